@@ -1,0 +1,125 @@
+"""What passes between the engine and a model: questions in, replies or classified failures out."""
+
+from collections.abc import AsyncIterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Protocol
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """One call to a model.
+
+    Attributes:
+        key: A hash of everything that can change the reply. Local models seed their draws from it.
+        system: The system prompt, or None to send none.
+        user: The user turn.
+        schema: The JSON Schema that the reply must follow, or None to leave the reply free.
+        params: Sampling settings for this call, laid over the model's own.
+        case: The case's values, given only to Python models.
+    """
+
+    key: str
+    system: str | None
+    user: str
+    schema: Mapping[str, Any] | None = None
+    params: Mapping[str, Any] = field(default_factory=dict)
+    case: Mapping[str, Any] | None = None
+
+    @property
+    def messages(self) -> list[dict[str, str]]:
+        user = {"role": "user", "content": self.user}
+        return [user] if self.system is None else [{"role": "system", "content": self.system}, user]
+
+
+class Outcome(StrEnum):
+    """How a reply ended. Only a complete one can hold a decision."""
+
+    COMPLETE = "complete"
+    REFUSED = "refused"
+    FILTERED = "filtered"
+    TRUNCATED = "truncated"
+    UNFINISHED = "unfinished"  # any other stop reason, including ones that we do not know
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Token counts. `input` includes cache reads and writes; `output` includes reasoning."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    name: str
+    arguments: str  # JSON, as the model wrote it
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """What a model said. It is kept whatever it holds, and never asked for again.
+
+    Attributes:
+        model: The model that the reply names, which may differ from the one asked for.
+        raw: The provider's body, unchanged but for secrets.
+        probabilities: Each option's probability for the schema's first property, from models that score them.
+    """
+
+    key: str
+    outcome: Outcome
+    text: str
+    tool_calls: tuple[ToolCall, ...] = ()
+    model: str | None = None
+    usage: Usage | None = None
+    raw: str | None = None
+    probabilities: Mapping[str, float] | None = None
+
+
+class FailureKind(StrEnum):
+    """What the engine should do about a call that brought no reply."""
+
+    TRANSIENT = "transient"  # try again after a pause
+    THROTTLED = "throttled"  # try again, and send fewer at once
+    CALL = "call"  # this call fails; the rest go on
+    FATAL = "fatal"  # no call to this model can succeed
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """A call that brought no reply. The next run tries it again."""
+
+    key: str
+    kind: FailureKind
+    message: str
+    retry_after: float | None = None
+
+
+class Adapter(Protocol):
+    """One provider's way of answering questions."""
+
+    @property
+    def batch_size(self) -> int:
+        """The most questions that one `answer` call should get."""
+
+    def answer(self, questions: Sequence[Question]) -> AsyncIterator[Reply | Failure]:
+        """Yield one reply or failure for each question, in any order, without retrying."""
+
+    async def close(self) -> None: ...
+
+
+class BatchAdapter(Protocol):
+    """A provider's half-price batch API."""
+
+    def split(self, questions: Sequence[Question]) -> list[Sequence[Question]]:
+        """Divide questions into jobs within the provider's limits."""
+
+    async def submit(self, questions: Sequence[Question]) -> str:
+        """Start one job and return the provider's name for it."""
+
+    async def collect(self, job: str) -> list[Reply | Failure] | None:
+        """Return a job's results, or None while it is still running."""
+
+    async def close(self) -> None: ...

@@ -1,0 +1,77 @@
+"""One entry of an audit's `models`: where a model is and how to call it."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
+
+
+class _Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+
+class FromEnvironment(_Settings):
+    env: str
+    """The environment variable that holds the secret."""
+
+
+class Price(_Settings):
+    """Dollars a million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+
+
+class ModelSettings(_Settings):
+    model: str
+    """`provider/name`, such as `anthropic/claude-haiku-4-5`."""
+    label: str | None = None
+    """The name shown in results."""
+    base_url: str | None = None
+    """The address of a gateway or your own server."""
+    api_key_env: str | None = None
+    """The environment variable that holds the key."""
+    headers: dict[str, str | FromEnvironment] = {}
+    proxy: str | None = None
+    ca_bundle: str | None = None
+    """A PEM file with a private certificate authority."""
+    version: str | None = None
+    """Change it when the model behind the name changes, so that it is asked afresh."""
+    price: Price | None = None
+    params: dict[str, Any] = {}
+    """Sent to the provider as given."""
+    structured_output: Literal["schema", "json", "none"] = "schema"
+    """What the server is asked to enforce: the reply's schema, any JSON object, or nothing."""
+    concurrency: PositiveInt | None = None
+    """The most requests in flight."""
+    requests_per_minute: PositiveFloat | None = None
+    tokens_per_minute: PositiveFloat | None = None
+    timeout: PositiveFloat = 120
+    """Seconds to wait for one reply."""
+    retries: int = Field(default=6, ge=0)
+    function: Callable[..., Any] | None = Field(default=None, exclude=True)
+    """From Python only: the function behind a `python/` model."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name_or_function(cls, given: Any) -> Any:
+        if isinstance(given, str) or callable(given):
+            given = {"model": given}
+        if isinstance(given, dict) and callable(function := given.get("model")):
+            name = getattr(function, "__qualname__", type(function).__qualname__)
+            return {**given, "model": f"python/{function.__module__}:{name}", "function": function}
+        return given
+
+    @property
+    def provider(self) -> str:
+        return self.model.partition("/")[0]
+
+    @property
+    def name(self) -> str:
+        """The model's name without its provider."""
+        return self.model.partition("/")[2]
+
+    @property
+    def title(self) -> str:
+        """The label, else the name as written."""
+        return self.label or self.model
