@@ -1,0 +1,1 @@
+"""Tables of cases, read from files as people save them."""
