@@ -1,0 +1,195 @@
+"""Ridge logistic regression with C = 1 and an unpenalised intercept: one fit, or many refits at once."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Indices = NDArray[np.intp]
+
+_NEWTON_STEPS = 100
+_NEWTON_DECREMENT = 1e-12
+_REFIT_STEPS = 300
+_REFIT_TOLERANCE = 1e-6
+_BATCH_FITS = 100
+_BATCH_CELLS = 2_000_000  # fits × cases; keeps a batch's working arrays near 100 MB
+_HESSIAN_ROWS = 20_000
+
+
+def logistic(scores: Floats) -> Floats:
+    """Turn log-odds into probabilities. NumPy's vectorised `exp` makes this faster than SciPy's `expit`."""
+    result = np.negative(scores)
+    with np.errstate(over="ignore"):
+        np.exp(result, out=result)
+    result += 1
+    return np.reciprocal(result, out=result)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A fitted policy: the intercept, then a weight for each column."""
+
+    coefficients: Floats
+
+    @property
+    def intercept(self) -> float:
+        return float(self.coefficients[0])
+
+    @property
+    def weights(self) -> Floats:
+        return self.coefficients[1:]
+
+    def scores(self, features: Floats) -> Floats:
+        """Each case's log-odds of the favourable outcome."""
+        return features @ self.weights + self.intercept
+
+
+class Ridge:
+    """Fits outcomes on one matrix of cases × columns.
+
+    An outcome is 0 or 1, or a probability between them. Case weights count a row that many times.
+    """
+
+    def __init__(self, features: ArrayLike) -> None:
+        features = np.asarray(features, dtype=float)
+        self._design = np.column_stack([np.ones(len(features)), features])
+        self._penalty = np.r_[0.0, np.ones(features.shape[1])]
+
+    @property
+    def features(self) -> Floats:
+        return self._design[:, 1:]
+
+    @cached_property
+    def gram(self) -> Floats:
+        """The cross-products of the intercept and the columns."""
+        return self._design.T @ self._design
+
+    def gram_of(self, rows: Flags) -> Floats:
+        """The part of `gram` that comes from some of the cases."""
+        part = self._design[rows]
+        return part.T @ part
+
+    def fit(self, outcome: ArrayLike, *, case_weights: ArrayLike = 1.0) -> Fit:
+        """Fit by Newton's method, halving any step that would raise the loss."""
+        target, counts = np.asarray(outcome, dtype=float), np.asarray(case_weights, dtype=float)
+
+        def loss(point: Floats) -> float:
+            scores = self._design @ point
+            return float(
+                np.sum(counts * (np.logaddexp(0, scores) - target * scores)) + self._penalty @ point**2 / 2
+            )
+
+        point = np.zeros(len(self._penalty))
+        current = loss(point)
+        for _ in range(_NEWTON_STEPS):
+            fitted = logistic(self._design @ point)
+            gradient = (counts * (fitted - target)) @ self._design + self._penalty * point
+            step = np.linalg.solve(self._information(fitted, counts) + np.diag(self._penalty), gradient)
+            if gradient @ step < _NEWTON_DECREMENT:
+                return Fit(point - step)
+            # The slack stops rounding error from rejecting the last, tiny steps.
+            while (reached := loss(point - step)) > current + 1e-9 * (1 + current):
+                step /= 2
+            point, current = point - step, reached
+        return Fit(point)
+
+    def intercept_only(self, outcome: Floats) -> Fit:
+        """The policy that ignores every column."""
+        rate = np.clip(np.mean(outcome), 1e-9, 1 - 1e-9)
+        return Fit(np.r_[np.log(rate / (1 - rate)), np.zeros(len(self._penalty) - 1)])
+
+    def covariance(self, fit: Fit) -> Floats:
+        """The sampling covariance of a fit's weights: H⁻¹FH⁻¹, with F the information and H = F + penalty."""
+        information = self._information(logistic(self._design @ fit.coefficients))
+        inverse = np.linalg.inv(information + np.diag(self._penalty))
+        covariance: Floats = (inverse @ information @ inverse)[1:, 1:]
+        return covariance
+
+    def refit(self, problems: Iterable[tuple[Floats, Flags | None]], *, start: Fit) -> Floats:
+        """Solve many nearby problems together, far faster than one at a time.
+
+        Args:
+            problems: For each fit, its outcomes and the cases to use, or None to use them all.
+            start: A policy near the solutions. Its inverse Hessian preconditions every fit.
+
+        Returns:
+            A row for each problem: the intercept, then the weights.
+        """
+        scores = self._design @ start.coefficients
+        inverse = np.linalg.inv(self._information(logistic(scores)) + np.diag(self._penalty))
+        solved = [
+            self._solve_batch(outcomes, used, start, scores, inverse)
+            for outcomes, used in self._batches(problems)
+        ]
+        return np.vstack(solved)
+
+    def _batches(self, problems: Iterable[tuple[Floats, Flags | None]]) -> Iterator[tuple[Floats, Flags]]:
+        cases = len(self._design)
+        size = max(1, min(_BATCH_FITS, _BATCH_CELLS // cases))
+        everyone = np.ones(cases, dtype=bool)
+        remaining = iter(problems)
+        while batch := list(islice(remaining, size)):
+            yield (
+                np.array([outcome for outcome, _ in batch], dtype=float),
+                np.array([everyone if used is None else used for _, used in batch]),
+            )
+
+    def _solve_batch(
+        self, outcomes: Floats, used: Flags, start: Fit, start_scores: Floats, inverse: Floats
+    ) -> Floats:
+        """Polak–Ribière conjugate gradient, with one Newton step along each direction."""
+        solutions = np.full((len(outcomes), len(self._penalty)), np.nan)
+        open_fits = np.arange(len(outcomes))
+        points = np.tile(start.coefficients, (len(outcomes), 1))
+        scores = np.tile(start_scores, (len(outcomes), 1))
+        targets, counts = outcomes * used, used.astype(float)
+        direction, last_gradient, last_size = (
+            np.zeros_like(points),
+            np.zeros_like(points),
+            np.ones(len(points)),
+        )
+        with np.errstate(all="ignore"):  # a fit that diverges is left to Newton's method, below
+            for _ in range(_REFIT_STEPS):
+                fitted = logistic(scores)
+                fitted *= counts
+                gradient = (fitted - targets) @ self._design + self._penalty * points
+                descent = gradient @ inverse
+                done = np.abs(descent).max(axis=1) < _REFIT_TOLERANCE
+                solutions[open_fits[done]] = (points - descent)[done]
+                if done.all():
+                    break
+                momentum = np.maximum(0, np.vecdot(descent, gradient - last_gradient) / last_size)
+                direction = momentum[:, None] * direction - descent
+                last_gradient, last_size = gradient, np.vecdot(descent, gradient)
+                if done.any():
+                    state = points, scores, targets, counts, fitted, direction, last_gradient, last_size
+                    open_fits = open_fits[~done]
+                    points, scores, targets, counts, fitted, direction, last_gradient, last_size = (
+                        array[~done] for array in state
+                    )
+                moves = direction @ self._design.T
+                fitted *= 1 - fitted
+                fitted *= moves
+                curvature = np.vecdot(fitted, moves) + direction**2 @ self._penalty
+                length = (-np.vecdot(last_gradient, direction) / curvature)[:, None]
+                points += length * direction
+                moves *= length
+                scores += moves
+        for index in np.flatnonzero(np.isnan(solutions[:, 0])):
+            solutions[index] = self.fit(outcomes[index], case_weights=used[index]).coefficients
+        return solutions
+
+    def _information(self, fitted: Floats, counts: Floats | float = 1.0) -> Floats:
+        # The floor keeps the Hessian invertible when every outcome is the same.
+        spread = np.sqrt(counts * np.maximum(fitted * (1 - fitted), 1e-15))[:, None]
+        total = np.zeros((len(self._penalty),) * 2)
+        for first in range(0, len(fitted), _HESSIAN_ROWS):
+            rows = slice(first, first + _HESSIAN_ROWS)
+            scaled = self._design[rows] * spread[rows]
+            total += scaled.T @ scaled
+        return total
