@@ -1,0 +1,54 @@
+"""What counts for and against a cell's verdict, missing replies included."""
+
+import numpy as np
+
+from samefacts.stats.evidence import Bound, Evidence, Tally
+from samefacts.stats.marks import FAIL, MISSING, PASS, ComparePairs, Mask, Pairs, RequirePairs
+
+
+def cell_evidence(pairs: Pairs) -> Evidence:
+    """The tests that would show a violation and the bounds that would show that the rule holds."""
+    return _require(pairs) if isinstance(pairs, RequirePairs) else _compare(pairs)
+
+
+def discordant(first: Mask, second: Mask) -> Tally:
+    """Cases in the first set only, against those in the second only."""
+    return Tally(first & ~second, second & ~first)
+
+
+def _require(pairs: RequirePairs) -> Evidence:
+    base_seen, twin_seen = pairs.base == FAIL, pairs.twin == FAIL
+    base_feared, twin_feared = pairs.base != PASS, pairs.twin != PASS
+    everyone = pairs.at_stake
+    return Evidence(
+        counted=everyone,
+        at_stake=everyone,
+        tests=(discordant(twin_seen, base_feared), Tally(base_seen), Tally(twin_seen)),
+        feared=(discordant(twin_feared, base_seen), Tally(base_feared), Tally(twin_feared)),
+        bounds=(Bound(base_feared, ~everyone), Bound(twin_feared, ~everyone)),
+        clusters=pairs.clusters,
+        incomplete=pairs.incomplete,
+    )
+
+
+def _compare(pairs: ComparePairs) -> Evidence:
+    missing, broken, lost, gained = pairs.unanswered, pairs.broken, pairs.lost, pairs.gained
+    repeat_broken = (pairs.repeat == FAIL) & ~missing
+    twin_at_best = np.where(pairs.twin_rank == MISSING, pairs.best_rank, pairs.twin_rank)
+    maybe_gained = twin_at_best > np.maximum(pairs.base_rank, 0)
+    twin_only, repeat_only = (broken & ~repeat_broken) | missing, repeat_broken & ~broken
+    return Evidence(
+        # Leaving out the pairs that only the repeat breaks would tilt the test towards a violation.
+        counted=pairs.at_stake | repeat_broken,
+        at_stake=pairs.at_stake,
+        tests=(discordant(broken, pairs.repeat != PASS), Tally(lost, maybe_gained)),
+        feared=(Tally(twin_only, repeat_only), Tally(lost | missing, gained)),
+        bounds=(
+            Bound(twin_only, repeat_only),
+            Bound(lost | missing, gained),
+            Bound((gained & broken) | missing, lost),
+            Bound(broken | missing, np.zeros_like(missing), times=2),
+        ),
+        clusters=pairs.clusters,
+        incomplete=pairs.incomplete,
+    )

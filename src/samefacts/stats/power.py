@@ -1,0 +1,64 @@
+"""What a `require` cell of a given size can show, for planning an audit."""
+
+import numpy as np
+from scipy import special
+
+from samefacts.stats import evalues
+from samefacts.stats.counts import Floats, binomial_tails, critical_z, tango_z
+
+
+def pairs_to_clear(*, alpha: float = 0.05, tolerance: float = 0.05, sequential: bool = False) -> int:
+    """The fewest pairs with which a model that never fails can hold.
+
+    With `sequential` this is the look at which it stops. Above `evalues.MOST_PAIRS`, it never would.
+    """
+    fixed = int(critical_z(alpha) ** 2 * (1 - tolerance) / tolerance) + 1
+    if not sequential:
+        return fixed
+    # The boldest of the four stakes gets there alone within this many pairs.
+    enough = evalues.FIRST_LOOK + np.log(8 / alpha) / np.log1p(0.95 * tolerance) + evalues.LOOK_EVERY
+    n = np.arange(evalues.FIRST_LOOK, enough + 1, evalues.LOOK_EVERY, dtype=float)
+    return int(n[np.argmax(evalues.log_e_hold(0 * n, 0 * n, n, tolerance) >= np.log(2 / alpha))])
+
+
+def failures_allowed(n: int, *, alpha: float = 0.05, tolerance: float = 0.05) -> int | None:
+    """The most failures in an arm that still clear at a fixed n; None when even none would not."""
+    if n < pairs_to_clear(alpha=alpha, tolerance=tolerance):
+        return None
+    failures = np.arange(int(n * tolerance) + 1, dtype=float)
+    return int(np.sum(np.asarray(tango_z(failures, 0.0, n, tolerance)) < -critical_z(alpha))) - 1
+
+
+def chance_to_clear(n: int, rate: float, *, alpha: float = 0.05, tolerance: float = 0.05) -> float:
+    """The chance that an arm which truly fails at `rate` is shown to be within tolerance at a fixed n."""
+    allowed = failures_allowed(n, alpha=alpha, tolerance=tolerance)
+    return 0.0 if allowed is None else float(special.bdtr(allowed, n, rate))
+
+
+def smallest_effect(
+    n: int,
+    family_size: int,
+    *,
+    alpha: float = 0.05,
+    tolerance: float = 0.05,
+    sequential: bool = False,
+    power: float = 0.8,
+) -> float | None:
+    """The lowest rate of twin-only failures that n pairs find with this power; None if none is found.
+
+    It assumes that the base never fails. With `sequential` it counts the last look alone, and leaves
+    out the chance that an effect below the tolerance is cleared first.
+    """
+    failures: Floats = np.arange(n + 1, dtype=float)
+    if sequential:
+        none, size = 0 * failures, np.full(n + 1, float(n))
+        levels = [evalues.log_e_level(k, size, tolerance) for k in (none, failures)]
+        log_e = evalues.log_mean(np.array([evalues.log_e_surface(failures, none), *levels]))
+        found = log_e >= np.log(family_size / alpha)
+    else:
+        p = 3 * np.minimum(0.5**failures, binomial_tails(failures, n, tolerance))
+        found = p * family_size <= alpha
+    if not found.any():
+        return None
+    least = int(found.argmax())
+    return float(special.betaincinv(least, n - least + 1, power))
