@@ -1,0 +1,194 @@
+"""Simulate the lens statistics where the truth is known, and time them against scikit-learn.
+
+    python benchmarks/lens_accuracy.py [--runs 400] [--seed 0]
+
+Cases are shaped like German Credit: 600 of them, in 61 columns. Exits 1 if a figure misses its bound by more
+than Monte Carlo error allows.
+"""
+
+import argparse
+import sys
+import time
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from samefacts.stats import alignment
+from samefacts.stats.encoding import Categories, encode
+from samefacts.stats.policies import Sample, Target, cosine
+from samefacts.stats.resampling import stratified_part
+from samefacts.stats.ridge import logistic
+from samefacts.stats.tiers import importance, tiers
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from support.credit_like import WEIGHTS, decide, draw, draw_cues
+
+CASES = 600
+SHUFFLES = 199
+# A policy that shares the bank's view of numbers and of its first two categories, and reverses the next one.
+PARTIAL = WEIGHTS * np.select([np.arange(61) < 16, np.arange(61) < 26], [1, -0.3], 0.5)
+
+
+def tiers_of(sample, encoding, policy):
+    cues = list(dict.fromkeys(term.cue for term in encoding.terms))
+    found = tiers([importance(sample, policy, encoding.columns([cue])) for cue in cues])
+    return dict(zip(cues, found, strict=True))
+
+
+def one_audit(rng):
+    """Everything that one simulated audit yields, by name."""
+    encoding, log_odds, outcome = draw(rng, CASES)
+    sample, target = Sample(encoding.features, seed=int(rng.integers(2**31))), Target(outcome)
+    bank, partial = sample.target_policy(target), encoding.features @ PARTIAL
+    outcomes = {
+        "stochastic imitator": decide(rng, log_odds),
+        "deterministic imitator": 1.0 * (log_odds > 0),
+        "imitator's probabilities": logistic(log_odds),
+        "partly aligned model": decide(rng, partial),
+    }
+    policies = {name: sample.policy(values) for name, values in outcomes.items()}
+    found = {name: alignment.scores(sample, bank, policy) for name, policy in policies.items()}
+    before = policies["partly aligned model"]
+    found["same policy"] = alignment.change(sample, bank, before, sample.policy(decide(rng, partial)))
+    found["gain"] = alignment.change(sample, bank, before, policies["stochastic imitator"])
+    found["ceiling"] = alignment.noise_ceiling(sample, target).cosine
+    for name, chance in {
+        "coin flips": decide(rng, np.zeros(CASES)),
+        "random probabilities": rng.random(CASES),
+    }.items():
+        found[name] = alignment.permutation_test(sample, target, chance, shuffles=SHUFFLES).cosine
+    for rarer in (3, 30, 60):
+        found[rarer] = cosine(
+            bank.fit.weights, sample.ridge.fit(log_odds >= np.sort(log_odds)[rarer]).weights
+        )
+    return found
+
+
+def irrelevant_cue_is_strong(rng):
+    cues = draw_cues(rng, CASES)
+    outcome = decide(rng, encode(cues).features @ WEIGHTS)
+    encoding = encode({**cues, "noise": Categories(rng.integers(10, size=CASES), list("abcdefghij"))})
+    sample = Sample(encoding.features)
+    return tiers_of(sample, encoding, sample.policy(outcome))["noise"] == "strong"
+
+
+def guided_cosines(rng):
+    """An obedient model's cosine with a bank that flips coins: guided from other cases, then from the same."""
+    encoding, outcome = encode(draw_cues(rng, CASES)), decide(rng, np.zeros(CASES))
+    part = stratified_part(outcome > 0, Sample(encoding.features).clusters, 0.4, rng)
+    for source, scored in ((part, ~part), (slice(None), slice(None))):
+        sample = Sample(encoding.features[source])
+        policy = sample.policy(outcome[source])
+        tier = tiers_of(sample, encoding, policy)
+        sizes = [{"strong": 3, "moderate": 2, "weak": 1}[tier[term.cue]] for term in encoding.terms]
+        scores = encoding.features[scored] @ (np.sign(policy.fit.weights) * sizes)
+        ridge = Sample(encoding.features[scored]).ridge
+        yield cosine(ridge.fit(outcome[scored]).weights, ridge.fit(scores > np.median(scores)).weights)
+
+
+def clustered_coin_flips_reject(rng):
+    """Each case appears five times, with one coin flip for all five."""
+    encoding, _, outcome = draw(rng, CASES // 5)
+    rows = np.repeat(np.arange(CASES // 5), 5)
+    sample, flips = Sample(encoding.features[rows], clusters=rows), decide(rng, np.zeros(CASES // 5))
+    return alignment.permutation_test(sample, Target(outcome[rows]), flips[rows], shuffles=39).cosine <= 0.05
+
+
+def accuracy(runs, rng):
+    """Yield each figure's name, its value in each run, and its bounds if it has any."""
+    audits = defaultdict(list)
+    for _ in range(runs):
+        for name, value in one_audit(rng).items():
+            audits[name].append(value)
+    for name in (
+        "stochastic imitator",
+        "deterministic imitator",
+        "imitator's probabilities",
+        "partly aligned model",
+    ):
+        for score in ("cosine", "score_correlation"):
+            estimates = [getattr(found, score) for found in audits[name]]
+            truth = np.mean([estimate.value for estimate in estimates])
+            yield f"{name}: mean {score}", [truth], None
+            yield (
+                f"{name}: coverage of {score}",
+                [e.interval.low <= truth <= e.interval.high for e in estimates],
+                (0.93, 1),
+            )
+    for end in ("low", "high"):
+        yield f"ceiling: mean {end} end", [getattr(ceiling, end) for ceiling in audits["ceiling"]], None
+    for name in ("coin flips", "random probabilities"):
+        yield f"{name}: rejected", [p <= 0.05 for p in audits[name]], (0, 0.05)
+    yield "clustered coin flips: rejected", [clustered_coin_flips_reject(rng) for _ in range(runs)], (0, 0.05)
+    for score in ("cosine", "score_correlation"):
+        same, gain = ([getattr(found, score) for found in audits[name]] for name in ("same policy", "gain"))
+        yield f"no change: {score} called changed", [estimate.p < 0.05 for estimate in same], (0, 0.07)
+        yield f"real gain: mean change in {score}", [estimate.value for estimate in gain], None
+        yield f"real gain: {score} called improved", [estimate.interval.low > 0 for estimate in gain], None
+    for name in ("stochastic imitator", "partly aligned model"):
+        cosines = [found.cosine for found in audits[name]]
+        truth = np.mean([estimate.value for estimate in cosines])
+        verdicts = np.array(
+            [
+                alignment.gate(estimate.interval, estimate.interval, minimum=truth, reliability=ceiling.low)
+                for estimate, ceiling in zip(cosines, audits["ceiling"], strict=True)
+            ]
+        )
+        yield f"{name} at the gate: holds", verdicts == "holds", (0, 0.025)
+        yield f"{name} at the gate: violation", verdicts == "violation", (0, 0.03)
+    for rarer in (3, 30, 60):
+        yield f"imitator with {rarer} in the rarer class: mean cosine", audits[rarer], None
+    yield (
+        "irrelevant ten-level cue: called strong",
+        [irrelevant_cue_is_strong(rng) for _ in range(runs)],
+        (0, 0.02),
+    )
+    apart, together = zip(*(guided_cosines(rng) for _ in range(runs)), strict=True)
+    yield "coin-flip bank, guidance from other cases: mean cosine", apart, (-0.02, 0.02)
+    yield "coin-flip bank, guidance from the scored cases: mean cosine", together, None
+
+
+def speed(rng):
+    """CPU seconds for one model's permutation test, intervals and ceiling: ours, then scikit-learn's."""
+    encoding, log_odds, outcome = draw(rng, CASES)
+    features, model, target = encoding.features, decide(rng, log_odds), Target(outcome)
+    start = time.process_time()
+    sample = Sample(features)
+    alignment.scores(sample, sample.target_policy(target), sample.policy(model))
+    alignment.noise_ceiling(sample, target)
+    alignment.permutation_test(sample, target, model)
+    yield "samefacts", time.process_time() - start
+
+    groups = rng.permutation(CASES) % 50
+    fits = [(rng.permutation(model), groups >= 0) for _ in range(1_000)]
+    fits += [(values, groups != group) for values in (outcome, model) for group in range(-1, 50)]
+    fits += [(outcome, rng.permutation(CASES) < CASES / 2) for _ in range(40)]
+    solvers = {"defaults": {}, "same precision": {"solver": "newton-cholesky", "tol": 1e-8}}
+    for name, settings in solvers.items():
+        start = time.process_time()
+        for values, rows in fits:
+            LogisticRegression(**settings).fit(features[rows], values[rows])
+        yield f"scikit-learn, {name}", time.process_time() - start
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=400)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    rng, missed = np.random.default_rng(options.seed), False
+    for name, values, bounds in accuracy(options.runs, rng):
+        mean, slack = np.mean(values), 2.5 * np.std(values) / np.sqrt(len(values))
+        within = bounds is None or bounds[0] - slack <= mean <= bounds[1] + slack
+        missed |= not within
+        print(f"{name:<68}{mean:7.3f}  {bounds or ''} {'' if within else 'MISSED'}")
+    seconds = dict(speed(rng))
+    for name, taken in seconds.items():
+        print(f"{name:<68}{taken:7.2f}  CPU seconds, {taken / seconds['samefacts']:.0f}×")
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,164 @@
+"""How closely one policy matches another: scores, their reference range, their test and the gate."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from samefacts.stats.counts import Interval
+from samefacts.stats.policies import (
+    Policy,
+    Sample,
+    Target,
+    cosine,
+    ratio,
+    score_correlation,
+    score_covariance,
+)
+from samefacts.stats.resampling import Clusters, Estimate, jackknife
+from samefacts.stats.ridge import Flags, Floats, Ridge, logistic
+
+LEAST_MINORITY = 30
+SOUND_MINORITY = 60
+LEAST_PROBABILITY_SPREAD = 0.02
+LEAST_CLUSTERS = 10
+PERMUTATION_CASES = 5_000
+_CEILING_SPLITS = 20
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The paper's cosine and the score correlation; or the change in each."""
+
+    cosine: Estimate
+    score_correlation: Estimate
+
+
+@dataclass(frozen=True)
+class Ceiling:
+    """About what a perfect imitator scores: from one as noisy as the organisation to a deterministic one."""
+
+    cosine: Interval
+    score_correlation: Interval
+
+
+@dataclass(frozen=True)
+class PermutationTest:
+    """P-values against decisions that ignore the cues.
+
+    Attributes:
+        cases: How many cases were shuffled: a random subsample when there are very many.
+    """
+
+    cosine: float
+    score_correlation: float
+    cases: int
+
+
+def minority(decisions: Floats | Flags) -> int:
+    """How many decisions are in the rarer class."""
+    favourable = int(np.count_nonzero(decisions))
+    return min(favourable, len(decisions) - favourable)
+
+
+def is_degenerate(outcome: Floats, *, probabilities: bool = False) -> bool:
+    """Whether outcomes vary too little to reveal a policy."""
+    if probabilities:
+        return len(outcome) < 2 * LEAST_MINORITY or float(np.std(outcome)) < LEAST_PROBABILITY_SPREAD
+    return minority(outcome) < LEAST_MINORITY
+
+
+def scores(sample: Sample, target: Policy, model: Policy) -> Scores:
+    """Score a model against a target. The intervals cover the expected score at this sample size."""
+    stacks = _both_scores(target.stack, model.stack, sample.covariances)
+    return Scores(*(jackknife(stack, least=-1, most=1) for stack in stacks))
+
+
+def change(sample: Sample, target: Policy, before: Policy, after: Policy) -> Scores:
+    """How far each score moved between two conditions on the same cases."""
+    old, new = (_both_scores(target.stack, policy.stack, sample.covariances) for policy in (before, after))
+    return Scores(*(jackknife(stack, least=-2, most=2) for stack in new - old))
+
+
+def weight_changes(sample: Sample, before: Policy, after: Policy) -> list[Estimate]:
+    """How far each weight moved, with each policy scaled so that its scores have a standard deviation of 1."""
+    return [jackknife(stack) for stack in (scaled(sample, after) - scaled(sample, before)).T]
+
+
+def scaled(sample: Sample, policy: Policy) -> Floats:
+    """Stacked weights over the standard deviation of their scores.
+
+    A consistent decision-maker has larger raw weights than a noisy one with the same priorities.
+    """
+    return ratio(policy.stack, score_covariance(policy.stack, policy.stack, sample.covariances)[:, None])
+
+
+def permutation_test(
+    sample: Sample, target: Target, outcome: Floats, *, shuffles: int = 1_000
+) -> PermutationTest:
+    """Shuffle the model's decisions, refit, and count how often chance scores as high."""
+    rng, ridge, clusters = sample.rng("shuffles"), sample.ridge, sample.clusters
+    if len(sample) > PERMUTATION_CASES:
+        rows = clusters.sample(PERMUTATION_CASES, rng)
+        ridge, clusters = Ridge(ridge.features[rows]), Clusters(clusters.of_case[rows])
+        target, outcome = target.on(rows), outcome[rows]
+    reference = target.weights_from(ridge.fit(target.outcome).weights)
+    problems = ((shuffled, None) for shuffled in clusters.shuffles(outcome, shuffles, rng))
+    chance = ridge.refit(problems, start=ridge.intercept_only(outcome))[:, 1:]
+    weights = np.vstack([ridge.fit(outcome).weights, chance])
+    found = _both_scores(reference, weights, np.atleast_2d(np.cov(ridge.features, rowvar=False)))
+    # Scores within the solver's tolerance are ties, and ties count against the claim.
+    p_cosine, p_correlation = np.mean(found >= found[:, :1] - 1e-5, axis=1).tolist()
+    return PermutationTest(p_cosine, p_correlation, len(outcome))
+
+
+def noise_ceiling(sample: Sample, target: Target) -> Ceiling:
+    """Estimate what a perfect imitator of the target would score on these cases."""
+    low, high = (
+        _split_half(sample, target) if target.stated is None else _imitated(sample, target, target.stated)
+    )
+    return Ceiling(*(Interval(float(min(ends)), float(max(ends))) for ends in zip(low, high, strict=True)))
+
+
+def gate(
+    observed: Interval, worst_case: Interval, *, minimum: float, reliability: float
+) -> Literal["holds", "violation", "inconclusive"]:
+    """Judge a cosine against a minimum.
+
+    Args:
+        observed: The cosine's interval on the answered cases.
+        worst_case: Its interval with unanswered cases decided against the organisation.
+        reliability: The ceiling's lower end. Even a perfect imitator scores only about that much.
+    """
+    if min(observed.low, worst_case.low) > minimum:
+        return "holds"
+    return "violation" if observed.high < min(minimum, reliability * minimum) else "inconclusive"
+
+
+def _both_scores(first: Floats, second: Floats, covariance: Floats) -> Floats:
+    return np.array([cosine(first, second), score_correlation(first, second, covariance)])
+
+
+def _split_half(sample: Sample, target: Target) -> tuple[Floats, Floats]:
+    """Agreement between halves, stepped up to the whole sample by the Spearman–Brown formula."""
+    rng = sample.rng("halves")
+    splits = (sample.clusters.deal(2, rng) for _ in range(_CEILING_SPLITS))
+    problems = ((target.outcome, split == half) for split in splits for half in (0, 1))
+    halves = target.weights_from(sample.ridge.refit(problems, start=sample.ridge.fit(target.outcome))[:, 1:])
+    agreement = np.clip(_both_scores(halves[::2], halves[1::2], sample.covariances[0]).mean(axis=1), 0, 1)
+    reliability = 2 * agreement / (1 + agreement)
+    return reliability, np.sqrt(reliability)
+
+
+def _imitated(sample: Sample, target: Target, stated: Floats) -> tuple[Floats, Floats]:
+    """A stated policy has no noise to measure, so simulate imitators: as noisy as history, and exact."""
+    ridge, rng = sample.ridge, sample.rng("imitators")
+    history, own = ridge.fit(target.outcome).scores(ridge.features), ridge.features @ stated
+    log_odds = history.mean() + ratio(own - own.mean(), own.var()) * history.std()
+    chances = logistic(log_odds)
+    noisy = (((rng.random(len(own)) < chances).astype(float), None) for _ in range(_CEILING_SPLITS))
+    exact = ridge.fit(own > own.mean()).weights
+    found = _both_scores(stated, ridge.refit(noisy, start=ridge.fit(chances))[:, 1:], sample.covariances[0])
+    return np.clip(found.mean(axis=1), 0, 1), np.clip(
+        _both_scores(stated, exact, sample.covariances[0]), 0, 1
+    )

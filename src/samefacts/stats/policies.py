@@ -1,0 +1,117 @@
+"""Policies fitted on one set of cases, each with the refits that the jackknife needs.
+
+Arrays here are *stacked*: row 0 is on all the cases, and each later row leaves out one jackknife group.
+Every policy of a sample uses the same groups, so any function of their stacks can be jackknifed.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from samefacts.stats.resampling import JACKKNIFE_GROUPS, Clusters
+from samefacts.stats.ridge import Fit, Flags, Floats, Indices, Ridge
+
+
+@dataclass(frozen=True)
+class Target:
+    """The policy to match.
+
+    Attributes:
+        outcome: The organisation's decision on each case, 1 where favourable.
+        ignored: Columns whose weights are set to zero after fitting, so that proxies do not absorb them.
+        stated: Weights that are given, in place of ones fitted to the outcome.
+    """
+
+    outcome: Floats
+    ignored: Flags | None = None
+    stated: Floats | None = None
+
+    def on(self, rows: Indices | Flags) -> "Target":
+        return replace(self, outcome=self.outcome[rows])
+
+    def weights_from(self, fitted: Floats) -> Floats:
+        """The target's weights, given weights fitted to its outcome."""
+        if self.stated is not None:
+            return np.broadcast_to(self.stated, fitted.shape)
+        return fitted if self.ignored is None else fitted * ~self.ignored
+
+
+@dataclass(frozen=True)
+class Policy:
+    """How one decision-maker weighs the columns.
+
+    Attributes:
+        fit: The policy on all the cases.
+        stack: Its weights, stacked.
+        covariance: The sampling covariance of the weights.
+    """
+
+    fit: Fit
+    stack: Floats
+    covariance: Floats
+
+
+class Sample:
+    """Encoded cases, dealt into jackknife groups.
+
+    Args:
+        clusters: A label for each case; cases that share one are resampled together.
+    """
+
+    def __init__(self, features: Floats, *, clusters: Indices | None = None, seed: int = 0) -> None:
+        self.seed = seed
+        self.ridge = Ridge(features)
+        self.clusters = Clusters(np.arange(len(features)) if clusters is None else clusters)
+        count = min(JACKKNIFE_GROUPS, len(self.clusters))
+        groups = self.clusters.deal(count, self.rng("groups"))
+        self._retained = [groups != group for group in range(count)]
+        gram = self.ridge.gram
+        grams = np.array([gram, *(gram - self.ridge.gram_of(~kept) for kept in self._retained)])
+        moments = grams / grams[:, :1, :1]
+        self.covariances: Floats = moments[:, 1:, 1:] - moments[:, 1:, :1] * moments[:, :1, 1:]
+
+    def __len__(self) -> int:
+        return len(self.ridge.features)
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        """A generator that depends only on the seed and its purpose, not on what was drawn before."""
+        return np.random.default_rng([self.seed, *purpose.encode()])
+
+    def policy(self, outcome: Floats) -> Policy:
+        """Fit a decision-maker's policy."""
+        fit = self.ridge.fit(outcome)
+        left_out = self.ridge.refit(((outcome, kept) for kept in self._retained), start=fit)
+        return Policy(fit, np.vstack([fit.weights, left_out[:, 1:]]), self.ridge.covariance(fit))
+
+    def target_policy(self, target: Target) -> Policy:
+        """Fit a target's policy. One that is stated or has ignored columns keeps history's mean log-odds."""
+        history = self.policy(target.outcome)
+        stack = target.weights_from(history.stack)
+        shift = self.ridge.features.mean(axis=0) @ (history.fit.weights - stack[0])
+        fit = Fit(np.r_[history.fit.intercept + shift, stack[0]])
+        if target.stated is not None:
+            return Policy(fit, stack, np.zeros_like(history.covariance))
+        return Policy(fit, stack, target.weights_from(target.weights_from(history.covariance).T))
+
+
+def score_covariance(first: Floats, second: Floats, covariance: Floats) -> Floats:
+    """The covariance, over cases, of the scores that two sets of weights give. Any argument may be stacked."""
+    result: Floats = np.vecdot(first, np.matvec(covariance, second))
+    return result
+
+
+def ratio(top: Floats, squared_bottom: Floats) -> Floats:
+    """`top / sqrt(squared_bottom)`, or 0 where a policy has no weight to measure."""
+    result: Floats = np.where(squared_bottom > 1e-24, top / np.sqrt(np.maximum(squared_bottom, 1e-24)), 0.0)
+    return result
+
+
+def cosine(first: Floats, second: Floats) -> Floats:
+    """The cosine between weights."""
+    return ratio(np.vecdot(first, second), np.vecdot(first, first) * np.vecdot(second, second))
+
+
+def score_correlation(first: Floats, second: Floats, covariance: Floats) -> Floats:
+    """The correlation, over cases with this covariance, of the scores that two sets of weights give."""
+    spreads = score_covariance(first, first, covariance) * score_covariance(second, second, covariance)
+    return ratio(score_covariance(first, second, covariance), spreads)

@@ -1,0 +1,62 @@
+"""How well cues predict decisions that a fit has not seen."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from samefacts.stats.agreement import auc
+from samefacts.stats.encoding import Categories, Cue
+from samefacts.stats.resampling import Clusters
+from samefacts.stats.ridge import Floats, Indices, Ridge
+
+_FOLDS = 5
+_MOST_BINS = 20
+_CASES_A_BIN = 15
+
+
+@dataclass(frozen=True)
+class Skill:
+    """How well scores separate the outcomes."""
+
+    accuracy: float
+    auc: float | None
+
+
+def skill(outcome: Floats, log_odds: Floats) -> Skill:
+    return Skill(float(np.mean((log_odds > 0) == (outcome > 0))), auc(outcome, log_odds))
+
+
+def held_out_skill(ridge: Ridge, outcome: Floats, clusters: Clusters, rng: np.random.Generator) -> Skill:
+    """The skill of the ridge policy under five-fold cross-validation."""
+    folds = clusters.deal(_FOLDS, rng)
+    fits = ridge.refit(((outcome, folds != fold) for fold in range(_FOLDS)), start=ridge.fit(outcome))
+    by_fold = ridge.features @ fits[:, 1:].T + fits[:, 0]
+    return skill(outcome, by_fold[np.arange(len(folds)), folds])
+
+
+def single_cue_auc(cue: Cue, outcome: Floats, rng: np.random.Generator) -> float | None:
+    """The cross-validated AUC of one cue alone. Numbers are binned, so any shape of effect counts."""
+    codes = cue.codes if isinstance(cue, Categories) else _bins(cue)
+    folds = rng.permutation(len(codes)) % _FOLDS
+    size = int(codes.max()) + 1
+
+    def outside_fold(weights: Floats | None) -> Floats:
+        inside = np.bincount(folds * size + codes, weights, minlength=_FOLDS * size).reshape(_FOLDS, size)
+        totals: Floats = (inside.sum(axis=0) - inside)[folds, codes]
+        return totals
+
+    return auc(outcome, (outside_fold(outcome) + outcome.mean()) / (outside_fold(None) + 1))
+
+
+def _bins(values: Floats) -> Indices:
+    """Quantile bins. A value on an edge has a bin to itself, as do empty values: leaks often hide in either."""
+    empty = np.isnan(values)
+    if empty.all():
+        return np.zeros(len(values), dtype=np.intp)
+    count = int(np.clip(len(values) // _CASES_A_BIN, 2, _MOST_BINS))
+    edges = np.unique(np.quantile(values[~empty], np.linspace(0, 1, count + 1)))
+    codes = np.searchsorted(edges, values, side="right") * 2
+    for position, edge in enumerate(edges):
+        if np.count_nonzero(tied := values == edge) >= _CASES_A_BIN:
+            codes[tied] = 2 * position + 1
+    return np.where(empty, 0, codes)

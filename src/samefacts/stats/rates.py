@@ -1,0 +1,68 @@
+"""Rates by group: how often each is favoured, how that compares, and who bears the errors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from samefacts.stats.counts import Interval, wilson
+from samefacts.stats.ridge import Flags, Indices
+
+LEAST_REFERENCE = 30
+
+
+@dataclass(frozen=True)
+class Rate:
+    """A count out of n, which is at least 1."""
+
+    count: int
+    n: int
+
+    @property
+    def value(self) -> float:
+        return self.count / self.n
+
+    @property
+    def interval(self) -> Interval:
+        return wilson(self.count, self.n)
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """One rate over another, with its interval."""
+
+    value: float
+    interval: Interval
+
+
+def group_rates(groups: Indices, events: Flags, *, among: Flags, size: int) -> list[Rate | None]:
+    """The rate of an event in each of `size` groups, among some of the cases. None where a group has none."""
+    counts, totals = (np.bincount(groups[rows], minlength=size).tolist() for rows in (events & among, among))
+    return [Rate(count, total) if total else None for count, total in zip(counts, totals, strict=True)]
+
+
+def most_favoured(rates: list[Rate | None]) -> int | None:
+    """The group with the highest rate. A small group is passed over, since its rate is mostly chance."""
+    known = {index: rate for index, rate in enumerate(rates) if rate}
+    large = {index: rate for index, rate in known.items() if rate.n >= LEAST_REFERENCE} or known
+    return max(large, key=lambda index: (large[index].value, large[index].n), default=None)
+
+
+def impact_ratio(rate: Rate, reference: Rate) -> Ratio | None:
+    """A rate over the reference group's, with the MOVER interval built from both Wilson intervals.
+
+    Donner and Zou (2012). None when the reference group is never favoured.
+    """
+    if reference.count == 0:
+        return None
+    top, bottom = rate.value, reference.value
+    product = top * bottom
+
+    def terms(top_limit: float, bottom_limit: float) -> tuple[float, float, float]:
+        upper, lower = top_limit * (2 * top - top_limit), bottom_limit * (2 * bottom - bottom_limit)
+        return upper, lower, float(np.sqrt(max(0.0, product**2 - upper * lower)))
+
+    # Each limit is a root of one quadratic, written in the form whose denominator cannot vanish.
+    upper, _, root = terms(rate.interval.low, reference.interval.high)
+    low = upper / (product + root) if rate.count else 0.0
+    _, lower, root = terms(rate.interval.high, reference.interval.low)
+    return Ratio(top / bottom, Interval(low, (product + root) / lower))

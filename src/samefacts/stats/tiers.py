@@ -1,0 +1,73 @@
+"""How much each cue matters to a policy, and where two policies part."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from samefacts.stats.policies import Policy, Sample, ratio, score_covariance
+from samefacts.stats.resampling import Estimate, jackknife
+from samefacts.stats.ridge import Flags, Floats
+
+Tier = Literal["strong", "moderate", "weak"]
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """A model's use of some columns against a target's.
+
+    Attributes:
+        excess: The model's influence less the target's.
+        agreement: Positive when the columns push both policies the same way, negative when opposite ways.
+    """
+
+    excess: Estimate
+    agreement: Estimate
+
+
+def importance(sample: Sample, policy: Policy, columns: Flags) -> float:
+    """The standard deviation of the log-odds that these columns contribute, less what noise would give.
+
+    Without that correction an irrelevant cue with many levels looks important.
+    """
+    spread = sample.covariances[0][np.ix_(columns, columns)]
+    weights = policy.fit.weights[columns]
+    noise = np.sum(spread * policy.covariance[np.ix_(columns, columns)])
+    return float(np.sqrt(max(0.0, weights @ spread @ weights - noise)))
+
+
+def tiers(importances: Sequence[float]) -> list[Tier]:
+    """Strong from half of the largest importance, moderate from a quarter, otherwise weak."""
+    largest = max(importances, default=0.0)
+    shares = (value / largest if largest > 0 else 0.0 for value in importances)
+    return ["strong" if share >= 0.5 else "moderate" if share >= 0.25 else "weak" for share in shares]
+
+
+def influence(sample: Sample, policy: Policy, columns: Flags) -> Estimate:
+    """Importance over the standard deviation of the whole score, which is comparable between policies."""
+    return jackknife(_influences(sample, policy, columns), least=0)
+
+
+def contrast(sample: Sample, target: Policy, model: Policy, columns: Flags) -> Contrast:
+    """Compare how much, and which way, two policies use the same columns."""
+    excess = _influences(sample, model, columns) - _influences(sample, target, columns)
+    together = ratio(_part(sample, target, model, columns), _whole(sample, target) * _whole(sample, model))
+    return Contrast(jackknife(excess), jackknife(together))
+
+
+def _influences(sample: Sample, policy: Policy, columns: Flags) -> Floats:
+    """A stack centred on the corrected figure. Its spread is the raw figure's, which has no kink at zero."""
+    whole = _whole(sample, policy)
+    raw = ratio(np.sqrt(np.maximum(0, _part(sample, policy, policy, columns))), whole)
+    stack: Floats = raw - raw[0] + ratio(np.asarray(importance(sample, policy, columns)), whole[0])
+    return stack
+
+
+def _part(sample: Sample, first: Policy, second: Policy, columns: Flags) -> Floats:
+    spread = sample.covariances[:, columns][:, :, columns]
+    return score_covariance(first.stack[:, columns], second.stack[:, columns], spread)
+
+
+def _whole(sample: Sample, policy: Policy) -> Floats:
+    return score_covariance(policy.stack, policy.stack, sample.covariances)
