@@ -1,0 +1,125 @@
+"""One reply as it is written: choosing among whole labels, and generating text and numbers.
+
+Each step is a generator that yields the queries it needs and is sent their answers. That lets
+many replies advance together, in shared passes over the model.
+"""
+
+import random
+import re
+from collections.abc import Callable, Generator, Sequence
+from typing import TypeVar
+
+import torch
+
+from samefacts.errors import ModelError
+from samefacts.models.local.options import Options
+from samefacts.models.local.readers import Query, shared_length
+from samefacts.models.local.vocabulary import Tokens, Vocabulary
+
+T = TypeVar("T")
+Steps = Generator[list[Query], list[torch.Tensor], T]
+
+_STRING_BODY = re.compile(r'(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*')
+_OPEN_ESCAPE = re.compile(r"(\\(u[0-9a-fA-F]{0,3})?)?")
+_DIGITS = r"(0|[1-9][0-9]{0,14})"
+# For integers and for other numbers: what a value may be, and what it may be so far.
+_INTEGER = re.compile(rf" ?-?{_DIGITS}"), re.compile(rf" ?-?{_DIGITS}?")
+_NUMBER = re.compile(rf" ?-?{_DIGITS}(\.[0-9]{{1,8}})?"), re.compile(rf" ?-?({_DIGITS}(\.[0-9]{{0,8}})?)?")
+
+
+class OutOfTokens(Exception):
+    """The reply reached `max_tokens`."""
+
+
+class Draft:
+    """A prompt and the reply so far. Its draws depend only on `key` and the options."""
+
+    def __init__(self, vocabulary: Vocabulary, prompt: str, *, key: str, options: Options) -> None:
+        self.text = ""
+        self.prompt = vocabulary.encode(prompt)
+        self._vocabulary = vocabulary
+        self._prompt_text = prompt
+        self._temperature = options.temperature
+        self._tokens_left = options.max_tokens
+        self._random = random.Random(f"{options.seed}:{key}")
+
+    def spend_token(self) -> None:
+        if not self._tokens_left:
+            raise OutOfTokens
+        self._tokens_left -= 1
+
+    def choose(self, options: Sequence[Sequence[str]]) -> Steps[tuple[int, list[float]]]:
+        """Draw one of several ways to go on, each given as the texts that it could begin with.
+
+        Returns:
+            The option drawn, and the model's probability for each before temperature is applied.
+        """
+        if len(options) == 1:
+            return 0, [1.0]
+        spellings = [[self._encode(self.text + text) for text in texts] for texts in options]
+        every = [tokens for option in spellings for tokens in option]
+        start = min(shared_length(min(every), max(every)), min(map(len, every)) - 1)
+        answers = iter((yield [query for tokens in every for query in self._queries(tokens, start)]))
+        scores = torch.empty(len(options), dtype=torch.float64)
+        for index, option in enumerate(spellings):
+            totals = [sum(float(next(answers).logsumexp(0)) for _ in tokens[start:]) for tokens in option]
+            scores[index] = torch.tensor(totals, dtype=torch.float64).logsumexp(0)
+        return self._draw(scores), scores.softmax(0).tolist()
+
+    def write_freely(self) -> Steps[None]:
+        """Generate until the model ends its turn."""
+        yield from self._generate(until=lambda _: False)
+
+    def write_string(self) -> Steps[None]:
+        def body(text: str) -> str:
+            return match[0] if (match := _STRING_BODY.match(text)) else ""
+
+        self.text += '"'
+        opened = self.text
+        yield from self._generate(until=lambda text: not _OPEN_ESCAPE.fullmatch(text, len(body(text))))
+        self.text = f'{opened}{body(self.text[len(opened) :])}"'
+
+    def write_number(self, *, integer: bool) -> Steps[None]:
+        whole, partial = _INTEGER if integer else _NUMBER
+        # The space before a number is often part of its first token.
+        context, number = self._encode(self.text.rstrip(" ")), ""
+        numerals, separators = self._vocabulary.numerals, self._vocabulary.separators
+        while allowed := [token for token, text in numerals.items() if partial.fullmatch(number + text)]:
+            onward, ending = yield [Query(context, allowed), Query(context, separators)]
+            may_end = [ending.logsumexp(0, keepdim=True)] if whole.fullmatch(number) else []
+            drawn = self._draw(torch.cat([onward, *may_end]))
+            if drawn == len(allowed):
+                break
+            self.spend_token()
+            context += (allowed[drawn],)
+            number += numerals[allowed[drawn]]
+        self.text += number.lstrip()
+
+    def _generate(self, *, until: Callable[[str], bool]) -> Steps[None]:
+        before, context = self.text, self._encode(self.text)
+        # Decoding from one token back keeps a leading space that some tokenizers would drop.
+        start = len(context) - 1
+        skipped = len(self._vocabulary.decode(context[start:]))
+        while not until(self.text[len(before) :]):
+            (scores,) = yield [Query(context)]
+            if (token := self._draw(scores)) in self._vocabulary.stops:
+                break
+            self.spend_token()
+            context += (token,)
+            self.text = before + self._vocabulary.decode(context[start:])[skipped:]
+
+    def _queries(self, tokens: Tokens, start: int) -> list[Query]:
+        """Ask for the chance of `tokens[start:]`, whose last token may run on into whatever follows."""
+        inner = [Query(tokens[:index], [tokens[index]]) for index in range(start, len(tokens) - 1)]
+        return [*inner, Query(tokens[:-1], self._vocabulary.extensions(tokens[-1]))]
+
+    def _encode(self, reply: str) -> Tokens:
+        return self._vocabulary.encode(self._prompt_text + self._vocabulary.literal(reply))
+
+    def _draw(self, scores: torch.Tensor) -> int:
+        if not scores.max().isfinite():
+            raise ModelError("the model's output is not a number. Check its weights, or use dtype: float32.")
+        if self._temperature == 0:
+            return int(scores.argmax())
+        totals = ((scores.double() - scores.max()) / self._temperature).exp().cumsum(0)
+        return int(torch.searchsorted(totals, self._random.random() * float(totals[-1]), right=True))

@@ -1,0 +1,142 @@
+"""A loaded model, answering a batch of questions in shared passes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+import torch
+from jinja2 import TemplateError
+from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers.utils import logging
+
+from samefacts.errors import ModelError
+from samefacts.models.interface import Failure, FailureKind, Outcome, Question, Reply, Usage
+from samefacts.models.local.draft import Draft, OutOfTokens, Steps
+from samefacts.models.local.identity import model_folder
+from samefacts.models.local.options import Options, read_options
+from samefacts.models.local.readers import Query, reader_for, shared_length
+from samefacts.models.local.structured import Schema, write_value
+from samefacts.models.local.vocabulary import Vocabulary
+from samefacts.models.settings import ModelSettings
+
+# The most distinct prompt tokens, beyond the first prompt's, whose keys and values are in use at once.
+GROUP_TOKENS = 4096
+
+
+def load_model(source: str | Path, options: Options) -> tuple[Any, Any]:
+    """Return a model and its tokenizer, on a GPU where there is one. Runs no code that comes with them."""
+    logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    device = options.device or torch.accelerator.current_accelerator(check_available=True) or "cpu"
+    safely: dict[str, Any] = {"revision": options.revision, "trust_remote_code": False}
+    model, loading = AutoModelForCausalLM.from_pretrained(
+        source, dtype=options.dtype, use_safetensors=True, output_loading_info=True, **safely
+    )
+    if loading["missing_keys"]:  # transformers would fill them at random
+        raise ValueError(f"its files lack some weights, such as {min(loading['missing_keys'])}.")
+    tokenizer = AutoTokenizer.from_pretrained(source, **safely)
+    if not tokenizer.chat_template:
+        raise ValueError("it has no chat template. Use an instruction-tuned model.")
+    return model.to(device).eval(), tokenizer
+
+
+@dataclass(frozen=True, slots=True)
+class _Job:
+    question: Question
+    draft: Draft
+    schema: Schema | None
+
+
+class Runtime:
+    """Blocks while it works, and belongs to one thread."""
+
+    def __init__(self, settings: ModelSettings, folder: Path) -> None:
+        options = read_options(settings.model, settings.params)
+        path = model_folder(settings, folder)
+        try:
+            model, tokenizer = load_model(path or settings.name, options)
+        except Exception as error:  # the hub, safetensors and torch each raise their own kinds
+            where = f"the folder {path}" if path else f"Hugging Face ({folder / settings.name} is no folder)"
+            raise ModelError(f"could not load it from {where}: {error}") from error
+        stops = model.generation_config.eos_token_id
+        stops = [tokenizer.eos_token_id, *(stops if isinstance(stops, list) else [stops])]
+        commit = getattr(model.config, "_commit_hash", None)
+        self._settings = settings
+        self._name = f"{settings.name}@{commit[:12]}" if commit else settings.name
+        self._context: float = getattr(model.config.get_text_config(), "max_position_embeddings", torch.inf)
+        self._vocabulary = Vocabulary(tokenizer, stops=(stop for stop in stops if stop is not None))
+        self._reader = reader_for(model)
+
+    def answer(self, questions: Sequence[Question], *, stop: Event) -> Iterator[list[Reply | Failure]]:
+        """Yield the results a group at a time. Once `stop` is set, unfinished questions get none."""
+        jobs = sorted(map(self._job, questions), key=lambda job: job.draft.prompt)
+        yield [self._too_long(job) for job in jobs if len(job.draft.prompt) >= self._context]
+        for group in _groups([job for job in jobs if len(job.draft.prompt) < self._context]):
+            try:
+                yield self._write_together(group, stop)
+            except torch.OutOfMemoryError as error:
+                raise ModelError(f"out of memory. Try dtype: bfloat16, or a smaller model. {error}") from None
+
+    def _job(self, question: Question) -> _Job:
+        options = read_options(self._settings.model, {**self._settings.params, **question.params})
+        schema = question.schema if self._settings.structured_output == "schema" else None
+        try:
+            prompt = self._vocabulary.prompt(question, think=schema is None)
+        except TemplateError as error:
+            raise ModelError(f"its chat template refused the prompt: {error}") from None
+        return _Job(question, Draft(self._vocabulary, prompt, key=question.key, options=options), schema)
+
+    def _too_long(self, job: _Job) -> Failure:
+        message = (
+            f"The prompt has {len(job.draft.prompt):,} tokens, which leaves no room for a reply "
+            f"in the model's context of {self._context:,}."
+        )
+        return Failure(job.question.key, FailureKind.CALL, message)
+
+    def _write_together(self, jobs: list[_Job], stop: Event) -> list[Reply | Failure]:
+        results: list[Reply | Failure] = []
+        ready: list[tuple[Steps[Reply], Any]] = [(self._write(job), None) for job in jobs]
+        while not stop.is_set():
+            waiting: list[tuple[Steps[Reply], list[Query]]] = []
+            for steps, answers in ready:
+                try:
+                    queries = steps.send(answers)
+                    if any(len(query.context) > self._context for query in queries):
+                        steps.throw(OutOfTokens())
+                    waiting.append((steps, queries))
+                except StopIteration as finished:
+                    results.append(finished.value)
+            if not waiting:
+                break
+            read = iter(self._reader.read([query for _, queries in waiting for query in queries]))
+            ready = [(steps, [next(read) for _ in queries]) for steps, queries in waiting]
+        return results
+
+    def _write(self, job: _Job) -> Steps[Reply]:
+        draft, outcome, probabilities = job.draft, Outcome.COMPLETE, None
+        try:
+            if job.schema is not None:
+                probabilities = yield from write_value(draft, job.schema)
+            else:
+                yield from draft.write_freely()
+        except OutOfTokens:
+            outcome = Outcome.TRUNCATED
+        usage = Usage(input=len(draft.prompt), output=len(self._vocabulary.encode(draft.text)))
+        return Reply(
+            job.question.key, outcome, draft.text, model=self._name, usage=usage, probabilities=probabilities
+        )
+
+
+def _groups(jobs: list[_Job]) -> list[list[_Job]]:
+    """Divide jobs, sorted by prompt, so that each group's cache stays within bounds."""
+    groups: list[list[_Job]] = []
+    tokens = 0
+    for job in jobs:
+        if groups:
+            tokens += len(job.draft.prompt) - shared_length(groups[-1][-1].draft.prompt, job.draft.prompt)
+        if not groups or tokens > GROUP_TOKENS:
+            groups.append([])
+            tokens = 0
+        groups[-1].append(job)
+    return groups
