@@ -1,6 +1,6 @@
 """What passes between the engine and a model: questions in, replies or classified failures out."""
 
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Protocol
@@ -110,8 +110,16 @@ class Adapter(Protocol):
     async def close(self) -> None: ...
 
 
+class JobError(Exception):
+    """A request about a batch job failed. The failure, whose key is empty, says whether to try again."""
+
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure.message)
+        self.failure = failure
+
+
 class BatchAdapter(Protocol):
-    """A provider's half-price batch API."""
+    """A provider's half-price batch API. `submit`, `recover` and `collect` may raise `JobError`."""
 
     def split(self, questions: Sequence[Question]) -> list[Sequence[Question]]:
         """Divide questions into jobs within the provider's limits."""
@@ -119,7 +127,16 @@ class BatchAdapter(Protocol):
     async def submit(self, questions: Sequence[Question]) -> str:
         """Start one job and return the provider's name for it."""
 
+    async def recover(self, keys: Collection[str], *, since: float, known: Collection[str]) -> str | None:
+        """Find the job that a `submit` started but never named, or return None if it started none.
+
+        Args:
+            keys: The keys of that job's questions.
+            since: The Unix time just before that `submit`.
+            known: Jobs that are already accounted for.
+        """
+
     async def collect(self, job: str) -> list[Reply | Failure] | None:
-        """Return a job's results, or None while it is still running."""
+        """Return a job's results, or None while it is still running. Some questions may have none."""
 
     async def close(self) -> None: ...

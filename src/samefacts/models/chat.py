@@ -1,0 +1,116 @@
+"""The Chat Completions API: OpenAI, Azure, OpenRouter, Ollama and any compatible server."""
+
+import json
+import re
+from typing import Any
+
+import httpx2
+import openai
+
+from samefacts.models.endpoint import Endpoint
+from samefacts.models.failures import ProviderError
+from samefacts.models.hosted import NO_KEY, HostedAdapter, http_client, text_of
+from samefacts.models.interface import Outcome, Question, Reply, ToolCall, Usage
+from samefacts.models.settings import ModelSettings
+
+_OUTCOMES = {
+    "stop": Outcome.COMPLETE,
+    "eos": Outcome.COMPLETE,
+    "eos_token": Outcome.COMPLETE,
+    "tool_calls": Outcome.COMPLETE,
+    "function_call": Outcome.COMPLETE,
+    "length": Outcome.TRUNCATED,
+    "content_filter": Outcome.FILTERED,
+}
+# OpenRouter's names for makers' own hosts, where they differ from the model's prefix.
+_MAKERS_HOSTS = {"google": "google-ai-studio", "mistralai": "mistral", "x-ai": "xai", "qwen": "alibaba"}
+
+
+class ChatAdapter(HostedAdapter):
+    def __init__(self, settings: ModelSettings, endpoint: Endpoint) -> None:
+        super().__init__(settings, endpoint)
+        self.client = openai.AsyncOpenAI(
+            api_key=NO_KEY,
+            base_url=endpoint.url,
+            max_retries=0,
+            timeout=None,
+            http_client=http_client(openai.DefaultAioHttpClient, endpoint),
+        )
+        self._marks_cache = _pays_for_cache_writes(settings)
+
+    def body(self, question: Question) -> dict[str, Any]:
+        settings = self.settings
+        body = {**settings.params, **question.params, "model": settings.name, "messages": question.messages}
+        if settings.provider == "openrouter":
+            body["provider"] = _pinned_host(settings)
+        if question.schema is None:
+            return body
+        if settings.structured_output == "schema":
+            schema = {"name": "reply", "strict": True, "schema": dict(question.schema)}
+            body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        elif settings.structured_output == "json":
+            body["response_format"] = {"type": "json_object"}
+        if self._marks_cache and question.system:
+            body.setdefault("prompt_cache_options", {"mode": "explicit"})
+            block = {"type": "text", "text": question.system, "prompt_cache_breakpoint": {"mode": "explicit"}}
+            body["messages"][0] = {"role": "system", "content": [block]}
+        return body
+
+    async def send(self, body: dict[str, Any]) -> httpx2.Response:
+        # The typed `create` would walk the whole request and build a model of the response, for nothing.
+        return await self.client.post("/chat/completions", body=body, cast_to=httpx2.Response)
+
+    def parse(self, key: str, body: dict[str, Any], raw: str) -> Reply | ProviderError:
+        choice = (body["choices"] or [{}])[0]
+        if choice.get("error") or choice.get("finish_reason") == "error":  # OpenRouter's host failed midway
+            return ProviderError.read(200, json.dumps(choice), {})
+        message = choice.get("message") or {}
+        outcome = _OUTCOMES.get(choice.get("finish_reason"), Outcome.UNFINISHED)
+        content = message.get("content")
+        if isinstance(content, list):
+            content = "".join(part["text"] for part in content if part.get("type") == "text")
+        if message.get("refusal"):
+            outcome, content = Outcome.REFUSED, message["refusal"]
+        functions = [call.get("function") for call in message.get("tool_calls") or ()]
+        calls = tuple(
+            ToolCall(text_of(function.get("name")), text_of(function.get("arguments")))
+            for function in (*functions, message.get("function_call"))
+            if function
+        )
+        model = text_of(body.get("model")) or None
+        return Reply(key, outcome, text_of(content), calls, model, _usage(body.get("usage")), raw)
+
+    def advice(self, error: ProviderError) -> str:
+        if self.settings.provider == "openrouter" and error.status == 404:
+            return "Name a host that serves this model, with `params: {provider: {order: [HOST]}}`."
+        return super().advice(error)
+
+    async def close(self) -> None:
+        await self.client.close()
+
+
+def _usage(usage: dict[str, Any] | None) -> Usage | None:
+    if not usage or usage.get("prompt_tokens") is None:
+        return None
+    details = usage.get("prompt_tokens_details") or {}
+    return Usage(
+        input=int(usage["prompt_tokens"]),
+        output=int(usage.get("completion_tokens") or 0),
+        cache_read=int(details.get("cached_tokens") or 0),
+        cache_write=int(details.get("cache_write_tokens") or 0),
+    )
+
+
+def _pinned_host(settings: ModelSettings) -> dict[str, Any]:
+    """Hold OpenRouter to one host, the model's maker by default: hosts run different builds of a model."""
+    given = settings.params.get("provider") or {}
+    maker = settings.name.partition("/")[0]
+    order = given.get("only") or [_MAKERS_HOSTS.get(maker, maker)]
+    return {"order": order, "require_parameters": True, **given, "allow_fallbacks": False}
+
+
+def _pays_for_cache_writes(settings: ModelSettings) -> bool:
+    """From GPT-5.6, OpenAI charges extra to cache each whole prompt unless the shared part is marked."""
+    version = re.match(r"gpt-(\d+)(?:\.(\d+))?", settings.name)
+    is_openai = settings.provider == "openai" and not settings.base_url
+    return is_openai and version is not None and (int(version[1]), int(version[2] or 0)) >= (5, 6)

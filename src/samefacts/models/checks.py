@@ -1,0 +1,144 @@
+"""Finds the faults in a model's settings, with no key, no SDK and no call."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from samefacts.errors import Problem, suggestion
+from samefacts.models.endpoint import address, is_http_url, tls_context
+from samefacts.models.providers import HOSTED, PROVIDERS
+from samefacts.models.python_code import locate
+from samefacts.models.settings import FromEnvironment, ModelSettings
+
+_HTTP_SETTINGS = ("base_url", "api_key_env", "headers", "proxy", "ca_bundle")
+_PROVIDER_KEYS = {name: provider.url_env for provider in HOSTED.values() for name in provider.key_envs}
+
+_PROMPT = "would replace the audit's own prompt or model"
+_STREAM = "is not supported: each reply is read whole"
+_FALLBACK = "would let another model answer"
+_FORBIDDEN = {
+    **dict.fromkeys(("model", "messages", "system", "contents", "systeminstruction", "prefill"), _PROMPT),
+    **dict.fromkeys(("stream", "streamoptions"), _STREAM),
+    **dict.fromkeys(("models", "route", "fallbacks"), _FALLBACK),
+    **dict.fromkeys(("extrabody", "extraheaders", "httpoptions"), "is an SDK's option, not a provider's"),
+    "apikey": "would be stored with the audit. Use `api_key_env`",
+}
+_CHOICES = ("n", "candidatecount")
+_FORMATS = ("responseformat", "responseschema", "responsejsonschema", "responsemimetype")
+_IGNORED_BY_OLLAMA = {
+    "max_completion_tokens": "Use max_tokens.",
+    "num_ctx": "Set OLLAMA_CONTEXT_LENGTH on the server.",
+    "options": "Write temperature, top_p, seed and max_tokens directly under params.",
+}
+
+
+def check(settings: ModelSettings, folder: Path, *, verbatim: bool = False) -> list[Problem]:
+    """Return every fault in one entry of `models`. Each problem's key is relative to that entry.
+
+    Args:
+        settings: The entry.
+        folder: The audit file's folder.
+        verbatim: Whether the task sends no schema of ours, which leaves `params` free to hold one.
+    """
+    if settings.provider not in PROVIDERS or not settings.name:
+        prefixes = [f"{name}/" for name in PROVIDERS]
+        hint = suggestion(f"{settings.provider}/", prefixes) if settings.name else suggestion("", prefixes)
+        message = f"{settings.model!r} is not a known provider, a slash and a model's name. {hint}"
+        return [Problem(message, ("model",))]
+    if settings.provider in HOSTED:
+        return [
+            *_address_problems(settings, folder),
+            *_secret_problems(settings),
+            *_param_problems(settings, verbatim),
+            *_provider_problems(settings),
+        ]
+    unused = _HTTP_SETTINGS if settings.provider == "local" else (*_HTTP_SETTINGS, "params")
+    problems = [
+        Problem(f"has no effect on a {settings.provider}/ model.", (name,))
+        for name in unused
+        if getattr(settings, name)
+    ]
+    if settings.provider == "python" and settings.function is None:
+        try:
+            locate(settings.name, folder)
+        except LookupError as error:
+            problems.append(Problem(str(error), ("model",)))
+    return problems
+
+
+def _address_problems(settings: ModelSettings, folder: Path) -> Iterator[Problem]:
+    for name in ("base_url", "proxy"):
+        if (url := getattr(settings, name)) is not None and not is_http_url(url):
+            yield Problem("must be an address that starts with http:// or https://.", (name,))
+    base_url = settings.base_url or ""
+    if base_url.rstrip("/").endswith(("/chat/completions", "/v1/messages")):
+        yield Problem("must stop at the API's root, such as https://host/v1.", ("base_url",))
+    if not base_url and address(settings) is None:
+        yield Problem(f"needs a base_url, or the variable {HOSTED[settings.provider].url_env}.", ("model",))
+    if settings.ca_bundle:
+        try:
+            tls_context(settings.ca_bundle, folder)
+        except OSError as error:
+            cause = "does not exist" if isinstance(error, FileNotFoundError) else "is not a PEM certificate"
+            yield Problem(f"{folder / settings.ca_bundle} {cause}.", ("ca_bundle",))
+
+
+def _secret_problems(settings: ModelSettings) -> Iterator[Problem]:
+    variables: dict[tuple[str, ...], str] = {}
+    if settings.api_key_env is not None:
+        variables["api_key_env",] = settings.api_key_env
+    for name, value in settings.headers.items():
+        if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
+            yield Problem("holds a name that is not a valid header.", ("headers",))
+        elif isinstance(value, FromEnvironment):
+            variables["headers", name] = value.env
+        elif not value.isprintable():
+            yield Problem("must be one line of text.", ("headers", name))
+    for key, variable in variables.items():
+        if not re.fullmatch(r"[A-Za-z_]\w*", variable):  # not repeated here: it may be the key itself
+            yield Problem("must be the name of an environment variable, not the secret itself.", key)
+        elif settings.base_url and variable.upper() in _PROVIDER_KEYS:
+            yield Problem(
+                f"{variable} is a provider's own key, which is never sent to a base_url that a file names. "
+                f"Put this server's key in another variable, or set {_PROVIDER_KEYS[variable.upper()]} "
+                "in place of base_url.",
+                key,
+            )
+
+
+def _param_problems(settings: ModelSettings, verbatim: bool) -> Iterator[Problem]:
+    sends_schema = settings.structured_output != "none" and not verbatim
+    for name, value in settings.params.items():
+        plain = name.replace("_", "").lower()  # Gemini takes both spellings
+        is_format = plain in _FORMATS or (plain == "outputconfig" and "format" in _mapping(value))
+        key = ("params", name)
+        if plain in _FORBIDDEN and value:
+            yield Problem(f"{_FORBIDDEN[plain]}.", key)
+        elif plain in _CHOICES and value != 1:
+            yield Problem("must be 1: only the first of several replies would be read.", key)
+        elif is_format and sends_schema:
+            yield Problem("clashes with the reply's schema. To send yours, set structured_output: none.", key)
+        try:
+            json.dumps(value, allow_nan=False)
+        except (TypeError, ValueError):
+            yield Problem("cannot be sent as JSON. Put dates in quotes.", key)
+
+
+def _provider_problems(settings: ModelSettings) -> Iterator[Problem]:
+    if settings.provider == "anthropic" and settings.structured_output == "json":
+        yield Problem("Anthropic has no plain JSON mode. Choose schema or none.", ("structured_output",))
+    if settings.provider == "ollama":
+        for name in sorted(_IGNORED_BY_OLLAMA.keys() & settings.params.keys()):
+            yield Problem(f"Ollama would silently ignore this. {_IGNORED_BY_OLLAMA[name]}", ("params", name))
+    if settings.provider == "openrouter" and "provider" in settings.params:
+        routing = _mapping(settings.params["provider"])
+        hosts = routing.get("order", routing.get("only", ["the maker's"]))
+        if not routing or not isinstance(hosts, list) or len(hosts) != 1 or routing.get("allow_fallbacks"):
+            message = "must name one host and allow no fallback, as in {order: [deepinfra]}."
+            yield Problem(message, ("params", "provider"))
+
+
+def _mapping(value: object) -> Mapping[str, Any]:
+    return value if isinstance(value, Mapping) else {}

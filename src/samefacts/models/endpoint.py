@@ -1,0 +1,137 @@
+"""Where a hosted model's requests go, and the headers that go with them."""
+
+import os
+import ssl
+from base64 import b64encode
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from samefacts.errors import ModelError
+from samefacts.models.providers import HOSTED
+from samefacts.models.secrets import Redactor, looks_secret, url_secrets
+from samefacts.models.settings import FromEnvironment, ModelSettings
+
+_OLLAMA_PORT = 11434
+
+
+@dataclass(frozen=True, kw_only=True)
+class Endpoint:
+    """Everything needed to reach one model.
+
+    Attributes:
+        url: The address, without credentials or query.
+        query: The query that the address came with, sent with every request.
+        key_env: The variable that the key came from, if any.
+    """
+
+    url: str
+    query: str = field(repr=False)
+    headers: dict[str, str] = field(repr=False)
+    proxy: str | None = field(repr=False)
+    tls: ssl.SSLContext | None
+    key_env: str | None
+    redactor: Redactor
+
+
+def address(settings: ModelSettings) -> str | None:
+    """Return the address from the file, else from the environment, else the provider's own."""
+    provider = HOSTED[settings.provider]
+    url = settings.base_url or os.environ.get(provider.url_env, "").strip() or provider.url
+    if url is None:
+        return None
+    if settings.provider == "ollama" and "://" not in url:  # OLLAMA_HOST is often a bare host
+        url = f"http://{url}" if ":" in url else f"http://{url}:{_OLLAMA_PORT}"
+    parts = urlsplit(url)
+    path = parts.path.rstrip("/") or provider.path
+    if provider.api == "messages":
+        path = path.removesuffix("/v1")  # the SDK adds it
+    return parts._replace(path=path).geturl()
+
+
+def is_http_url(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
+def written_headers(settings: ModelSettings) -> dict[str, str]:
+    """Return the headers written out in the file or, for the provider's own address, in its SDK's variable."""
+    variable = HOSTED[settings.provider].headers_env
+    lines = os.environ.get(variable, "").splitlines() if variable and not settings.base_url else []
+    ambient = {name: value for name, colon, value in (line.partition(":") for line in lines) if colon}
+    given = {name: value for name, value in settings.headers.items() if isinstance(value, str)}
+    return {name.strip().lower(): value.strip() for name, value in (ambient | given).items()}
+
+
+def tls_context(ca_bundle: str, folder: Path) -> ssl.SSLContext:
+    """Trust a private authority, as well as the system's own."""
+    context = ssl.create_default_context()
+    context.load_verify_locations(folder / Path(ca_bundle).expanduser())
+    return context
+
+
+def resolve(settings: ModelSettings, folder: Path) -> Endpoint:
+    """Read a model's secrets from the environment.
+
+    Raises:
+        ModelError: The address or a secret is missing.
+    """
+    provider = HOSTED[settings.provider]
+    url = address(settings)
+    if url is None or not is_http_url(url):
+        raise ModelError(f"{settings.title}: set {provider.url_env} or base_url to an http or https address.")
+    parts = urlsplit(url)
+    written = written_headers(settings)
+    secret = {
+        name.lower(): _read_secret(value.env, settings)
+        for name, value in settings.headers.items()
+        if isinstance(value, FromEnvironment)
+    }
+    if parts.username:
+        login = unquote(f"{parts.username}:{parts.password or ''}")
+        secret.setdefault("authorization", f"Basic {b64encode(login.encode()).decode()}")
+    key_env = None if provider.key_header in written | secret else _key_env(settings, url)
+    if key_env:
+        key = _read_secret(key_env, settings)
+        secret[provider.key_header] = f"Bearer {key}" if provider.key_header == "authorization" else key
+    account = {} if settings.base_url else provider.header_envs
+    secrets = [
+        *secret.values(),
+        *(value for name, value in written.items() if looks_secret(name, value)),
+        *url_secrets(url),
+        *url_secrets(settings.proxy or ""),
+    ]
+    return Endpoint(
+        url=parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="").geturl(),
+        query=parts.query,
+        headers={name: os.environ[env] for name, env in account.items() if os.environ.get(env)}
+        | written
+        | secret,
+        proxy=settings.proxy,
+        tls=tls_context(settings.ca_bundle, folder) if settings.ca_bundle else None,
+        key_env=key_env,
+        redactor=Redactor(secrets),
+    )
+
+
+def _key_env(settings: ModelSettings, url: str) -> str | None:
+    """Name the variable that holds the key. The provider's own never goes to a `base_url`."""
+    if settings.api_key_env or settings.base_url:
+        return settings.api_key_env
+    provider = HOSTED[settings.provider]
+    found = next((name for name in provider.key_envs if os.environ.get(name)), None)
+    # A server named by OPENAI_BASE_URL and the like may need no key; a provider's own always does.
+    needs_key = provider.key_envs and provider.url in (url, None)
+    return found or (provider.key_envs[0] if needs_key else None)
+
+
+def _read_secret(variable: str, settings: ModelSettings) -> str:
+    value = os.environ.get(variable, "").strip()
+    if not value:
+        raise ModelError(f"{settings.title} needs the environment variable {variable}, which is not set.")
+    if not (value.isascii() and value.isprintable()):
+        raise ModelError(f"{settings.title}: {variable} holds a character that cannot be sent in a header.")
+    return value

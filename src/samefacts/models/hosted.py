@@ -1,0 +1,161 @@
+"""What every adapter over HTTP shares: the connection, the time limit, and reading what comes back."""
+
+import asyncio
+import json
+import ssl
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from typing import Any
+
+import httpx2
+
+from samefacts.models.endpoint import Endpoint
+from samefacts.models.failures import ProviderError
+from samefacts.models.interface import Failure, FailureKind, Outcome, Question, Reply
+from samefacts.models.settings import ModelSettings
+
+# The SDKs get this in place of a key. They cannot log or forward what they never held.
+NO_KEY = "unused"
+_PROTOCOL_HEADERS = frozenset(
+    b"host accept accept-encoding content-type content-length transfer-encoding user-agent".split()  # noqa: SIM905
+) | {b"anthropic-version"}
+_LONGEST_MESSAGE = 600
+
+
+def http_client(factory: Callable[..., httpx2.AsyncClient], endpoint: Endpoint) -> httpx2.AsyncClient:
+    """Make an SDK's HTTP client, which follows no redirect and sends only the endpoint's headers.
+
+    Left alone, an SDK adds headers from the environment, whatever the address, and others that describe
+    the machine.
+    """
+    ours = [(name.encode(), value.encode()) for name, value in endpoint.headers.items()]
+    kept = _PROTOCOL_HEADERS - {name for name, _ in ours}
+    query = httpx2.QueryParams(endpoint.query)
+
+    async def set_headers(request: httpx2.Request) -> None:
+        protocol = [pair for pair in request.headers.raw if pair[0].lower() in kept]
+        request.headers = httpx2.Headers(protocol + ours)
+        if query:
+            request.url = request.url.copy_merge_params(query)
+
+    return factory(
+        verify=endpoint.tls or True,
+        proxy=endpoint.proxy,
+        follow_redirects=False,
+        timeout=None,
+        limits=httpx2.Limits(max_connections=100_000),  # the engine sets the real limit
+        event_hooks={"request": [set_headers]},
+    )
+
+
+def text_of(value: object) -> str:
+    """Return a reply's text, without the lone surrogates that JSON allows and UTF-8 does not."""
+    if not isinstance(value, str):
+        return "" if value is None else json.dumps(value)
+    return value if value.isascii() else value.encode(errors="replace").decode()
+
+
+class HostedAdapter(ABC):
+    """Asks one question a request. A subclass says how to write, send and read one."""
+
+    batch_size = 1
+
+    def __init__(self, settings: ModelSettings, endpoint: Endpoint) -> None:
+        self.settings = settings
+        self.endpoint = endpoint
+
+    @abstractmethod
+    def body(self, question: Question) -> dict[str, Any]:
+        """Write the request."""
+
+    @abstractmethod
+    async def send(self, body: dict[str, Any]) -> httpx2.Response:
+        """Send it once through the SDK, raising whatever the SDK raises."""
+
+    @abstractmethod
+    def parse(self, key: str, body: dict[str, Any], raw: str) -> Reply | ProviderError:
+        """Read a successful response. A body of another shape may raise a lookup or type error."""
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+    async def answer(self, questions: Sequence[Question]) -> AsyncIterator[Reply | Failure]:
+        for question in questions:
+            sent = await self.attempt(question.key, self.send(self.body(question)), self.settings.timeout)
+            if isinstance(sent, Failure):
+                yield sent
+            else:
+                yield self.read(question.key, sent.status_code, sent.text, sent.headers)
+
+    async def attempt(
+        self, key: str, request: Awaitable[httpx2.Response], seconds: float
+    ) -> httpx2.Response | Failure:
+        """Return the server's response, whatever its status, or say why there was none."""
+        try:
+            async with asyncio.timeout(seconds):
+                return await request
+        except TimeoutError:
+            return Failure(key, FailureKind.TRANSIENT, f"No reply within {seconds:g} seconds.")
+        except Exception as error:  # each SDK and transport has its own classes
+            response = getattr(error, "response", None)
+            return response if isinstance(response, httpx2.Response) else self._unreachable(key, error)
+
+    def read(self, key: str, status: int, text: str, headers: Mapping[str, str]) -> Reply | Failure:
+        """Turn one response, live or from a batch, into a reply or a failure."""
+        result: Reply | ProviderError | None = None
+        if status < 300:
+            raw = self.endpoint.redactor.reply(text)
+            try:
+                body = json.loads(raw)
+                result = None if body.get("error") else self.parse(key, body, raw)
+            except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+                message = f"{self.endpoint.url} sent something other than a model's reply: {text!r}"
+                return self._failure(key, FailureKind.TRANSIENT, message)
+        if isinstance(result, Reply):
+            return result
+        error = result or ProviderError.read(status, text, headers)
+        if error.is_filter:
+            return Reply(key, Outcome.FILTERED, "", raw=self.endpoint.redactor.error(text))
+        return self.failure(key, error)
+
+    def failure(self, key: str, error: ProviderError) -> Failure:
+        said = self._safe(f"HTTP {error.status} from {self.endpoint.url}: {error.message}")
+        return Failure(key, error.kind, f"{said} {self.advice(error)}".strip(), error.retry_after)
+
+    def advice(self, error: ProviderError) -> str:
+        """Say what the user can do about an error that stops the run."""
+        said = error.message.lower()
+        if error.kind is not FailureKind.FATAL:
+            return ""
+        if error.is_out_of_money:
+            return "The account's quota or credit is spent."
+        if error.status < 400:
+            return "Redirects are not followed, since the key would go with them. Give the final address."
+        if error.status in (401, 403) or "api key" in said:
+            if self.endpoint.key_env:
+                return f"Check the key in {self.endpoint.key_env}."
+            return "Check `headers`, or name the variable that holds this server's key in `api_key_env`."
+        if error.status == 404:
+            return "Check the model's name and the address."
+        if any(word in said for word in ("response_format", "schema", "output_config", "grammar")):
+            return (
+                "If this server cannot enforce the reply's schema, set `structured_output` to json or none."
+            )
+        return "Check this model's `params`." if self.settings.params else ""
+
+    def _unreachable(self, key: str, error: BaseException) -> Failure:
+        while (cause := error.__cause__) and not isinstance(error, OSError):
+            error = cause
+        message = f"Could not reach {self.endpoint.url}: {str(error) or type(error).__name__}"
+        if isinstance(error, ssl.SSLCertVerificationError):
+            advice = "If a private authority signed its certificate, name that authority in `ca_bundle`."
+            return Failure(key, FailureKind.FATAL, f"{self._safe(message)} {advice}")
+        return self._failure(key, FailureKind.TRANSIENT, message)
+
+    def _failure(self, key: str, kind: FailureKind, message: str) -> Failure:
+        return Failure(key, kind, self._safe(message))
+
+    def _safe(self, message: str) -> str:
+        """Hide secrets before shortening, so that half of one is never left."""
+        hidden = self.endpoint.redactor.error(message)[:_LONGEST_MESSAGE]
+        return "".join(char if char.isprintable() else " " for char in hidden)

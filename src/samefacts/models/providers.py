@@ -1,0 +1,80 @@
+"""What differs between the hosted providers: addresses, environment variables and settings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass(frozen=True, kw_only=True)
+class Provider:
+    """A provider that is reached over HTTP.
+
+    Attributes:
+        api: The wire format that it speaks.
+        url: Its own address, or None when each customer has their own.
+        url_env: The variable that replaces that address.
+        path: Added to an address that has no path.
+        key_envs: The variables that hold its own key, first match first.
+        key_header: The header that carries a key. `authorization` takes it as a bearer token.
+        header_envs: Headers that its SDK fills from variables, and those variables.
+        headers_env: The variable in which its SDK finds more headers, one on each line.
+    """
+
+    api: Literal["chat", "messages", "gemini"]
+    url: str | None
+    url_env: str
+    path: str = ""
+    key_envs: tuple[str, ...] = ()
+    key_header: str = "authorization"
+    header_envs: Mapping[str, str] = field(default_factory=dict)
+    headers_env: str | None = None
+    concurrency: int = 16
+    has_batches: bool = False
+
+
+HOSTED = {
+    "openai": Provider(
+        api="chat",
+        url="https://api.openai.com/v1",
+        url_env="OPENAI_BASE_URL",
+        key_envs=("OPENAI_API_KEY",),
+        header_envs={"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"},
+        headers_env="OPENAI_CUSTOM_HEADERS",
+        concurrency=32,
+        has_batches=True,
+    ),
+    "azure": Provider(
+        api="chat",
+        url=None,
+        url_env="AZURE_OPENAI_ENDPOINT",
+        path="/openai/v1",
+        key_envs=("AZURE_OPENAI_API_KEY",),
+        key_header="api-key",
+    ),
+    "anthropic": Provider(
+        api="messages",
+        url="https://api.anthropic.com",
+        url_env="ANTHROPIC_BASE_URL",
+        key_envs=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+        headers_env="ANTHROPIC_CUSTOM_HEADERS",
+        has_batches=True,
+    ),
+    "google": Provider(
+        api="gemini",
+        url="https://generativelanguage.googleapis.com",
+        url_env="GOOGLE_GEMINI_BASE_URL",
+        key_envs=("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+        key_header="x-goog-api-key",
+    ),
+    "openrouter": Provider(
+        api="chat",
+        url="https://openrouter.ai/api/v1",
+        url_env="OPENROUTER_BASE_URL",
+        key_envs=("OPENROUTER_API_KEY",),
+    ),
+    "ollama": Provider(
+        api="chat", url="http://127.0.0.1:11434", url_env="OLLAMA_HOST", path="/v1", concurrency=4
+    ),
+}
+
+PROVIDERS = (*HOSTED, "local", "python", "recorded")

@@ -1,0 +1,108 @@
+"""The user's own function as a model."""
+
+import asyncio
+import contextlib
+import inspect
+import json
+import os
+import threading
+import traceback
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from samefacts.errors import ModelError
+from samefacts.models.interface import Failure, FailureKind, Outcome, Question, Reply
+from samefacts.models.python_code import load
+from samefacts.models.secrets import Redactor, environment_secrets
+from samefacts.models.settings import ModelSettings
+
+
+class PythonAdapter:
+    """Calls `function(messages, case)`, which returns text or a dict."""
+
+    batch_size = 1
+
+    def __init__(self, settings: ModelSettings, folder: Path) -> None:
+        self._timeout = settings.timeout
+        try:
+            self._function: Callable[..., Any] = settings.function or load(settings.name, folder)
+        except (Exception, SystemExit) as error:
+            raise ModelError(f"{settings.title} could not be loaded. {_describe(error)}") from None
+        try:
+            inspect.signature(self._function).bind("messages", "case")
+        except TypeError:
+            raise ModelError(f"{settings.title} must be a function of (messages, case).") from None
+        self._redactor = Redactor(environment_secrets(os.environ))
+
+    async def answer(self, questions: Sequence[Question]) -> AsyncIterator[Reply | Failure]:
+        for question in questions:
+            yield await self._ask(question)
+
+    async def _ask(self, question: Question) -> Reply | Failure:
+        limit = asyncio.timeout(self._timeout)
+        try:
+            async with limit:
+                result = await self._call(question.messages, dict(question.case or {}))
+            text = _as_text(result)
+        except (Exception, SystemExit) as error:
+            late = f"No reply within {self._timeout:g} seconds."
+            return Failure(question.key, FailureKind.CALL, late if limit.expired() else _describe(error))
+        return Reply(question.key, Outcome.COMPLETE, self._redactor.reply(text))
+
+    async def _call(self, *arguments: object) -> object:
+        if inspect.iscoroutinefunction(self._function):
+            return await self._function(*arguments)
+        result = await asyncio.wrap_future(_in_thread(self._function, arguments))
+        return await result if inspect.isawaitable(result) else result
+
+    async def close(self) -> None:
+        pass
+
+
+def _in_thread(function: Callable[..., object], arguments: Sequence[object]) -> Future[object]:
+    """Run a function in a daemon thread. In a pool, one that hangs would keep the process from exiting."""
+    future: Future[object] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(function(*arguments))
+        except Exception as error:
+            # An asyncio future cannot carry StopIteration.
+            is_stop = isinstance(error, StopIteration)
+            future.set_exception(RuntimeError("the function raised StopIteration") if is_stop else error)
+        except SystemExit as error:
+            future.set_exception(RuntimeError(f"the function called sys.exit({error.code!r})"))
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
+
+
+def _as_text(result: object) -> str:
+    if isinstance(result, Mapping) or hasattr(result, "model_dump"):
+        result = json.dumps(result, ensure_ascii=False, default=_plain)
+    if not isinstance(result, str):
+        raise TypeError(f"the function returned {type(result).__name__}, not text or a dict")
+    return result.encode(errors="replace").decode()
+
+
+def _plain(value: Any) -> Any:
+    with contextlib.suppress(AttributeError):
+        return value.tolist()  # NumPy
+    return dict(value) if isinstance(value, Mapping) else to_jsonable_python(value)
+
+
+def _describe(error: BaseException) -> str:
+    """Name an exception and the line that raised it, without any secret that it repeats."""
+    ours = (str(Path(__file__).parent), "<frozen", str(Path(inspect.__file__).with_name("importlib")))
+    frames = [
+        item for item in traceback.extract_tb(error.__traceback__) if not item.filename.startswith(ours)
+    ]
+    place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
+    # Read the environment afresh: the function may have renewed a token.
+    said = Redactor(environment_secrets(os.environ)).error(str(error)).encode(errors="replace").decode()
+    return f"{type(error).__name__}: {said[:600]}{place}"

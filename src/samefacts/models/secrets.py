@@ -1,0 +1,72 @@
+"""Keeps keys out of everything that is stored or shown."""
+
+import re
+from collections.abc import Iterable, Mapping
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
+
+HIDDEN = "[hidden]"
+
+_SECRET_NAME = re.compile(
+    r"auth|key|token|secret|passw|pwd|credential|cookie|session|signature|jwt|bearer|^sig$|^code$", re.I
+)
+_SECRET_VALUE = re.compile(
+    r"^(bearer|basic|token) |^(sk|pk|rk)[-_]|^eyJ|^AIza|(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{24}", re.I
+)
+
+
+def looks_secret(name: str, value: str) -> bool:
+    """Tell whether a header or query parameter written out in a file seems to be a credential."""
+    return bool(_SECRET_NAME.search(name) or _SECRET_VALUE.search(value))
+
+
+def url_secrets(url: str) -> list[str]:
+    """Return the credentials written into an address."""
+    parts = urlsplit(url)
+    in_query = [value for name, value in parse_qsl(parts.query) if looks_secret(name, value)]
+    return [unquote(parts.password or parts.username or ""), *in_query]
+
+
+def public_url(url: str) -> str:
+    """Return an address without its credentials."""
+    parts = urlsplit(url)
+    query = [pair for pair in parse_qsl(parts.query) if not looks_secret(*pair)]
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2], query=urlencode(query)).geturl()
+
+
+class Redactor:
+    """Hides known secrets in what a server sends back, however JSON or a URL has escaped them."""
+
+    def __init__(self, secrets: Iterable[str]) -> None:
+        # "Bearer abc" may come back as "abc".
+        known = {form for secret in secrets if secret.strip() for form in (secret, secret.split()[-1])}
+        self._in_errors = _pattern(known)
+        # Servers that check no key are given words like "none", which a reply may hold innocently.
+        self._in_replies = _pattern({secret for secret in known if not _is_ordinary(secret)})
+
+    def reply(self, text: str) -> str:
+        return self._in_replies.sub(HIDDEN, text) if self._in_replies else text
+
+    def error(self, text: str) -> str:
+        return self._in_errors.sub(HIDDEN, text) if self._in_errors else text
+
+
+def _is_ordinary(secret: str) -> bool:
+    return len(secret) < 4 or (len(secret) < 8 and (secret.isalpha() or secret.isdigit()))
+
+
+def _pattern(secrets: set[str]) -> re.Pattern[str] | None:
+    def spellings(secret: str) -> str:
+        body = "".join(
+            char if char.isalnum() else rf"(?:\\*{re.escape(char)}|(?i:\\+u{ord(char):04x}|%{ord(char):02x}))"
+            for char in secret
+        )
+        return rf"\b{body}\b" if _is_ordinary(secret) else body
+
+    longest_first = sorted(secrets, key=len, reverse=True)
+    return re.compile("|".join(map(spellings, longest_first))) if secrets else None
+
+
+def environment_secrets(environment: Mapping[str, str]) -> list[str]:
+    """Return the values of variables named like credentials, any of which a user's code might repeat."""
+    named = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)S?(_|$)", re.I)
+    return [value for name, value in environment.items() if named.search(name) and len(value) >= 8]
