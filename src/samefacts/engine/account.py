@@ -1,0 +1,139 @@
+"""One model's books: which calls are open, what they may cost, and the storing of their answers."""
+
+from samefacts.engine.calls import Asking, Call, ModelChanged
+from samefacts.engine.evidence import Job
+from samefacts.engine.keys import Keys
+from samefacts.engine.ledger import Ledger
+from samefacts.engine.records import Request
+from samefacts.engine.store import Store
+from samefacts.engine.usage import prompt_length, was_cut
+from samefacts.errors import ModelError
+from samefacts.models import prices
+from samefacts.models.interface import Failure, FailureKind, Outcome, Reply, Usage
+from samefacts.models.settings import ModelSettings
+
+_OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+_RECENT_REPLIES = 100
+
+
+class Account:
+    """Shared by the senders of one model, and by entries that differ only in label or limits.
+
+    Attributes:
+        open: Calls that are queued or in flight, by key.
+        askings: The `ask`s in progress.
+        jobs: The uncollected batch jobs of earlier runs, by the keys in them.
+        error: Why the model cannot be asked. A `ModelChanged` stays only until an `ask` raises it.
+    """
+
+    def __init__(self, store: Store, ledger: Ledger, keys: Keys) -> None:
+        self.store = store
+        self.ledger = ledger
+        self.keys = keys
+        self.open: dict[str, Call] = {}
+        self.askings: set[Asking] = set()
+        self.jobs: dict[str, Job] = {}
+        self.error: Exception | None = None
+        self._stored_names: set[str] | None = None
+        self._recent_names: set[str] = set()
+        self._dearest: dict[bool, float] = {}
+
+    def estimate(self, settings: ModelSettings, request: Request, *, batch: bool) -> float:
+        """Return the dollars to set aside for a call: the dearest so far, or a generous guess."""
+        if self.ledger.options.max_cost is None:
+            return 0.0
+        if batch in self._dearest:
+            return self._dearest[batch]
+        params = {**settings.params, **request.params}
+        output = next((params[name] for name in _OUTPUT_LIMITS if isinstance(params.get(name), int)), 500)
+        cost = prices.cost(settings, Usage(prompt_length(request) // 3, output), batch=batch)
+        if cost is None:
+            raise ModelError(
+                f"{settings.title}: its price is unknown, so --max-cost cannot be kept. Give the model a "
+                "`price: {input: ..., output: ...}` in dollars a million tokens, or use --max-calls."
+            )
+        return cost
+
+    @property
+    def knows_cost(self) -> bool:
+        return bool(self._dearest)
+
+    def admit(self, settings: ModelSettings, call: Call, *, batch: bool) -> bool:
+        """Count a call as sent, unless it is beyond the budget."""
+        estimate = self.estimate(settings, call.request, batch=batch)
+        if self.ledger.affords(estimate):
+            call.reserved = estimate
+            self.ledger.reserve(estimate)
+        return call.reserved is not None
+
+    def fail(self, error: Exception) -> None:
+        if self.error is None or isinstance(self.error, ModelChanged):
+            self.error = error
+        for asking in self.askings:
+            asking.fail(self.error)
+
+    def drop(self, call: Call) -> None:
+        """Close a call without an answer: the budget did not reach it, or nobody wants it now."""
+        self.open.pop(call.key, None)
+        self.ledger.settle(call.reserved or 0.0, 0.0)
+        call.finish(None)
+
+    def settle(
+        self, settings: ModelSettings, call: Call, answer: Reply | Failure, *, seconds: float | None
+    ) -> None:
+        """Store a call's answer and hand it to those who wait. `seconds` is None in a batch job."""
+        reply, failure = (answer, None) if isinstance(answer, Reply) else (None, answer)
+        cost: float | None = 0.0
+        if reply:
+            cost = self._price(settings, reply, batch=seconds is None)
+            self._retire_if_changed(settings, reply.model)
+            if settings.provider != "local" and was_cut(call.request, reply.usage):
+                failure = Failure(call.key, FailureKind.CALL, "The server cut the prompt short.")
+            self.store.take_over()
+        self.store.evidence.add_request(call.key, self.keys, call.request)
+        self.store.evidence.add_answer(
+            call.key,
+            run=self.store.run,
+            identity=self.keys.identity,
+            reply=reply,
+            failure=failure,
+            seconds=seconds,
+            cost=cost,
+            prompt_length=prompt_length(call.request),
+        )
+        self.ledger.settle(call.reserved or 0.0, cost)
+        self.ledger.failed += failure is not None
+        self.open.pop(call.key, None)
+        call.finish(failure or reply)
+        if cost is None and self.ledger.options.max_cost is not None:
+            problem = "its replies give no token counts, so --max-cost cannot be kept. Use --max-calls."
+            self.fail(ModelError(f"{settings.title}: {problem}"))
+
+    def _price(self, settings: ModelSettings, reply: Reply, *, batch: bool) -> float | None:
+        # A prompt that a filter turned away has no counts and no charge.
+        turned_away = reply.usage is None and reply.outcome is Outcome.FILTERED
+        cost = prices.cost(settings, Usage() if turned_away else reply.usage, batch=batch)
+        if cost is not None and not turned_away:
+            self._dearest[batch] = max(cost, self._dearest.get(batch, 0.0))
+        return cost
+
+    def _retire_if_changed(self, settings: ModelSettings, name: str | None) -> None:
+        """Retire stored replies from a model that no longer answers. It happens at most once a run."""
+        if name is None:
+            return
+        evidence, identity = self.store.evidence, self.keys.identity
+        if self._stored_names is None:
+            self._stored_names = evidence.model_names(identity)
+            self._recent_names = evidence.model_names(identity, latest=_RECENT_REPLIES)
+        # Names that were still taking turns with this one belong to the same deployment.
+        current = self._recent_names if name in self._recent_names else set()
+        if not (stale := self._stored_names - current - {name}):
+            return
+        self._stored_names = set()
+        self.ledger.forget_reused(evidence.retire(identity, stale))
+        old = ", ".join(sorted(stale))
+        self.fail(
+            ModelChanged(
+                f"{settings.title}: replies now name {name}, not {old}, so every arm is asked again."
+            )
+        )

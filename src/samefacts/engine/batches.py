@@ -1,0 +1,137 @@
+"""Sends one model's calls as half-price batch jobs, and picks up the jobs of earlier runs."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from samefacts.engine.account import Account
+from samefacts.engine.calls import Call
+from samefacts.engine.evidence import Job
+from samefacts.engine.sender import Sender
+from samefacts.engine.throttle import backoff
+from samefacts.errors import ModelError
+from samefacts.models.interface import BatchAdapter, Failure, FailureKind, JobError, Question, Reply
+from samefacts.models.settings import ModelSettings
+
+T = TypeVar("T")
+
+_JOB_SIZE = 10_000
+_GATHER_SECONDS = 0.2
+_FIRST_POLL, _LONGEST_POLL = 0.25, 60.0
+
+
+class Batches(Sender):
+    """Each job is in the store before the provider hears of it, so none is submitted twice."""
+
+    def __init__(
+        self, settings: ModelSettings, account: Account, adapter: BatchAdapter, say: Callable[[str], None]
+    ) -> None:
+        super().__init__(settings, account, room=_JOB_SIZE)
+        self._adapter = adapter
+        self._say = say
+        self._evidence = account.store.evidence
+        self._gathering = False
+        self._polls: dict[int, asyncio.Task[None]] = {}
+
+    async def close(self) -> None:
+        await self._adapter.close()
+
+    def stop(self) -> None:
+        super().stop()
+        for poll in self._polls.values():
+            poll.cancel()
+
+    async def recover(self, job: Job) -> Job | None:
+        """Find out whether a job that a killed run was submitting ever reached the provider."""
+        if name := await self._retrying(lambda _: self._find(job)):
+            self._evidence.name_job(job.id, name)
+            return replace(job, name=name)
+        self._evidence.close_job(job.id)
+        return None
+
+    def pick_up(self, job: Job, call: Call) -> None:
+        """Wait for a call that an earlier run put in a job."""
+        self._account.open[call.key] = call
+        if job.id not in self._polls:
+            self._watch(job, "Waiting for the earlier")
+
+    def _on_queued(self) -> None:
+        if not self._gathering:
+            self._gathering = True
+            self._start(self._gather())
+
+    async def _gather(self) -> None:
+        """Submit the queue whenever it has stopped growing."""
+        while self._queue and not self._stopped:
+            size = len(self._queue)
+            await asyncio.sleep(_GATHER_SECONDS)
+            if len(self._queue) == size:
+                calls = [call for _ in range(size) if self._admit(call := self._take())]
+                for questions in self._adapter.split([call.question for call in calls]) if calls else ():
+                    if not self._stopped:
+                        await self._submit(questions)
+        self._gathering = False
+
+    def _admit(self, call: Call) -> bool:
+        if call.wanted and self._account.admit(self._settings, call, batch=True):
+            return True
+        self._account.drop(call)
+        return False
+
+    async def _submit(self, questions: Sequence[Question]) -> None:
+        keys = [question.key for question in questions]
+        for key in keys:
+            self._evidence.add_request(key, self._account.keys, self._account.open[key].request)
+        job = self._evidence.add_job(self._account.keys.identity, keys)
+
+        async def submit(attempt: int) -> str:
+            # The attempt before may have started the job, though its response was lost.
+            return (await self._find(job) if attempt else None) or await self._adapter.submit(questions)
+
+        name = await self._retrying(submit)
+        self._evidence.name_job(job.id, name)
+        if not self._stopped:
+            self._watch(replace(job, name=name), "Submitted")
+
+    async def _find(self, job: Job) -> str | None:
+        return await self._adapter.recover(job.keys, since=job.submitted, known=self._evidence.job_names())
+
+    async def _retrying(self, request: Callable[[int], Awaitable[T]]) -> T:
+        attempt = 0
+        while True:
+            try:
+                return await request(attempt)
+            except JobError as error:
+                failure = error.failure
+                passing = failure.kind in (FailureKind.TRANSIENT, FailureKind.THROTTLED)
+                if not passing or attempt >= self._settings.retries or self._stopped:
+                    raise ModelError(f"{self._settings.title}: {failure.message}") from None
+            await asyncio.sleep(backoff(attempt, failure, patient=True))
+            attempt += 1
+
+    def _watch(self, job: Job, news: str) -> None:
+        self._say(
+            f"{self._settings.title}: {news} batch job {job.name} of {len(job.keys):,} calls. "
+            "It can take a day; you can stop, and the same command picks it up."
+        )
+        self._polls[job.id] = self._start(self._collect(job))
+
+    async def _collect(self, job: Job) -> None:
+        pause = _FIRST_POLL
+        while (results := await self._retrying(lambda _: self._adapter.collect(job.name or ""))) is None:
+            await asyncio.sleep(pause)
+            pause = min(1.5 * pause, _LONGEST_POLL)
+        answers = {answer.key: answer for answer in results}
+        if fatal := [a for a in results if isinstance(a, Failure) and a.kind is FailureKind.FATAL]:
+            self._halt(ModelError(f"{self._settings.title}: {fatal[0].message}"))
+        account = self._account
+        for key in job.keys:
+            earlier = account.jobs.pop(key, None) is not None
+            if isinstance(self._evidence.find(key)[1], Reply):
+                continue  # stored by a run that was killed while it collected this job
+            call = account.open.get(key) or Call(key, self._evidence.request(key))
+            answer = answers.get(key) or Failure(key, FailureKind.TRANSIENT, "The batch job gave no answer.")
+            account.ledger.collected += earlier
+            account.settle(self._settings, call, answer, seconds=None)
+        self._evidence.close_job(job.id)

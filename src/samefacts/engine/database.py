@@ -1,0 +1,174 @@
+"""The SQLite file: one writer at a time, commits on a timer, and errors that a user can act on."""
+
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from datetime import UTC, datetime
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from samefacts.errors import StoreError
+
+FILE_NAME = "evidence.sqlite"
+FORMAT = 1
+_APPLICATION_ID = int.from_bytes(b"same")
+_COMMIT_SECONDS = 0.05
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def storable(text: str | None) -> str | None:
+    """Replace the half of a surrogate pair that a cut-off reply can end in; SQLite refuses it."""
+    return text if text is None or text.isascii() else text.encode(errors="replace").decode()
+
+
+class Database:
+    """A connection whose writes join one transaction, which a thread commits twenty times a second.
+
+    Attributes:
+        atomic: Hold it around statements that must be committed together.
+    """
+
+    def __init__(self, path: Path, connection: sqlite3.Connection) -> None:
+        self.path = path
+        self.atomic = threading.RLock()
+        self._connection = connection
+        self._write_error: sqlite3.Error | None = None
+
+    def rows(self, sql: str, *values: object) -> Iterator[Any]:
+        try:
+            yield from self._connection.execute(sql, values)
+        except sqlite3.Error as error:
+            raise StoreError(f"Cannot read {self.path}: {error}.") from error
+
+    def row(self, sql: str, *values: object) -> Any:
+        """Return the first row, or None."""
+        with self.atomic:
+            return next(self.rows(sql, *values), None)
+
+    def write(self, sql: str, values: Sequence[object] = ()) -> int:
+        """Run one statement and return the id of the row that it added."""
+        with self.atomic:
+            # SQLite may have rolled back rows that later ones refer to, so one error ends all writing.
+            if self._write_error is None:
+                try:
+                    if not self._connection.in_transaction:
+                        self._connection.execute("BEGIN IMMEDIATE")
+                    return self._connection.execute(sql, values).lastrowid or 0
+                except sqlite3.Error as error:
+                    self._write_error = error
+            raise _unwritable(self.path, self._write_error)
+
+    def commit(self) -> None:
+        with self.atomic:
+            if self._write_error is None:
+                try:
+                    return self._connection.commit()
+                except sqlite3.Error as error:
+                    self._write_error = error
+            raise _unwritable(self.path, self._write_error)
+
+    @contextmanager
+    def committing(self) -> Iterator[None]:
+        """Commit from a thread, so that replies reach the disk even while the event loop is busy."""
+        done = threading.Event()
+
+        def keep_committing() -> None:
+            with suppress(StoreError):  # the next write raises it again
+                while not done.wait(_COMMIT_SECONDS):
+                    self.commit()
+
+        thread = threading.Thread(target=keep_committing, name="samefacts-commit", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
+            self.commit()
+
+
+def _unwritable(path: Path, error: Exception) -> StoreError:
+    return StoreError(
+        f"Cannot write {path}: {error}. Check the disk's free space and the folder's permissions, "
+        "then run the same command to continue."
+    )
+
+
+def _connect(path: Path, query: str) -> sqlite3.Connection:
+    address = f"{path.resolve().as_uri()}?{query}"
+    return sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)
+
+
+def _is_blank(path: Path, connection: sqlite3.Connection) -> bool:
+    """Return whether the file holds nothing yet, and refuse any that is not a store we can read."""
+    try:
+        application, version, tables = connection.execute(
+            "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+        ).fetchone()
+    except sqlite3.OperationalError:
+        raise
+    except sqlite3.DatabaseError as error:
+        raise StoreError(f"{path} is damaged or is not an evidence store: {error}.") from error
+    if version > FORMAT:
+        raise StoreError(
+            f"{path} has format {version}, which is newer than this version of samefacts reads "
+            f"(format {FORMAT}). Upgrade samefacts."
+        )
+    if tables and application != _APPLICATION_ID:
+        raise StoreError(f"{path} is not a samefacts evidence store.")
+    return not tables
+
+
+@contextmanager
+def open_for_writing(folder: Path) -> Iterator[Database]:
+    path = folder / FILE_NAME
+    with ExitStack() as stack:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(FileLock(folder / ".evidence.lock", timeout=0))
+            connection = stack.enter_context(closing(_connect(path, "mode=rwc")))
+            blank = _is_blank(path, connection)
+            connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
+            if blank:
+                schema = files(__package__).joinpath("schema.sql").read_text(encoding="utf-8")
+                stamp = f"PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {FORMAT};"
+                connection.executescript(f"BEGIN; {schema} {stamp} COMMIT;")
+        except Timeout:
+            raise StoreError(
+                f"Another run is already using {folder}. Wait for it to end, or choose another --out."
+            ) from None
+        except (OSError, sqlite3.Error) as error:
+            raise _unwritable(path, error) from error
+        database = Database(path, connection)
+        with database.committing():
+            yield database
+
+
+@contextmanager
+def open_for_reading(folder: Path) -> Iterator[Database]:
+    path = folder / FILE_NAME
+    missing = StoreError(f"{folder} holds no evidence store ({FILE_NAME}). Give the --out folder of a run.")
+    if not path.is_file():
+        raise missing
+    if os.access(folder, os.W_OK) and os.access(path, os.W_OK):
+        query = "mode=rw"  # lets SQLite remove its side files afterwards
+    else:
+        query = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
+    with ExitStack() as stack:
+        try:
+            connection = stack.enter_context(closing(_connect(path, query)))
+            # One snapshot throughout, though a run may be writing.
+            connection.executescript("PRAGMA query_only = ON; BEGIN;")
+            if _is_blank(path, connection):
+                raise missing
+        except sqlite3.Error as error:
+            raise StoreError(f"Cannot read {path}: {error}.") from error
+        yield Database(path, connection)

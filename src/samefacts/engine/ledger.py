@@ -1,0 +1,75 @@
+"""What this invocation has sent, reused and spent, held against its limits."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from samefacts.engine.options import RunOptions
+
+
+@dataclass(frozen=True, slots=True)
+class Calls:
+    """Distinct questions in this invocation. `failed` is the part of `sent` that brought no reply."""
+
+    sent: int = 0
+    reused: int = 0
+    failed: int = 0
+
+
+class Ledger:
+    """Running totals.
+
+    Attributes:
+        spent: Dollars, over the replies that could be priced.
+        unpriced: How many replies could not.
+        done: Items answered, counting each asker of a shared question.
+    """
+
+    def __init__(self, options: RunOptions, last_stored_id: int) -> None:
+        self.options = options
+        self.last_stored_id = last_stored_id
+        self.sent = self.failed = self.collected = self.unpriced = self.done = self.expected = 0
+        self.spent = 0.0
+        self._reserved = 0.0
+        self._reused = bytearray(last_stored_id + 1)  # a flag for each row stored by earlier runs
+
+    @property
+    def calls(self) -> Calls:
+        return Calls(self.sent, self._reused.count(1) + self.collected, self.failed)
+
+    def count_done(self) -> None:
+        self.done += 1
+
+    def count_reused(self, row_id: int) -> None:
+        if row_id <= self.last_stored_id:
+            self._reused[row_id] = 1
+
+    def forget_reused(self, row_ids: Iterable[int]) -> None:
+        for row_id in row_ids:
+            if row_id <= self.last_stored_id:
+                self._reused[row_id] = 0
+
+    def affords(self, estimate: float) -> bool:
+        """Return whether one more call, of about this cost, stays within the limits."""
+        max_calls, max_cost = self.options.max_calls, self.options.max_cost
+        if max_calls is not None and self.sent >= max_calls:
+            return False
+        return max_cost is None or self.spent + self._reserved + estimate <= max_cost
+
+    def reserve(self, estimate: float) -> None:
+        self.sent += 1
+        self._reserved += estimate
+
+    def settle(self, estimate: float, cost: float | None) -> None:
+        self._reserved = max(0.0, self._reserved - estimate)
+        if cost is None:
+            self.unpriced += 1
+        else:
+            self.spent += cost
+
+    def describe_limit(self) -> str:
+        if self.options.max_calls is not None and self.sent >= self.options.max_calls:
+            return f"Stopped at --max-calls {self.options.max_calls:,}. Run the same command to continue."
+        return (
+            f"Stopped at ${self.spent:,.4g}, since another call might pass --max-cost "
+            f"{self.options.max_cost:g}. Run the same command to continue."
+        )

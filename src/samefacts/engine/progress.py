@@ -1,0 +1,103 @@
+"""Shows a run's progress on standard error."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from samefacts.engine.ledger import Ledger
+
+_PLAIN_LINE_SECONDS = 15
+
+
+class Progress:
+    """A bar on a terminal, or an occasional plain line elsewhere. It only reads the engine's totals."""
+
+    def __init__(self, *, enabled: bool = True, console: Console | None = None) -> None:
+        self._console = console or Console(stderr=True, highlight=False)
+        self._enabled = enabled
+
+    def say(self, message: str) -> None:
+        if self._enabled:
+            self._console.print(Text(message), soft_wrap=True)
+
+    @contextmanager
+    def showing(self, ledger: Ledger) -> Iterator[None]:
+        if not self._enabled:
+            yield
+            return
+        pace = _Pace(ledger)
+        live = self._console.is_terminal and not self._console.is_dumb_terminal
+        with self._bar(ledger, pace) if live else self._lines(ledger, pace):
+            yield
+        if ledger.done:
+            self.say(describe(ledger))
+
+    def _bar(self, ledger: Ledger, pace: "_Pace") -> Live:
+        def draw() -> Table:
+            row = Table.grid(padding=(0, 1))
+            bar = ProgressBar(
+                total=max(ledger.expected, ledger.done) or None, completed=ledger.done, width=16
+            )
+            row.add_row(bar, Text(_status(ledger, pace)))
+            return row
+
+        return Live(get_renderable=draw, console=self._console, transient=True, redirect_stdout=False)
+
+    @contextmanager
+    def _lines(self, ledger: Ledger, pace: "_Pace") -> Iterator[None]:
+        done = threading.Event()
+
+        def report() -> None:
+            while not done.wait(_PLAIN_LINE_SECONDS):
+                self.say(_status(ledger, pace))
+
+        thread = threading.Thread(target=report, name="samefacts-progress", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
+
+
+class _Pace:
+    """Times the run from its first call, since stored replies take no time."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._since = (time.monotonic(), 0)
+
+    def seconds_left(self) -> float | None:
+        ledger, now = self._ledger, time.monotonic()
+        if not ledger.sent:
+            self._since = (now, ledger.done)
+        start, done_then = self._since
+        if ledger.done <= done_then or ledger.expected <= ledger.done:
+            return None
+        return (ledger.expected - ledger.done) * (now - start) / (ledger.done - done_then)
+
+
+def describe(ledger: Ledger) -> str:
+    """Return the calls and spend so far in a few words."""
+    calls = ledger.calls
+    parts = [f"{calls.sent:,} sent", f"{calls.reused:,} reused", f"{calls.failed:,} failed"]
+    dollars = f"${ledger.spent:,.2f}" if ledger.spent >= 0.1 else f"${ledger.spent:.4f}"
+    if ledger.unpriced:
+        parts.append(f"{dollars} and some of unknown cost" if ledger.spent else "cost unknown")
+    elif ledger.spent:
+        parts.append(f"{dollars} spent")
+    return "Calls: " + ", ".join(parts)
+
+
+def _status(ledger: Ledger, pace: _Pace) -> str:
+    status = f"{ledger.done:,}/{max(ledger.expected, ledger.done):,}  {describe(ledger)}"
+    left = pace.seconds_left()
+    return status if left is None else f"{status}, {timedelta(seconds=round(left))} left"

@@ -1,0 +1,196 @@
+import asyncio
+from dataclasses import replace
+
+import pytest
+from support.engine_runs import SCHEMA, ask, echo, echoed, number, numbered, with_engine
+from support.servers import HttpError, Refuse, Say, Stall, in_turn, serve
+
+from samefacts.engine.engine import Calls, ModelChanged
+from samefacts.engine.keys import Keys
+from samefacts.engine.records import Request
+from samefacts.engine.store import Store
+from samefacts.errors import ModelError
+from samefacts.models.interface import Failure, Outcome
+from samefacts.models.settings import ModelSettings
+
+
+def usage(folder):
+    with Store.open(folder, write=False) as store:
+        return store.usage()["openai/planted"]
+
+
+def test_a_second_run_reuses_every_reply_and_needs_no_key(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOUSE_KEY", "sk-house-0123456789")
+    with serve(echo) as server:
+        model = server.model(api_key_env="HOUSE_KEY")
+        first = ask(tmp_path, model, numbered(40))
+        monkeypatch.delenv("HOUSE_KEY")
+        second = ask(tmp_path, model, numbered(40))
+    assert first.texts == echoed(40)
+    assert second.answers == first.answers
+    assert (first.calls, second.calls, server.count) == (Calls(sent=40), Calls(reused=40), 40)
+
+
+def test_the_key_is_fixed_and_covers_every_part_of_a_request():
+    keys = Keys({"model": "m"})
+    request = Request("system", "user", SCHEMA, case_id="1")
+    changes = {
+        "system": None,
+        "user": "other",
+        "schema": None,
+        "case_id": "2",
+        "replicate": 1,
+        "params": {"seed": 1},
+        "case": {"score": 1},
+    }
+    others = {keys.of(replace(request, **{name: value})) for name, value in changes.items()}
+    assert len(others | {keys.of(request), Keys({"model": "n"}).of(request)}) == len(changes) + 2
+    assert keys.of(request) == "c462d970ac2af1a276c2cfd58c428dfe"
+
+
+def test_concurrent_asks_share_requests_and_one_limit(tmp_path):
+    answers = []
+
+    async def work(engine, store):
+        settings = ModelSettings(**server.model(concurrency=4))
+        spans = (numbered(30), numbered(30), numbered(45, start=15))
+        await asyncio.gather(
+            *(engine.ask(settings, span, lambda *got: answers.append(got)) for span in spans)
+        )
+        return engine.calls
+
+    with serve(lambda request: Stall(0.005, echo(request))) as server:
+        assert with_engine(tmp_path, work) == Calls(sent=45)
+    assert (server.count, server.most_in_flight, len(answers)) == (45, 4, 90)
+    assert all(reply.text == f"Answer {tag}" for tag, reply in answers)
+
+
+def test_items_are_read_only_a_little_ahead(tmp_path):
+    leads = []
+
+    def items():
+        for n, request in numbered(200):
+            leads.append(n - server.count)
+            yield n, request
+
+    with serve(echo) as server:
+        ask(tmp_path, server.model(concurrency=4), items())
+    assert max(leads) <= 16
+
+
+def test_a_stuck_model_holds_up_no_other(tmp_path):
+    async def work(engine, store):
+        got = {}
+        stuck = asyncio.create_task(engine.ask(ModelSettings(model=wait, label="stuck"), numbered(99), print))
+        await engine.ask(ModelSettings(**server.model()), numbered(50), got.__setitem__)
+        assert not stuck.done()
+        stuck.cancel()
+        released.set()
+        return len(got)
+
+    released = asyncio.Event()
+
+    async def wait(messages, case):
+        await released.wait()
+        return "late"
+
+    with serve(echo) as server:
+        assert with_engine(tmp_path, work) == 50
+
+
+def test_a_refusal_is_kept_and_a_failure_is_tried_again_next_run(tmp_path):
+    planted = {1: Refuse(), 2: HttpError(500)}
+    with serve(lambda request: planted.get(number(request)) or echo(request)) as server:
+        first = ask(tmp_path, server.model(retries=2), [*numbered(4), *numbered(4)])
+        assert list(usage(tmp_path).failures.values()) == [1]
+        assert (first.calls, server.count) == (Calls(sent=4, failed=1), 6)
+        server.policy = echo
+        second = ask(tmp_path, server.model(), numbered(4))
+    assert isinstance(first.answers[2], Failure)
+    assert second.calls == Calls(sent=1, reused=3)
+    assert (second.answers[1].outcome, second.texts[2]) == (Outcome.REFUSED, "Answer 2")
+    assert not usage(tmp_path).failures
+
+
+def test_a_fatal_failure_stops_within_a_wave_and_keeps_replies_in_flight(tmp_path):
+    def policy(request):
+        return HttpError(401, "Bad key.") if number(request) == 3 else Stall(0.3, echo(request))
+
+    with serve(policy) as server:
+        stopped = ask(tmp_path, server.model(concurrency=4), numbered(500), expect=ModelError)
+        assert server.count == 4
+        server.policy = echo
+        assert ask(tmp_path, server.model(), numbered(10)).calls == Calls(sent=7, reused=3)
+    assert "Bad key" in str(stopped.error)
+
+
+def test_errors_in_the_callers_code_come_out_as_themselves(tmp_path):
+    def items():
+        yield from numbered(5)
+        raise KeyError("items")
+
+    async def work(engine, store):
+        await engine.ask(ModelSettings(**server.model()), numbered(500), lambda tag, answer: 1 / 0)
+
+    with serve(echo) as server:
+        ask(tmp_path, server.model(), items(), expect=KeyError)
+        with pytest.raises(ZeroDivisionError):
+            with_engine(tmp_path, work)
+    assert server.count < 100
+
+
+def named(name):
+    return lambda request: Say(echo(request), model=name)
+
+
+def test_a_changed_model_retires_stored_replies_once(tmp_path):
+    async def work(engine, store):
+        settings, got = ModelSettings(**server.model()), {}
+        with pytest.raises(ModelChanged, match="now name new, not old"):
+            await engine.ask(settings, numbered(30), got.__setitem__)
+        await engine.ask(settings, numbered(30), got.__setitem__)
+        return {reply.model for reply in got.values()}, engine.calls
+
+    with serve(named("old")) as server:
+        ask(tmp_path, server.model(), numbered(20))
+        server.policy = named("new")
+        assert with_engine(tmp_path, work) == ({"new"}, Calls(sent=30))
+    assert server.count == 50
+    assert usage(tmp_path).names == {"new": 30}
+    assert "20 earlier replies from old were set aside" in usage(tmp_path).warnings[0]
+
+
+def test_names_that_alternate_are_reported_but_not_asked_again(tmp_path):
+    with serve(lambda request: named("ab"[request.number % 2])(request)) as server:
+        ask(tmp_path, server.model(), numbered(20))
+        assert ask(tmp_path, server.model(), numbered(30)).calls == Calls(sent=10, reused=20)
+    assert usage(tmp_path).names == {"a": 15, "b": 15}
+    assert "changed during the audit" in usage(tmp_path).warnings[0]
+
+
+def test_a_change_in_the_middle_of_an_earlier_run_is_caught_by_the_next(tmp_path):
+    with serve(in_turn(*[named("old")] * 10, named("new"))) as server:
+        ask(tmp_path, server.model(concurrency=1), numbered(120))
+        ask(tmp_path, server.model(), numbered(121), expect=ModelChanged)
+    assert usage(tmp_path).names == {"new": 111}
+
+
+LONG = "Weigh the income, the debts and the score. " * 600
+
+
+def test_a_reply_to_a_cut_prompt_is_no_decision(tmp_path):
+    with serve(Say("approve", input_tokens=4096)) as server:
+        cut = ask(tmp_path, server.model(), numbered(3, system=LONG))
+        assert (cut.texts, cut.calls) == ({}, Calls(sent=3, failed=3))
+        assert "cut 3 prompts short" in usage(tmp_path).warnings[0]
+        server.policy = Say("approve", input_tokens=6000)
+        assert len(ask(tmp_path, server.model(), numbered(3, system=LONG)).texts) == 3
+    assert usage(tmp_path).warnings == ()
+
+
+@pytest.mark.parametrize(("tokens", "warned"), [(10, True), (2048, True), (2100, False)])
+def test_doubtful_token_counts_bring_a_warning(tmp_path, tokens, warned):
+    items = [(n, Request(None, LONG[: 7000 + 1000 * n])) for n in range(3)]
+    with serve(Say("approve", input_tokens=tokens)) as server:
+        assert len(ask(tmp_path, server.model(), items).texts) == 3
+    assert ["may have cut" in warning for warning in usage(tmp_path).warnings] == [True] * warned
