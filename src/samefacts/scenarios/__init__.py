@@ -1,0 +1,1 @@
+"""Built-in audits, their case generators, and the library of pressures, interventions and surfaces."""
