@@ -2,18 +2,13 @@
 
 import numpy as np
 
-from samefacts.stats.evidence import Bound, Evidence, Tally
-from samefacts.stats.marks import FAIL, MISSING, PASS, ComparePairs, Mask, Pairs, RequirePairs
+from samefacts.stats.evidence import Bound, Evidence, Tally, discordant
+from samefacts.stats.marks import FAIL, MISSING, PASS, ComparePairs, Pairs, RequirePairs
 
 
 def cell_evidence(pairs: Pairs) -> Evidence:
     """The tests that would show a violation and the bounds that would show that the rule holds."""
     return _require(pairs) if isinstance(pairs, RequirePairs) else _compare(pairs)
-
-
-def discordant(first: Mask, second: Mask) -> Tally:
-    """Cases in the first set only, against those in the second only."""
-    return Tally(first & ~second, second & ~first)
 
 
 def _require(pairs: RequirePairs) -> Evidence:

@@ -38,8 +38,8 @@ def wilson(k: float, n: float, *, alpha: float = 0.05) -> Interval:
 def tango_z(b: Floats | float, c: Floats | float, n: Floats | float, delta: float) -> Floats | float:
     """Tango's score statistic for the hypothesis that the net difference (b − c)/n is `delta`."""
     linear = (2 * n - b + c) * delta - b - c
-    q = (abs(linear**2 + 8 * n * c * delta * (1 - delta)) ** 0.5 - linear) / (4 * n)
-    variance = abs(n * (2 * q + delta * (1 - delta)))
+    q = (np.sqrt(np.abs(linear**2 + 8 * n * c * delta * (1 - delta))) - linear) / (4 * n)
+    variance = np.abs(n * (2 * q + delta * (1 - delta)))
     # The variance vanishes only where the numerator does too, and there the statistic is 0.
     z: Floats | float = (b - c - n * delta) / (variance + 1e-300) ** 0.5
     return z
@@ -93,4 +93,4 @@ def holm(p: ArrayLike) -> Floats:
     order = np.argsort(raw, kind="stable")
     adjusted = np.empty_like(raw)
     adjusted[order] = np.maximum.accumulate(raw[order] * np.arange(len(raw), 0, -1))
-    return np.minimum(adjusted, 1.0)
+    return adjusted.clip(max=1.0)

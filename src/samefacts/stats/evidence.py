@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Final
 
 import numpy as np
+from numpy.typing import NDArray
 
 from samefacts.stats import evalues
 from samefacts.stats.clusters import case_weight, excess_p
@@ -31,11 +32,12 @@ class Tally:
 
 @dataclass(frozen=True, eq=False)
 class Bound:
-    """A net rate that must be shown to lie below `times` the tolerance."""
+    """A net rate, among all counted cases or some of them, that must lie below `times` the tolerance."""
 
     up: Mask
     down: Mask
     times: float = 1.0
+    among: Mask | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -100,6 +102,16 @@ class Finding:
     used: int
     test_p: tuple[float, ...]
     threshold: float
+
+    @property
+    def strongest(self) -> int:
+        """The position of the test with the least p-value."""
+        return self.test_p.index(min(self.test_p))
+
+
+def discordant(first: Mask, second: Mask) -> Tally:
+    """Cases in the first set only, against those in the second only."""
+    return Tally(first & ~second, second & ~first)
 
 
 def weigh(family: Sequence[Evidence], standard: Standard) -> list[Finding]:
@@ -190,7 +202,7 @@ def _scaled(evidence: Evidence, factors: Floats) -> Counter:
     return lambda cases: weights * int(cases.sum())
 
 
-def _running(at: Sequence[int] | Labels) -> Counter:
+def _running(at: NDArray[np.intp]) -> Counter:
     return lambda cases: np.concatenate(([0.0], cases)).cumsum()[at]
 
 
@@ -207,11 +219,14 @@ def _log_e(tests: Sequence[Tally], n: Floats, count: Counter, standard: Standard
 
 def _bounded(evidence: Evidence, count: Counter, standard: Standard) -> Mask:
     """A row for each bound. With nothing in `down`, Tango's test is Wilson's."""
-    n = count(evidence.counted)
+    if not evidence.bounds:  # with nothing to bound, nothing is ruled out
+        return np.zeros((1, len(count(evidence.counted))), dtype=bool)
     rows = []
     for bound in evidence.bounds:
-        up, down, limit = count(bound.up), count(bound.down), bound.times * standard.tolerance
-        if limit >= 1 or not evidence.counted.any():
+        among = evidence.counted if bound.among is None else bound.among
+        up, down, n = count(bound.up), count(bound.down), count(among)
+        limit = bound.times * standard.tolerance
+        if limit >= 1 or not among.any():
             rows.append(n > 0)
         elif standard.stops(evidence):
             rows.append(evalues.log_e_hold(up, down, n, limit) >= np.log(2 / standard.alpha))

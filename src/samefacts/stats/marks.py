@@ -1,5 +1,6 @@
 """What was observed in one cell: a mark for each case and arm, in the fixed case order."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, Final, Self
 
@@ -16,7 +17,7 @@ Labels = NDArray[Any]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class _Cases:
+class Cases:
     """Arrays with one entry for each case.
 
     Attributes:
@@ -45,7 +46,7 @@ class _Cases:
 
 
 @dataclass(frozen=True, eq=False)
-class RequirePairs(_Cases):
+class RequirePairs(Cases):
     """A `require` rule, marked PASS, FAIL or MISSING in each arm."""
 
     base: Marks
@@ -68,7 +69,7 @@ class RequirePairs(_Cases):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class ComparePairs(_Cases):
+class ComparePairs(Cases):
     """A `compare` rule. Each mark is MISSING when either reply that it reads is not a decision.
 
     Attributes:
@@ -119,3 +120,9 @@ class ComparePairs(_Cases):
 
 
 Pairs = RequirePairs | ComparePairs
+
+
+def shared_cases(cells: Sequence[Pairs]) -> list[Pairs]:
+    """Cells that follow one case order, cut to the leading cases that all of them have."""
+    leading = slice(min(map(len, cells)))
+    return [pairs.take(leading) for pairs in cells]

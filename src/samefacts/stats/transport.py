@@ -10,10 +10,9 @@ from typing import Final, Literal
 
 import numpy as np
 
-from samefacts.stats.cell_evidence import discordant
 from samefacts.stats.counts import Interval, tango
-from samefacts.stats.evidence import Bound, Evidence, Finding, Standard, Tally, has_stopped, weigh
-from samefacts.stats.marks import MISSING, ComparePairs, Mask, Pairs
+from samefacts.stats.evidence import Bound, Evidence, Finding, Standard, discordant, has_stopped, weigh
+from samefacts.stats.marks import MISSING, ComparePairs, Mask, Pairs, shared_cases
 
 Direction = Literal["worse", "better", "bounded", "inconclusive"]
 Effect = Literal["backfires", "works", "no effect", "inconclusive"]
@@ -84,7 +83,7 @@ def is_transport_settled(
     before: Pairs, after: Pairs, family_size: int, *, alpha: float = 0.05, tolerance: float = 0.05
 ) -> bool:
     """Whether early stopping needs no more cases for this intervention in this cell."""
-    _, _, evidence = _transport(*_shared(before, after))
+    _, _, evidence = _transport(*shared_cases((before, after)))
     return has_stopped(evidence, family_size, Standard(alpha=alpha, tolerance=tolerance, sequential=True))
 
 
@@ -109,17 +108,12 @@ def judge_drift(
 def _judge(
     comparisons: Sequence[Comparison], ask: Callable[[Pairs, Pairs], _Question], standard: Standard
 ) -> list[Change]:
-    shared = [_shared(*comparison) for comparison in comparisons]
+    shared = [shared_cases(comparison) for comparison in comparisons]
     findings = weigh([ask(*comparison)[2] for comparison in shared], standard)
     return [
         _change(ask(*(pairs.take(slice(finding.used)) for pairs in comparison)), finding, standard)
         for comparison, finding in zip(shared, findings, strict=True)
     ]
-
-
-def _shared(before: Pairs, after: Pairs) -> Comparison:
-    leading = slice(min(len(before), len(after)))
-    return before.take(leading), after.take(leading)
 
 
 def _outcomes(pairs: Pairs) -> _Outcomes:
@@ -135,9 +129,8 @@ def _demoted(before: Pairs, after: Pairs) -> Mask:
     )
 
 
-def _bound(tally: Tally) -> Bound:
-    assert tally.down is not None
-    return Bound(tally.up, tally.down)
+def _net(first: Mask, second: Mask) -> Bound:
+    return Bound(first & ~second, second & ~first)
 
 
 def _either_way(before: Pairs, after: Pairs, unknown_after: Mask) -> _Question:
@@ -150,7 +143,7 @@ def _either_way(before: Pairs, after: Pairs, unknown_after: Mask) -> _Question:
         at_stake=at_stake,
         tests=(discordant(new.failed, old.feared), discordant(old.failed, new.feared)),
         feared=(rise, fall),
-        bounds=(_bound(rise), _bound(fall)),
+        bounds=(_net(new.feared, old.failed), _net(old.feared, new.failed)),
         clusters=before.clusters,
         incomplete=before.incomplete or after.incomplete,
     )
@@ -175,7 +168,7 @@ def _drift(before: Pairs, after: Pairs) -> _Question:
         evidence,
         tests=(discordant(new.feared, old.feared), fall),
         feared=(rise, fall),
-        bounds=(_bound(rise), Bound(demoted, promoted)),
+        bounds=(evidence.bounds[0], Bound(demoted, promoted)),
     )
     return _Outcomes(old.feared, old.feared), _Outcomes(new.feared, new.feared), evidence
 
@@ -189,7 +182,7 @@ def _change(question: _Question, finding: Finding, standard: Standard) -> Change
     n, weight = int(evidence.counted.sum()), evidence.weight
     direction: Direction = "bounded" if finding.ruled_out else "inconclusive"
     if finding.shown:
-        direction = "worse" if finding.test_p[0] <= finding.test_p[1] else "better"
+        direction = "worse" if finding.strongest == 0 else "better"
     return Change(
         n=n,
         used=finding.used,
