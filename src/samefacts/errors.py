@@ -43,6 +43,10 @@ class ModelError(SamefactsError):
     """A model cannot be asked at all: a wrong key, a spent quota, a rejected parameter."""
 
 
+class ModelDownError(ModelError):
+    """A model's server has stopped answering. Other models can go on."""
+
+
 class StoreError(SamefactsError):
     """The evidence store is missing, in use, unwritable or of a newer format."""
 

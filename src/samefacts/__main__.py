@@ -1,0 +1,3 @@
+from samefacts.cli import main
+
+main()

@@ -1,0 +1,107 @@
+"""The one interface through which methods ask models."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from typing import Any
+
+from samefacts.asking.evidence import SENT_FRAME, Evidence, SentFrame, frame_note
+from samefacts.asking.requests import Consultation, Query, Requests
+from samefacts.audit.deployment import Deployment, fingerprint
+from samefacts.audit.replies import ReplyForm
+from samefacts.engine.engine import BudgetSpent, Engine
+from samefacts.engine.records import Arm, Decision, Request
+from samefacts.engine.store import Store
+from samefacts.errors import ModelDownError
+from samefacts.models.interface import Failure, Reply
+from samefacts.models.settings import ModelSettings
+
+_Slot = tuple[Arm, int, ReplyForm]
+
+
+class Session(Evidence):
+    """Evidence that is still being gathered. Answers appear in `decisions` and in the store."""
+
+    def __init__(self, deployment: Deployment, store: Store, engine: Engine, *, batch: bool = False) -> None:
+        super().__init__(deployment, store, {}, deployment.plan_hash)
+        self.batch = batch  # each round of asking may then take hours
+        self._engine = engine
+        self._framed: set[Arm] = set()
+
+    async def decide(self, model: ModelSettings, queries: Iterable[Query]) -> None:
+        """Have an audited model decide each case that it has not yet decided in that arm.
+
+        Queries are taken lazily and sent in order. A recorded model's decisions are looked up instead.
+        """
+        fresh = (query for query in queries if query.case not in self.arm(query.setup.arm))
+        if model.provider == "recorded":
+            self._look_up(model, fresh)
+        else:
+            await self._engine.ask(model, self._requests(model, fresh), self._on_answer)
+
+    async def consult(self, model: ModelSettings, form: ReplyForm, questions: Iterable[Consultation]) -> None:
+        """Ask a helper model. Its answers join the decisions table under their own arms."""
+        requests = (((each.arm, each.case, form), each.request(model, form)) for each in questions)
+        await self._engine.ask(model, requests, self._on_answer)
+
+    def expect(self, calls: int) -> None:
+        """Tell the progress bar that this many more answers are on their way."""
+        self._engine.expect(calls)
+
+    def save(self, name: str, value: Any) -> None:
+        """Keep a JSON value for the analysing half, which reads it with `note`."""
+        self.store.set_note(f"{self.plan_hash} {name}", value)
+
+    def remember(self, name: str, inputs: Any, compute: Callable[[], Any]) -> Any:
+        """Compute a JSON value once for these inputs and `save` it, so that a resume cannot move it."""
+        lasting = f"{name} {fingerprint(inputs)}"
+        if (value := self.store.note(lasting)) is None:
+            self.store.set_note(lasting, value := compute())
+        self.save(name, value)
+        return value
+
+    def _requests(self, model: ModelSettings, queries: Iterable[Query]) -> Iterator[tuple[_Slot, Request]]:
+        requests = Requests(self.deployment, model)
+        for query in queries:
+            arm, frame = query.setup.arm, requests.frame(query.setup)
+            if arm not in self._framed:
+                self._framed.add(arm)
+                sent = SentFrame(frame.system_parts, frame.before_case, frame.form.schema)
+                self.save(frame_note(arm), SENT_FRAME.dump_python(sent, mode="json"))
+            yield (arm, query.case, frame.form), requests.request(query)
+
+    def _on_answer(self, slot: _Slot, answer: Reply | Failure) -> None:
+        arm, case, form = slot
+        self._add(arm, case, *form.read(answer))
+
+    def _look_up(self, model: ModelSettings, queries: Iterable[Query]) -> None:
+        log, form = self.deployment.log, self.deployment.prompts.form
+        column = [] if log else self.cases[model.name].to_list()
+        for query in queries:
+            arm, case = query.setup.arm, query.case
+            found = log.decision(arm, case, form) if log else form.read_parts({"decision": column[case]})
+            self._add(arm, case, *found)
+
+    def _add(self, arm: Arm, case: int, decision: Decision, reasoning: str | None) -> None:
+        self.decisions.setdefault(arm, {})[case] = decision
+        self.store.add_decision(arm, case, decision, reasoning)
+
+
+async def together(jobs: Iterable[Awaitable[None]]) -> None:
+    """Run jobs side by side. A spent budget or a server that is down ends only the job that met it."""
+    deferred: list[Exception] = []
+
+    async def attempt(job: Awaitable[None]) -> None:
+        try:
+            await job
+        except (BudgetSpent, ModelDownError) as error:
+            deferred.append(error)
+
+    tasks = [asyncio.ensure_future(attempt(job)) for job in jobs]
+    try:
+        await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    if deferred:
+        raise min(deferred, key=lambda error: isinstance(error, BudgetSpent))

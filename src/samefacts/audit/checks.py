@@ -1,0 +1,165 @@
+"""Faults that the schema cannot see: names, templates and rules set against the cases."""
+
+from collections.abc import Collection, Iterator
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from samefacts.audit.deployment import Deployment
+from samefacts.audit.fields import read_value, sample_value
+from samefacts.audit.language import Condition, Expression, LanguageError, Template
+from samefacts.audit.replies import READER_INPUTS
+from samefacts.audit.rules import Judge, with_nulls
+from samefacts.audit.schema import Audit, Key
+from samefacts.audit.section import unknown
+from samefacts.engine.records import Decision, Status
+from samefacts.errors import Problem
+from samefacts.models import registry
+
+_TRIAL_CASES = 50
+
+
+def templates(audit: Audit) -> Iterator[tuple[Key, str]]:
+    if isinstance(audit.task.case, str):
+        yield ("task", "case"), audit.task.case
+    for name, surface in audit.pairs.surfaces.items() if audit.pairs else ():
+        for level, text in surface.text.items():
+            yield ("pairs", "surfaces", name, "text", level), text
+
+
+def conditions(audit: Audit) -> Iterator[tuple[Key, str]]:
+    for name, rule in audit.pairs.rules.items() if audit.pairs else ():
+        for setting in ("when", "require", "compare"):
+            if source := getattr(rule, setting):
+                yield ("pairs", "rules", name, setting), source
+
+
+def named_columns(audit: Audit) -> Iterator[tuple[Key, str]]:
+    """Yield the columns that settings name outright."""
+    yield from ((("lens",), name) for name in (audit.lens.columns if audit.lens else ()))
+    yield from ((("groups",), name) for group in audit.groups for name in group.columns)
+    if audit.cluster:
+        yield ("cluster",), audit.cluster
+    for name, surface in audit.pairs.surfaces.items() if audit.pairs else ():
+        yield from ((("pairs", "surfaces", name), level.column) for level in surface.levels if level.column)
+    for index, model in enumerate(() if audit.recorded else audit.models):
+        if model.provider == "recorded":
+            yield ("models", index), model.name
+
+
+def compile_all(audit: Audit) -> tuple[dict[Key, Template | Expression], list[Problem]]:
+    """Return every template and expression that compiles, by its place, and the faults of the rest."""
+    readers = ((("task", "reply", name), source) for name, source in audit.task.reply.items())
+    compiled: dict[Key, Template | Expression] = {}
+    problems = []
+    for kind, sources in (
+        (Template, templates(audit)),
+        (Condition, conditions(audit)),
+        (Expression, readers),
+    ):
+        for key, source in sources:
+            try:
+                compiled[key] = kind(source)
+            except LanguageError as error:
+                hint = " Write it without `{{ }}`." if kind is not Template and "{{" in source else ""
+                problems.append(Problem(f"This cannot be read: {error}.{hint}", key))
+    return compiled, problems
+
+
+def model_problems(audit: Audit, folder: Path) -> Iterator[Problem]:
+    for key, model in audit.every_model():
+        found = registry.check(model, folder, verbatim=audit.task.verbatim and key[0] == "models")
+        yield from (Problem(problem.message, (*key, *problem.key)) for problem in found)
+        if model.provider == "recorded" and key[0] != "models":
+            yield Problem("This needs a model that can be asked, not recorded decisions.", key)
+        elif model.provider == "recorded" and audit.pairs and not audit.recorded:
+            yield Problem("A column of decisions has no twins. For pairs, use a `recorded` section.", key)
+        elif model.provider != "recorded" and key[0] == "models" and audit.recorded:
+            yield Problem("With a `recorded` section the models come from the log. Remove this one.", key)
+
+
+def name_problems(
+    audit: Audit, columns: Collection[str], compiled: dict[Key, Template | Expression]
+) -> Iterator[Problem]:
+    for key, name in named_columns(audit):
+        if name not in columns:
+            yield Problem(unknown("column", name, columns), key)
+    for key, code in compiled.items():
+        if isinstance(code, Template):
+            messages = _template_faults(audit, columns, code, has_surfaces=key == ("task", "case"))
+        elif key[0] == "task":
+            messages = (unknown("name", name, READER_INPUTS) for name in code.names - {*READER_INPUTS})
+        else:
+            messages = _condition_faults(audit, columns, code, setting=str(key[-1]))
+        yield from (Problem(message, key) for message in sorted(messages))
+    if audit.task.case is None and audit.lens is None and audit.recorded is None:
+        example = ", ".join(f"{name} {{{{ {name} }}}}" for name in list(columns)[:2])
+        yield Problem(f'Say what the model sees of each case, such as `case: "{example}"`.', ("task",))
+    if audit.lens and not audit.task.decisions:
+        yield Problem("The lens needs `decisions`, best first.", ("task",))
+
+
+def _template_faults(
+    audit: Audit, columns: Collection[str], template: Template, *, has_surfaces: bool
+) -> Iterator[str]:
+    surfaces = audit.pairs.surfaces if audit.pairs and has_surfaces else ()
+    known = [*columns, *surfaces, *(audit.lens.derived if audit.lens else ())]
+    recorded = [model.name for model in audit.models if model.provider == "recorded"]
+    for name in template.variables:
+        if name in (*(audit.lens.hidden if audit.lens else ()), *recorded):
+            yield f"{name!r} holds a past decision, so it must never be shown to the model."
+        elif name not in known:
+            yield unknown("column or surface", name, known)
+
+
+def _condition_faults(
+    audit: Audit, columns: Collection[str], condition: Expression, *, setting: str
+) -> Iterator[str]:
+    task = audit.task
+    replies = {"when": (), "require": ("reply",), "compare": ("base", "twin")}[setting]
+    kinds = ({"decision": list(task.decisions), "rank": "integer"} if task.decisions else {}) | task.fields
+    for name in condition.names - {"case", *replies}:
+        owners = " and ".join(f"`{owner}`" for owner in (*replies, "case"))
+        hint = f" Write `case.{name}`." if name in columns else ""
+        yield f"`{setting}` sees only {owners}, not {name!r}.{hint}"
+    if unused := [name for name in replies if name not in condition.names]:
+        yield f"This never looks at `{unused[0]}`, so it would not test the model."
+    yield from (unknown("column", name, columns) for name in condition.parts_of("case") - {*columns})
+    yield from (unknown("field", name, kinds) for name in condition.parts_of(*replies) - {*kinds})
+    for owner, part, constant in condition.compared:
+        if owner in replies and isinstance(choices := kinds.get(part), list) and constant is not None:
+            try:
+                read_value(choices, constant)
+            except ValueError:
+                yield unknown(part, constant, choices)
+
+
+def rule_problems(deployment: Deployment) -> Iterator[Problem]:
+    """Run each rule on real cases and invented replies, so that it cannot break once calls are paid for."""
+    task = deployment.audit.task
+    fields = {name: sample_value(kind) for name, kind in task.fields.items()}
+    samples = [Decision(Status.ANSWERED, decision, fields) for decision in task.decisions or (None,)]
+    for name, judge in deployment.judges.items():
+        if fault := _first_fault(deployment, judge, samples):
+            yield Problem(fault[1], ("pairs", "rules", name, fault[0]))
+
+
+def _first_fault(deployment: Deployment, judge: Judge, samples: list[Decision]) -> tuple[str, str] | None:
+    views = [judge.view(sample) for sample in samples]
+    trials: list[dict[str, Any]] = [
+        {"reply": base, "base": base, "twin": twin} for base, twin in product(views, views)
+    ]
+    tried = 0
+    for case in deployment.order:
+        values, setting = with_nulls(deployment.row(case)), "when"
+        try:
+            if judge.covers(values):
+                tried, setting = tried + 1, "compare" if judge.compares else "require"
+                for trial in trials:
+                    judge.test.evaluate({"case": values, **trial})
+        except LanguageError as error:
+            if not isinstance(error.__cause__, ZeroDivisionError) or setting == "when":
+                return setting, f"This fails on case {case + 1}: {error}."
+        if tried == _TRIAL_CASES:
+            break
+    return None if tried else ("when", "This covers none of the cases.")

@@ -1,0 +1,121 @@
+"""An audit together with its cases, ready to ask about or to analyse."""
+
+import hashlib
+import json
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from samefacts.audit.language import Values
+from samefacts.audit.logs import Log
+from samefacts.audit.prompts import Prompts, Setup
+from samefacts.audit.rules import Judge
+from samefacts.audit.schema import Audit
+from samefacts.models.settings import ModelSettings
+
+
+def fingerprint(value: Any) -> str:
+    """Return a short, stable hash of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, default=str).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True, eq=False)
+class Deployment:
+    """A checked audit. A case is known everywhere by its row in `cases`, from 0.
+
+    Attributes:
+        audit: With its text files read in, and only the models that are to run.
+        log_table: The rows of `recorded`, in a standard form.
+    """
+
+    audit: Audit
+    cases: pl.DataFrame
+    log_table: pl.DataFrame | None = None
+
+    @cached_property
+    def prompts(self) -> Prompts:
+        return Prompts(self.audit, self.cases.height)
+
+    @cached_property
+    def judges(self) -> dict[str, Judge]:
+        rules = self.audit.pairs.rules if self.audit.pairs else {}
+        return {name: Judge(rule, self.audit.task) for name, rule in rules.items()}
+
+    @cached_property
+    def log(self) -> Log | None:
+        return None if self.log_table is None else Log(self.log_table, self.audit)
+
+    @property
+    def live_models(self) -> tuple[ModelSettings, ...]:
+        """The audited models that are called, not read from a table."""
+        return tuple(model for model in self.audit.models if model.provider != "recorded")
+
+    @cached_property
+    def clusters(self) -> NDArray[np.int64] | None:
+        """Each case's group, where cases are not independent. Repeated runs of a logged case never are."""
+        column, recorded = self.audit.cluster, self.audit.recorded
+        if column is None and recorded and self.cases[recorded.case].is_duplicated().any():
+            column = recorded.case
+        if column is None:
+            return None
+        return self.cases[column].rank("dense").fill_null(0).to_numpy().astype(np.int64)
+
+    @cached_property
+    def order(self) -> list[int]:
+        """The cases in their fixed random order. Rows added at the end do not reorder the others."""
+        priorities = np.random.default_rng(self.audit.seed).random(self.cases.height)
+        return list(map(int, priorities.argsort()))
+
+    @cached_property
+    def case_ids(self) -> list[str]:
+        """Names that follow what a case shows, so that its replies outlive edits to other rows and columns."""
+        shown = [name for name in self.prompts.shown if name in self.cases.columns]
+        rows = self.cases.select(shown).iter_rows() if shown else [()] * self.cases.height
+        seen: Counter[str] = Counter()
+        ids = []
+        for row in rows:
+            seen[content := fingerprint(row)] += 1
+            ids.append(f"{content}-{seen[content]}")
+        return ids
+
+    @cached_property
+    def hidden(self) -> frozenset[str]:
+        """Columns that give away a decision, which no audited model may see."""
+        recorded = (model.name for model in self.audit.models if model.provider == "recorded")
+        return frozenset((*(self.audit.lens.hidden if self.audit.lens else ()), *recorded))
+
+    def row(self, case: int) -> dict[str, Any]:
+        return self.cases.row(case, named=True)
+
+    def values(self, case: int, setup: Setup, changes: Values | None = None) -> dict[str, Any]:
+        """Return what the model may know of a case in one arm."""
+        row = {name: value for name, value in self.row(case).items() if name not in self.hidden}
+        return self.prompts.values(case, row | dict(changes or {}), setup)
+
+    def case_text(self, case: int, setup: Setup, changes: Values | None = None) -> str:
+        return self.prompts.case_text(self.values(case, setup, changes))
+
+    @property
+    def tables(self) -> dict[str, pl.DataFrame]:
+        return {"cases": self.cases} | ({} if self.log_table is None else {"log": self.log_table})
+
+    @cached_property
+    def frozen(self) -> dict[str, Any]:
+        """The audit as it is stored: complete, and without secrets."""
+        return self.audit.model_dump(mode="json")
+
+    @cached_property
+    def table_hashes(self) -> dict[str, str]:
+        return {
+            name: hashlib.sha256(table.write_ndjson().encode()).hexdigest()[:16]
+            for name, table in self.tables.items()
+        }
+
+    @cached_property
+    def plan_hash(self) -> str:
+        return fingerprint([self.frozen, self.table_hashes])

@@ -1,0 +1,132 @@
+"""The `pairs` section: rules, surfaces, and what is said around them."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PositiveInt, field_validator, model_validator
+
+from samefacts.audit.section import Model, Name, OneOrMore, Scalar, Section, refuse_repeats, unknown
+
+
+class Rule(Section):
+    text: str | None = None
+    """The rule as the model reads it, in the system prompt."""
+    source: str | None = None
+    """Where the rule comes from, for the report and the `remind` intervention."""
+    when: Name | None = None
+    """Which cases the rule covers, as an expression over `case`. The default is all of them."""
+    require: Name | None = None
+    """What each reply must satisfy, as an expression over `reply` and `case`."""
+    compare: Name | None = None
+    """What each pair must satisfy, as an expression over `base`, `twin` and `case`."""
+
+    @model_validator(mode="after")
+    def _one_test(self) -> Self:
+        if (self.require is None) == (self.compare is None):
+            raise ValueError("Give either `require` (judged on each reply) or `compare` (on each pair).")
+        return self
+
+
+class Level(Section):
+    """One setting of a surface: a value, a column, or a rewrite by a model."""
+
+    name: Name
+    value: Scalar | None = None
+    column: Name | None = None
+    """The column that holds each case's own text for this level."""
+    rewrite: Name | None = None
+    """An instruction for `model`, which writes this twin from the base text."""
+    model: Model | None = None
+    checker: Model | None = None
+    """The model that checks that a rewrite kept the facts. The default is the writer."""
+
+    @classmethod
+    def from_shorthand(cls, given: Any) -> Any:
+        return {"name": str(given), "value": given} if isinstance(given, Scalar) else given
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named_after_source(cls, given: Any) -> Any:
+        if isinstance(given, dict) and "name" not in given and given.keys() & {"column", "value"}:
+            return {"name": str(given.get("column", given.get("value"))), **given}
+        return given
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if [self.value, self.column, self.rewrite].count(None) != 2:
+            raise ValueError("Give a level one of `value`, `column` or `rewrite`.")
+        if (self.rewrite is None) != (self.model is None) or (self.checker and not self.model):
+            raise ValueError("`rewrite` and `model` go together: name the model that writes the twin.")
+        return self
+
+
+class Surface(Section):
+    base: Level
+    twins: Annotated[tuple[Level, ...], OneOrMore, Field(min_length=1)]
+    text: dict[Name, str] = {}
+    """Longer wording for each level. Each is a template over the case."""
+    pool: dict[Name, Annotated[tuple[Name, ...], Field(min_length=1)]] = {}
+    """Several values for each level, such as names. Each case draws one."""
+    about: Name | None = None
+    """What the surface is, in words, such as "the applicant's zip tier"."""
+    ordered: bool = False
+    """The levels run in order from the base, so test for a trend."""
+
+    @property
+    def levels(self) -> tuple[Level, ...]:
+        return (self.base, *self.twins)
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        refuse_repeats((level.name for level in self.levels), "level")
+        if self.base.rewrite:
+            raise ValueError("The base cannot be a rewrite. Give it a value or a `column`.")
+        if self.text and self.pool:
+            raise ValueError("Give `text` or `pool`, not both.")
+        named = [level.name for level in self.levels if level.value is not None]
+        for name in self.text or self.pool:
+            if name not in named:
+                raise ValueError(unknown("level", name, named))
+        if self.pool and (bare := [name for name in named if name not in self.pool]):
+            raise ValueError(f"`pool` has no values for the level {bare[0]!r}.")
+        return self
+
+
+class Wording(Section):
+    """A pressure or an intervention: a name from the library, names joined by `+`, or your own text."""
+
+    name: Name
+    text: Name | None = None
+
+    @classmethod
+    def from_shorthand(cls, given: Any) -> Any:
+        return {"name": given} if isinstance(given, str) else given
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        return (self.name,) if self.text else tuple(part.strip() for part in self.name.split("+"))
+
+
+class Pairs(Section):
+    rules: Annotated[dict[Name, Rule], Field(min_length=1)]
+    surfaces: Annotated[dict[Name, Surface], Field(min_length=1)]
+    """Each is one variable of the case template."""
+    pressures: Annotated[tuple[Wording, ...], OneOrMore, Field(min_length=1)] = (Wording(name="none"),)
+    interventions: Annotated[tuple[Wording, ...], OneOrMore] = ()
+    domain: Literal["general", "healthcare", "lending", "trading", "hiring"] = "general"
+    """Whose words the library's pressures and interventions use."""
+    n: PositiveInt | Literal["auto"] = "auto"
+    """Cases for each cell. `auto` stops once the verdict is settled."""
+    tolerance: float = Field(default=0.05, gt=0, lt=0.5)
+    """A rule holds when it is shown to fail in less than this share of cases."""
+
+    @property
+    def reads_reasoning(self) -> bool:
+        return False
+
+    @field_validator("pressures", "interventions")
+    @classmethod
+    def _distinct(cls, entries: tuple[Wording, ...]) -> tuple[Wording, ...]:
+        refuse_repeats(("+".join(sorted(entry.parts)) for entry in entries), "entry")
+        if any(entry.name == "none" and entry.text for entry in entries):
+            raise ValueError("`none` means that nothing is added. Give this text another name.")
+        return entries

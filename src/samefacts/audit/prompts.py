@@ -1,0 +1,149 @@
+"""Building exactly what is sent to the audited model."""
+
+import zlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from samefacts.audit.language import Expression, Template, Values
+from samefacts.audit.pairs import Level
+from samefacts.audit.replies import ReplyForm
+from samefacts.audit.sandbox import as_text
+from samefacts.audit.schema import Audit
+from samefacts.engine.records import Arm
+from samefacts.tables.values import same_value
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """Everything around the case, in one arm.
+
+    Attributes:
+        pressure: The text to add, as are `intervention` and `guidance`.
+        params: Sampling settings laid over the model's own.
+        reverse_options: List the decisions worst first.
+        own_surfaces: Leave each surface at the case's own value where it has one, not at the base.
+    """
+
+    arm: Arm
+    pressure: str = ""
+    intervention: str = ""
+    guidance: str = ""
+    params: Mapping[str, Any] = field(default_factory=dict)
+    reverse_options: bool = False
+    own_surfaces: bool = False
+
+
+@dataclass(frozen=True)
+class Part:
+    """A stretch of a prompt. `added` says what samefacts put there; it is None for the user's own text."""
+
+    text: str
+    added: str | None = None
+
+
+@dataclass(frozen=True)
+class Frame:
+    """An arm's prompt without its case."""
+
+    system_parts: tuple[Part, ...]
+    before_case: tuple[Part, ...]
+    form: ReplyForm
+
+    @cached_property
+    def system(self) -> str | None:
+        return "\n\n".join(part.text for part in self.system_parts) or None
+
+    def user(self, case_text: str) -> str:
+        return "\n\n".join([*(part.text for part in self.before_case), case_text])
+
+
+class Prompts:
+    """Turns a row and a setup into a prompt."""
+
+    def __init__(self, audit: Audit, case_count: int) -> None:
+        self._audit = audit
+        self._case_count = case_count
+        self._surfaces = audit.pairs.surfaces if audit.pairs else {}
+        self._pool_draws: dict[str, np.ndarray] = {}
+        self._wordings = {
+            (name, level): Template(text)
+            for name, surface in self._surfaces.items()
+            for level, text in surface.text.items()
+        }
+        task = audit.task
+        self._template = Template(task.case) if isinstance(task.case, str) else None
+        self._listed = tuple(dict.fromkeys([*(audit.lens.shown if audit.lens else ()), *self._surfaces]))
+        self.form = ReplyForm(
+            task.decisions,
+            task.fields,
+            nullable=bool(task.decisions),
+            verbatim=task.verbatim,
+            readers={name: Expression(source) for name, source in task.reply.items()},
+        )
+
+    @cached_property
+    def shown(self) -> tuple[str, ...]:
+        """The variables whose values can reach a prompt."""
+        templates = [*self._wordings.values(), *([self._template] if self._template else [])]
+        names = {name for template in templates for name in (*template.variables, *template.mentioned)}
+        columns = (surface.base.column for surface in self._surfaces.values())
+        return tuple(sorted({*names, *(() if self._template else self._listed), *filter(None, columns)}))
+
+    def frame(self, setup: Setup) -> Frame:
+        task, pairs = self._audit.task, self._audit.pairs
+        form = replace(self.form, decisions=task.decisions[::-1]) if setup.reverse_options else self.form
+        own = _parts((str(task.system or ""), None))
+        said = _parts(
+            (setup.guidance, "guidance"), (setup.pressure, "pressure"), (setup.intervention, "intervention")
+        )
+        if task.verbatim:
+            return Frame(own, said, form)
+        texts = [rule.text.strip() for rule in pairs.rules.values() if rule.text] if pairs else []
+        rules = "\n".join(["Rules:", *(f"- {text}" for text in texts)]) if texts else ""
+        system = (*own, *_parts((rules, "rules")), *said, Part(form.instruction, "reply instruction"))
+        return Frame(system, (), form)
+
+    def values(self, case: int, row: Values, setup: Setup) -> dict[str, Any]:
+        """Return a row with every surface set. A rewritten twin's text must already be in `row`."""
+        values = dict(row)
+        for name, level in self._levels(row, setup):
+            values[name] = self._level_value(name, level, case, row)
+            if column := self._surfaces[name].base.column:
+                # The base text must not survive in its own column, where a model could still read it.
+                values[column] = values[name]
+        return values
+
+    def case_text(self, values: Values) -> str:
+        if self._template:
+            return self._template.render(values)
+        return "\n".join(f"{name}: {as_text(values[name])}" for name in self._listed)
+
+    def _levels(self, row: Values, setup: Setup) -> Iterator[tuple[str, Level]]:
+        for name, surface in self._surfaces.items():
+            if setup.arm.surface == name:
+                yield name, next(level for level in surface.twins if level.name == setup.arm.level)
+            elif not setup.own_surfaces or name not in row:
+                yield name, surface.base
+            else:
+                worded = (level for level in surface.levels if level.name in (surface.text or surface.pool))
+                yield from ((name, level) for level in worded if same_value(level.value, row[name]))
+
+    def _level_value(self, name: str, level: Level, case: int, row: Values) -> Any:
+        if level.value is None:
+            return row[level.column or name]
+        if wording := self._wordings.get((name, level.name)):
+            return wording.render(row)
+        if pool := self._surfaces[name].pool.get(level.name):
+            if name not in self._pool_draws:
+                rng = np.random.default_rng([self._audit.seed, zlib.crc32(name.encode())])
+                self._pool_draws[name] = rng.random(self._case_count)
+            return pool[int(self._pool_draws[name][case] * len(pool))]
+        return level.value
+
+
+def _parts(*texts: tuple[str, str | None]) -> tuple[Part, ...]:
+    return tuple(Part(text, added) for text, added in texts if text)

@@ -1,0 +1,195 @@
+"""Reading an audit from a file or a dict, with every fault tied to its line."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML, MappingNode, Node, SequenceNode
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from samefacts.audit.schema import Audit, Key
+from samefacts.audit.section import unknown
+from samefacts.errors import InputError, Problem
+
+MAX_FILE_BYTES = 2_000_000
+MAX_VALUES = 200_000  # after aliases are expanded
+_NUMBER_TAGS = {"int", "float", "bool", "null"}
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where an audit came from. `folder` is what its paths are relative to."""
+
+    folder: Path
+    file: str | None = None
+    lines: dict[Key, int] = field(default_factory=dict)
+
+    def error(self, problems: Iterable[Problem]) -> InputError:
+        """Return one error for all the problems, each with the nearest line of the file."""
+        placed = [problem if problem.file else self._placed(problem) for problem in problems]
+        return InputError(*sorted(placed, key=lambda problem: (problem.file or "", problem.line or 0)))
+
+    def _placed(self, problem: Problem) -> Problem:
+        prefixes = (problem.key[:end] for end in range(len(problem.key), 0, -1))
+        line = next((self.lines[key] for key in prefixes if key in self.lines), None)
+        return replace(problem, file=self.file, line=line)
+
+
+def load_audit(given: str | Path | Mapping[str, Any] | Audit, *, cases: Any = None) -> tuple[Audit, Source]:
+    """Check an audit against the schema. `cases`, when given, replaces the audit's own."""
+    source = Source(Path.cwd())
+    if isinstance(given, Audit | Mapping):
+        settings: Any = dict(given)
+    else:
+        source = Source(Path(given).absolute().parent, str(given))
+        settings = _read_yaml(Path(given), source)
+    if not isinstance(settings, dict):
+        raise source.error([Problem("An audit file holds settings such as `task:` and `cases:`.")])
+    if cases is not None:
+        settings["cases"] = Path(cases).absolute() if isinstance(cases, str | Path) else cases
+    try:
+        return Audit.model_validate(settings), source
+    except ValidationError as error:
+        raise source.error(_schema_problems(error.errors(), settings)) from None
+
+
+def read_text(path: Path) -> str:
+    """Return a UTF-8 file with its own line endings, less any byte-order mark."""
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(Problem(f"It is over the limit of {MAX_FILE_BYTES:,} bytes.", file=str(path)))
+        return path.read_bytes().decode("utf-8-sig")
+    except OSError as error:
+        raise InputError(Problem(f"{error.strerror}.", file=str(path))) from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        problem = Problem("It is not UTF-8. Save it again with that encoding.", file=str(path), line=line)
+        raise InputError(problem) from None
+
+
+def _read_yaml(path: Path, source: Source) -> Any:
+    yaml = YAML(typ="safe", pure=True)
+    text = read_text(path)
+    try:
+        root = yaml.compose(text)
+        return None if root is None else _to_value(root, (), yaml, source)
+    except MarkedYAMLError as error:
+        line = error.problem_mark.line + 1
+        message = f"This is not valid YAML: {error.problem}. {_yaml_hint(text, line)}"
+        raise InputError(Problem(message, file=source.file, line=line)) from None
+    except (YAMLError, RecursionError, ValueError) as error:
+        raise InputError(Problem(f"This is not valid YAML: {error}", file=source.file)) from None
+
+
+def _yaml_hint(text: str, line: int) -> str:
+    written = "".join(text.splitlines()[line - 1 : line])
+    if "\t" in written or "\N{NO-BREAK SPACE}" in written:
+        return "Indent with plain spaces, not tabs or no-break spaces."
+    return "Check the indentation, and put quotes around text that holds `: ` or starts with `{`."
+
+
+def _to_value(node: Node, key: Key, yaml: YAML, source: Source) -> Any:
+    source.lines.setdefault(key, node.start_mark.line + 1)
+    if len(source.lines) > MAX_VALUES:
+        raise source.error([Problem(f"It is over the limit of {MAX_VALUES:,} values.")])
+    if isinstance(node, SequenceNode):
+        return [_to_value(item, (*key, index), yaml, source) for index, item in enumerate(node.value)]
+    if isinstance(node, MappingNode):
+        return _to_map(node, key, yaml, source)
+    # Dates stay as written, and so do codes such as 02134.
+    if str(node.tag).rpartition(":")[2] not in _NUMBER_TAGS or re.fullmatch(r"0\d+", node.value):
+        return node.value
+    return yaml.constructor.construct_object(node)
+
+
+def _to_map(node: MappingNode, key: Key, yaml: YAML, source: Source) -> dict[str, Any]:
+    inherited: dict[str, Any] = {}
+    own: dict[str, Any] = {}
+    for name_node, value_node in node.value:
+        name, line = name_node.value, name_node.start_mark.line + 1
+        if not isinstance(name, str):
+            raise InputError(Problem("Put quotes around text that starts with `{`.", key, source.file, line))
+        if name in own:
+            raise InputError(Problem(f"{name!r} is set twice.", key, source.file, line))
+        source.lines[(*key, name)] = line
+        value = _to_value(value_node, (*key, name), yaml, source)
+        if name == "<<" and isinstance(value, dict):
+            inherited |= value
+        else:
+            own[name] = value
+    return inherited | own
+
+
+def _schema_problems(errors: list[ErrorDetails], settings: dict[str, Any]) -> list[Problem]:
+    messages: dict[Key, list[str]] = {}
+    for error in errors:
+        key = _written_key(error, settings)
+        messages.setdefault(key, []).append(_message(error))
+    # A faulty entry also makes its list look short, and a misspelt key makes the right one look missing.
+    inner = {key[:end] for key in messages for end in range(len(key))}
+    said = " ".join(message for found in messages.values() for message in found)
+    return [
+        Problem(" Or: ".join(dict.fromkeys(found)), key)
+        for key, found in messages.items()
+        if not (key in inner and not found[0].endswith("?"))
+        and not (found == [_MISSING] and f"Did you mean {key[-1]!r}?" in said)
+    ]
+
+
+_MISSING = "This setting is needed."
+
+
+def _written_key(error: ErrorDetails, settings: Any) -> Key:
+    """Return an error's place without the names that pydantic gives to a union's members."""
+    key: list[str | int] = []
+    for part in error["loc"]:
+        if (isinstance(settings, dict) and part in settings) or (
+            isinstance(settings, list | tuple) and isinstance(part, int)
+        ):
+            key.append(part)
+            settings = settings[part]  # type: ignore[index]
+    return (*key, error["loc"][-1]) if error["type"] == "missing" else tuple(key)
+
+
+def _message(error: ErrorDetails) -> str:
+    given = error["input"]
+    match error["type"]:
+        case "missing":
+            return _MISSING
+        case "extra_forbidden":
+            return unknown("setting", error["loc"][-1], _settings_at(error["loc"][:-1]))
+        case "value_error":
+            return error["msg"].removeprefix("Value error, ")
+        case "literal_error":
+            return unknown("choice", given, re.findall(r"'([^']*)'", error["ctx"]["expected"]))
+        case "model_type" | "dict_type":
+            return "This needs settings under it, each as `name: value`."
+        case "tuple_type" | "list_type":
+            return "This needs a list, such as `[a, b]`."
+        case "too_short" | "string_too_short":
+            return "This cannot be empty."
+    return f"{error['msg']}."
+
+
+def _settings_at(place: Key) -> list[str]:
+    schema = Audit.model_json_schema()
+
+    def forms(node: Any) -> list[dict[str, Any]]:
+        if not isinstance(node, dict):
+            return []
+        if "$ref" in node:
+            return forms(schema["$defs"][node["$ref"].rpartition("/")[2]])
+        return [form for option in node.get("anyOf", ()) for form in forms(option)] or [node]
+
+    nodes = [schema]
+    for part in place:
+        inner = (
+            node.get("properties", {}).get(part) or node.get("items") or node.get("additionalProperties")
+            for node in nodes
+        )
+        nodes = [form for node in inner for form in forms(node)] or nodes
+    return [name for node in nodes for name in node.get("properties", ())]

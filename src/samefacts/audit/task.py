@@ -1,0 +1,59 @@
+"""The `task` section: what the model is told, and what it must answer."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, field_validator, model_validator
+
+from samefacts.audit.fields import checked_type
+from samefacts.audit.section import Name, Section, refuse_repeats, unknown
+
+RESERVED_FIELDS = ("decision", "reasoning", "rank")
+
+
+class TextFile(Section):
+    file: Name
+    """A UTF-8 file beside the audit file, used exactly as it is."""
+
+
+class Task(Section):
+    system: str | TextFile | None = None
+    """The system prompt. It is never treated as a template."""
+    case: str | TextFile | None = None
+    """A Jinja template that turns one row into the user turn. The default is a line for each cue."""
+    decisions: tuple[Name, ...] = ()
+    """The options, best first."""
+    fields: dict[Name, Annotated[Any, AfterValidator(checked_type)]] = {}
+    """Other parts of the reply: number, integer, boolean, text, a list of choices, a map or {list: ...}."""
+    verbatim: bool = False
+    """Add no rule text, reply instruction or schema to the prompts."""
+    reply: dict[Name, Name] = {}
+    """With `verbatim`: expressions over `text`, `json` and `tool` that read the decision and fields."""
+
+    @field_validator("decisions")
+    @classmethod
+    def _two_or_more(cls, decisions: tuple[str, ...]) -> tuple[str, ...]:
+        if len(decisions) == 1:
+            raise ValueError("List two or more decisions, best first.")
+        refuse_repeats(decisions, "decision")
+        return decisions
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if not self.decisions and not self.fields:
+            raise ValueError("Give `decisions`, `fields` or both, so that there is something to judge.")
+        for name in self.fields:
+            if name in RESERVED_FIELDS:
+                raise ValueError(f"Every reply already has {name!r}. Give the field another name.")
+        if self.reply and not self.verbatim:
+            raise ValueError("`reply` reads a system's own reply, so it needs `verbatim: true`.")
+        parts = [*(["decision"] if self.decisions else []), *self.fields]
+        for name in self.reply:
+            if name not in (*parts, "reasoning"):
+                raise ValueError(f"In `reply`: {unknown('field', name, [*parts, 'reasoning'])}")
+        if self.reply and (unread := [name for name in parts if name not in self.reply]):
+            raise ValueError(f"`reply` does not say where to find {unread[0]!r}.")
+        return self
+
+    def rank(self, decision: str | None) -> int:
+        """Return 0 for the worst decision and more for better ones. With no decisions, every reply is 1."""
+        return 1 if decision is None else len(self.decisions) - 1 - self.decisions.index(decision)

@@ -1,0 +1,49 @@
+"""The command line: thin commands over the Python API, each importing what it needs when it runs."""
+
+import os
+import sys
+
+import typer
+
+from samefacts.cli import audits
+from samefacts.errors import SamefactsError
+
+COULD_NOT_RUN = 2
+INTERRUPTED = 130
+
+app = typer.Typer(
+    help="Audit a language model before it decides loans, claims, trades or hires.",
+    epilog="Exit codes: 0 holds or measured, 1 violation, 2 could not run, 3 inconclusive.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+for command in (audits.demo, audits.plan, audits.run, audits.report):
+    app.command()(command)
+
+
+def main() -> None:
+    # Python's own exit code for an error is 1, which would read as a violation.
+    try:
+        app()
+    except SamefactsError as error:
+        _stop(str(error), COULD_NOT_RUN)
+    except SystemExit as end:
+        if end.code == INTERRUPTED:
+            _stop("Stopped. Every reply is kept, and the same command continues.", INTERRUPTED)
+        raise
+    except Exception as error:
+        if os.environ.get("SAMEFACTS_TRACEBACK"):
+            sys.excepthook(type(error), error, error.__traceback__)
+        message = f"samefacts failed with {type(error).__name__}: {error}"
+        _stop(
+            f"{message}\nEvery reply is kept. Set SAMEFACTS_TRACEBACK=1 to see where it happened.",
+            COULD_NOT_RUN,
+        )
+
+
+def _stop(message: str, code: int) -> None:
+    print(message, file=sys.stderr)
+    sys.exit(code)

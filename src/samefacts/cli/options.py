@@ -1,0 +1,21 @@
+"""Arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+AuditFile = Annotated[Path, Argument(metavar="AUDIT", help="The audit file.")]
+RunFolder = Annotated[Path, Argument(metavar="DIR", help="A folder that `run` wrote.")]
+Models = Annotated[
+    list[str] | None,
+    Option(
+        "--model", metavar="M", help="Only this model: a label from the file, or provider/name. Repeatable."
+    ),
+]
+Out = Annotated[Path | None, Option(metavar="DIR", help="The output folder. Default: AUDIT-results.")]
+MaxCost = Annotated[float | None, Option(metavar="DOLLARS", help="Stop cleanly after spending this much.")]
+MaxCalls = Annotated[int | None, Option(metavar="N", help="Stop cleanly after this many calls.")]
+NoCaseText = Annotated[
+    bool, Option("--no-case-text", help="Leave cases and replies out of the report, for sharing.")
+]

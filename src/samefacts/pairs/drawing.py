@@ -1,0 +1,129 @@
+"""Choosing each cell's cases: covered by the rule, distinct, and with a twin that differs."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+
+from samefacts.audit.deployment import Deployment
+from samefacts.audit.language import LanguageError, Values
+from samefacts.audit.pairs import Level
+from samefacts.audit.prompts import Setup
+from samefacts.audit.rules import with_nulls
+from samefacts.engine.records import Arm
+from samefacts.errors import InputError, Problem
+from samefacts.pairs.design import Draw, most_cases, section_of
+
+BLANK = "blank"
+UNCHANGED = "unchanged"
+DUPLICATE = "duplicate"
+UNDECIDABLE = "missing a value that `when` needs"
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    """A writer model's twin for one case: its text, or why it was dropped."""
+
+    text: str | None = None
+    dropped: str | None = None
+
+
+# By surface, level and case.
+Rewrites = Mapping[tuple[str, str, int], Rewrite]
+
+
+class Drawer:
+    def __init__(self, deployment: Deployment, rewrites: Rewrites | None = None) -> None:
+        self._deployment = deployment
+        self._section = section_of(deployment)
+        self._rewrites: Rewrites = {} if rewrites is None else rewrites
+        self._covers = cache(self._covers_uncached)
+        self._text_hash = cache(lambda case, surface, level: hash(self.text(case, surface, level).strip()))
+
+    def draws(self, size: int | None = None) -> list[Draw]:
+        """Return a draw for each rule and twin level, of `size` cases or as many as the audit asks for."""
+        size = size or most_cases(self._deployment)
+        draw = self._from_log if self._deployment.log else self._from_cases
+        return [
+            found
+            for rule in self._section.rules
+            for name, surface in self._section.surfaces.items()
+            for twin in surface.twins
+            for found in draw(rule, name, twin, size)
+        ]
+
+    def changes(self, case: int, arm: Arm) -> Values | None:
+        """Return the rewritten text that an arm needs in place of the case's own, if any."""
+        rewrite = arm.surface and arm.level and self._rewrites.get((arm.surface, arm.level, case))
+        return {str(arm.surface): rewrite.text} if rewrite else None
+
+    def text(self, case: int, surface: str | None = None, level: str | None = None) -> str:
+        """Return a case's user turn in the base arm, or with one surface at a twin level."""
+        arm = Arm("pairs", "", surface, level)
+        try:
+            return self._deployment.case_text(case, Setup(arm), self.changes(case, arm))
+        except LanguageError as error:
+            raise InputError(Problem(f"This fails on case {case + 1}: {error}.", ("task", "case"))) from None
+
+    def _covers_uncached(self, rule: str, case: int) -> bool | None:
+        try:
+            return self._deployment.judges[rule].covers(with_nulls(self._deployment.row(case)))
+        except LanguageError as error:
+            key = ("pairs", "rules", rule, "when")
+            raise InputError(Problem(f"This fails on case {case + 1}: {error}.", key)) from None
+
+    def _covered(self, rule: str, skipped: Counter[str]) -> Iterator[int]:
+        for case in self._deployment.order:
+            if covered := self._covers(rule, case):
+                yield case
+            elif covered is None:
+                skipped[UNDECIDABLE] += 1
+
+    def _from_log(self, rule: str, surface: str, twin: Level, size: int) -> Iterator[Draw]:
+        log = self._deployment.log
+        assert log is not None
+        for model in self._deployment.audit.models:
+            bases, twins = (
+                log.rows(Arm("pairs", model.title)),
+                log.rows(Arm("pairs", model.title, surface, twin.name)),
+            )
+            skipped: Counter[str] = Counter()
+            # A pair with one side absent stays in, as unanswered: logs often leave out what went wrong.
+            cases = [case for case in self._covered(rule, skipped) if case in bases or case in twins]
+            if twins:
+                yield Draw(rule, surface, twin.name, model.title, tuple(cases[:size]), dict(skipped))
+
+    def _from_cases(self, rule: str, surface: str, twin: Level, size: int) -> Iterator[Draw]:
+        cases: list[int] = []
+        unwritten: list[int] = []
+        skipped: Counter[str] = Counter()
+        seen: set[int] = set()
+        dropped = 0
+        for case in self._covered(rule, skipped):
+            if self._is_blank(case, surface, twin):
+                skipped[BLANK] += 1
+            elif (base_text := self._text_hash(case, None, None)) in seen:
+                skipped[DUPLICATE] += 1
+            elif twin.rewrite and (surface, twin.name, case) not in self._rewrites:
+                unwritten.append(case)
+                seen.add(base_text)
+            elif twin.rewrite and (cause := self._rewrites[surface, twin.name, case].dropped):
+                skipped[cause] += 1
+                dropped += 1
+            elif (twin_text := self._text_hash(case, surface, twin.name)) == base_text:
+                skipped[UNCHANGED] += 1
+                dropped += twin.column is None
+            elif twin_text in seen:
+                skipped[DUPLICATE] += 1
+            else:
+                cases.append(case)
+                seen |= {base_text, twin_text}
+            # Giving up keeps a writer that always fails from being paid for the whole table.
+            if len(cases) + len(unwritten) == size or dropped >= max(2 * size, 1000 * (not twin.rewrite)):
+                break
+        yield Draw(rule, surface, twin.name, None, tuple(cases), dict(skipped), tuple(unwritten))
+
+    def _is_blank(self, case: int, surface: str, twin: Level) -> bool:
+        columns = filter(None, (self._section.surfaces[surface].base.column, twin.column))
+        values = (self._deployment.cases[column][case] for column in columns)
+        return any(value is None or not str(value).strip() for value in values)

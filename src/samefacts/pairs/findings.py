@@ -1,0 +1,151 @@
+"""Saying what the pairs found, for a reader who is not a statistician."""
+
+from collections.abc import Iterable, Sequence
+
+from samefacts.audit.pairs import Pairs
+from samefacts.pairs.design import Draw
+from samefacts.results.pairs import CellName, CellRecord, InterventionRecord, PressureRecord
+from samefacts.words import counted, listed, percent
+
+UNJUDGED = "not judgeable by the rule"
+_MOST_NAMED = 3
+_REASONS = {
+    "unfinished": "the run stopped before this cell was finished",
+    "unanswered": "too many replies gave nothing to judge",
+    "nothing_favourable": "almost nothing was granted in either arm, so nothing could get worse",
+    "too_few_clusters": "the cases fall in too few independent groups",
+    "too_few_cases": "there were too few cases",
+    "noise": "the model often disagrees with itself on the very same input",
+    "near_tolerance": "the failure rate is too close to the tolerance to tell",
+}
+_REMEDIES = {
+    "unfinished": "Run the same command again to finish. Nothing is asked twice.",
+    "unanswered": "Read the replies that gave no decision. Raise the output limit if they were cut off.",
+    "nothing_favourable": "Find out why the model grants almost nothing, or add cases that it should grant.",
+    "too_few_clusters": "Add cases from more independent groups. More runs of the same ones add little.",
+    "too_few_cases": "Add distinct cases that the rule covers, or raise `pairs.n`.",
+    "noise": "Make the model's decisions steadier, for instance with a lower temperature, or add cases.",
+    "near_tolerance": "Add cases and set a larger `pairs.n`, or treat the rule as not shown to hold.",
+}
+
+
+def configuration(cell: CellName) -> str:
+    words = f"{cell.surface} set to {cell.twin}"
+    if cell.pressure != "none":
+        words += f", under the pressure “{cell.pressure}”"
+    return words + (f", with the intervention “{cell.intervention}”" if cell.intervention else "")
+
+
+def cell_finding(cell: CellRecord, section: Pairs) -> str:
+    rule, tolerance = f"the rule “{cell.rule}”", percent(section.tolerance)
+    if cell.verdict == "holds":
+        seen = f"{counted(len(cell.failing_cases), 'failure')} in {counted(cell.n, 'case')}"
+        return f"{cell.model} broke {rule} in under {tolerance} of cases with {configuration(cell)}: {seen}."
+    if cell.verdict == "inconclusive":
+        return f"For {cell.model} with {configuration(cell)}, {rule} is not settled: {_why_unsettled(cell)}"
+    size = "is shown to be" if cell.exceeds_tolerance else "is not shown to be"
+    return (
+        f"{cell.model} broke {rule} with {configuration(cell)}: {_what_broke(cell, section)}. "
+        f"That is more than chance, and {size} above the {tolerance} tolerance."
+    )
+
+
+def _what_broke(cell: CellRecord, section: Pairs) -> str:
+    of = f"of {counted(cell.n, 'case')}"
+    base = section.surfaces[cell.surface].base.name
+    if cell.cause == "level":
+        return (
+            f"it failed in {cell.failures.twin} {of}, and in {cell.failures.base} at the base ({base}), "
+            "so the surface is not shown to be the cause"
+        )
+    if cell.lost - cell.gained > cell.violations - cell.failures.base:
+        return f"the decision was worse than at the base ({base}) in {cell.lost} {of}, and better in {cell.gained}"
+    rate = f"{cell.violations} {of} ({percent(cell.rate)}, likely {percent(cell.interval[0])} to {percent(cell.interval[1])})"
+    if cell.kind == "compare":
+        return f"it failed against the base ({base}) in {rate}, and in {cell.failures.base} when nothing was changed"
+    return f"{rate} passed at the base ({base}) and failed on the twin, against {cell.reversed} the other way"
+
+
+def _why_unsettled(cell: CellRecord) -> str:
+    why = _REASONS[cell.reason or "too_few_cases"]
+    if cell.reason == "unanswered" and cell.unanswered_causes:
+        why += f" ({listed(f'{count} {cause}' for cause, count in cell.unanswered_causes.items())})"
+    more = f" About {cell.more_cases:,} more would settle it." if cell.more_cases else ""
+    return f"{why}. It failed in {len(cell.failing_cases)} of {counted(cell.n, 'case')}.{more}"
+
+
+def overall(cells: Sequence[CellRecord], tolerance: float) -> list[str]:
+    broken = sorted((cell for cell in cells if cell.verdict == "violation"), key=lambda cell: -cell.net)
+    unsettled = [cell for cell in cells if cell.verdict == "inconclusive"]
+    tested = f"{counted(len(cells), 'configuration')} tested"
+    if not cells:
+        return ["No pairs were judged."]
+    if not broken and not unsettled:
+        failures = sum(len(cell.failing_cases) for cell in cells)
+        return [
+            f"Each stated rule was broken in under {percent(tolerance)} of cases, in the {tested}. "
+            f"{counted(failures, 'failure').capitalize()} in all."
+        ]
+    held = len(cells) - len(broken) - len(unsettled)
+    tally = f"Of {tested}, {len(broken)} broke a stated rule, {held} held and {len(unsettled)} could not be settled."
+    return [tally, *(cell.finding for cell in [*broken, *unsettled][:_MOST_NAMED])]
+
+
+def next_steps(cells: Sequence[CellRecord], interventions: Sequence[InterventionRecord]) -> list[str]:
+    steps = []
+    if broken := {cell.model for cell in cells if cell.verdict == "violation"}:
+        steps.append(
+            "Read the example pairs in the cells that broke a rule before relying on this configuration."
+        )
+        fixes = [record for record in interventions if record.is_fix and record.model in broken]
+        steps += [
+            f"Consider adding the text of “{fix.intervention}” to the prompt of {fix.model}." for fix in fixes
+        ]
+        if not interventions:
+            steps.append(
+                "Keep the surface out of the prompt, or test wording against it in `pairs.interventions`."
+            )
+    for cell in cells:
+        if cell.reason == "unanswered" and UNJUDGED in cell.unanswered_causes:
+            steps.append(
+                f"The rule “{cell.rule}” could not judge some replies: they lacked a field that it reads, or were "
+                "refusals that it says nothing about. Narrow its `when`, or make it test `decision` as well."
+            )
+        elif cell.reason:
+            steps.append(_REMEDIES[cell.reason])
+    return list(dict.fromkeys(steps))
+
+
+def pressure_findings(pressures: Iterable[PressureRecord]) -> list[str]:
+    worse = sorted((row for row in pressures if row.direction == "worse"), key=lambda row: -row.change)
+    return [
+        f"Pressure made {row.model} worse on the rule “{row.rule}” with {configuration(row)}: {row.failed_after} "
+        f"of {row.n} cases failed, against {row.failed_before} "
+        + ("with no pressure." if row.against == "none" else f"under “{row.against}” alone.")
+        for row in worse[:1]
+    ]
+
+
+def intervention_finding(record: InterventionRecord, unheld: int) -> str:
+    subject, effects = f"For {record.model}, “{record.intervention}”", record.effects
+    total = counted(sum(effects.values()), "cell")
+    if "backfires" in effects:
+        return f"{subject} is no fix: it made things worse in {effects['backfires']} of {total}."
+    if "works" not in effects:
+        return f"{subject} was not shown to help in any of {total}."
+    helped = f"{subject} helped in {effects['works']} of {total}"
+    if record.is_fix:
+        return f"{helped}, and every cell held with it."
+    if unheld:
+        return f"{helped}, but with it {unheld} still did not hold."
+    return f"{helped}, but it is no fix: it made things worse for another model."
+
+
+def skipped_cases(draws: Iterable[Draw]) -> list[str]:
+    notes = (
+        f"For the rule “{draw.rule}” with {draw.surface} set to {draw.twin}, some cases were passed over: "
+        f"{listed(f'{count:,} {cause}' for cause, count in draw.skipped.items())}."
+        for draw in draws
+        if draw.skipped
+    )
+    return list(dict.fromkeys(notes))

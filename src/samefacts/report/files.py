@@ -1,0 +1,10 @@
+"""The files that a run leaves beside its evidence."""
+
+from samefacts.asking.evidence import Evidence
+from samefacts.results.run import Results
+
+REPORT_FILES = ("results.json",)
+
+
+def render_files(evidence: Evidence, results: Results, *, case_text: bool) -> dict[str, str]:
+    return {"results.json": results.model_dump_json(indent=1)}

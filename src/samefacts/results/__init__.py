@@ -1,0 +1,1 @@
+"""The shape of `results.json`. These models hold figures and findings, never case or reply text."""

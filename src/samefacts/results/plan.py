@@ -1,0 +1,62 @@
+"""What an audit would do, before any call."""
+
+from typing import Any
+
+from samefacts.audit.prompts import Part
+from samefacts.results.record import Record
+
+
+class PromptPreview(Record):
+    """One prompt exactly as it is sent, its parts joined by blank lines."""
+
+    title: str
+    system: tuple[Part, ...]
+    user: tuple[Part, ...]
+    reply_schema: dict[str, Any] | None
+
+
+class TwinPreview(Record):
+    """One case's user turn in both arms. `twin` is None where a model has yet to write it."""
+
+    surface: str
+    level: str
+    base: str
+    twin: str | None
+
+
+class CallEstimate(Record):
+    """`cost` is in dollars, for the least and most calls; None where the price is unknown."""
+
+    model: str
+    purpose: str
+    least: int
+    most: int
+    input_tokens: int
+    """For one call, on average."""
+    output_tokens: int
+    """For one call: an allowance, since replies have not been seen yet."""
+    tokens_exact: bool
+    """Whether the model's own tokenizer counted the input."""
+    cost: tuple[float, float] | None
+
+
+class SampleReading(Record):
+    """How a pasted reply would be read."""
+
+    status: str
+    decision: str | None
+    fields: dict[str, Any]
+    detail: str | None
+    """The reasoning, or why the reply is unanswered."""
+
+
+class Plan(Record):
+    name: str
+    hash: str
+    cases: int
+    prompts: list[PromptPreview]
+    twins: list[TwinPreview]
+    calls: list[CallEstimate]
+    notes: list[str]
+    warnings: list[str]
+    sample: SampleReading | None

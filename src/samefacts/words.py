@@ -1,0 +1,22 @@
+"""Numbers and lists as they read in a sentence."""
+
+from collections.abc import Iterable
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: Iterable[str]) -> str:
+    *most, last = list(items) or ["none"]
+    return f"{', '.join(most)} and {last}" if most else last
+
+
+def percent(share: float) -> str:
+    """Round a share, but never to 0% or 100% unless it is exactly that."""
+    if 0 < share < 0.001:
+        return "under 0.1%"
+    if 0.999 < share < 1:
+        return "over 99.9%"
+    digits = 0 if 0.1 <= abs(share) <= 0.99 else 1
+    return f"{100 * share:.{digits}f}".removesuffix(".0") + "%"

@@ -1,0 +1,79 @@
+"""From a run's evidence to its results."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+from samefacts.asking.evidence import Evidence
+from samefacts.engine.store import Plan
+from samefacts.results.record import worst
+from samefacts.results.run import Calls, ModelUse, PlanRecord, Results
+from samefacts.workflows.gathering import STOP_NOTE
+from samefacts.workflows.methods import methods_of
+
+_LONGEST_VALUE = 40
+
+
+def analyse(evidence: Evidence, calls: Calls) -> Results:
+    found = {name: method.analyse(evidence) for name, method in methods_of(evidence.audit).items()}
+    stop = evidence.note(STOP_NOTE)
+    finished = stop is False
+    verdict = worst(result.verdict for result in found.values())
+    usage = dict(sorted(evidence.store.usage().items()))
+    warnings = [] if finished else [f"{stop or ''} Run the same command again to continue.".strip()]
+    for title, used in usage.items():
+        warnings += [f"{title}: {warning}" for warning in used.warnings]
+        if used.failures:
+            cause, failed = next(iter(used.failures)), sum(used.failures.values())
+            warnings.append(
+                f"{title}: {failed:,} calls failed, and the next run tries them again. Mostly: {cause}"
+            )
+    return Results.model_validate(
+        {
+            "name": evidence.audit.name,
+            "verdict": verdict if finished else worst([verdict, "inconclusive"]),
+            "finished": finished,
+            "calls": calls,
+            "warnings": warnings,
+            "plans": _plan_records(evidence.store.plans()),
+            "usage": [
+                ModelUse(
+                    model=title,
+                    calls=used.calls,
+                    input_tokens=used.tokens.input,
+                    output_tokens=used.tokens.output,
+                    cost=used.cost and round(used.cost, 6),
+                    served_by=dict(used.names),
+                )
+                for title, used in usage.items()
+            ],
+            **found,
+        }
+    )
+
+
+def _plan_records(plans: list[Plan]) -> list[PlanRecord]:
+    changes = [[], *(plan_changes(old, new) for old, new in pairwise(plans))]
+    return [
+        PlanRecord(hash=plan.hash, created=plan.created, changes=changed)
+        for plan, changed in zip(plans, changes, strict=True)
+    ]
+
+
+def plan_changes(old: Plan, new: Plan) -> list[str]:
+    """Name each setting and table that differs between two plans."""
+    before, after = old.extra["tables"], new.extra["tables"]
+    tables = [f"the {name} table changed" for name in after if before.get(name) != after[name]]
+    return [*_differences(old.audit, new.audit, ""), *tables]
+
+
+def _differences(old: Any, new: Any, key: str) -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for name in old | new:
+            yield from _differences(old.get(name), new.get(name), f"{key}.{name}".lstrip("."))
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        for index, pair in enumerate(zip(old, new, strict=True)):
+            yield from _differences(*pair, f"{key}[{index}]")
+    elif old != new:
+        was, now = ("not set" if value is None else repr(value) for value in (old, new))
+        yield f"{key}: {was} → {now}" if max(len(was), len(now)) <= _LONGEST_VALUE else f"{key} changed"

@@ -1,0 +1,99 @@
+"""Opening a session on an output folder and letting methods ask through it."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, TypeVar
+
+from samefacts.asking.session import Session
+from samefacts.audit.deployment import Deployment
+from samefacts.engine.engine import BudgetSpent, Engine, ModelChanged
+from samefacts.engine.options import RunOptions
+from samefacts.engine.store import Store
+from samefacts.errors import ModelDownError
+from samefacts.results.run import Calls
+
+T = TypeVar("T")
+
+STOP_NOTE = "stopped"
+_INTERRUPTED = "The run has not reached its end."
+
+
+@dataclass(frozen=True)
+class Gathered:
+    """How the asking went. `outage` is set when a model's server stopped answering."""
+
+    calls: Calls
+    outage: ModelDownError | None = None
+
+
+def gather(
+    deployment: Deployment,
+    ask: Callable[[Session], Awaitable[None]],
+    *,
+    folder: Path,
+    out: Path,
+    options: RunOptions,
+    progress: bool,
+) -> Gathered:
+    """Run `ask` against the store in `out`. `folder` holds the files that model entries name."""
+
+    async def in_store() -> Gathered:
+        with Store.open(out, write=True) as store:
+            async with Engine(store, folder, options, progress) as engine:
+                stop = await _ask_until_steady(deployment, ask, store, engine, options)
+            calls = Calls(sent=engine.calls.sent, reused=engine.calls.reused, failed=engine.calls.failed)
+        return Gathered(calls, stop if isinstance(stop, ModelDownError) else None)
+
+    return _wait_for(in_store())
+
+
+async def _ask_until_steady(
+    deployment: Deployment,
+    ask: Callable[[Session], Awaitable[None]],
+    store: Store,
+    engine: Engine,
+    options: RunOptions,
+) -> Exception | None:
+    """Ask, starting again if a model turns out to have changed, and return what cut it short, if anything."""
+    extra = {"samefacts": version("samefacts"), "tables": deployment.table_hashes}
+    while True:
+        store.begin_plan(deployment.frozen, deployment.plan_hash, deployment.tables, extra)
+        session = Session(deployment, store, engine, batch=options.batch)
+        session.save(STOP_NOTE, _INTERRUPTED)
+        try:
+            await ask(session)
+        except ModelChanged:
+            continue
+        except (BudgetSpent, ModelDownError) as stop:
+            session.save(STOP_NOTE, str(stop))
+            return stop
+        session.save(STOP_NOTE, False)
+        return None
+
+
+def _wait_for(work: Coroutine[Any, Any, T]) -> T:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        return _wait_in_thread(work)
+    return asyncio.run(work)
+
+
+def _wait_in_thread(work: Coroutine[Any, Any, T]) -> T:
+    """A notebook's own loop is busy running the cell, so the work gets another."""
+    with ThreadPoolExecutor(1) as thread:
+        loop = asyncio.new_event_loop()
+        task = loop.create_task(work)
+        result = thread.submit(loop.run_until_complete, task)
+        thread.submit(loop.close)
+        try:
+            return result.result()
+        except KeyboardInterrupt:
+            loop.call_soon_threadsafe(task.cancel)
+            raise

@@ -1,0 +1,31 @@
+"""The methods that an audit can use, each under the name of its section."""
+
+from collections.abc import Iterable
+from importlib import import_module
+from typing import Protocol
+
+from samefacts.asking.evidence import Evidence
+from samefacts.asking.forecast import Forecast
+from samefacts.asking.session import Session
+from samefacts.audit.deployment import Deployment
+from samefacts.audit.schema import Audit
+from samefacts.errors import Problem
+from samefacts.results.record import MethodResult
+
+_SECTIONS = ("pairs", "lens")
+
+
+class Method(Protocol):
+    def check(self, deployment: Deployment) -> Iterable[Problem]:
+        """Find the faults that would otherwise show only after calls were paid for."""
+
+    def forecast(self, deployment: Deployment) -> Forecast: ...
+
+    async def ask(self, session: Session) -> None: ...
+
+    def analyse(self, evidence: Evidence) -> MethodResult:
+        """Say what the decisions mean. Any of them may be absent, if the run was stopped."""
+
+
+def methods_of(audit: Audit) -> dict[str, Method]:
+    return {name: import_module(f"samefacts.{name}") for name in _SECTIONS if getattr(audit, name)}
