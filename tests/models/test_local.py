@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -94,6 +95,7 @@ def test_probabilities_equal_a_plain_pass_whatever_else_is_in_the_batch(fresh, l
         assert json.loads(reply.text)["decision"] in labels
     (alone,) = ask(fresh(), questions[2])
     assert alone.text == together[2].text
+    assert re.fullmatch(f"{NAME}@[0-9a-f]{{12}}", alone.model)
     assert alone.probabilities == pytest.approx(together[2].probabilities, rel=1e-3)
 
 

@@ -29,7 +29,9 @@ class LocalAdapter:
     def __init__(self, settings: ModelSettings, folder: Path) -> None:
         read_options(settings.model, settings.params)
         if not (find_spec("torch") and find_spec("transformers")):
-            raise ModelError(f"{settings.model} needs torch and transformers: pip install 'samefacts[local]'")
+            raise ModelError(
+                f"{settings.model} needs torch and transformers: pip install '.[local]' in the clone"
+            )
         self._settings = settings
         self._folder = folder
         self._runtime: Runtime | None = None

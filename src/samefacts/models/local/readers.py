@@ -12,7 +12,7 @@ from transformers import DynamicCache
 from samefacts.models.local.vocabulary import Tokens
 
 # Tokens in one forward pass on a CPU: fewer waste time on loading weights, more on masked attention.
-CPU_PASS_TOKENS = 384
+CPU_PASS_TOKENS = 512
 GPU_PASS_TOKENS = 2048
 # Tokens whose keys and values are kept beyond those in use, for the prompts still to come.
 SPARE_TOKENS = 4096

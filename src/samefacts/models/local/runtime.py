@@ -10,6 +10,7 @@ import torch
 from jinja2 import TemplateError
 from transformers import AutoModelForCausalLM, AutoTokenizer
 from transformers.utils import logging
+from transformers.utils.hub import cached_file
 
 from samefacts.errors import ModelError
 from samefacts.models.interface import Failure, FailureKind, Outcome, Question, Reply, Usage
@@ -30,7 +31,8 @@ def load_model(source: str | Path, options: Options) -> tuple[Any, Any]:
     logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     device = options.device or torch.accelerator.current_accelerator(check_available=True) or "cpu"
     safely: dict[str, Any] = {"revision": options.revision, "trust_remote_code": False}
-    model, loading = AutoModelForCausalLM.from_pretrained(
+    load: Any = AutoModelForCausalLM.from_pretrained
+    model, loading = load(
         source, dtype=options.dtype, use_safetensors=True, output_loading_info=True, **safely
     )
     if loading["missing_keys"]:  # transformers would fill them at random
@@ -39,6 +41,11 @@ def load_model(source: str | Path, options: Options) -> tuple[Any, Any]:
     if not tokenizer.chat_template:
         raise ValueError("it has no chat template. Use an instruction-tuned model.")
     return model.to(device).eval(), tokenizer
+
+
+def _commit(name: str, revision: str | None) -> str:
+    """Return the hub commit that `revision` points to, which names its snapshot's folder."""
+    return Path(str(cached_file(name, "config.json", revision=revision))).parent.name
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,13 +62,13 @@ class Runtime:
         options = read_options(settings.model, settings.params)
         path = model_folder(settings, folder)
         try:
+            commit = None if path else _commit(settings.name, options.revision)
             model, tokenizer = load_model(path or settings.name, options)
         except Exception as error:  # the hub, safetensors and torch each raise their own kinds
             where = f"the folder {path}" if path else f"Hugging Face ({folder / settings.name} is no folder)"
             raise ModelError(f"could not load it from {where}: {error}") from error
         stops = model.generation_config.eos_token_id
         stops = [tokenizer.eos_token_id, *(stops if isinstance(stops, list) else [stops])]
-        commit = getattr(model.config, "_commit_hash", None)
         self._settings = settings
         self._name = f"{settings.name}@{commit[:12]}" if commit else settings.name
         self._context: float = getattr(model.config.get_text_config(), "max_position_embeddings", torch.inf)
