@@ -1,0 +1,1 @@
+"""Results and evidence as people read them. Nothing here computes a statistic."""

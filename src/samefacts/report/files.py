@@ -1,10 +1,14 @@
 """The files that a run leaves beside its evidence."""
 
 from samefacts.asking.evidence import Evidence
+from samefacts.report.page import render_page
 from samefacts.results.run import Results
 
-REPORT_FILES = ("results.json",)
+REPORT_FILES = ("results.json", "report.html")
 
 
 def render_files(evidence: Evidence, results: Results, *, case_text: bool) -> dict[str, str]:
-    return {"results.json": results.model_dump_json(indent=1)}
+    return {
+        "results.json": results.model_dump_json(indent=1),
+        "report.html": render_page(evidence, results, case_text=case_text),
+    }

@@ -1,0 +1,50 @@
+"""Printing to a terminal. Every string becomes a `Text`, so none is read as markup or as an escape."""
+
+from collections.abc import Iterable, Sequence
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from samefacts.report.formats import visible
+
+_WIDEST = 110
+
+
+def text(words: str, style: str = "") -> Text:
+    return Text(visible(words), style)
+
+
+class Printer:
+    def __init__(self) -> None:
+        self._console = Console(markup=False, highlight=False, emoji=False)
+        self._wraps = self._console.is_terminal
+
+    def line(self, *parts: Text | str) -> None:
+        """Print without breaking lines, so that a prompt or a path can be copied."""
+        whole = Text.assemble(*(text(part) if isinstance(part, str) else part for part in parts))
+        self._console.print(whole, soft_wrap=True)
+
+    def heading(self, words: str) -> None:
+        self.line()
+        self.line(text(words, "bold"))
+
+    def items(self, heading: str | None, items: Iterable[str], *, mark: str = "-", style: str = "") -> None:
+        """Print a list under its heading, or nothing when it is empty."""
+        for index, item in enumerate(items):
+            if heading and not index:
+                self.heading(heading)
+            width = min(self._console.width, _WIDEST) - 4
+            lines = text(item).wrap(self._console, width) if self._wraps else text(item).split()
+            for row, words in enumerate(lines):
+                self.line(text("    " if row else f"  {mark} ", style), words)
+
+    def table(self, columns: Sequence[str], rows: Iterable[Sequence[str]], *, words: int) -> None:
+        """Print a table whose first `words` columns are text, and whose others are figures."""
+        table = Table(box=None, pad_edge=False, header_style="dim")
+        for index, name in enumerate(columns):
+            table.add_column(name, justify="left" if index < words else "right", overflow="fold")
+        for row in rows:
+            table.add_row(*map(text, row))
+        self._console.print(Padding(table, (0, 0, 0, 2), expand=False))

@@ -1,0 +1,65 @@
+"""Figures and foreign text as they are shown, in every medium."""
+
+import re
+from typing import Literal
+
+from samefacts.results.record import Bounds, Verdict
+from samefacts.words import percent
+
+NO_FIGURE = "–"
+VERDICT_WORDS: dict[Verdict, str] = {
+    "violation": "Violation",
+    "inconclusive": "Inconclusive",
+    "holds": "Holds",
+    "measured": "Measured",
+}
+VERDICT_MARKS: dict[Verdict, str] = {"violation": "✕", "inconclusive": "?", "holds": "✓", "measured": "="}
+VERDICT_MEANINGS: dict[Verdict, str] = {
+    "violation": "The audit found a breach of the stated policy under this configuration.",
+    "inconclusive": "The evidence does not settle the question. This is not a pass.",
+    "holds": "The stated policy held under every configuration tested.",
+    "measured": "The audit measured the model. It set no pass mark, so this is neither a pass nor a fail.",
+}
+
+# Controls act on a terminal or break XML, and direction overrides make text read as something else.
+_UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def visible(text: str) -> str:
+    """Spell out the characters that would act instead of being read."""
+    return _UNSEEN.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def share(value: float | None) -> str:
+    return NO_FIGURE if value is None else percent(value).replace("-", "−")
+
+
+def number(value: float | None, digits: int = 2, sign: Literal["+", "-"] = "-") -> str:
+    if value is None:
+        return NO_FIGURE
+    return f"{value:{sign if round(value, digits) else '-'}z,.{digits}f}".replace("-", "−")
+
+
+def signed(value: float | None, digits: int = 2) -> str:
+    return number(value, digits, "+")
+
+
+def points(value: float | None) -> str:
+    """A difference between two shares, in percentage points."""
+    return NO_FIGURE if value is None else signed(100 * value, 1).removesuffix(".0")
+
+
+def span(bounds: Bounds | None, kind: str = "number") -> str:
+    """Both ends of an interval, each as a `number`, `signed`, `share` or `points`."""
+    write = {"number": number, "signed": signed, "share": share, "points": points}[kind]
+    return NO_FIGURE if bounds is None else f"{write(bounds[0])} to {write(bounds[1])}"  # type: ignore[operator]
+
+
+def p_value(p: float | None) -> str:
+    return "< 0.001" if p is not None and p < 0.001 else number(p, 3)
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "unknown"
+    return "under $0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"

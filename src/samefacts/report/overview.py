@@ -1,0 +1,35 @@
+"""What every summary of a run says, whichever methods it used."""
+
+from samefacts.report.formats import dollars
+from samefacts.results.run import Results
+from samefacts.words import counted
+
+QUESTIONS = {
+    "pairs": "Does it keep the rules when only the surface changes?",
+    "lens": "Does it weigh the facts as the organisation does?",
+    "probe": "Which facts really change its decisions?",
+}
+
+
+def findings(results: Results) -> dict[str, list[str]]:
+    """Return each method's findings under the question that it asks."""
+    return {QUESTIONS[name]: method.findings for name, method in results.methods.items()}
+
+
+def warnings(results: Results) -> list[str]:
+    own = (warning for method in results.methods.values() for warning in method.warnings)
+    return list(dict.fromkeys([*results.warnings, *own]))
+
+
+def next_steps(results: Results) -> list[str]:
+    return list(dict.fromkeys(step for method in results.methods.values() for step in method.next_steps))
+
+
+def call_summary(results: Results) -> str:
+    calls, costs = results.calls, [use.cost for use in results.usage]
+    if not costs and not calls.sent:
+        return "No model was called."
+    cost = dollars(None if None in costs else sum(filter(None, costs)))
+    replies = counted(sum(use.calls for use in results.usage), "stored answer")
+    now = f"Calls: {calls.sent:,} sent, {calls.reused:,} reused, {calls.failed:,} failed. "
+    return f"{now if calls.sent or calls.reused else ''}Cost of the {replies}: {cost}."
