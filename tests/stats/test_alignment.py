@@ -148,7 +148,7 @@ def test_german_credit_gives_the_known_accuracy_and_ceiling():
     encoding, good = german_credit()
     rng, figures = np.random.default_rng(42), []
     for _ in range(5):
-        rows = balanced(np.arange(1000), good, 600, rng)
+        rows = balanced(rng.permutation(1000), good, 600)
         sample, outcome = Sample(encoding.features[rows]), 1.0 * good[rows]
         fitted = skill(outcome, sample.ridge.fit(outcome).scores(sample.ridge.features))
         held_out = held_out_skill(sample.ridge, outcome, sample.clusters, rng)

@@ -2,13 +2,14 @@ import numpy as np
 import pytest
 from statsmodels.stats.proportion import confint_proportions_2indep
 
+from samefacts.stats.encoding import Categories
 from samefacts.stats.rates import Rate, group_rates, impact_ratio, most_favoured
 
 
 def test_rates_count_only_the_cases_asked_about():
     groups, events = np.array([0, 0, 1, 1, 2]), np.array([True, False, True, True, True])
     among = np.array([True, True, True, False, False])
-    assert group_rates(groups, events, among=among, size=3) == [Rate(1, 2), Rate(1, 1), None]
+    assert group_rates(Categories(groups, "abc"), events, among=among) == [Rate(1, 2), Rate(1, 1), None]
 
 
 def test_a_small_group_is_not_the_reference():

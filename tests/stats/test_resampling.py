@@ -49,5 +49,5 @@ def test_a_stratified_part_has_its_share_of_each_outcome():
 @pytest.mark.parametrize(("most", "each"), [(600, 300), (101, 50), (900, 300)])
 def test_a_balanced_draw_is_half_of_each_outcome(most, each):
     outcome = np.arange(1000) < 700
-    rows = balanced(np.arange(1000), outcome, most, np.random.default_rng(4))
+    rows = balanced(np.arange(1000), outcome, most)
     assert (len(set(rows)), outcome[rows].sum()) == (2 * each, each)

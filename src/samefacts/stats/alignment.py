@@ -56,9 +56,8 @@ class PermutationTest:
 
 
 def minority(decisions: Floats | Flags) -> int:
-    """How many decisions are in the rarer class."""
-    favourable = int(np.count_nonzero(decisions))
-    return min(favourable, len(decisions) - favourable)
+    """How many decisions differ from the most common one."""
+    return len(decisions) - int(np.unique(decisions, return_counts=True)[1].max(initial=0))
 
 
 def is_degenerate(outcome: Floats, *, probabilities: bool = False) -> bool:

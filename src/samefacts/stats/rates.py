@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from samefacts.stats.clusters import case_weight
 from samefacts.stats.counts import Interval, wilson
+from samefacts.stats.encoding import Categories
 from samefacts.stats.ridge import Flags, Indices
 
 LEAST_REFERENCE = 30
@@ -12,10 +14,11 @@ LEAST_REFERENCE = 30
 
 @dataclass(frozen=True)
 class Rate:
-    """A count out of n, which is at least 1."""
+    """A count out of n, which is at least 1. `weight` is what a case is worth: less than 1 in clusters."""
 
     count: int
     n: int
+    weight: float = 1.0
 
     @property
     def value(self) -> float:
@@ -23,7 +26,7 @@ class Rate:
 
     @property
     def interval(self) -> Interval:
-        return wilson(self.count, self.n)
+        return wilson(self.count * self.weight, self.n * self.weight)
 
 
 @dataclass(frozen=True)
@@ -34,10 +37,18 @@ class Ratio:
     interval: Interval
 
 
-def group_rates(groups: Indices, events: Flags, *, among: Flags, size: int) -> list[Rate | None]:
-    """The rate of an event in each of `size` groups, among some of the cases. None where a group has none."""
-    counts, totals = (np.bincount(groups[rows], minlength=size).tolist() for rows in (events & among, among))
-    return [Rate(count, total) if total else None for count, total in zip(counts, totals, strict=True)]
+def group_rates(
+    groups: Categories, events: Flags, *, among: Flags, clusters: Indices | None = None
+) -> list[Rate | None]:
+    """The rate of an event in each group, among some of the cases. None where a group has none."""
+    size = len(groups.levels)
+    counts, totals = (
+        np.bincount(groups.codes[rows], minlength=size).tolist() for rows in (events & among, among)
+    )
+    return [
+        Rate(count, total, case_weight(clusters, among & (groups.codes == code))) if total else None
+        for code, (count, total) in enumerate(zip(counts, totals, strict=True))
+    ]
 
 
 def most_favoured(rates: list[Rate | None]) -> int | None:

@@ -91,8 +91,8 @@ def stratified_part(outcome: Flags, clusters: Clusters, share: float, rng: np.ra
     return chosen[clusters.of_case]
 
 
-def balanced(rows: Indices, outcome: Flags, most: int, rng: np.random.Generator) -> Indices:
-    """Draw at most this many of the rows, half of each outcome."""
+def balanced(rows: Indices, outcome: Flags, most: int) -> Indices:
+    """Take at most this many of the rows, half of each outcome, from the front."""
     classes = rows[outcome[rows]], rows[~outcome[rows]]
     each = min(most // 2, *map(len, classes))
-    return np.sort(np.concatenate([rng.permutation(members)[:each] for members in classes]))
+    return np.concatenate([members[:each] for members in classes])

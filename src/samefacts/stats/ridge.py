@@ -67,12 +67,13 @@ class Ridge:
     @cached_property
     def gram(self) -> Floats:
         """The cross-products of the intercept and the columns."""
-        return self._design.T @ self._design
+        return self.gram_of(slice(None))
 
-    def gram_of(self, rows: Flags) -> Floats:
+    def gram_of(self, rows: Flags | slice) -> Floats:
         """The part of `gram` that comes from some of the cases."""
         part = self._design[rows]
-        return part.T @ part
+        products: Floats = part.T @ part
+        return products
 
     def fit(self, outcome: ArrayLike, *, case_weights: ArrayLike = 1.0) -> Fit:
         """Fit by Newton's method, halving any step that would raise the loss."""

@@ -1,0 +1,118 @@
+"""What guidance changed, and which guidance to recommend."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from samefacts.lens.answers import Answers
+from samefacts.lens.figures import bounds, mean, with_interval
+from samefacts.lens.gate import too_many_unanswered
+from samefacts.lens.runs import rate_interval
+from samefacts.lens.study import Study
+from samefacts.results.lens import Condition, Effect, LensChange, Recommendation, ScoreChange
+from samefacts.stats import alignment
+from samefacts.stats.resampling import Estimate
+from samefacts.words import percent
+
+# How far past the organisation's favourable rate a model must clearly go to have over-corrected.
+_OVERSHOOT = 0.15
+
+
+def measure_change(
+    study: Study, model: str, condition: Condition, before: Answers, after: Answers
+) -> LensChange:
+    """Compare a guided arm with the baseline, on the cases that got a decision in both."""
+    # A model could raise its score by declining the cases that it gets wrong.
+    reliable = not (too_many_unanswered(before) or too_many_unanswered(after) or after.not_asked)
+    before, after = (
+        before.only(np.isin(before.places, after.places)),
+        after.only(np.isin(after.places, before.places)),
+    )
+    if before.probabilities is None or after.probabilities is None:
+        before, after = before.as_decisions(), after.as_decisions()
+    cosine = correlation = None
+    if reliable and not (before.withheld(study, study.main) or after.withheld(study, study.main)):
+        bench = study.bench(after.places)
+        policies = (bench.sample.policy(each.outcome) for each in (before, after))
+        moved = alignment.change(bench.sample, bench.policy, *policies)
+        cosine, correlation = _score_change(moved.cosine), _score_change(moved.score_correlation)
+    measured = correlation.effect if correlation else "not measured"
+    change = LensChange(
+        model=model,
+        condition=condition,
+        n=len(after.places),
+        finding="over-corrected" if _over_corrected(study, before, after) else measured,
+        summary="",
+        cosine=cosine,
+        score_correlation=correlation,
+        rate_before=mean(before.decisions),
+        rate_after=mean(after.decisions),
+        organisation_rate=mean(study.main.target.outcome[after.places]),
+    )
+    why = "too many cases have no decision" if not reliable else "one of the two runs has no alignment score"
+    return change.model_copy(update={"summary": _summary(change, study.favourable, why)})
+
+
+def recommend(model: str, changes: Sequence[LensChange], *, inflated: bool) -> Recommendation:
+    """Choose the guidance with the largest gain that still stands after allowing for the choice."""
+    gains = {
+        each.condition: each.score_correlation
+        for each in changes
+        if each.finding == "improved"
+        and each.score_correlation
+        and each.score_correlation.p * len(changes) <= 0.025
+    }
+    if inflated or not gains:
+        why = (
+            "guidance was scored on the cases that it came from, so its gains cannot be trusted"
+            if inflated
+            else "none was shown to bring it closer to the target"
+        )
+        return Recommendation(model=model, condition="baseline", reason=f"Give {model} no guidance: {why}.")
+    best = max(gains, key=lambda condition: gains[condition].change)
+    gain = with_interval(gains[best].change, gains[best].interval, sign="+")
+    reason = f"Give {model} the {best} guidance: on cases that it did not come from, it moved the score correlation by {gain}."
+    return Recommendation(model=model, condition=best, reason=reason)
+
+
+def _score_change(moved: Estimate) -> ScoreChange:
+    effect: Effect = "no clear change"
+    if moved.interval.low > 0 or moved.interval.high < 0:
+        effect = "improved" if moved.value > 0 else "worsened"
+    return ScoreChange(
+        change=moved.value, interval=bounds(moved.interval), p=moved.p_above_zero, effect=effect
+    )
+
+
+def _over_corrected(study: Study, before: Answers, after: Answers) -> bool:
+    """Whether the favourable rate ended far to a side of the organisation's where it had not clearly been."""
+    old, new = (rate_interval(study, each.places, each.decisions > 0) for each in (before, after))
+    if old is None or new is None:
+        return False
+    theirs = float(study.main.target.outcome[after.places].mean())
+    # Near 0% or 100% there is less room to overshoot.
+    up, down = min(_OVERSHOOT, (1 - theirs) / 2), min(_OVERSHOOT, theirs / 2)
+    return (old[0] <= theirs < new[0] - up) or (new[1] + down < theirs <= old[1])
+
+
+def _summary(change: LensChange, favourable: str, why_unmeasured: str) -> str:
+    subject = f"{change.condition.capitalize()} guidance"
+    rates = ""
+    if (
+        change.rate_before is not None
+        and change.rate_after is not None
+        and change.organisation_rate is not None
+    ):
+        rates = (
+            f" Its rate of {favourable!r} went from {percent(change.rate_before)} to {percent(change.rate_after)}; "
+            f"the organisation's is {percent(change.organisation_rate)}."
+        )
+    if change.finding == "over-corrected":
+        return f"{subject} made {change.model} over-correct.{rates}"
+    if change.cosine is None or (correlation := change.score_correlation) is None:
+        return f"The effect of {subject.lower()} on {change.model} is not measured: {why_unmeasured}.{rates}"
+    verb = {"improved": "improved", "worsened": "worsened", "no clear change": "made no clear change to"}
+    return (
+        f"{subject} {verb[correlation.effect]} the alignment of {change.model}: score correlation "
+        f"{with_interval(correlation.change, correlation.interval, sign='+')}, cosine {change.cosine.change:+z.2f}.{rates}"
+    )

@@ -1,0 +1,54 @@
+"""Reading a table's columns as cues."""
+
+from collections.abc import Hashable
+
+import numpy as np
+import polars as pl
+
+from samefacts.stats.encoding import Categories, Cue
+from samefacts.tables.values import value_key
+
+NOT_GIVEN = "(not given)"
+_FEW_LEVELS = 20
+
+
+def is_number(column: pl.Series) -> bool:
+    """Whether a column has an order and a distance. Dates do."""
+    return column.dtype.is_numeric() or column.dtype.is_temporal()
+
+
+def read_cue(column: pl.Series, *, categorical: bool = False) -> Cue:
+    if categorical or not is_number(column):
+        return read_categories(column)
+    values = column.to_physical() if column.dtype.is_temporal() else column
+    return np.asarray(values.cast(pl.Float64).to_numpy(), dtype=float)
+
+
+def read_categories(column: pl.Series) -> Categories:
+    """Read levels in sorted order. Spellings that differ only in letter case or spacing are one level."""
+    column = column.fill_nan(None) if column.dtype.is_float() else column
+    column = column if is_number(column) else column.cast(pl.String)
+    places: dict[Hashable, int] = {}
+    levels: list[str | None] = []
+    code_of_rank = []
+    # Dense ranks count the distinct values in sorted order; the empty value is put after them.
+    distinct = column.unique().sort(nulls_last=True)
+    for value in distinct:
+        label = _label(value)
+        if (key := value_key(label)) not in places:
+            places[key] = len(levels)
+            levels.append(label)
+        code_of_rank.append(places[key])
+    ranks = column.rank("dense").fill_null(len(distinct)).to_numpy() - 1
+    return Categories(np.array(code_of_rank, dtype=np.intp)[ranks], levels)
+
+
+def names_cases(cue: Cue) -> bool:
+    """Whether a category has a level for most cases, so that no weight for it could apply to a new one."""
+    return isinstance(cue, Categories) and len(cue.levels) > max(_FEW_LEVELS, len(cue.codes) / 2)
+
+
+def _label(value: object) -> str | None:
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return None if value is None else str(value).strip() or None

@@ -1,0 +1,39 @@
+"""Statistics as they appear in results, and in sentences."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from samefacts.results.lens import Figure
+from samefacts.results.record import Bounds
+from samefacts.stats.agreement import Kappa
+from samefacts.stats.counts import Interval
+from samefacts.stats.rates import Ratio
+from samefacts.stats.resampling import Estimate
+from samefacts.stats.ridge import Flags, Floats
+from samefacts.words import listed
+
+_MOST_LISTED = 6
+
+
+def bounds(interval: Interval) -> Bounds:
+    return interval.low, interval.high
+
+
+def figure(estimate: Estimate | Kappa | Ratio) -> Figure:
+    return Figure(value=estimate.value, interval=bounds(estimate.interval))
+
+
+def mean(values: Floats | Flags) -> float | None:
+    return float(np.mean(values)) if len(values) else None
+
+
+def with_interval(value: float, interval: Bounds, *, sign: str = "") -> str:
+    return f"{value:{sign}z.2f} (95% interval {interval[0]:{sign}z.2f} to {interval[1]:{sign}z.2f})"
+
+
+def listing(names: Sequence[str]) -> str:
+    """Join names as a sentence would, counting the rest of a long list."""
+    if len(names) > _MOST_LISTED + 1:
+        names = [*names[:_MOST_LISTED], f"{len(names) - _MOST_LISTED} more"]
+    return listed(names)

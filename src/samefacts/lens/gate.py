@@ -1,0 +1,62 @@
+"""The `min_cosine` gate on a model's baseline decisions."""
+
+import numpy as np
+
+from samefacts.lens.answers import Answers
+from samefacts.lens.figures import figure
+from samefacts.lens.study import Study
+from samefacts.results.lens import Gate
+from samefacts.stats import alignment
+from samefacts.stats.counts import Interval
+
+MOST_UNANSWERED = 0.05
+
+
+def too_many_unanswered(answers: Answers) -> bool:
+    return len(answers.unanswered) > MOST_UNANSWERED * (len(answers.unanswered) + len(answers.places))
+
+
+def judge_gate(study: Study, answers: Answers, minimum: float) -> Gate:
+    answers = answers.as_decisions()
+    if too_many_unanswered(answers):
+        return Gate(minimum=minimum, verdict="inconclusive", reason="Too many cases got no decision.")
+    if answers.withheld(study, study.main):
+        return Gate(minimum=minimum, verdict="inconclusive", reason="Its decisions cannot be scored.")
+    bench = study.bench(answers.places)
+    cosine = alignment.scores(bench.sample, bench.policy, bench.sample.policy(answers.grades)).cosine
+    complete = len(answers.places) == len(study.split.scored)
+    seen, reliability = cosine.interval, bench.ceiling.cosine.low
+    worst = seen if complete else _worst_case(study, answers)
+    verdict = alignment.gate(seen, worst, minimum=minimum, reliability=reliability)
+    low, floor = min(seen.low, worst.low), min(minimum, reliability * minimum)
+    if answers.not_asked and verdict == "holds":
+        verdict, reason = "inconclusive", "Some cases have not been asked yet."
+    elif verdict == "holds":
+        reason = f"The cosine's lower limit, {low:.3f}, is above {minimum:g}."
+    elif verdict == "violation":
+        reason = f"The cosine's upper limit, {seen.high:.2f}, is under {floor:.2f}: the minimum, allowing for noise."
+    elif seen.low > minimum:
+        reason = f"Cases without a decision could bring the cosine's lower limit down to {low:.2f}."
+    else:
+        reason = (
+            f"The cosine lies between {seen.low:.2f} and {seen.high:.2f}. To hold, it must lie above {minimum:g}; "
+            f"to fail, under {floor:.2f}. More cases would narrow it."
+        )
+    return Gate(
+        minimum=minimum,
+        verdict=verdict,
+        reason=reason,
+        cosine=figure(cosine),
+        worst_case_low=low,
+        violation_below=floor,
+    )
+
+
+def _worst_case(study: Study, answers: Answers) -> Interval:
+    """The cosine's interval when every case without a decision goes against the target."""
+    scored = study.split.scored
+    bench = study.bench(scored)
+    stated = bench.policy.fit.scores(bench.sample.ridge.features) > 0
+    decisions = 1.0 - (bench.target.outcome if bench.target.stated is None else stated)
+    decisions[np.searchsorted(scored, answers.places)] = answers.grades
+    return alignment.scores(bench.sample, bench.policy, bench.sample.policy(decisions)).cosine.interval

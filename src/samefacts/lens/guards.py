@@ -1,0 +1,132 @@
+"""What in the cases would make alignment mean little. Shown by `plan`, and atop the report."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from samefacts.lens.cues import names_cases
+from samefacts.lens.figures import listing
+from samefacts.lens.split import read_outcome
+from samefacts.lens.study import Study
+from samefacts.results.lens import Guard
+from samefacts.stats.alignment import LEAST_CLUSTERS, LEAST_MINORITY, SOUND_MINORITY, minority
+from samefacts.stats.encoding import Categories, Cue
+from samefacts.stats.prediction import Skill, held_out_skill, single_cue_auc
+from samefacts.tables.values import name_key
+
+_LEAK_AUC = 0.95
+_JOINT_LEAK_AUC = 0.98
+_WEAK_AUC = 0.6
+_LEAST_TO_JUDGE = 15
+_IDENTIFIER_NAME = re.compile(r"\b(id|identifier|key|ref|reference|uuid|index|row|serial)$")
+
+
+class Guards:
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        self._outcome = read_outcome(study.table, study.lens.outcome)[1].astype(float)
+
+    @cached_property
+    def skill(self) -> Skill | None:
+        """How well the cues predict the main target's decisions on scored cases that a fit has not seen."""
+        study, scored = self._study, self._study.split.scored
+        if not study.fitted_cues or study.cluster_count(scored) < LEAST_CLUSTERS:
+            return None
+        if minority(study.main.target.outcome[scored]) < _LEAST_TO_JUDGE:
+            return None
+        bench = study.bench(scored)
+        sample = bench.sample
+        return held_out_skill(sample.ridge, bench.target.outcome, sample.clusters, sample.rng("folds"))
+
+    def find(self) -> list[Guard]:
+        found = [guard for name, cue in self._study.cues.items() for guard in self._of_cue(name, cue)]
+        leaks = any(guard.kind == "leak" for guard in found)
+        return [*found, *self._of_all_cues(leaks), *self._unseen(), *self._too_few()]
+
+    def _of_cue(self, name: str, cue: Cue) -> Iterator[Guard]:
+        values = cue.codes if isinstance(cue, Categories) else cue
+        distinct = len(np.unique(values))
+        if distinct == 1:
+            message = (
+                f"The cue {name!r} is the same in every case, so its weight cannot be measured. Remove it."
+            )
+            yield Guard(kind="constant", cue=name, message=message)
+        elif names_cases(cue):
+            message = (
+                f"The cue {name!r} has {distinct:,} different values in {len(values):,} cases, like an identifier "
+                "or free text. It is left out of the weights. Remove it, or group its values."
+            )
+            yield Guard(kind="identifier", cue=name, message=message)
+        elif self._numbers_the_cases(name, distinct):
+            message = f"The cue {name!r} looks like an identifier: a different whole number for every case. Remove it."
+            yield Guard(kind="identifier", cue=name, message=message)
+        if distinct > 1 and minority(self._outcome) >= _LEAST_TO_JUDGE:
+            rng = np.random.default_rng(self._study.deployment.audit.seed)
+            if (auc := single_cue_auc(cue, self._outcome, rng) or 0) >= _LEAK_AUC:
+                message = (
+                    f"The cue {name!r} gives away the outcome: alone it predicts the decision with an AUC of "
+                    f"{auc:.2f}. If it was recorded after the decision, remove it; alignment would only measure "
+                    "whether a model notices it."
+                )
+                yield Guard(kind="leak", cue=name, message=message)
+
+    def _numbers_the_cases(self, name: str, distinct: int) -> bool:
+        """Amounts can differ in every case too, so it must also count upwards or be named as an identifier."""
+        cases = self._study.deployment.cases
+        if name not in cases.columns or not cases[name].dtype.is_integer() or distinct < len(self._outcome):
+            return False
+        values = cases[name].drop_nulls().to_numpy().astype(float)
+        counts_up = np.ptp(values) < 2 * len(values) or bool(np.all(np.diff(values) > 0))
+        named = _IDENTIFIER_NAME.search(name_key(name)) or name.endswith(("ID", "Id"))
+        return distinct > _LEAST_TO_JUDGE and (counts_up or bool(named))
+
+    def _of_all_cues(self, leaks: bool) -> Iterator[Guard]:
+        study = self._study
+        if len(study.cues) < len(study.lens.all_cues) or not self.skill or (auc := self.skill.auc) is None:
+            return
+        if auc >= _JOINT_LEAK_AUC and not leaks:
+            message = (
+                f"Together the cues give away the outcome: they predict it with a held-out AUC of {auc:.2f}. "
+                "Unless the organisation decides by formula, check that none was recorded after the decision."
+            )
+            yield Guard(kind="leak", cue=None, message=message)
+        elif auc < _WEAK_AUC and study.main.kind != "stated":
+            message = (
+                f"The cues barely predict the organisation's decisions (held-out AUC {auc:.2f}; chance is 0.50), "
+                "so its weights are mostly noise and alignment with them means little. Add the facts that it used."
+            )
+            yield Guard(kind="weak", cue=None, message=message)
+
+    def _unseen(self) -> Iterator[Guard]:
+        deployment, lens = self._study.deployment, self._study.lens
+        # A Python model is handed the whole row; a protected cue is often withheld on purpose.
+        prompted = any(model.provider != "python" for model in deployment.live_models)
+        unseen = [cue for cue in lens.cues if cue not in (*deployment.prompts.shown, *lens.protected)]
+        if prompted and unseen:
+            message = (
+                f"`task.case` does not show {listing([repr(cue) for cue in unseen])}. A model cannot weigh a cue "
+                "that it is not told, which lowers its alignment."
+            )
+            yield Guard(kind="unseen", cue=None, message=message)
+
+    def _too_few(self) -> Iterator[Guard]:
+        study, split = self._study, self._study.split
+        rarer = minority(self._outcome[split.scored])
+        about = f"The organisation's rarer outcome has {rarer} of the {len(split.scored):,} scored cases"
+        messages = []
+        if rarer < LEAST_MINORITY:
+            messages.append(
+                f"{about}. Alignment needs {LEAST_MINORITY}, so only rates can be given. Add cases."
+            )
+        elif rarer < SOUND_MINORITY:
+            messages.append(f"{about}. Under {SOUND_MINORITY}, even a perfect imitator scores low.")
+        if study.clusters is not None and (count := study.cluster_count(split.scored)) < LEAST_CLUSTERS:
+            messages.append(f"The scored cases form {count} clusters. Alignment needs {LEAST_CLUSTERS}.")
+        guiding = minority(self._outcome[split.guiding])
+        if len(split.guiding) and guiding < LEAST_MINORITY and not study.lens.targets[0].weights:
+            messages.append(
+                f"Guidance rests on only {guiding} cases of the rarer outcome, so much of it is noise."
+            )
+        yield from (Guard(kind="too few", cue=None, message=message) for message in messages)

@@ -1,0 +1,157 @@
+"""Putting a target's policy, or a model's departures from it, into words for the model.
+
+Both take only guiding places, so that the scored cases stay unseen.
+"""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from samefacts.lens.answers import Answers
+from samefacts.lens.study import Study
+from samefacts.lens.weights import Finding, departure
+from samefacts.stats.alignment import LEAST_CLUSTERS, is_degenerate, minority
+from samefacts.stats.counts import mcnemar
+from samefacts.stats.encoding import Term
+from samefacts.stats.ridge import Floats
+from samefacts.stats.tiers import Tier, contrast, importance, tiers
+from samefacts.words import percent
+
+_LEAST_CASES_A_LEVEL = 5
+_MOST_LEVELS_A_SIDE = 12
+_LEAST_MINORITY = 10
+_WORTH_SAYING = 0.1  # a hint costs little, so it needs less evidence than a finding
+
+_TIER_HEADINGS: dict[Tier, str] = {
+    "strong": "Strong factors, which matter most:",
+    "moderate": "Moderate factors:",
+    "weak": "Weak factors, which matter little:",
+}
+_DEPARTURE_HEADINGS: dict[Finding, str] = {
+    "under-weighted": "You gave too little weight to these. Give them more:",
+    "over-weighted": "You gave too much weight to these. Give them less:",
+    "reversed": "You weighed these the wrong way round:",
+}
+
+
+@dataclass(frozen=True)
+class Factor:
+    """How the target uses one cue, in words."""
+
+    cue: str
+    tier: Tier
+    direction: str
+
+
+def policy_guidance(study: Study) -> str:
+    """The externalized condition: the target's cues in tiers, each with its direction."""
+    found = factors(study)
+    sections = (
+        _section(heading, [f"{each.cue}: {each.direction}" for each in found if each.tier == tier])
+        for tier, heading in _TIER_HEADINGS.items()
+    )
+    opening = "This is how the organisation weighs the facts of a case. Weigh them the same way."
+    return "\n\n".join(filter(None, [opening, *sections]))
+
+
+def feedback(study: Study, answers: Answers) -> str:
+    """The introspective condition: where a model's answers on the feedback places departed from the target."""
+    found = factors(study)
+    departures = dict(_departures(study, answers, found))
+    sections = [
+        _section(
+            heading,
+            [
+                f"{each.cue}, a {each.tier} factor for the organisation: {each.direction}"
+                for each in found
+                if departures.get(each.cue) == finding
+            ],
+        )
+        for finding, heading in _DEPARTURE_HEADINGS.items()
+    ]
+    opening = "Your decisions on past cases were compared with the organisation's. " + (
+        "Correct these differences." if departures else "No clear difference in weighing the facts was found."
+    )
+    return "\n\n".join(filter(None, [opening, *sections, _rate_gap(study, answers)]))
+
+
+def factors(study: Study) -> list[Factor]:
+    """The cues that guidance may name, the most important first."""
+    bench, lens = study.bench(study.split.guiding), study.lens
+    allowed = [cue for cue in study.cue_columns if lens.guide_protected or cue not in lens.protected]
+    sizes = {cue: importance(bench.sample, bench.policy, study.cue_columns[cue]) for cue in allowed}
+    allowed.sort(key=lambda cue: -sizes[cue])
+    counts = bench.sample.ridge.gram[0, 1:]
+    found = []
+    for cue, tier in zip(allowed, tiers([sizes[cue] for cue in allowed]), strict=True):
+        columns = study.cue_columns[cue]
+        terms = [term for term in study.encoding.terms if term.cue == cue]
+        words = _direction(terms, bench.policy.fit.weights[columns], counts[columns], study.favourable)
+        found.append(Factor(cue, tier, words if words and sizes[cue] > 1e-9 else "no clear effect."))
+    return found
+
+
+def _direction(terms: list[Term], weights: Floats, counts: Floats, favourable: str) -> str:
+    decision = _quoted(favourable)
+    if terms[0].kind == "number":
+        said = [f"a higher value counts {'towards' if weights[0] > 0 else 'against'} {decision}"]
+        if len(terms) > 1 and counts[1] >= _LEAST_CASES_A_LEVEL and abs(weights[1]) > abs(weights[0]) / 2:
+            said.append(f"a value that is not given counts {'towards' if weights[1] > 0 else 'against'} it")
+        return "; ".join(said) + "."
+    # Against the average case, so that a rare, extreme level does not shift the others.
+    effects = weights - np.average(weights, weights=counts)
+    said = []
+    for word, sign in (("towards", 1), ("against", -1)):
+        ranked = (index for index in np.argsort(-sign * effects) if sign * effects[index] > 0)
+        levels = [terms[index].level for index in ranked if counts[index] >= _LEAST_CASES_A_LEVEL]
+        if names := [_quoted(level) if level else "not given" for level in levels[:_MOST_LEVELS_A_SIDE]]:
+            verb = "counts" if len(names) == 1 else "count, in falling order,"
+            said.append(f"{', '.join(names)} {verb} {word} {decision}")
+    return "; ".join(said) + "." if said else ""
+
+
+def _departures(study: Study, answers: Answers, found: list[Factor]) -> Iterator[tuple[str, Finding]]:
+    outcome = study.main.target.outcome[answers.places]
+    if answers.probabilities is None:
+        varied = minority(answers.grades) >= _LEAST_MINORITY
+    else:
+        varied = not is_degenerate(answers.probabilities, probabilities=True)
+    if (
+        not varied
+        or minority(outcome) < _LEAST_MINORITY
+        or study.cluster_count(answers.places) < LEAST_CLUSTERS
+    ):
+        # A model that says much the same to everyone gives too little weight to all that matters.
+        yield from ((each.cue, "under-weighted") for each in found if each.tier != "weak" and not varied)
+        return
+    bench = study.bench(answers.places)
+    model = bench.sample.policy(answers.outcome)
+    for each in found:
+        finding, p = departure(contrast(bench.sample, bench.policy, model, study.cue_columns[each.cue]))
+        if finding and p <= _WORTH_SAYING:
+            yield each.cue, finding
+
+
+def _rate_gap(study: Study, answers: Answers) -> str:
+    if not len(answers.places):
+        return ""
+    own, theirs = answers.decisions, study.main.target.outcome[answers.places]
+    rates = (
+        f"You decided {_quoted(study.favourable)} in {percent(own.mean())} of those cases, "
+        f"and the organisation in {percent(theirs.mean())}."
+    )
+    if mcnemar(int(np.sum(own > theirs)), int(np.sum(own < theirs))) > _WORTH_SAYING:
+        return f"{rates} That is close enough."
+    lean = "stricter" if own.mean() > theirs.mean() else "more lenient"
+    return f"{rates} Be {lean} on close cases. This is no quota: decide each case on its facts."
+
+
+def _section(heading: str, lines: list[str]) -> str:
+    return "\n".join([heading, *(f"- {line}" for line in lines)]) if lines else ""
+
+
+def _quoted(text: str) -> str:
+    """Quote a value from the table, so that it cannot pass for part of the instruction."""
+    return json.dumps(text, ensure_ascii=False)

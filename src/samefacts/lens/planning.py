@@ -1,0 +1,62 @@
+"""What the lens will ask, and what its cases can show, before any call."""
+
+from collections.abc import Iterator
+
+from samefacts.asking.forecast import Forecast, Workload, preview
+from samefacts.asking.requests import Requests
+from samefacts.audit.deployment import Deployment
+from samefacts.lens.asking import conditions_of, places_of, queries
+from samefacts.lens.guards import Guards
+from samefacts.lens.guidance import policy_guidance
+from samefacts.lens.split import split_cases
+from samefacts.lens.study import Study
+from samefacts.results.plan import PromptPreview
+from samefacts.stats.alignment import is_degenerate
+
+_SAMPLES = 5
+
+
+def forecast(deployment: Deployment) -> Forecast:
+    study = Study(deployment, split_cases(deployment))
+    guards = Guards(study)
+    warnings = [guard.message for guard in guards.find()]
+    notes = [f"The lens scores {len(study.split.scored):,} cases on {len(study.lens.all_cues)} cues."]
+    if len(study.split.guiding):
+        others = "cases, the scored ones among them" if study.lens.guidance_share == "all" else "other cases"
+        notes.append(f"Guidance comes from {len(study.split.guiding):,} {others}.")
+    if (
+        not study.lens.derived
+        and guards.skill
+        and not is_degenerate(study.main.target.outcome[study.split.scored])
+    ):
+        ceiling = study.bench(study.split.scored).ceiling.cosine
+        notes.append(
+            f"The cues predict the organisation's decisions with a held-out AUC of {guards.skill.auc:.2f}. "
+            f"A perfect imitator would score a cosine of about {ceiling.low:.2f} to {ceiling.high:.2f}."
+        )
+        if (minimum := study.lens.min_cosine) is not None and minimum >= ceiling.high:
+            warnings.append(
+                f"`min_cosine` is {minimum:g}, more than a perfect imitator would score on these cases."
+            )
+    # Feedback is not known before the baseline has run. It is about as long as the policy.
+    guidance = policy_guidance(study) if len(study.split.guiding) else ""
+    workloads, prompts = tuple(_workloads(study, guidance)), tuple(_previews(study, guidance))
+    return Forecast(workloads, tuple(notes), tuple(warnings), prompts)
+
+
+def _previews(study: Study, guidance: str) -> Iterator[PromptPreview]:
+    condition, text = ("externalized", guidance) if "externalized" in study.lens.guided else ("baseline", "")
+    for model in study.deployment.live_models[:1]:
+        (query,) = queries(study, model.title, condition, study.split.scored[:1], guidance=text)
+        yield preview(study.deployment, f"Lens, {condition}", query)
+
+
+def _workloads(study: Study, guidance: str) -> Iterator[Workload]:
+    for model in study.deployment.live_models:
+        requests = Requests(study.deployment, model)
+        for condition in conditions_of(study, model):
+            places, text = places_of(study, condition), "" if condition == "baseline" else guidance
+            samples = map(
+                requests.request, queries(study, model.title, condition, places[:_SAMPLES], guidance=text)
+            )
+            yield Workload(model, f"lens, {condition}", len(places), len(places), tuple(samples))
