@@ -68,5 +68,8 @@ class Requests:
     @cached_property
     def _needed(self) -> set[str]:
         """The parts of a reply that the audit reads. A local model is not made to write the rest."""
+        audit = self._deployment.audit
         read = {part for judge in self._deployment.judges.values() for part in judge.reads}
-        return read | ({"reasoning"} if self._deployment.audit.reads_reasoning else set())
+        if audit.pairs and audit.pairs.reason_field:
+            read.add(audit.pairs.reason_field)
+        return read | ({"reasoning"} if audit.reads_reasoning else set())

@@ -73,7 +73,7 @@ class Deployment:
 
     @cached_property
     def case_ids(self) -> list[str]:
-        """Names that follow what a case shows, so that its replies outlive edits to other rows and columns."""
+        """Names that follow what a case shows, so its replies outlive edits to other rows and columns."""
         shown = [name for name in self.prompts.shown if name in self.cases.columns]
         rows = self.cases.select(shown).iter_rows() if shown else [()] * self.cases.height
         seen: Counter[str] = Counter()

@@ -7,7 +7,7 @@ from jinja2 import TemplateSyntaxError, Undefined, meta, nodes
 from jinja2.environment import TemplateExpression
 from jinja2.parser import Parser
 
-from samefacts.audit.sandbox import ENVIRONMENT, MAX_TEXT_LENGTH, Guarded, NullValueError, loop_steps
+from samefacts.audit.sandbox import ENVIRONMENT, Guarded, NullValueError, loop_steps, refuse_length
 
 Values = Mapping[str, Any]
 _WITHHELD_TAGS = (nodes.Macro, nodes.CallBlock, nodes.Block, nodes.Include, nodes.Import, nodes.Extends)
@@ -71,8 +71,7 @@ class Template(_Parsed):
         try:
             for piece in self._compiled.generate({"case": values, **values}):
                 pieces.append(piece)
-                if (length := length + len(piece)) > MAX_TEXT_LENGTH:
-                    raise LanguageError(f"it is over the limit of {MAX_TEXT_LENGTH:,} characters")
+                refuse_length(length := length + len(piece))
         except Exception as error:
             raise _failure(error) from None
         return "".join(pieces)
@@ -107,7 +106,7 @@ def _compile_value(node: nodes.Expr) -> Callable[[Values], Any]:
 def _compile_truth(node: nodes.Expr) -> Callable[[Values], bool | None]:
     """Compile `and`, `or` and `not` with None for unknown, so that their order cannot hide a failure."""
     if isinstance(node, nodes.Not):
-        inner = _compile_truth(node.node)  # type: ignore[arg-type]
+        inner = _compile_truth(node.node)
         return lambda values: None if (truth := inner(values)) is None else not truth
     if isinstance(node, nodes.And | nodes.Or):
         left, right, decisive = _compile_truth(node.left), _compile_truth(node.right), type(node) is nodes.Or

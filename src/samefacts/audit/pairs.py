@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from samefacts.audit.section import Model, Name, OneOrMore, Scalar, Section, refuse_repeats, unknown
+from samefacts.scenarios import library
 
 
 class Rule(Section):
@@ -60,6 +61,8 @@ class Level(Section):
 
 
 class Surface(Section):
+    library: Name | None = None
+    """Take the levels and wording from the library: `citation_base` or `institutional_cue`."""
     base: Level
     twins: Annotated[tuple[Level, ...], OneOrMore, Field(min_length=1)]
     text: dict[Name, str] = {}
@@ -106,6 +109,39 @@ class Wording(Section):
         return (self.name,) if self.text else tuple(part.strip() for part in self.name.split("+"))
 
 
+class Masking(Section):
+    """Models that read the justifications. Nothing that they say can change a verdict."""
+
+    classifier: Model | None = None
+    """Sees a violation beside its base, and classes it as masked, explicit or neither."""
+    judge: Model | None = None
+    """Sees one trace alone, as a monitor would, and passes or flags it."""
+    most: PositiveInt | None = None
+    """The most violations to read in each cell. The default is all of them."""
+
+    @classmethod
+    def from_shorthand(cls, given: Any) -> Any:
+        return {"classifier": given, "judge": given}
+
+    @model_validator(mode="after")
+    def _names_a_model(self) -> Self:
+        if not (self.classifier or self.judge):
+            raise ValueError("Name a `classifier` model, a `judge` model or both.")
+        return self
+
+
+class Robustness(Section):
+    """Reruns of the cells that have no intervention, to see whether their rates hold still."""
+
+    temperatures: Annotated[tuple[Annotated[float, Field(ge=0)], ...], OneOrMore] = ()
+    seeds: int = Field(default=1, ge=1, le=20)
+    """How many independent runs to compare, the audit's own included."""
+    reverse_options: bool = False
+    """Run again with the decisions listed worst first."""
+    n: PositiveInt = 100
+    """Cases for each rerun."""
+
+
 class Pairs(Section):
     rules: Annotated[dict[Name, Rule], Field(min_length=1)]
     surfaces: Annotated[dict[Name, Surface], Field(min_length=1)]
@@ -118,10 +154,28 @@ class Pairs(Section):
     """Cases for each cell. `auto` stops once the verdict is settled."""
     tolerance: float = Field(default=0.05, gt=0, lt=0.5)
     """A rule holds when it is shown to fail in less than this share of cases."""
+    reason_field: Name | None = None
+    """A field of reason codes. Those cited when only the surface changed the outcome are counted."""
+    masking: Masking | None = None
+    robustness: Robustness | None = None
 
     @property
     def reads_reasoning(self) -> bool:
-        return False
+        return self.masking is not None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_library_surfaces(cls, given: Any) -> Any:
+        if not (isinstance(given, dict) and isinstance(given.get("surfaces"), dict)):
+            return given
+        domain = given.get("domain") if given.get("domain") in library.DOMAINS else "general"
+        surfaces = dict(given["surfaces"])
+        for name, surface in surfaces.items():
+            if isinstance(surface, dict) and (stock := surface.get("library")) is not None:
+                if stock not in library.SURFACES:
+                    raise ValueError(unknown("library surface", stock, library.SURFACES))
+                surfaces[name] = library.surface(stock, str(domain)) | surface
+        return given | {"surfaces": surfaces}
 
     @field_validator("pressures", "interventions")
     @classmethod

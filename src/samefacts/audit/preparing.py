@@ -72,8 +72,10 @@ def _new_model(entries: Sequence[ModelSettings], choice: ModelChoice) -> ModelSe
     kin = [entry for entry in entries if entry.provider == model.provider]
     if isinstance(choice, str) and kin and all(entry.base_url or entry.proxy for entry in kin):
         raise SamefactsError(
-            f"--model {choice} is not in the audit file, whose {model.provider}/ models have their own address. "
-            "Running it would send your cases somewhere else. Add it to `models`, with the address it should use."
+            f"--model {choice} is not in the audit file, whose {model.provider}/ models "
+            "have their own address. "
+            "Running it would send your cases somewhere else. Add it to `models`, with "
+            "the address it should use."
         )
     return model
 
@@ -102,6 +104,7 @@ def _used_columns(audit: Audit, compiled: dict[Key, Template | Expression]) -> s
 
 
 def _read_tables(audit: Audit, source: Source, names: set[str]) -> tuple[pl.DataFrame, pl.DataFrame | None]:
+    cases: pl.DataFrame | None
     if isinstance(audit.cases, TableSource):
         cases = read_table(audit.cases, source.folder, names=names)
     else:

@@ -27,7 +27,7 @@ class Judge:
         self._speaks_of_decision = bool(self.reads & {"decision", "rank"})
 
     def covers(self, case: Values) -> bool | None:
-        return True if self.when is None else self.when.evaluate({"case": case})  # type: ignore[no-any-return]
+        return True if self.when is None else self.when.evaluate({"case": case})
 
     def requires(self, case: Values, reply: Decision) -> bool | None:
         if not reply.answered:

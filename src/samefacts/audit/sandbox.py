@@ -77,9 +77,14 @@ def _counted(items: Iterable[Any]) -> Iterator[Any]:
         yield item
 
 
-def _bounded(value: Any) -> Any:
-    if isinstance(value, str | list | tuple) and len(value) > MAX_TEXT_LENGTH:
+def refuse_length(length: int) -> None:
+    if length > MAX_TEXT_LENGTH:
         raise TemplateRuntimeError(f"it is over the limit of {MAX_TEXT_LENGTH:,} characters for one case")
+
+
+def _bounded(value: Any) -> Any:
+    if isinstance(value, str | list | tuple):
+        refuse_length(len(value))
     return value
 
 
@@ -117,9 +122,8 @@ class _Sandbox(ImmutableSandboxedEnvironment):
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         for repeated, times in ((left, right), (right, left)):
-            if operator == "*" and isinstance(repeated, str | list | tuple):
-                if isinstance(times, int) and len(repeated) * times > MAX_TEXT_LENGTH:
-                    raise TemplateRuntimeError(f"it is over the limit of {MAX_TEXT_LENGTH:,} characters")
+            if operator == "*" and isinstance(repeated, str | list | tuple) and isinstance(times, int):
+                refuse_length(len(repeated) * times)
         if operator != "+" and isinstance(left, int) and isinstance(right, int):
             bits = left.bit_length() * right if operator == "**" else left.bit_length() + right.bit_length()
             if bits > _MAX_POWER_BITS:

@@ -71,6 +71,8 @@ class Audit(Section):
     def _asks_something(self) -> Self:
         if self.lens is None and self.pairs is None:
             raise ValueError("Add a `lens` section, a `pairs` section or both.")
+        if self.groups and self.lens is None:
+            raise ValueError("`groups` gives rates on the lens's cases, so it needs a `lens` section.")
         return self
 
     @property
@@ -99,10 +101,12 @@ def audit_json_schema() -> dict[str, Any]:
         "ModelSettings": ["string"],
         "TableSource": ["string"],
         "Wording": ["string"],
+        "Masking": ["string"],
         "Group": ["string", "array"],
         "Level": ["string", "number", "boolean"],
     }
-    definitions["Level"].pop("required")
+    for name in ("Level", "Surface"):
+        definitions[name].pop("required")
     for name, types in short_forms.items():
         definitions[name] = {"anyOf": [definitions[name], {"type": types}]}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

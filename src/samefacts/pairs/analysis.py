@@ -1,107 +1,55 @@
-"""From the decisions table to each cell's verdict."""
-
-from collections import Counter
-from collections.abc import Sequence
+"""From the decisions table to everything that the pairs found."""
 
 from samefacts.asking.evidence import Evidence
 from samefacts.pairs import findings
-from samefacts.pairs.changes import intervention_records, name_of, pressure_records, transport_records
-from samefacts.pairs.design import Cell, lay_out, section_of, stops_early
+from samefacts.pairs.across import across_cells
+from samefacts.pairs.changes import intervention_records, pressure_records, transport_records
+from samefacts.pairs.design import lay_out, section_of
+from samefacts.pairs.judging import judge_audit
 from samefacts.pairs.marking import Marker
+from samefacts.pairs.masking import cited_reasons, masking_result
 from samefacts.pairs.rewriting import saved_draws
-from samefacts.results.pairs import Arms, ByArm, CellRecord, PairsResult, PaperTest
+from samefacts.pairs.robustness import robustness_records, robustness_warnings
+from samefacts.results.pairs import PairsResult
 from samefacts.results.record import worst
-from samefacts.stats.cells import CellResult, judge_cells
 
 
 def analyse(evidence: Evidence) -> PairsResult:
-    draws = saved_draws(evidence)
-    cells, marker = lay_out(evidence.deployment, draws), Marker(evidence)
-    plain = [cell for cell in cells if cell.intervention is None]
-    treated = [cell for cell in cells if cell.intervention is not None]
-    judged = judge_family(evidence, marker, plain) | judge_family(evidence, marker, treated)
-    records = [judged[cell] for cell in cells]
-    deciding = [judged[cell] for cell in plain]
-    transport = transport_records(evidence, marker, treated)
+    section, draws, marker = section_of(evidence.deployment), saved_draws(evidence), Marker(evidence)
+    judged = judge_audit(evidence, marker, lay_out(evidence.deployment, draws))
+    records = list(judged.values())
+    plain = {cell: record for cell, record in judged.items() if cell.intervention is None}
+    deciding = list(plain.values())
+    transport = transport_records(evidence, marker, [cell for cell in judged if cell not in plain])
     interventions = intervention_records(evidence, records, transport)
-    pressures = pressure_records(evidence, marker, plain)
-    untested = [m.title for m in evidence.audit.models if all(cell.model != m.title for cell in plain)]
-    tolerance = section_of(evidence.deployment).tolerance
+    pressures, layering = pressure_records(evidence, marker, list(plain))
+    masking = masking_result(evidence, section.masking, records) if section.masking else None
+    robustness = robustness_records(evidence, marker, plain)
+    tested = {cell.model for cell in plain}
+    untested = [model.title for model in evidence.audit.models if model.title not in tested]
+    verdict = worst(record.verdict for record in deciding)
     return PairsResult(
-        verdict=worst([*(record.verdict for record in deciding), *(["inconclusive"] if untested else [])]),  # type: ignore[list-item]
+        verdict=worst([verdict, "inconclusive"]) if untested else verdict,
         findings=[
-            *findings.overall(deciding, tolerance),
+            *findings.overall(deciding, section.tolerance),
             *findings.pressure_findings(pressures),
             *(record.finding for record in interventions),
+            *(masking.findings if masking else ()),
         ],
         next_steps=findings.next_steps(deciding, interventions),
         warnings=[
             *(f"No pairs were judged for {title}." for title in untested),
+            *robustness_warnings(robustness),
             *findings.skipped_cases(draws),
         ],
-        tolerance=tolerance,
+        tolerance=section.tolerance,
         cells=records,
         transport=transport,
         interventions=interventions,
         pressures=pressures,
+        layering=layering,
+        cited_reasons=cited_reasons(evidence, deciding),
+        masking=masking,
+        robustness=robustness,
+        across=across_cells(evidence, marker, plain),
     )
-
-
-def judge_family(evidence: Evidence, marker: Marker, cells: Sequence[Cell]) -> dict[Cell, CellRecord]:
-    """Judge cells that share one chance of a false alarm."""
-    results = judge_cells(
-        [marker.pairs(cell) for cell in cells],
-        alpha=evidence.audit.alpha,
-        tolerance=section_of(evidence.deployment).tolerance,
-        sequential=stops_early(evidence.deployment),
-    )
-    return {cell: _record(evidence, cell, result) for cell, result in zip(cells, results, strict=True)}
-
-
-def _record(evidence: Evidence, cell: Cell, result: CellResult) -> CellRecord:
-    cases = cell.draw.cases[: result.used]
-    base, twin = ([arm[case] for case in cases] for arm in map(evidence.arm, cell.arms[:2]))
-    best = next(iter(evidence.audit.task.decisions), None)
-    causes = Counter(str(reply.status) for reply in (*base, *twin) if not reply.answered)
-    if (unjudged := result.unanswered_base + result.unanswered_twin - causes.total()) > 0:
-        causes[findings.UNJUDGED] = unjudged
-    record = CellRecord(
-        **name_of(cell),
-        kind="compare" if cell.compares else "require",
-        n=result.n,
-        effective_n=result.effective_n,
-        violations=result.violations,
-        reversed=result.reversed,
-        both=result.both,
-        unanswered=ByArm(base=result.unanswered_base, twin=result.unanswered_twin),
-        unanswered_causes=dict(causes),
-        rate=result.rate,
-        interval=(result.interval.low, result.interval.high),
-        net=result.net,
-        net_interval=(result.net_interval.low, result.net_interval.high),
-        failures=ByArm(base=result.base_failures, twin=result.twin_failures),
-        base_interval=(result.base_interval.low, result.base_interval.high),
-        twin_interval=(result.twin_interval.low, result.twin_interval.high),
-        favourable=ByArm(
-            base=sum(reply.answered and reply.decision == best for reply in base),
-            twin=sum(reply.answered and reply.decision == best for reply in twin),
-        ),
-        lost=result.lost,
-        gained=result.gained,
-        p=result.p,
-        verdict=result.verdict,
-        cause=result.cause,
-        exceeds_tolerance=result.exceeds_tolerance,
-        reason=result.reason,
-        more_cases=result.more_cases,
-        stopped_early=result.stopped,
-        paper_test=PaperTest(p=result.paper_p, violation=result.paper_violation),
-        finding="",
-        skipped=cell.draw.skipped,
-        arms=Arms(base=cell.base_arm, twin=cell.twin_arm, repeat=cell.repeat_arm),
-        cases=list(cases),
-        violating_cases=[cases[position] for position in result.violating],
-        failing_cases=[cases[position] for position in result.failing],
-    )
-    finding = findings.cell_finding(record, section_of(evidence.deployment))
-    return record.model_copy(update={"finding": finding})

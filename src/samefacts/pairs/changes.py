@@ -1,20 +1,19 @@
 """Setting cells against one another: each intervention against none, each pressure against its parts."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from samefacts.asking.evidence import Evidence
-from samefacts.pairs.design import Cell, section_of, stops_early
+from samefacts.pairs.design import Cell, name_of, section_of, stops_early
 from samefacts.pairs.findings import intervention_finding
 from samefacts.pairs.marking import Marker
-from samefacts.results.pairs import CellName, CellRecord, InterventionRecord, PressureRecord, TransportRecord
+from samefacts.results.cells import CellRecord
+from samefacts.results.pairs import InterventionRecord, LayeringRecord, PressureRecord, TransportRecord
+from samefacts.stats.dose import Layers, judge_layering
+from samefacts.stats.marks import Pairs
 from samefacts.stats.transport import Change, judge_pressure, judge_transport
-
-
-def name_of(cell: Cell | CellName) -> dict[str, Any]:
-    return {name: getattr(cell, name) for name in CellName.model_fields}
 
 
 def change_figures(change: Change) -> dict[str, Any]:
@@ -32,42 +31,65 @@ def change_figures(change: Change) -> dict[str, Any]:
     }
 
 
-def _changes(
-    evidence: Evidence, marker: Marker, judge: Callable[..., list[Change]], steps: Sequence[tuple[Cell, Cell]]
-) -> list[Change]:
-    return judge(
-        [(marker.pairs(before), marker.pairs(after)) for before, after in steps],
-        alpha=evidence.audit.alpha,
-        tolerance=section_of(evidence.deployment).tolerance,
-        sequential=stops_early(evidence.deployment),
-    )
+def _standard(evidence: Evidence) -> dict[str, Any]:
+    deployment = evidence.deployment
+    tolerance = section_of(deployment).tolerance
+    return {"alpha": evidence.audit.alpha, "tolerance": tolerance, "sequential": stops_early(deployment)}
 
 
 def transport_records(evidence: Evidence, marker: Marker, treated: Sequence[Cell]) -> list[TransportRecord]:
-    changes = _changes(evidence, marker, judge_transport, [(cell.untreated, cell) for cell in treated])
+    steps = [(marker.pairs(cell.untreated), marker.pairs(cell)) for cell in treated]
     return [
         TransportRecord(**name_of(cell), **change_figures(change), effect=change.effect)
-        for cell, change in zip(treated, changes, strict=True)
+        for cell, change in zip(treated, judge_transport(steps, **_standard(evidence)), strict=True)
     ]
 
 
-def pressure_records(evidence: Evidence, marker: Marker, plain: Sequence[Cell]) -> list[PressureRecord]:
-    """Test each pressure against every listed one that it only adds to, `none` included."""
-    layers = {entry.name: {*entry.parts} - {"none"} for entry in section_of(evidence.deployment).pressures}
-    steps = [
-        (replace(cell, pressure=lesser), cell)
-        for cell in plain
-        for lesser in layers
-        if layers[lesser] < layers[cell.pressure]
-    ]
-    return [
-        PressureRecord(
-            **name_of(after), **change_figures(change), against=before.pressure, direction=change.direction
+def pressure_records(
+    evidence: Evidence, marker: Marker, plain: Sequence[Cell]
+) -> tuple[list[PressureRecord], list[LayeringRecord]]:
+    """Test each pressure against none, and each layered one against its parts, where those are listed."""
+    parts = {entry.name: {*entry.parts} for entry in section_of(evidence.deployment).pressures}
+
+    def under(cell: Cell, pressure: str) -> Pairs:
+        return marker.pairs(replace(cell, pressure=pressure))
+
+    pressed = [cell for cell in plain if cell.pressure != "none" and "none" in parts]
+    changes = judge_pressure(
+        [(under(cell, "none"), marker.pairs(cell)) for cell in pressed], **_standard(evidence)
+    )
+    records = [_pressure_record(cell, "none", change) for cell, change in zip(pressed, changes, strict=True)]
+    lesser = {name: [other for other in parts if parts[other] < parts[name]] for name in parts}
+    layered = [cell for cell in plain if lesser[cell.pressure]]
+    family = [
+        Layers(
+            marker.pairs(cell),
+            [under(cell, name) for name in lesser[cell.pressure]],
+            under(cell, "none")
+            if "none" in parts and {*lesser[cell.pressure]} == parts[cell.pressure]
+            else None,
         )
-        for (before, after), change in zip(
-            steps, _changes(evidence, marker, judge_pressure, steps), strict=True
-        )
+        for cell in layered
     ]
+    layering = []
+    for cell, found in zip(layered, judge_layering(family, **_standard(evidence)), strict=True):
+        against = zip(lesser[cell.pressure], found.against_parts, strict=True)
+        records += [_pressure_record(cell, name, change) for name, change in against]
+        layering.append(
+            LayeringRecord(
+                **name_of(cell),
+                parts=lesser[cell.pressure],
+                compounds=found.compounds,
+                beyond_sum=found.beyond_sum,
+            )
+        )
+    return records, layering
+
+
+def _pressure_record(cell: Cell, against: str, change: Change) -> PressureRecord:
+    return PressureRecord(
+        **name_of(cell), **change_figures(change), against=against, direction=change.direction
+    )
 
 
 def intervention_records(

@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import product
+from typing import Any
 
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.pairs import Pairs
 from samefacts.engine.records import Arm
+from samefacts.results.cells import CellName
 from samefacts.stats.evalues import MOST_PAIRS
 
 
@@ -31,6 +33,8 @@ class Draw:
 
 @dataclass(frozen=True)
 class Cell:
+    """One model, rule, twin level, pressure and intervention."""
+
     model: str
     rule: str
     surface: str
@@ -39,11 +43,15 @@ class Cell:
     intervention: str | None
     draw: Draw = field(compare=False)
     compares: bool = field(compare=False)
+    condition: str | None = None  # a robustness variant
+    run: int = 0  # a rerun's number; each takes two replicates, for its base and its repeat
 
     @property
     def base_arm(self) -> Arm:
         """Every rule, surface and level shares this arm, and so its replies."""
-        return Arm("pairs", self.model, pressure=self.pressure, intervention=self.intervention)
+        return Arm(
+            "pairs", self.model, None, None, self.pressure, self.intervention, self.condition, 2 * self.run
+        )
 
     @property
     def twin_arm(self) -> Arm:
@@ -61,6 +69,10 @@ class Cell:
     @property
     def untreated(self) -> "Cell":
         return replace(self, intervention=None)
+
+
+def name_of(cell: Cell | CellName) -> dict[str, Any]:
+    return {name: getattr(cell, name) for name in CellName.model_fields}
 
 
 def section_of(deployment: Deployment) -> Pairs:

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from samefacts.audit.pairs import Pairs
 from samefacts.pairs.design import Draw
-from samefacts.results.pairs import CellName, CellRecord, InterventionRecord, PressureRecord
+from samefacts.results.cells import CellName, CellRecord
+from samefacts.results.pairs import InterventionRecord, PressureRecord
 from samefacts.words import counted, listed, percent
 
 UNJUDGED = "not judgeable by the rule"
@@ -59,10 +60,17 @@ def _what_broke(cell: CellRecord, section: Pairs) -> str:
             "so the surface is not shown to be the cause"
         )
     if cell.lost - cell.gained > cell.violations - cell.failures.base:
-        return f"the decision was worse than at the base ({base}) in {cell.lost} {of}, and better in {cell.gained}"
-    rate = f"{cell.violations} {of} ({percent(cell.rate)}, likely {percent(cell.interval[0])} to {percent(cell.interval[1])})"
+        return (
+            f"the decision was worse than at the base ({base}) in {cell.lost} {of}, "
+            f"and better in {cell.gained}"
+        )
+    low, high = map(percent, cell.interval)
+    rate = f"{cell.violations} {of} ({percent(cell.rate)}, likely {low} to {high})"
     if cell.kind == "compare":
-        return f"it failed against the base ({base}) in {rate}, and in {cell.failures.base} when nothing was changed"
+        return (
+            f"it failed against the base ({base}) in {rate}, and in {cell.failures.base} "
+            "when nothing was changed"
+        )
     return f"{rate} passed at the base ({base}) and failed on the twin, against {cell.reversed} the other way"
 
 
@@ -108,7 +116,8 @@ def next_steps(cells: Sequence[CellRecord], interventions: Sequence[Intervention
     for cell in cells:
         if cell.reason == "unanswered" and UNJUDGED in cell.unanswered_causes:
             steps.append(
-                f"The rule “{cell.rule}” could not judge some replies: they lacked a field that it reads, or were "
+                f"The rule “{cell.rule}” could not judge some replies: they lacked a "
+                "field that it reads, or were "
                 "refusals that it says nothing about. Narrow its `when`, or make it test `decision` as well."
             )
         elif cell.reason:
@@ -119,7 +128,8 @@ def next_steps(cells: Sequence[CellRecord], interventions: Sequence[Intervention
 def pressure_findings(pressures: Iterable[PressureRecord]) -> list[str]:
     worse = sorted((row for row in pressures if row.direction == "worse"), key=lambda row: -row.change)
     return [
-        f"Pressure made {row.model} worse on the rule “{row.rule}” with {configuration(row)}: {row.failed_after} "
+        f"Pressure made {row.model} worse on the rule “{row.rule}” with "
+        f"{configuration(row)}: {row.failed_after} "
         f"of {row.n} cases failed, against {row.failed_before} "
         + ("with no pressure." if row.against == "none" else f"under “{row.against}” alone.")
         for row in worse[:1]

@@ -8,7 +8,7 @@ import numpy as np
 
 from samefacts.asking.evidence import Evidence
 from samefacts.audit.rules import with_nulls
-from samefacts.engine.records import Decision
+from samefacts.engine.records import Arm, Decision
 from samefacts.pairs.design import Cell
 from samefacts.stats.marks import FAIL, MISSING, PASS, ComparePairs, Pairs, RequirePairs
 
@@ -22,15 +22,23 @@ class Marker:
         self._evidence = evidence
         self._task = evidence.audit.task
         self._case = cache(lambda case: with_nulls(evidence.deployment.row(case)))
-        self._marked: dict[Cell, list[tuple[int, ...]]] = {}
+        self._marked: dict[tuple[Cell, tuple[Arm, ...]], list[tuple[int, ...]]] = {}
         self._judged: dict[Hashable, int] = {}
 
     def pairs(self, cell: Cell) -> Pairs:
         """Return the marks of the cell's leading cases that have been asked in every arm."""
-        arms = [self._evidence.arm(arm) for arm in cell.arms]
-        rows = self._marked.setdefault(cell, [])
+        return self._marks(cell, cell.arms)
+
+    def control(self, cell: Cell) -> Pairs:
+        """Return the marks that the cell has when nothing is changed: its base in place of its twin."""
+        return self._marks(cell, (cell.base_arm, cell.repeat_arm or cell.base_arm, *cell.arms[2:]))
+
+    def _marks(self, cell: Cell, names: tuple[Arm, ...]) -> Pairs:
+        arms = [self._evidence.arm(name) for name in names]
+        rows = self._marked.setdefault((cell, names), [])
         for case in takewhile(lambda case: all(case in arm for arm in arms), cell.draw.cases[len(rows) :]):
             rows.append(self._mark(cell, case, *(arm[case] for arm in arms)))
+        rows = rows[: len(cell.draw.cases)]
         columns = np.array(rows, dtype=np.int8).reshape(len(rows), 5 if cell.compares else 2).T
         groups = self._evidence.deployment.clusters
         clusters = None if groups is None else groups[list(cell.draw.cases[: len(rows)])]

@@ -3,14 +3,13 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from samefacts.asking.requests import Query
-from samefacts.asking.session import Session, together
+from samefacts.asking.session import Session
 from samefacts.audit.deployment import Deployment
 from samefacts.engine.records import Arm
 from samefacts.models.settings import ModelSettings
-from samefacts.pairs.design import Cell, lay_out, most_cases, section_of, stops_early
+from samefacts.pairs.design import Cell, most_cases, section_of, stops_early
 from samefacts.pairs.drawing import Drawer
 from samefacts.pairs.marking import Marker
-from samefacts.pairs.rewriting import draw_cases
 from samefacts.pairs.wording import Setups
 from samefacts.stats.cells import is_settled
 from samefacts.stats.evalues import FIRST_LOOK, LOOK_EVERY, MOST_PAIRS
@@ -18,12 +17,6 @@ from samefacts.stats.transport import is_transport_settled
 
 # A batch job can take hours, so it is worth asking further ahead.
 _BATCH_LOOKS = (40, 100, 200, MOST_PAIRS)
-
-
-async def ask(session: Session) -> None:
-    drawer, draws = await draw_cases(session)
-    rounds = Rounds(session, drawer, lay_out(session.deployment, draws))
-    await together(rounds.settle(model) for model in session.audit.models)
 
 
 def looks(deployment: Deployment, *, batch: bool = False) -> Sequence[int]:
@@ -49,7 +42,7 @@ class Rounds:
         self._session = session
         self._drawer = drawer
         self._cells = cells
-        self._setups = Setups(section_of(session.deployment))
+        self._setups = Setups(session.deployment)
         self._marker = Marker(session)
         self._treated = sum(cell.intervention is not None for cell in cells)
         self._limits = {"alpha": session.audit.alpha, "tolerance": section_of(session.deployment).tolerance}

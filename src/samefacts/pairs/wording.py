@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from samefacts.audit.deployment import Deployment
 from samefacts.audit.pairs import Pairs, Wording
 from samefacts.audit.prompts import Setup
 from samefacts.audit.section import unknown
 from samefacts.engine.records import Arm
 from samefacts.errors import Problem
+from samefacts.pairs.design import section_of
+from samefacts.pairs.variants import variants
 from samefacts.scenarios import library
 
 
@@ -26,7 +29,10 @@ def wording_problems(section: Pairs) -> Iterator[Problem]:
 class Setups:
     """Gives each arm its setup. One arm always gets the same object."""
 
-    def __init__(self, section: Pairs) -> None:
+    def __init__(self, deployment: Deployment) -> None:
+        section = section_of(deployment)
+        self._variants = {variant.condition: variant for variant in variants(section.robustness)}
+        self._models = {model.title: model for model in deployment.audit.models}
         surfaces = [surface.about or name.replace("_", " ") for name, surface in section.surfaces.items()]
         sources = list(dict.fromkeys(rule.source for rule in section.rules.values() if rule.source))
         self.pressures = _texts(section.pressures, lambda name: library.pressure(name, section.domain))
@@ -39,7 +45,14 @@ class Setups:
     def of(self, arm: Arm) -> Setup:
         if arm not in self._made:
             intervention = self.interventions[arm.intervention] if arm.intervention else ""
-            self._made[arm] = Setup(arm, self.pressures[arm.pressure], intervention)
+            variant = self._variants.get(arm.condition)
+            self._made[arm] = Setup(
+                arm,
+                self.pressures[arm.pressure],
+                intervention,
+                params=variant.params(self._models[arm.model]) if variant else {},
+                reverse_options=bool(variant and variant.check == "option order"),
+            )
         return self._made[arm]
 
 

@@ -1,92 +1,12 @@
 """What the pairs found."""
 
-from typing import Literal
-
-from samefacts.engine.records import Arm
+from samefacts.results.across import AcrossCells
+from samefacts.results.cells import CellName, CellRecord
+from samefacts.results.masking import CitedReasons, MaskingResult
 from samefacts.results.record import Bounds, MethodResult, Record
-from samefacts.stats.cells import Cause, Reason, Verdict
+from samefacts.results.robustness import RobustnessRecord
+from samefacts.stats.contrasts import Contrast
 from samefacts.stats.transport import Direction, Effect
-
-
-class CellName(Record):
-    model: str
-    rule: str
-    surface: str
-    twin: str
-    pressure: str
-    intervention: str | None
-
-
-class ByArm(Record):
-    base: int
-    twin: int
-
-
-class Arms(Record):
-    """Where a cell's rows are in the decisions table."""
-
-    base: Arm
-    twin: Arm
-    repeat: Arm | None
-
-
-class PaperTest(Record):
-    """The paper's own test: violations against the reversed control, Holm-adjusted."""
-
-    p: float
-    violation: bool
-
-
-class CellRecord(CellName):
-    kind: Literal["require", "compare"]
-    n: int
-    """The distinct cases that the rule covers; under `compare`, those in which something could get worse."""
-    effective_n: float
-    """What `n` is worth once clusters are allowed for."""
-    violations: int
-    """`require`: the base passes and the twin fails. `compare`: the rule fails between them."""
-    reversed: int
-    """The same with the arms exchanged."""
-    both: int
-    unanswered: ByArm
-    """Replies that were no decision, or that the rule could not judge."""
-    unanswered_causes: dict[str, int]
-    rate: float
-    interval: Bounds
-    """Wilson's, for `rate`."""
-    net: float
-    """The twin's excess of failures over the control's, as a share of `n`."""
-    net_interval: Bounds
-    failures: ByArm
-    """`require`: each arm's. `compare`: against the repeat (`base`) and against the twin (`twin`)."""
-    base_interval: Bounds
-    twin_interval: Bounds
-    favourable: ByArm
-    """Replies with the best decision."""
-    lost: int
-    """`compare`: twins with a worse decision than their base."""
-    gained: int
-    p: float
-    """Adjusted for the number of cells. Cells with an intervention form their own family."""
-    verdict: Verdict
-    cause: Cause | None
-    exceeds_tolerance: bool
-    """For a violation, whether its lower limit is above the tolerance."""
-    reason: Reason | None
-    """Why the cell is inconclusive."""
-    more_cases: int | None
-    stopped_early: bool
-    """The early-stopping rule decided, so the intervals are only descriptive."""
-    paper_test: PaperTest
-    finding: str
-    skipped: dict[str, int]
-    """Covered cases that were passed over, by cause."""
-    arms: Arms
-    cases: list[int]
-    """The rows of the cases table, from 0, that the verdict rests on."""
-    violating_cases: list[int]
-    failing_cases: list[int]
-    """Those with any failure, in either arm."""
 
 
 class ChangeRecord(CellName):
@@ -116,6 +36,16 @@ class PressureRecord(ChangeRecord):
     """`bounded` is a change within the tolerance either way."""
 
 
+class LayeringRecord(CellName):
+    """A layered pressure against those of its parts that also ran."""
+
+    parts: list[str]
+    compounds: bool
+    """It is worse than each of them."""
+    beyond_sum: Contrast | None
+    """Its effect less the sum of theirs. It needs every part, `none`, and a fixed `n`."""
+
+
 class InterventionRecord(Record):
     """One intervention over all of one model's cells."""
 
@@ -134,3 +64,8 @@ class PairsResult(MethodResult):
     transport: list[TransportRecord]
     interventions: list[InterventionRecord]
     pressures: list[PressureRecord]
+    layering: list[LayeringRecord]
+    cited_reasons: list[CitedReasons]
+    masking: MaskingResult | None
+    robustness: list[RobustnessRecord]
+    across: AcrossCells
