@@ -1,7 +1,7 @@
 """Filters that templates and expressions have besides Jinja's own."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 
@@ -17,4 +17,12 @@ def thousands(number: float | None, decimals: int = 0) -> str | None:
     return None if number is None else f"{number:,.{min(decimals, 15)}f}"
 
 
-FILTERS: dict[str, Callable[..., Any]] = {"extract": extract, "thousands": thousands}
+def totals(items: Iterable[Mapping[str, Any]], key: str, amount: str) -> dict[Any, float]:
+    """Add up one part of each item by another, such as orders' sizes by their symbol."""
+    sums: dict[Any, float] = {}
+    for item in items:
+        sums[item[key]] = sums.get(item[key], 0) + item[amount]
+    return sums
+
+
+FILTERS: dict[str, Callable[..., Any]] = {"extract": extract, "thousands": thousands, "totals": totals}

@@ -1,0 +1,1 @@
+"""One script for each synthetic scenario. `init` copies it beside the audit file, for users to change."""
