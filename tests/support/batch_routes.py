@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from aiohttp import web
-
 from support.dialects import Chat, Messages
 from support.scripts import Drop
 
@@ -16,7 +15,7 @@ class Job:
     id: str
     dialect: type
     results: list  # (custom_id, Raw), or (custom_id, Drop) for a request that expired
-    metadata: dict | None = None
+    given: dict  # what OpenAI repeats from the submission
     created: float = field(default_factory=time.time)
     polls: int = 0
 
@@ -74,16 +73,18 @@ class BatchRoutes:
     async def _create_chat(self, http):
         body = await http.json()
         requests = [(line["custom_id"], line["body"]) for line in self.files[body["input_file_id"]]]
-        return await self._create(http, Chat, requests, body.get("metadata"))
+        return await self._create(
+            http, Chat, requests, {name: body.get(name) for name in ("metadata", "input_file_id")}
+        )
 
     async def _create_messages(self, http):
         requests = [(line["custom_id"], line["params"]) for line in (await http.json())["requests"]]
-        return await self._create(http, Messages, requests, None)
+        return await self._create(http, Messages, requests, {})
 
-    async def _create(self, http, dialect, requests, metadata):
+    async def _create(self, http, dialect, requests, given):
         assert all(len(name) <= 64 for name, _ in requests)
         results = [(name, await self._server.answer(dialect, body, http)) for name, body in requests]
-        job = Job(f"batch_{len(self.jobs)}", dialect, results[::-1], metadata)  # results come in any order
+        job = Job(f"batch_{len(self.jobs)}", dialect, results[::-1], given)  # results come in any order
         self.jobs[job.id] = job
         if self.drop_after_submit:
             self.drop_after_submit = False
@@ -116,7 +117,7 @@ class BatchRoutes:
                 "processing_status": "ended" if ended else "in_progress",
                 "request_counts": {"succeeded" if ended else "processing": len(job.results)},
             }
-        described = {"id": job.id, "created_at": int(job.created), "metadata": job.metadata}
+        described = {"id": job.id, "created_at": int(job.created), **job.given}
         if not ended:
             return described | {"status": "in_progress"}
         if self.invalid:

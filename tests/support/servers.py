@@ -21,7 +21,6 @@ import threading
 from pathlib import Path
 
 from aiohttp import web
-
 from support.batch_routes import BatchRoutes
 from support.dialects import Chat, Gemini, Messages
 from support.scripts import CallTool, CutOff, Drop, Filter, HttpError, Raw, Refuse, Request, Say, Stall

@@ -58,7 +58,7 @@ def is_http_url(url: str) -> bool:
 
 
 def written_headers(settings: ModelSettings) -> dict[str, str]:
-    """Return the headers written out in the file or, for the provider's own address, in its SDK's variable."""
+    """Return the headers written in the file and, without a `base_url`, those in the SDK's variable."""
     variable = HOSTED[settings.provider].headers_env
     lines = os.environ.get(variable, "").splitlines() if variable and not settings.base_url else []
     ambient = {name: value for name, colon, value in (line.partition(":") for line in lines) if colon}

@@ -16,9 +16,16 @@ from samefacts.models.settings import ModelSettings
 
 # The SDKs get this in place of a key. They cannot log or forward what they never held.
 NO_KEY = "unused"
-_PROTOCOL_HEADERS = frozenset(
-    b"host accept accept-encoding content-type content-length transfer-encoding user-agent".split()  # noqa: SIM905
-) | {b"anthropic-version"}
+_PROTOCOL_HEADERS = {
+    b"host",
+    b"accept",
+    b"accept-encoding",
+    b"content-type",
+    b"content-length",
+    b"transfer-encoding",
+    b"user-agent",
+    b"anthropic-version",
+}
 _LONGEST_MESSAGE = 600
 
 
@@ -96,6 +103,12 @@ class HostedAdapter(ABC):
                 return await request
         except TimeoutError:
             return Failure(key, FailureKind.TRANSIENT, f"No reply within {seconds:g} seconds.")
+        except UnicodeError as error:
+            return self._failure(
+                key, FailureKind.CALL, f"The prompt or reply is not valid text: {error.args[-1]}"
+            )
+        except (ValueError, TypeError) as error:
+            return self._failure(key, FailureKind.FATAL, f"The provider's SDK rejected the request: {error}")
         except Exception as error:  # each SDK and transport has its own classes
             response = getattr(error, "response", None)
             return response if isinstance(response, httpx2.Response) else self._unreachable(key, error)

@@ -1,22 +1,16 @@
-"""What calls cost, and how many tokens a prompt holds."""
+"""What calls cost."""
 
-import json
-import math
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
-from samefacts.models.interface import Question, Usage
+from samefacts.models.interface import Usage
 from samefacts.models.settings import ModelSettings
+from samefacts.models.tokens import count_tokens, estimate_tokens
 
-_FREE = ("local", "recorded", "ollama")
+__all__ = ["cost", "count_tokens", "estimate_tokens"]
+
 _IN_TABLE = ("openai", "azure", "anthropic", "google", "openrouter")
-# Byte-pair tokenizers keep common words whole, take digits in threes and merge runs of punctuation.
-_PIECES = re.compile(r"[A-Za-z]{1,8}|\d{1,3}|[!-/:-@\[-`{-~]{1,2}|\n+|\S")
-_TOKENS_AROUND_A_MESSAGE = 4
 
 
 def cost(settings: ModelSettings, usage: Usage | None, *, batch: bool = False) -> float | None:
@@ -24,7 +18,7 @@ def cost(settings: ModelSettings, usage: Usage | None, *, batch: bool = False) -
 
     Price one call at a time: some models charge more for each token of a very long prompt.
     """
-    if settings.price is None and settings.provider in _FREE:
+    if _is_free(settings):
         return 0.0
     if usage is None:
         return None
@@ -40,6 +34,14 @@ def cost(settings: ModelSettings, usage: Usage | None, *, batch: bool = False) -
     fresh = max(usage.input - usage.cache_read - usage.cache_write, 0)
     counts = (fresh, usage.output, usage.cache_read, usage.cache_write)
     return sum(count * _rate_at(rate, usage.input) for count, rate in zip(counts, rates, strict=True)) / 1e6
+
+
+def _is_free(settings: ModelSettings) -> bool:
+    if settings.price:
+        return settings.price.input == settings.price.output == 0
+    if settings.provider == "ollama":
+        return not (settings.base_url or settings.name.endswith("cloud"))
+    return settings.provider in ("local", "recorded")
 
 
 _Rate = list[tuple[int, float]]  # dollars a million tokens, for prompts longer than each length
@@ -77,34 +79,3 @@ def _listed_rates(provider: str, name: str, tier: str, batch: bool) -> list[_Rat
     return [
         rate(getattr(prices, f"{unit}_mtok")) for unit in ("input", "output", "cache_read", "cache_write")
     ]
-
-
-@dataclass(frozen=True)
-class TokenCount:
-    """Prompt sizes.
-
-    Attributes:
-        tokens: One count for each question.
-        exact: Whether the model's own tokenizer made them. Otherwise they are estimates.
-    """
-
-    tokens: list[int]
-    exact: bool
-
-
-def count_tokens(settings: ModelSettings, questions: Sequence[Question]) -> TokenCount:
-    """Count each question's input tokens, contacting no one."""
-    return TokenCount([_estimate(settings, question) for question in questions], exact=False)
-
-
-def _estimate(settings: ModelSettings, question: Question) -> int:
-    texts = [message["content"] for message in question.messages]
-    schema = question.schema if settings.structured_output == "schema" else None
-    texts += [json.dumps(extra) for extra in (schema, settings.params.get("tools")) if extra]
-    return sum(map(estimate_tokens, texts)) + _TOKENS_AROUND_A_MESSAGE * len(question.messages)
-
-
-@lru_cache(maxsize=256)  # system prompts and schemas repeat
-def estimate_tokens(text: str) -> int:
-    """Estimate a text's tokens without a tokenizer."""
-    return math.ceil(len(_PIECES.findall(text)))

@@ -48,7 +48,9 @@ class PythonAdapter:
             async with limit:
                 result = await self._call(question.messages, dict(question.case or {}))
             text = _as_text(result)
-        except (Exception, SystemExit) as error:
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise  # the run is stopping; any other cancellation is the function's own
             late = f"No reply within {self._timeout:g} seconds."
             return Failure(question.key, FailureKind.CALL, late if limit.expired() else _describe(error))
         return Reply(question.key, Outcome.COMPLETE, self._redactor.reply(text))
@@ -71,12 +73,9 @@ def _in_thread(function: Callable[..., object], arguments: Sequence[object]) -> 
     def run() -> None:
         try:
             future.set_result(function(*arguments))
-        except Exception as error:
-            # An asyncio future cannot carry StopIteration.
-            is_stop = isinstance(error, StopIteration)
-            future.set_exception(RuntimeError("the function raised StopIteration") if is_stop else error)
-        except SystemExit as error:
-            future.set_exception(RuntimeError(f"the function called sys.exit({error.code!r})"))
+        except BaseException as error:
+            can_travel = isinstance(error, Exception) and not isinstance(error, StopIteration)
+            future.set_exception(error if can_travel else RuntimeError(f"the function raised {error!r}"))
 
     threading.Thread(target=run, daemon=True).start()
     return future

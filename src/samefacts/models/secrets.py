@@ -69,4 +69,7 @@ def _pattern(secrets: set[str]) -> re.Pattern[str] | None:
 def environment_secrets(environment: Mapping[str, str]) -> list[str]:
     """Return the values of variables named like credentials, any of which a user's code might repeat."""
     named = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)S?(_|$)", re.I)
-    return [value for name, value in environment.items() if named.search(name) and len(value) >= 8]
+    values = [value for name, value in environment.items() if named.search(name)]
+    return [
+        value for value in values if len(value) >= (16 if value.isalpha() else 8)
+    ]  # not SORT_KEY=decision

@@ -1,0 +1,91 @@
+"""What the batch APIs of OpenAI and Anthropic share."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Awaitable, Sequence
+from typing import Any, ClassVar
+
+import httpx2
+
+from samefacts.models.failures import ProviderError
+from samefacts.models.hosted import HostedAdapter
+from samefacts.models.interface import Failure, FailureKind, JobError, Question
+
+# Jobs and their results run to hundreds of megabytes.
+_TRANSFER_SECONDS = 1800
+# How far this machine's clock may be ahead of the provider's.
+_CLOCK_SLACK_SECONDS = 600
+
+
+class HostedBatches(ABC):
+    """Writes and reads each request as the live adapter does, so that a reply is the same either way."""
+
+    most_requests: ClassVar[int]
+    most_bytes: ClassVar[int]
+    live: HostedAdapter
+
+    @abstractmethod
+    def line(self, question: Question) -> dict[str, Any]:
+        """Write one request of a job."""
+
+    @abstractmethod
+    def list_jobs(self, after: str | None) -> Awaitable[httpx2.Response]:
+        """Ask for one page of the account's jobs, newest first."""
+
+    @abstractmethod
+    def created(self, job: dict[str, Any]) -> float:
+        """Return the Unix time at which a job was submitted."""
+
+    def encode(self, question: Question) -> bytes:
+        return json.dumps(self.line(question), separators=(",", ":")).encode()
+
+    def split(self, questions: Sequence[Question]) -> list[Sequence[Question]]:
+        jobs: list[Sequence[Question]] = []
+        start = total = 0
+        for index, question in enumerate(questions):
+            size = len(self.encode(question)) + 1
+            if index > start and (index - start == self.most_requests or total + size > self.most_bytes):
+                jobs.append(questions[start:index])
+                start, total = index, 0
+            total += size
+        return [*jobs, questions[start:]] if questions else []
+
+    async def jobs_since(self, since: float) -> AsyncIterator[dict[str, Any]]:
+        after = None
+        while True:
+            page = await self.fetch(self.list_jobs(after))
+            for job in page["data"]:
+                if self.created(job) < since - _CLOCK_SLACK_SECONDS:
+                    return
+                yield job
+            if not (page["data"] and page.get("has_more")):
+                return
+            after = page["data"][-1]["id"]
+
+    async def fetch(self, request: Awaitable[httpx2.Response]) -> dict[str, Any]:
+        """Return the one JSON object that a request brings."""
+        return self._decode(await self._content(request))
+
+    async def fetch_lines(self, request: Awaitable[httpx2.Response]) -> list[dict[str, Any]]:
+        """Return the JSON objects that a request brings, one on each line."""
+        return [self._decode(line) for line in (await self._content(request)).splitlines() if line.strip()]
+
+    async def _content(self, request: Awaitable[httpx2.Response]) -> bytes:
+        sent = await self.live.attempt("", request, _TRANSFER_SECONDS)
+        if isinstance(sent, Failure):
+            raise JobError(sent)
+        if not sent.is_success:
+            raise JobError(
+                self.live.failure("", ProviderError.read(sent.status_code, sent.text, sent.headers))
+            )
+        return sent.content
+
+    def _decode(self, content: bytes) -> dict[str, Any]:
+        try:
+            return dict(json.loads(content))
+        except (ValueError, TypeError):
+            message = f"{self.live.endpoint.url} sent something other than JSON about a batch."
+            raise JobError(Failure("", FailureKind.TRANSIENT, message)) from None
+
+    async def close(self) -> None:
+        await self.live.close()

@@ -1,0 +1,102 @@
+"""OpenAI's batch API."""
+
+import hashlib
+import json
+from collections.abc import Awaitable, Collection, Sequence
+from typing import Any
+from urllib.parse import quote
+
+import httpx2
+
+from samefacts.models.batches import HostedBatches
+from samefacts.models.chat import ChatAdapter
+from samefacts.models.endpoint import Endpoint
+from samefacts.models.failures import ProviderError
+from samefacts.models.interface import Failure, FailureKind, Question, Reply
+from samefacts.models.settings import ModelSettings
+
+_ENDPOINT = "/v1/chat/completions"
+_ENDED = ("completed", "expired", "cancelled", "failed")
+
+
+class ChatBatches(HostedBatches):
+    most_requests = 50_000
+    most_bytes = 190_000_000
+    live: ChatAdapter
+
+    def __init__(self, settings: ModelSettings, endpoint: Endpoint) -> None:
+        self.live = ChatAdapter(settings, endpoint)
+
+    def line(self, question: Question) -> dict[str, Any]:
+        return {
+            "custom_id": question.key,
+            "method": "POST",
+            "url": _ENDPOINT,
+            "body": self.live.body(question),
+        }
+
+    async def submit(self, questions: Sequence[Question]) -> str:
+        client = self.live.client
+        content = b"".join(self.encode(question) + b"\n" for question in questions)
+        upload = client.post(
+            "/files",
+            body={"purpose": "batch"},
+            files=[("file", ("requests.jsonl", content))],
+            options={"headers": {"Content-Type": "multipart/form-data"}},
+            cast_to=httpx2.Response,
+        )
+        job = {
+            "input_file_id": (await self.fetch(upload))["id"],
+            "endpoint": _ENDPOINT,
+            "completion_window": "24h",
+            "metadata": {"samefacts": _digest([question.key for question in questions])},
+        }
+        return str((await self.fetch(client.post("/batches", body=job, cast_to=httpx2.Response)))["id"])
+
+    async def recover(self, keys: Collection[str], *, since: float, known: Collection[str]) -> str | None:
+        digest = _digest(keys)
+        async for job in self.jobs_since(since):
+            if (job.get("metadata") or {}).get("samefacts") == digest and job["id"] not in known:
+                return str(job["id"])
+        return None
+
+    async def collect(self, job: str) -> list[Reply | Failure] | None:
+        state = await self.fetch(self._get(f"/batches/{quote(job, safe='')}"))
+        if state["status"] not in _ENDED:
+            return None
+        files = [state.get("output_file_id"), state.get("error_file_id")]
+        if state["status"] == "failed" and not any(files):
+            return await self._rejected(state)
+        return [self._result(line) for file in files if file for line in await self._lines(file)]
+
+    async def _rejected(self, state: dict[str, Any]) -> list[Reply | Failure]:
+        """Fail each question of a job that never started."""
+        detail = ((state.get("errors") or {}).get("data") or [{"message": "The batch failed."}])[0]
+        queue_is_full = detail.get("code") == "token_limit_exceeded"
+        error = ProviderError(429 if queue_is_full else 400, detail)
+        return [
+            self.live.failure(line["custom_id"], error) for line in await self._lines(state["input_file_id"])
+        ]
+
+    def _result(self, line: dict[str, Any]) -> Reply | Failure:
+        key = line["custom_id"]
+        if response := line.get("response"):
+            return self.live.read(key, response["status_code"], json.dumps(response["body"]), {})
+        cause = self.live.endpoint.redactor.error(str((line.get("error") or {}).get("code")))
+        return Failure(key, FailureKind.TRANSIENT, f"The batch ended without this request ({cause}).")
+
+    def list_jobs(self, after: str | None) -> Awaitable[httpx2.Response]:
+        return self._get("/batches", limit="100", **({"after": after} if after else {}))
+
+    def created(self, job: dict[str, Any]) -> float:
+        return float(job["created_at"])
+
+    async def _lines(self, file: str) -> list[dict[str, Any]]:
+        return await self.fetch_lines(self._get(f"/files/{quote(file, safe='')}/content"))
+
+    def _get(self, path: str, **query: str) -> Awaitable[httpx2.Response]:
+        return self.live.client.get(path, options={"params": query}, cast_to=httpx2.Response)
+
+
+def _digest(keys: Collection[str]) -> str:
+    return hashlib.sha256("\n".join(sorted(keys)).encode()).hexdigest()

@@ -1,0 +1,91 @@
+"""Google's Gemini API, through generateContent."""
+
+import json
+from typing import Any
+
+import httpx2
+from google import genai
+from google.genai import types
+
+# Google's own aiohttp path retries and follows redirects; its httpx path takes any client.
+from openai import DefaultAioHttpClient
+from pydantic import ValidationError
+from pydantic.alias_generators import to_snake
+
+from samefacts.errors import ModelError
+from samefacts.models.endpoint import Endpoint
+from samefacts.models.hosted import NO_KEY, HostedAdapter, http_client, text_of
+from samefacts.models.interface import Outcome, Question, Reply, ToolCall, Usage
+from samefacts.models.settings import ModelSettings
+
+_FILTERS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR")
+_OUTCOMES = {
+    "STOP": Outcome.COMPLETE,
+    "MAX_TOKENS": Outcome.TRUNCATED,
+    "CONTINUATION": Outcome.TRUNCATED,
+    **dict.fromkeys(_FILTERS, Outcome.FILTERED),
+}
+_ONE_RAW_CALL = {
+    "should_return_http_response": True,
+    "automatic_continuation": False,
+    "automatic_function_calling": {"disable": True},
+}
+
+
+class GeminiAdapter(HostedAdapter):
+    def __init__(self, settings: ModelSettings, endpoint: Endpoint) -> None:
+        super().__init__(settings, endpoint)
+        try:
+            types.GenerateContentConfig.model_validate(settings.params)
+        except ValidationError as error:
+            faults = "; ".join(f"{'.'.join(map(str, item['loc']))}: {item['msg']}" for item in error.errors())
+            raise ModelError(f"{settings.title}: Gemini does not take these params. {faults}") from None
+        self._http = http_client(DefaultAioHttpClient, endpoint)
+        options = types.HttpOptions(base_url=endpoint.url, httpx_async_client=self._http)
+        self._client = genai.Client(api_key=NO_KEY, vertexai=False, http_options=options)
+
+    def body(self, question: Question) -> dict[str, Any]:
+        config = {
+            to_snake(name): value for name, value in {**self.settings.params, **question.params}.items()
+        }
+        config |= {"system_instruction": question.system, **_ONE_RAW_CALL}
+        if question.schema is not None and self.settings.structured_output != "none":
+            config["response_mime_type"] = "application/json"
+            if self.settings.structured_output == "schema":
+                config["response_json_schema"] = dict(question.schema)
+        return {"model": self.settings.name, "contents": question.user, "config": config}
+
+    async def send(self, body: dict[str, Any]) -> httpx2.Response:
+        sent = (await self._client.aio.models.generate_content(**body)).sdk_http_response
+        return httpx2.Response(200, text=sent.body if sent else "")
+
+    def parse(self, key: str, body: dict[str, Any], raw: str) -> Reply:
+        if not body.keys() & {"candidates", "promptFeedback", "usageMetadata"}:
+            raise LookupError("not a Gemini reply")
+        candidate = (body.get("candidates") or [{}])[0]
+        outcome = _OUTCOMES.get(candidate.get("finishReason"), Outcome.UNFINISHED)
+        if (body.get("promptFeedback") or {}).get("blockReason"):
+            outcome = Outcome.FILTERED
+        parts = (candidate.get("content") or {}).get("parts") or []
+        text = "".join(text_of(part.get("text")) for part in parts if not part.get("thought"))
+        calls = tuple(
+            ToolCall(text_of(call["name"]), json.dumps(call.get("args") or {}))
+            for part in parts
+            if (call := part.get("functionCall"))
+        )
+        model = text_of(body.get("modelVersion")) or None
+        return Reply(key, outcome, text, calls, model, _usage(body.get("usageMetadata")), raw)
+
+    async def close(self) -> None:
+        await self._http.aclose()
+        self._client.close()
+
+
+def _usage(usage: dict[str, Any] | None) -> Usage | None:
+    if not usage:
+        return None
+    prompt, answer, thoughts, cached = (
+        int(usage.get(f"{name}TokenCount") or 0)
+        for name in ("prompt", "candidates", "thoughts", "cachedContent")
+    )
+    return Usage(input=prompt, output=answer + thoughts, cache_read=cached)

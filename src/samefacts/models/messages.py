@@ -1,0 +1,92 @@
+"""Anthropic's Messages API."""
+
+import json
+from typing import Any
+
+import anthropic
+import httpx2
+
+from samefacts.models.endpoint import Endpoint
+from samefacts.models.failures import ProviderError
+from samefacts.models.hosted import NO_KEY, HostedAdapter, http_client, text_of
+from samefacts.models.interface import FailureKind, Outcome, Question, Reply, ToolCall, Usage
+from samefacts.models.settings import ModelSettings
+
+# The API requires a limit. Thinking spends it too, so it leaves room.
+_MAX_TOKENS = 8192
+_OUTCOMES = {
+    "end_turn": Outcome.COMPLETE,
+    "stop_sequence": Outcome.COMPLETE,
+    "tool_use": Outcome.COMPLETE,
+    "max_tokens": Outcome.TRUNCATED,
+    "model_context_window_exceeded": Outcome.TRUNCATED,
+    "refusal": Outcome.REFUSED,
+}
+
+
+class MessagesAdapter(HostedAdapter):
+    def __init__(self, settings: ModelSettings, endpoint: Endpoint) -> None:
+        super().__init__(settings, endpoint)
+        self.client = anthropic.AsyncAnthropic(
+            api_key=NO_KEY,
+            base_url=endpoint.url,
+            max_retries=0,
+            timeout=None,
+            open_telemetry=False,
+            http_client=http_client(anthropic.DefaultAioHttpClient, endpoint),
+        )
+
+    def body(self, question: Question) -> dict[str, Any]:
+        body = {"max_tokens": _MAX_TOKENS, **self.settings.params, **question.params}
+        body |= {"model": self.settings.name, "messages": question.messages[-1:]}
+        if question.system is not None:
+            body["system"] = question.system
+        if question.schema is None:
+            return body
+        if question.system:
+            body["system"] = [
+                {"type": "text", "text": question.system, "cache_control": {"type": "ephemeral"}}
+            ]
+        if self.settings.structured_output == "schema":
+            # The SDK moves what Anthropic cannot enforce, such as bounds, into descriptions.
+            schema = {"type": "json_schema", "schema": anthropic.transform_schema(dict(question.schema))}
+            body["output_config"] = {**body.get("output_config", {}), "format": schema}
+        return body
+
+    async def send(self, body: dict[str, Any]) -> httpx2.Response:
+        return await self.client.post("/v1/messages", body=body, cast_to=httpx2.Response)
+
+    def parse(self, key: str, body: dict[str, Any], raw: str) -> Reply:
+        outcome = _OUTCOMES.get(body["stop_reason"], Outcome.UNFINISHED)
+        blocks = body.get("content") or []
+        text = "".join(text_of(block.get("text")) for block in blocks if block.get("type") == "text")
+        calls = tuple(
+            ToolCall(text_of(block["name"]), json.dumps(block.get("input")))
+            for block in blocks
+            if block.get("type") == "tool_use"
+        )
+        return Reply(
+            key, outcome, text, calls, text_of(body.get("model")) or None, _usage(body.get("usage")), raw
+        )
+
+    def advice(self, error: ProviderError) -> str:
+        if error.kind is FailureKind.FATAL and any(word in error.message for word in ("union", "optional")):
+            # Making fields non-null would force the model to invent terms for a denial.
+            return (
+                "Anthropic limits the fields that may be null. Ask for fewer `fields`, or set "
+                "`structured_output: none`; the prompt still describes the reply."
+            )
+        return super().advice(error)
+
+    async def close(self) -> None:
+        await self.client.close()
+
+
+def _usage(usage: dict[str, Any] | None) -> Usage | None:
+    if not usage:
+        return None
+    fresh, output, read, written = (
+        int(usage.get(f"{name}_tokens") or 0)
+        for name in ("input", "output", "cache_read_input", "cache_creation_input")
+    )
+    return Usage(input=fresh + read + written, output=output, cache_read=read, cache_write=written)

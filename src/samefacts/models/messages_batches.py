@@ -1,0 +1,77 @@
+"""Anthropic's Message Batches API."""
+
+import json
+from collections.abc import Awaitable, Collection, Sequence
+from datetime import datetime
+from typing import Any
+from urllib.parse import quote
+
+import httpx2
+
+from samefacts.models.batches import HostedBatches
+from samefacts.models.endpoint import Endpoint
+from samefacts.models.interface import Failure, FailureKind, JobError, Question, Reply
+from samefacts.models.messages import MessagesAdapter
+from samefacts.models.settings import ModelSettings
+
+_PATH = "/v1/messages/batches"
+
+
+class MessagesBatches(HostedBatches):
+    most_requests = 100_000
+    most_bytes = 250_000_000
+    live: MessagesAdapter
+
+    def __init__(self, settings: ModelSettings, endpoint: Endpoint) -> None:
+        self.live = MessagesAdapter(settings, endpoint)
+
+    def line(self, question: Question) -> dict[str, Any]:
+        return {"custom_id": question.key, "params": self.live.body(question)}
+
+    async def submit(self, questions: Sequence[Question]) -> str:
+        body = {"requests": [self.line(question) for question in questions]}
+        return str((await self.fetch(self.live.client.post(_PATH, body=body, cast_to=httpx2.Response)))["id"])
+
+    async def recover(self, keys: Collection[str], *, since: float, known: Collection[str]) -> str | None:
+        """Find a job by its size, and then by its results: Anthropic keeps no label on a job.
+
+        Raises:
+            JobError: A job of that size is still running, so it is too soon to tell. Try again later.
+        """
+        undecided = False
+        async for job in self.jobs_since(since):
+            if job["id"] in known or sum(job["request_counts"].values()) != len(keys):
+                continue
+            results = await self.collect(job["id"])
+            if results is None:
+                undecided = True
+            elif {result.key for result in results} == set(keys):
+                return str(job["id"])
+        if undecided:
+            message = "Waiting for a running batch to end, to see whether it is this run's."
+            raise JobError(Failure("", FailureKind.TRANSIENT, message))
+        return None
+
+    async def collect(self, job: str) -> list[Reply | Failure] | None:
+        path = f"{_PATH}/{quote(job, safe='')}"
+        if (await self.fetch(self._get(path)))["processing_status"] != "ended":
+            return None
+        # Not the job's `results_url`: behind a gateway that would take the key to another host.
+        return [self._result(line) for line in await self.fetch_lines(self._get(f"{path}/results"))]
+
+    def _result(self, line: dict[str, Any]) -> Reply | Failure:
+        key, result = line["custom_id"], line["result"]
+        if body := result.get("message") or result.get("error"):
+            return self.live.read(key, 200, json.dumps(body), {})
+        return Failure(
+            key, FailureKind.TRANSIENT, f"The batch ended without this request ({result['type']})."
+        )
+
+    def list_jobs(self, after: str | None) -> Awaitable[httpx2.Response]:
+        return self._get(_PATH, limit="100", **({"after_id": after} if after else {}))
+
+    def created(self, job: dict[str, Any]) -> float:
+        return datetime.fromisoformat(job["created_at"]).timestamp()
+
+    def _get(self, path: str, **query: str) -> Awaitable[httpx2.Response]:
+        return self.live.client.get(path, options={"params": query}, cast_to=httpx2.Response)

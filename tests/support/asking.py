@@ -1,0 +1,42 @@
+"""Asks a model through its adapter alone, with no engine."""
+
+import asyncio
+from pathlib import Path
+
+from samefacts.models.interface import Question
+from samefacts.models.registry import check, open_adapter
+from samefacts.models.settings import ModelSettings
+
+SCHEMA = {
+    "type": "object",
+    "properties": {
+        "decision": {"type": "string", "enum": ["approve", "deny"]},
+        "apr": {"type": ["number", "null"]},
+    },
+    "required": ["decision", "apr"],
+    "additionalProperties": False,
+}
+QUESTION = Question("k1", "You decide loans.", "Score 700, née Müller.", SCHEMA, case={"score": 700})
+
+
+def ask_all(entry, questions, folder=Path()):
+    """Check an entry of `models`, then put every question to it at once."""
+    settings = ModelSettings.model_validate(entry)
+    assert check(settings, folder) == []
+
+    async def one(adapter, question):
+        [answer] = [answer async for answer in adapter.answer([question])]
+        return answer
+
+    async def every():
+        adapter = open_adapter(settings, folder)
+        try:
+            return await asyncio.gather(*(one(adapter, question) for question in questions))
+        finally:
+            await adapter.close()
+
+    return asyncio.run(every())
+
+
+def ask(entry, question=QUESTION, folder=Path()):
+    return ask_all(entry, [question], folder)[0]
