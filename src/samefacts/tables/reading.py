@@ -1,38 +1,168 @@
-"""Read a table of cases into a typed frame."""
+"""Read a table of cases into a frame that is the same whatever the format and however it was saved."""
 
-from collections.abc import Collection
+import json
+from collections import Counter
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
-from samefacts.errors import InputError, Problem
+from samefacts.errors import InputError, Problem, suggestion
+from samefacts.tables import records
+from samefacts.tables.columns import Column, verbatim
+from samefacts.tables.delimited import read_delimited
+from samefacts.tables.files import read_bytes
+from samefacts.tables.numbers import shared_mark
+from samefacts.tables.raw import RawTable, UnclearColumn
 from samefacts.tables.source import TableSource
 from samefacts.tables.values import name_key
+from samefacts.tables.workbook import read_workbook
+
+_READERS: dict[str, Callable[[bytes, TableSource, str], RawTable]] = {
+    **dict.fromkeys([".csv", ".tsv", ".txt"], read_delimited),
+    **dict.fromkeys([".xlsx", ".xlsm"], read_workbook),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], records.read_json),
+    ".parquet": records.read_parquet,
+}
+_CELLS_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Survey:
+    """A table, and what stands in the way of using each of its columns.
+
+    Attributes:
+        frame: Every column; an unclear one is left as text.
+        unclear: The problems of each column that could not be read without a guess.
+    """
+
+    frame: pl.DataFrame
+    unclear: dict[str, list[Problem]]
+
+    def checked(self, names: Collection[str]) -> pl.DataFrame:
+        """Return the frame, unless one of `names` (or, without names, any column) is unclear."""
+        used = [found for column, found in self.unclear.items() if not names or column in names]
+        if used:
+            raise InputError(*(problem for found in used for problem in found))
+        return self.frame
 
 
 def read_table(source: TableSource, folder: Path, *, names: Collection[str] = ()) -> pl.DataFrame:
-    """Read the file that `source` names, relative to `folder`."""
-    path = folder / source.file
+    """Read a file into columns of Int64, Float64, Boolean, String, lists and structs; empty is null.
+
+    Args:
+        source: The file and how to read it.
+        folder: What the file's path is relative to.
+        names: The columns that the audit uses. A header that differs from one only in letter case,
+            spaces or punctuation takes that name, and other columns raise no errors.
+
+    Raises:
+        InputError: With the place, the cause and the setting that resolves it.
+    """
+    return survey_table(source, folder, names=names).checked(names)
+
+
+def survey_table(source: TableSource, folder: Path, *, names: Collection[str] = ()) -> Survey:
+    """Read a file as `read_table` does, but list the unclear columns in place of raising."""
+    path, file = folder / source.file.expanduser(), str(source.file)
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    try:
-        if suffix == ".xlsx":
-            frame = pl.read_excel(path)
-        elif suffix == ".parquet":
-            frame = pl.read_parquet(path.read_bytes())
-        elif suffix == ".jsonl":
-            frame = pl.read_ndjson(path.read_bytes(), infer_schema_length=None)
-        else:
-            separator = source.separator or ("\t" if suffix == ".tsv" else ",")
-            frame = pl.read_csv(path.read_bytes(), separator=separator, infer_schema_length=None)
-    except (OSError, pl.exceptions.PolarsError) as error:
-        raise InputError(Problem(str(error), file=str(source.file))) from error
-    return from_frame(frame, names=names)
+    if suffix not in _READERS:
+        kind = f"A {suffix} file" if suffix else "A file with no extension"
+        message = f"{kind} cannot be read. Save the table as .csv, .tsv, .xlsx, .parquet or .jsonl."
+        raise InputError(Problem(message, file=file))
+    return _survey(_READERS[suffix](read_bytes(path, file), source, file), source, names)
 
 
 def from_frame(frame: object, *, names: Collection[str] = ()) -> pl.DataFrame:
-    """Take a pandas or Polars frame, or a list of dicts."""
-    if not isinstance(frame, pl.DataFrame):
-        rows = frame if isinstance(frame, list) else frame.to_dict("records")  # type: ignore[attr-defined]
-        frame = pl.DataFrame(rows, infer_schema_length=None)
-    wanted = {name_key(name): name for name in names}
-    return frame.rename(lambda column: wanted.get(name_key(column), column))
+    """Take a pandas or Polars frame, or a list of dicts, as `read_table` takes a file."""
+    if isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        table = records.from_polars(frame.lazy().collect())
+    elif isinstance(frame, list | tuple):
+        table = records.from_records(frame)
+    elif hasattr(frame, "iloc") and hasattr(frame, "columns"):
+        table = records.from_pandas(frame)
+    else:
+        kind = type(frame).__name__
+        raise InputError(Problem(f"Cases are a pandas or Polars frame or a list of dicts, not a {kind}."))
+    return _survey(table, TableSource(file=Path()), names).checked(names)
+
+
+def _survey(table: RawTable, source: TableSource, names: Collection[str]) -> Survey:
+    headers, unclear = _column_names(table, names)
+    as_text = _text_columns(table, headers, source)
+    kept = ~table.rows.is_in(source.skip_rows)
+    table = replace(table, rows=table.rows.filter(kept), columns=[c.filter(kept) for c in table.columns])
+    cells = dict(zip(headers, table.columns, strict=True))
+
+    columns = {name: Column(cells[name], source) for name in headers if name not in as_text}
+    # A column that does not show its decimal mark takes the one on which the others agree.
+    marks = shared_mark(column.numerals for column in columns.values() if column.numerals)
+    usual = table.decimal if not marks else marks.pop() if len(marks) == 1 else None
+    typed = {}
+    for name, written in zip(headers, table.headers, strict=True):
+        try:
+            column = verbatim(cells[name]) if name in as_text else columns[name].typed(usual)
+        except UnclearColumn as fault:
+            column = verbatim(cells[name])
+            unclear.setdefault(name, []).extend(_explain(fault, name, columns[name].cells, table))
+        if column.count():
+            typed[name] = column
+        elif written.strip():
+            typed[name] = pl.repeat(None, len(column), dtype=pl.String, eager=True)
+
+    frame = pl.DataFrame(typed)
+    if frame.is_empty() or (frame := frame.filter(pl.any_horizontal(pl.all().is_not_null()))).is_empty():
+        raise InputError(table.problem("The table has no rows of cases."))
+    return Survey(frame, unclear)
+
+
+def _column_names(table: RawTable, names: Collection[str]) -> tuple[list[str], dict[str, list[Problem]]]:
+    """Return a distinct name for each column, and a problem for each name that several could have."""
+    written = [" ".join(name.split()) or f"column_{n}" for n, name in enumerate(table.headers, 1)]
+    wanted = {name_key(name): name for name in sorted(names) if name not in written}
+    chosen = [name if name in names else wanted.get(name_key(name), name) for name in written]
+
+    unclear = {}
+    for name in (name for name, count in Counter(chosen).items() if count > 1):
+        places = [index for index, other in enumerate(chosen) if other == name]
+        listed = " and ".join(f"{index + 1} ({written[index]!r})" for index in places)
+        unclear[name] = [table.problem(f"Columns {listed} could each be {name!r}. Rename all but one.")]
+        for index in places[1:]:
+            while chosen[index] in chosen[:index] + chosen[index + 1 :]:
+                chosen[index] += f"_{index + 1}"
+    return chosen, unclear
+
+
+def _text_columns(table: RawTable, headers: list[str], source: TableSource) -> set[str]:
+    keys = {name_key(header) for header in headers}
+    unknown = [
+        table.problem(f"`text` names {name!r}, which is not a column. {suggestion(name, headers)}")
+        for name in source.text
+        if name_key(name) not in keys
+    ]
+    if unknown:
+        raise InputError(*unknown)
+    wanted = set(map(name_key, source.text))
+    return {header for header in headers if name_key(header) in wanted}
+
+
+def _explain(fault: UnclearColumn, name: str, cells: pl.Series, table: RawTable) -> list[Problem]:
+    """Name the first few cells at fault, and say once how to resolve them."""
+    values = fault.values.cast(cells.dtype)
+    positions = cells.is_in(values.implode()).arg_true()
+    if positions.is_empty():
+        return [table.problem(f"Column {name!r} holds {values[0]}, {fault.cause}. {fault.setting}")]
+    *others, last = shown = positions.head(_CELLS_NAMED).to_list()
+    messages = {at: f"Column {name!r} holds {str(cells[at])[:60]!r}, {fault.cause}." for at in shown}
+    if more := len(positions) - len(others) - 1:
+        messages[last] += f" So do {more:,} more cells." if more > 1 else " So does one more cell."
+    if table.file is None:
+        messages[last] += " Correct the frame, or make the column categorical to keep it as text."
+    else:
+        messages[last] += " " + fault.setting.format(column=_yaml(name), value=_yaml(str(cells[last])[:60]))
+    return [table.problem(message, row=table.rows[at]) for at, message in messages.items()]
+
+
+def _yaml(text: str) -> str:
+    return text if text.isidentifier() else json.dumps(text, ensure_ascii=False)

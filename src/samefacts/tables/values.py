@@ -17,8 +17,10 @@ def fold(text: str) -> str:
 
 
 def name_key(name: str) -> str:
-    """Return what two spellings of one column name share: `Loan Amount` and `loan_amount`."""
-    return fold(name.replace("_", " "))
+    """Return what two spellings of one column name share: `Loan Amount ($)` and `loan_amount`."""
+    text = fold(name)
+    words = "".join(char if unicodedata.category(char)[0] in "LMN" else " " for char in text).split()
+    return " ".join(words) or text
 
 
 def value_key(value: object) -> Hashable:

@@ -1,0 +1,127 @@
+"""Give each column one type, and each of its levels one spelling."""
+
+from functools import cached_property
+
+import polars as pl
+
+from samefacts.tables.dates import parse_dates
+from samefacts.tables.numbers import Numerals, narrowed
+from samefacts.tables.source import TableSource
+from samefacts.tables.values import fold
+
+LONG_TEXT = 100
+"""A cell with more characters than this is prose, and is never tidied."""
+
+_SPREADSHEET_ERRORS = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"]
+_EMPTY = ["", "N/A", "n/a", "NaN", "nan", "NULL", "null", *_SPREADSHEET_ERRORS]
+# Among words these may be meant: NA is a region, and "none" an answer.
+_EMPTY_AMONG_FIGURES = ["na", "n/a", "n.a.", "nan", "nat", "none", "null", "-", "--", "–", "—", "?", "."]
+_FEW_LEVELS = 12
+
+
+class Column:
+    """One column on its way to a type. The work is done on its distinct values, not on every cell."""
+
+    def __init__(self, cells: pl.Series, source: TableSource) -> None:
+        self.source = source
+        self.is_category = cells.dtype in (pl.Categorical, pl.Enum)
+        if cells.dtype.is_numeric():
+            absent = pl.Series(source.missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
+            self.cells = _without(cells, cells.cast(pl.Float64).is_in(absent.implode()))
+        elif cells.dtype.is_nested() or cells.dtype == pl.Boolean:
+            self.cells = cells
+        else:
+            self.cells = _tidy(_as_text(cells), source.missing)
+
+    @cached_property
+    def _levels(self) -> pl.DataFrame:
+        """The distinct values that may be figures, with the count of each."""
+        values = self.cells.drop_nulls().alias("value").to_frame()
+        levels = values.group_by("value", maintain_order=True).len("count")
+        return levels.filter(~pl.col("value").str.to_lowercase().is_in(_EMPTY_AMONG_FIGURES))
+
+    @cached_property
+    def numerals(self) -> Numerals | None:
+        """The column's values as candidates for numbers; None unless it is text that may be."""
+        if self.cells.dtype != pl.String or self.is_category:
+            return None
+        values = self._levels["value"]
+        return Numerals(values) if (values.str.len_bytes() <= LONG_TEXT).any() else None
+
+    def typed(self, usual_decimal: str | None) -> pl.Series:
+        """Return the column as numbers, dates, truth values or words.
+
+        Raises:
+            UnclearColumn: If choosing would be a guess.
+        """
+        if self.cells.dtype.is_numeric():
+            return narrowed(self.cells)
+        if self.cells.dtype != pl.String:
+            return self.cells
+        if self.numerals is None:
+            return _one_spelling(self.cells)
+
+        values, counts = self._levels
+        lowered = values.str.to_lowercase()
+        if lowered.is_in(["true", "false"]).all():
+            return self._replaced(lowered == "true")
+        numbers = self.numerals.parse(counts, chosen=self.source.decimal, usual=usual_decimal)
+        if numbers is not None:
+            return self._replaced(narrowed(numbers))
+        if (dates := parse_dates(values, self.source.dates)) is not None:
+            return self._replaced(dates)
+        return _one_spelling(self.cells)
+
+    def _replaced(self, new: pl.Series) -> pl.Series:
+        return self.cells.replace_strict(self._levels["value"], new, default=None)
+
+
+def verbatim(cells: pl.Series) -> pl.Series:
+    """Return a column that the user wants as text. Only a blank cell changes: it is null."""
+    if cells.dtype.is_nested():
+        return cells
+    if cells.dtype.is_float():
+        cells = cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    text = _as_text(cells)
+    return _without(text, text.str.strip_chars() == "")
+
+
+def _as_text(cells: pl.Series) -> pl.Series:
+    if cells.dtype == pl.Binary:
+        return pl.Series([cell and cell.decode(errors="replace") for cell in cells], dtype=pl.String)
+    return cells.dt.to_string() if cells.dtype == pl.Duration else cells.cast(pl.String)
+
+
+def _without(cells: pl.Series, unwanted: pl.Series) -> pl.Series:
+    return pl.select(pl.when(~unwanted).then(cells)).to_series()
+
+
+def _tidy(cells: pl.Series, missing: tuple[str, ...]) -> pl.Series:
+    """Trim short cells and give them one Unicode form; make the marks for "no value" null."""
+    if cells.str.contains(r"[^ -~]|^ | $|  ").any():
+        tidied = (
+            cells.str.normalize("NFC")
+            .str.replace_all(r"[\x00\u200b\ufeff]", "")
+            .str.replace_all(r"\p{Zs}+", " ")
+            .str.strip_chars()
+        )
+        cells = cells.zip_with(tidied.str.len_chars() > LONG_TEXT, tidied)
+    absent = cells.is_in(_EMPTY)
+    if missing:
+        absent |= cells.str.to_lowercase().is_in([value.strip().lower() for value in missing])
+    return _without(cells, absent)
+
+
+def _one_spelling(cells: pl.Series) -> pl.Series:
+    """Write `approved`, `APPROVED` and `Approved.` in the way that the column most often does."""
+    short = cells.filter(cells.str.len_chars() <= LONG_TEXT).alias("value").to_frame()
+    levels = short.group_by("value", maintain_order=True).len("count")
+    # Values that seldom repeat are identifiers or notes, in which letter case may matter.
+    if levels["value"].str.to_lowercase().n_unique() > max(_FEW_LEVELS, short.height // 2):
+        return cells
+    commonest: dict[str, str] = {}
+    spelling = {
+        value: commonest.setdefault(fold(value).removesuffix("."), value)
+        for value in levels.sort("count", descending=True, maintain_order=True)["value"]
+    }
+    return cells.replace(spelling) if len(commonest) < len(spelling) else cells

@@ -1,0 +1,103 @@
+"""Read comma-, semicolon- and tab-separated text."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice, zip_longest
+
+import polars as pl
+
+from samefacts.errors import InputError, Problem
+from samefacts.tables import limits
+from samefacts.tables.files import decode
+from samefacts.tables.layout import find_table
+from samefacts.tables.raw import RawTable
+from samefacts.tables.source import TableSource
+
+_SEPARATORS = "\t;,|"
+_CHUNK_ROWS = 2_000
+
+
+def read_delimited(data: bytes, source: TableSource, file: str) -> RawTable:
+    """Read separated text, and refuse a row whose fields do not line up with the header."""
+    text = decode(data, source.encoding, file)
+    if not text.strip():
+        raise InputError(Problem("The file is empty.", file=file))
+    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_BYTES))
+    separator = source.separator or _separator(text)
+    limits.check_shape(text.count(separator), 1, file)
+
+    records = _records(text, separator, file)
+    chunks, height, width = [], 0, 0
+    while chunk := list(islice(records, _CHUNK_ROWS)):
+        lines, rows = zip(*chunk, strict=True)
+        height, width = height + len(rows), max(width, *map(len, rows))
+        limits.check_shape(height, width, file)
+        fields = {str(i): pl.Series(cells, dtype=pl.String) for i, cells in enumerate(zip_longest(*rows))}
+        chunks.append(pl.DataFrame({"line": lines, **fields}))
+    lines_column, *columns = pl.concat(chunks, how="diagonal", rechunk=True).get_columns()
+
+    # Semicolons come from places where 1.234 may mean a thousand and more.
+    decimal = None if separator == ";" else "."
+    grid = RawTable(headers=[], columns=columns, rows=lines_column, file=file, by_line=True, decimal=decimal)
+    table = find_table(grid, source)
+    _check_alignment(table, grid, separator)
+    return table
+
+
+def _separator(text: str) -> str:
+    """Return the separator that splits the most opening rows into one number of fields."""
+
+    def rows_in_agreement(separator: str) -> int:
+        reader = csv.reader(io.StringIO(text[:500_000], newline=""), delimiter=separator)
+        widths = Counter(len(row) for row in islice(reader, 100) if len(row) > 1)
+        return max(widths.values(), default=0)
+
+    return max(_SEPARATORS, key=rows_in_agreement)
+
+
+def _records(text: str, separator: str, file: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield each record with the line on which it starts."""
+    lines = io.TextIOWrapper(io.BytesIO(text.encode()), encoding="utf-8", newline="")
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    start = 1
+    try:
+        for row in reader:
+            if row:
+                yield start, row
+            start = reader.line_num + 1
+    except csv.Error:
+        message = (
+            "A field opens with a quotation mark and does not end with one. Close the quotation, "
+            f"and double any marks inside it. If {separator!r} is not the separator, set `separator`."
+        )
+        raise InputError(Problem(message, file=file, line=start)) from None
+
+
+def _check_alignment(table: RawTable, grid: RawTable, separator: str) -> None:
+    """Refuse short rows, and values beyond the header's end. A null cell is a field that a line lacks."""
+    named = max(index for index, name in enumerate(table.headers) if name.strip()) + 1
+    if any("\0" in name for name in table.headers):
+        message = "The column names hold NUL characters. If the file is UTF-16, set `encoding: utf-16`."
+        raise InputError(table.problem(message))
+    if table.rows.is_empty():
+        return
+    above = grid.rows < table.rows[0]
+    width = max(named, sum(column.filter(above).is_not_null().any() for column in grid.columns))
+    misaligned = table.columns[named - 1].is_null()
+    for column in table.columns[width:]:
+        misaligned |= column.str.contains(r"\S").fill_null(False)
+
+    problems = []
+    for position in misaligned.arg_true().head(5):
+        line, count = table.rows[position], sum(column[position] is not None for column in table.columns)
+        mend = f"Put quotation marks around any value that holds {separator!r}"
+        mend = mend if count > named else "Add the missing fields"
+        message = (
+            f"This row has {count} fields and the header has {named}. {mend}, or leave the row out with "
+            f"`skip_rows: [{line}]`. If the whole file is misread, set `separator` or `header_row`."
+        )
+        problems.append(table.problem(message, row=line))
+    if problems:
+        raise InputError(*problems)

@@ -1,0 +1,100 @@
+"""Find the table in a grid of text: its header, and the rows that are cases."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from samefacts.errors import InputError
+from samefacts.tables.raw import RawTable
+from samefacts.tables.source import TableSource
+from samefacts.tables.values import fold
+
+_ROWS_SEARCHED = 100
+_FIGURE = re.compile(r"[\W\d]*\d[\W\d]*")
+_TOTAL = re.compile(r"((grand|sub) ?)?totals?:?|(sum|summe|gesamt|average|mean):?")
+_UNIT = re.compile(r"[-–—%$€£¥]|\(.*\)|\[.*\]|usd|eur|gbp|years|months|days")
+
+Row = Sequence[str | None]
+
+
+def find_table(grid: RawTable, source: TableSource) -> RawTable:
+    """Return the grid's cases under their header, without titles, units, totals, notes or empty rows.
+
+    Columns keep their positions, so those with neither a name nor a value are still there.
+    """
+    cells = pl.DataFrame({str(index): column for index, column in enumerate(grid.columns)})
+    in_use = cells.select(pl.any_horizontal(pl.all().str.contains(r"\S"))).to_series().fill_null(False)
+    in_use &= ~grid.rows.is_in(source.skip_rows)
+    cells, rows = cells.filter(in_use), grid.rows.filter(in_use)
+    if cells.is_empty():
+        raise InputError(grid.problem("There is no table here: every cell is empty."))
+
+    top = _header_position(cells, rows, grid, source.header_row)
+    header = cells.row(top)
+    first = top + 2 if top + 1 < cells.height and _is_units(cells.row(top + 1)) else top + 1
+    cells, rows = cells[first:], rows[first:]
+    last = _end_of_cases(cells, width=len(_filled(header)))
+    cells, rows = cells[:last], rows[:last]
+    # Exports joined end to end repeat their header.
+    same = [pl.nth(index).eq_missing(name) for index, name in enumerate(header) if name]
+    is_case = ~cells.select(pl.all_horizontal(same)).to_series()
+    return replace(
+        grid,
+        headers=[name or "" for name in header],
+        columns=cells.filter(is_case).get_columns(),
+        rows=rows.filter(is_case),
+    )
+
+
+def _filled(row: Row) -> list[str]:
+    return [text for cell in row if cell and (text := fold(cell))]
+
+
+def _header_position(cells: pl.DataFrame, rows: pl.Series, grid: RawTable, chosen: int | None) -> int:
+    if chosen is not None:
+        if (position := rows.index_of(chosen)) is None:
+            raise InputError(grid.problem(f"`header_row: {chosen}` names a row with nothing in it."))
+        return position
+
+    # The header is the row with the most names, no lower than the first row as full as the cases.
+    top = [_filled(row) for row in cells.head(_ROWS_SEARCHED).iter_rows()]
+    full = sorted(map(len, top))[len(top) * 3 // 4]
+    lowest = next(index for index, row in enumerate(top) if len(row) >= full)
+    names = {
+        index: len({cell for cell in row if not _FIGURE.fullmatch(cell)})
+        for index, row in enumerate(top[: lowest + 1])
+        if len(row) * 2 > full
+    }
+    position = max(names, key=names.__getitem__)
+    if sum(bool(_FIGURE.fullmatch(cell)) for cell in top[position]) * 2 > len(top[position]):
+        message = (
+            "The table starts with numbers, not column names. Add a row of names, "
+            f"or set `header_row: {rows[position]}` if these are the names."
+        )
+        raise InputError(grid.problem(message, row=rows[position]))
+    return position
+
+
+def _is_units(row: Row) -> bool:
+    return all(_UNIT.fullmatch(cell) and not _FIGURE.fullmatch(cell) for cell in _filled(row))
+
+
+def _end_of_cases(cells: pl.DataFrame, *, width: int) -> int:
+    """Return how many rows come before any closing totals and one-cell notes."""
+    end = cells.height
+    while end > max(cells.height - _ROWS_SEARCHED, 1):
+        row = cells.row(end - 1)
+        label, *others = _filled(row) or [""]
+        column = next((index for index, cell in enumerate(row) if cell and fold(cell)), 0)
+        # "Total" is a value, not a label, in a column that holds it more than once.
+        is_total = (
+            _TOTAL.fullmatch(label)
+            and all(map(_FIGURE.fullmatch, others))
+            and (cells.to_series(column) == row[column]).sum() == 1
+        )
+        if not (is_total or (width > 2 and not others)):
+            break
+        end -= 1
+    return end
