@@ -12,7 +12,7 @@ from samefacts.models import prices
 from samefacts.models.interface import Failure, FailureKind, Outcome, Reply, Usage
 from samefacts.models.settings import ModelSettings
 
-_OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+_TRIAL_JOB = 20
 _RECENT_REPLIES = 100
 
 
@@ -39,14 +39,12 @@ class Account:
         self._dearest: dict[bool, float] = {}
 
     def estimate(self, settings: ModelSettings, request: Request, *, batch: bool) -> float:
-        """Return the dollars to set aside for a call: the dearest so far, or a generous guess."""
+        """Return the dollars to set aside for a call: the dearest so far, else the cost of its prompt."""
         if self.ledger.options.max_cost is None:
             return 0.0
         if batch in self._dearest:
             return self._dearest[batch]
-        params = {**settings.params, **request.params}
-        output = next((params[name] for name in _OUTPUT_LIMITS if isinstance(params.get(name), int)), 500)
-        cost = prices.cost(settings, Usage(prompt_length(request) // 3, output), batch=batch)
+        cost = prices.cost(settings, Usage(input=prompt_length(request) // 4), batch=batch)
         if cost is None:
             raise ModelError(
                 f"{settings.title}: its price is unknown, so --max-cost cannot be kept. Give the model a "
@@ -54,9 +52,13 @@ class Account:
             )
         return cost
 
-    @property
-    def knows_cost(self) -> bool:
-        return bool(self._dearest)
+    def must_wait(self, settings: ModelSettings, call: Call, *, batch: bool, under_way: int) -> bool:
+        """Return whether the calls under way must show their cost before this one can be judged to fit."""
+        if self.ledger.options.max_cost is None or not under_way:
+            return False
+        if batch not in self._dearest and under_way >= (_TRIAL_JOB if batch else 1):
+            return True
+        return not self.ledger.affords(self.estimate(settings, call.request, batch=batch))
 
     def admit(self, settings: ModelSettings, call: Call, *, batch: bool) -> bool:
         """Count a call as sent, unless it is beyond the budget."""

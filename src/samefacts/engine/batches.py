@@ -10,7 +10,7 @@ from samefacts.engine.calls import Call
 from samefacts.engine.evidence import Job
 from samefacts.engine.sender import Sender
 from samefacts.engine.throttle import backoff
-from samefacts.errors import ModelError
+from samefacts.errors import ModelDownError, ModelError
 from samefacts.models.interface import BatchAdapter, Failure, FailureKind, JobError, Question, Reply
 from samefacts.models.settings import ModelSettings
 
@@ -32,6 +32,7 @@ class Batches(Sender):
         self._say = say
         self._evidence = account.store.evidence
         self._gathering = False
+        self._under_way = 0
         self._polls: dict[int, asyncio.Task[None]] = {}
 
     async def close(self) -> None:
@@ -67,17 +68,24 @@ class Batches(Sender):
             size = len(self._queue)
             await asyncio.sleep(_GATHER_SECONDS)
             if len(self._queue) == size:
-                calls = [call for _ in range(size) if self._admit(call := self._take())]
+                calls = self._admit_queue()
                 for questions in self._adapter.split([call.question for call in calls]) if calls else ():
                     if not self._stopped:
                         await self._submit(questions)
         self._gathering = False
 
-    def _admit(self, call: Call) -> bool:
-        if call.wanted and self._account.admit(self._settings, call, batch=True):
-            return True
-        self._account.drop(call)
-        return False
+    def _admit_queue(self) -> list[Call]:
+        account, calls = self._account, list[Call]()
+        while self._queue and not account.must_wait(
+            self._settings, self._queue[0], batch=True, under_way=self._under_way
+        ):
+            call = self._take()
+            if call.wanted and account.admit(self._settings, call, batch=True):
+                calls.append(call)
+                self._under_way += 1
+            else:
+                account.drop(call)
+        return calls
 
     async def _submit(self, questions: Sequence[Question]) -> None:
         keys = [question.key for question in questions]
@@ -106,7 +114,8 @@ class Batches(Sender):
                 failure = error.failure
                 passing = failure.kind in (FailureKind.TRANSIENT, FailureKind.THROTTLED)
                 if not passing or attempt >= self._settings.retries or self._stopped:
-                    raise ModelError(f"{self._settings.title}: {failure.message}") from None
+                    kind = ModelDownError if passing else ModelError
+                    raise kind(f"{self._settings.title}: {failure.message}") from None
             await asyncio.sleep(backoff(attempt, failure, patient=True))
             attempt += 1
 
@@ -133,5 +142,6 @@ class Batches(Sender):
             call = account.open.get(key) or Call(key, self._evidence.request(key))
             answer = answers.get(key) or Failure(key, FailureKind.TRANSIENT, "The batch job gave no answer.")
             account.ledger.collected += earlier
+            self._under_way -= not earlier
             account.settle(self._settings, call, answer, seconds=None)
         self._evidence.close_job(job.id)

@@ -11,6 +11,7 @@ from typing import Self, TypeVar
 from samefacts.engine.account import Account
 from samefacts.engine.batches import Batches
 from samefacts.engine.calls import Asking, BudgetSpent, Call, ModelChanged
+from samefacts.engine.cluster import Cluster, ClusterAdapter, connect
 from samefacts.engine.keys import Keys
 from samefacts.engine.lane import Lane
 from samefacts.engine.ledger import Calls, Ledger
@@ -20,7 +21,7 @@ from samefacts.engine.records import Request
 from samefacts.engine.sender import Sender
 from samefacts.engine.store import Store
 from samefacts.models import registry
-from samefacts.models.interface import Failure, Reply
+from samefacts.models.interface import Adapter, Failure, Reply
 from samefacts.models.settings import ModelSettings
 
 __all__ = ["BudgetSpent", "Calls", "Engine", "ModelChanged"]
@@ -66,9 +67,12 @@ class Engine:
         self._batches: dict[Account, Batches] = {}
         self._opening = asyncio.Lock()
         self._senders: list[Sender] = []
+        self._cluster: Cluster | None = None
         self._stack = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
+        if self._options.scheduler:
+            self._cluster = await self._stack.enter_async_context(connect(self._options.scheduler))
         self._stack.enter_context(self._progress.showing(self._ledger))
         return self
 
@@ -191,10 +195,14 @@ class Engine:
 
     def _open_lane(self, model: _Model) -> Lane:
         if model.lane is None:
-            adapter = registry.open_adapter(model.settings, self._folder)
-            model.lane = Lane(
-                model.settings, model.account, adapter, registry.default_concurrency(model.settings)
-            )
+            settings = model.settings
+            if self._cluster:
+                adapter: Adapter = ClusterAdapter(self._cluster, settings, self._folder)
+                concurrency = self._cluster.concurrency(settings)
+            else:
+                adapter = registry.open_adapter(settings, self._folder)
+                concurrency = registry.default_concurrency(settings)
+            model.lane = Lane(settings, model.account, adapter, concurrency)
             self._keep(model.lane)
         return model.lane
 

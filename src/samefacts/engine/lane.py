@@ -8,7 +8,7 @@ from samefacts.engine.account import Account
 from samefacts.engine.calls import Call
 from samefacts.engine.sender import Sender
 from samefacts.engine.throttle import Throttle
-from samefacts.errors import ModelError
+from samefacts.errors import ModelDownError, ModelError
 from samefacts.models.interface import Adapter, Failure, FailureKind, Reply
 from samefacts.models.settings import ModelSettings
 
@@ -93,12 +93,8 @@ class Lane(Sender):
             return False
         if self._throttle.outage or len(self._retrying) >= _MOST_AWAITING_RETRY:
             return True
-        account = self._account
-        if account.ledger.options.max_cost is not None and self._in_flight:
-            estimate = account.estimate(self._settings, call.request, batch=False)
-            # One reply shows what a call costs; the last few show whether another fits.
-            if not account.knows_cost or not account.ledger.affords(estimate):
-                return True
+        if self._account.must_wait(self._settings, call, batch=False, under_way=self._in_flight):
+            return True
         scout = self._scouts.get(call.request.system or "")
         return scout is not None and bool(scout[0].waiters) and self._must_wait(scout[1], now)
 
@@ -127,28 +123,27 @@ class Lane(Sender):
 
     def _receive(self, call: Call, answer: Reply | Failure, sent_at: float) -> None:
         now = self._loop.time()
-        reason = None
         if isinstance(answer, Reply) or answer.kind is FailureKind.CALL:
             self._throttle.answered(call, answer, now)
         elif answer.kind is FailureKind.FATAL:
-            reason = answer.message
+            self._give_up(ModelError, answer.message)
         elif (answer.retry_after or 0) > _LONGEST_RETRY_AFTER:
-            reason = f"the provider asks for a wait of {answer.retry_after:,.0f} seconds. {answer.message}"
-        elif (pause := self._throttle.failed(call, answer, sent_at=sent_at, now=now)) is not None:
+            wait = f"{answer.retry_after:,.0f} seconds"
+            self._give_up(ModelDownError, f"the provider asks for a wait of {wait}. {answer.message}")
+        elif (pause := self._throttle.failed(call, answer, sent_at=sent_at, now=now)) is None:
+            if self._throttle.outage:
+                self._give_up(ModelDownError, f"no call is getting through. The last error: {answer.message}")
+        elif not self._stopped:
             self._retrying[call] = answer
             self._loop.call_later(pause, self._retry, call)
             return
-        elif self._throttle.outage:
-            reason = (
-                f"no call is getting through. Run the same command to continue. Last error: {answer.message}"
-            )
-        if reason is not None:
-            title = self._settings.title
-            self._halt(ModelError(reason if reason.startswith(title) else f"{title}: {reason}"))
         self._account.settle(self._settings, call, answer, seconds=now - sent_at)
-        if reason is not None:
-            while self._retrying:
-                self._account.settle(self._settings, *self._retrying.popitem(), seconds=0.0)
+
+    def _give_up(self, kind: type[ModelError], reason: str) -> None:
+        title = self._settings.title
+        self._halt(kind(reason if reason.startswith(title) else f"{title}: {reason}"))
+        while self._retrying:
+            self._account.settle(self._settings, *self._retrying.popitem(), seconds=0.0)
 
     def _retry(self, call: Call) -> None:
         self._due.append(call)
