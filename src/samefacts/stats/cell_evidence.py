@@ -20,7 +20,7 @@ def _require(pairs: RequirePairs) -> Evidence:
         at_stake=everyone,
         tests=(discordant(twin_seen, base_feared), Tally(base_seen), Tally(twin_seen)),
         feared=(discordant(twin_feared, base_seen), Tally(base_feared), Tally(twin_feared)),
-        bounds=(Bound(base_feared, ~everyone), Bound(twin_feared, ~everyone)),
+        bounds=(Bound(base_feared), Bound(twin_feared)),
         clusters=pairs.clusters,
         incomplete=pairs.incomplete,
     )
@@ -42,6 +42,7 @@ def _compare(pairs: ComparePairs) -> Evidence:
             Bound(twin_only, repeat_only),
             Bound(lost | missing, gained),
             Bound((gained & broken) | missing, lost),
+            # Put as a net rate, because noise can leave it too near its limit for a bold stake.
             Bound(broken | missing, np.zeros_like(missing), times=2),
         ),
         clusters=pairs.clusters,

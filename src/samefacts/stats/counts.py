@@ -4,6 +4,7 @@ Counts may be fractional, which is how clustered cases are discounted.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -55,6 +56,7 @@ def tango(b: float, c: float, n: float, *, alpha: float = 0.05) -> Interval:
     )
 
 
+@lru_cache(maxsize=4096)  # the cells of an audit mostly share a few small counts
 def _tango_high(b: float, c: float, n: float, z: float) -> float:
     inside, outside = (b - c) / n, 1.0
     for _ in range(40):

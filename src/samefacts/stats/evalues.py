@@ -15,6 +15,9 @@ FIRST_LOOK: Final = 30
 LOOK_EVERY: Final = 10
 MOST_PAIRS: Final = 400
 
+# One bold stake clears a plain rate in a tenth fewer calls than the mixture (benchmarks/honesty.py).
+# A net rate can be noisy in both directions, and needs the timid stakes too.
+_RATE_STAKE: Final = 0.8
 _STAKES: Final = np.array([[0.25], [0.5], [0.75], [0.95]])
 _EXCESSES: Final = np.array([[0.05], [0.2], [0.5], [0.9]])
 
@@ -40,9 +43,10 @@ def log_e_level(k: Floats, n: Floats, tolerance: float) -> Floats:
     return log_mean(k * np.log(rates / tolerance) + (n - k) * np.log1p(-_EXCESSES))
 
 
-def log_e_hold(b: Floats, c: Floats, n: Floats, limit: float) -> Floats:
-    """Evidence that the net rate (b − c)/n is below the limit."""
-    stakes = _STAKES / (1 - limit)
+def log_e_hold(b: Floats, c: Floats | None, n: Floats, limit: float) -> Floats:
+    """Evidence that the net rate (b − c)/n is below the limit, or with no c that the plain rate b/n is."""
+    stakes, c = (np.array([[_RATE_STAKE]]), 0 * b) if c is None else (_STAKES, c)
+    odds = stakes / (1 - limit)
     return log_mean(
-        b * np.log1p(-_STAKES) + (n - b - c) * np.log1p(stakes * limit) + c * np.log1p(stakes * (1 + limit))
+        b * np.log1p(-stakes) + (n - b - c) * np.log1p(odds * limit) + c * np.log1p(odds * (1 + limit))
     )

@@ -32,10 +32,10 @@ class Tally:
 
 @dataclass(frozen=True, eq=False)
 class Bound:
-    """A net rate, among all counted cases or some of them, that must lie below `times` the tolerance."""
+    """A rate, net of any `down`, to be shown below `times` the tolerance; `among` narrows its cases."""
 
     up: Mask
-    down: Mask
+    down: Mask | None = None
     times: float = 1.0
     among: Mask | None = None
 
@@ -224,14 +224,15 @@ def _bounded(evidence: Evidence, count: Counter, standard: Standard) -> Mask:
     rows = []
     for bound in evidence.bounds:
         among = evidence.counted if bound.among is None else bound.among
-        up, down, n = count(bound.up), count(bound.down), count(among)
+        up, down, n = count(bound.up), None if bound.down is None else count(bound.down), count(among)
         limit = bound.times * standard.tolerance
         if limit >= 1 or not among.any():
             rows.append(n > 0)
         elif standard.stops(evidence):
             rows.append(evalues.log_e_hold(up, down, n, limit) >= np.log(2 / standard.alpha))
         else:
-            rows.append(np.asarray(tango_z(up, down, n, limit)) < -critical_z(standard.alpha))
+            z = tango_z(up, 0.0 if down is None else down, n, limit)
+            rows.append(np.asarray(z) < -critical_z(standard.alpha))
     return np.array(rows)
 
 

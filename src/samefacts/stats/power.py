@@ -1,5 +1,7 @@
 """What a `require` cell of a given size can show, for planning an audit."""
 
+import math
+
 import numpy as np
 from scipy import special
 
@@ -12,13 +14,12 @@ def pairs_to_clear(*, alpha: float = 0.05, tolerance: float = 0.05, sequential: 
 
     With `sequential` this is the look at which it stops. Above `evalues.MOST_PAIRS`, it never would.
     """
-    fixed = int(critical_z(alpha) ** 2 * (1 - tolerance) / tolerance) + 1
     if not sequential:
-        return fixed
-    # The boldest of the four stakes gets there alone within this many pairs.
-    enough = evalues.FIRST_LOOK + np.log(8 / alpha) / np.log1p(0.95 * tolerance) + evalues.LOOK_EVERY
-    n = np.arange(evalues.FIRST_LOOK, enough + 1, evalues.LOOK_EVERY, dtype=float)
-    return int(n[np.argmax(evalues.log_e_hold(0 * n, 0 * n, n, tolerance) >= np.log(2 / alpha))])
+        return int(critical_z(alpha) ** 2 * (1 - tolerance) / tolerance) + 1
+    gain = float(evalues.log_e_hold(np.zeros(1), None, np.ones(1), tolerance)[0])
+    return max(
+        evalues.FIRST_LOOK, math.ceil(math.log(2 / alpha) / gain / evalues.LOOK_EVERY) * evalues.LOOK_EVERY
+    )
 
 
 def failures_allowed(n: int, *, alpha: float = 0.05, tolerance: float = 0.05) -> int | None:

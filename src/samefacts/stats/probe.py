@@ -156,9 +156,7 @@ def _evidence(moves: Moves, sides: dict[int, _Side]) -> Evidence:
         at_stake=everyone,
         tests=tuple(tests),
         feared=tuple(feared),
-        bounds=tuple(
-            Bound(side.among & (flips | missing), ~everyone, among=side.among) for side in sides.values()
-        ),
+        bounds=tuple(Bound(side.among & (flips | missing), among=side.among) for side in sides.values()),
         clusters=moves.clusters,
         incomplete=moves.incomplete,
     )
