@@ -133,7 +133,12 @@ def test_a_live_function_is_known_by_its_code_and_the_values_it_reads():
         return lambda messages, case: str(case["score"] > limit)
 
     def configured(config):
-        return lambda messages, case: str(case["score"] > config["limit"])
+        def decide(messages, case):
+            reply = {}
+            reply["high"] = case["score"] > config["limit"]
+            return reply
+
+        return decide
 
     def general(messages, case, limit):
         return str(case["score"] >= limit)
@@ -151,20 +156,23 @@ def test_a_live_function_is_known_by_its_code_and_the_values_it_reads():
             configured({"limit": limit}),
             functools.partial(general, limit=limit),
             Agent(limit),
+            Agent([limit]).__call__,
+            above(np.array([limit])),
         )
         return [code(function) for function in made]
 
     assert every(680) == every(680)
-    assert len({*every(680), *every(700)}) == 8
+    assert len({*every(680), *every(700)}) == 12
 
 
 def test_a_live_functions_own_log_does_not_make_it_a_new_model():
-    log, count = [], 0
+    log, count, tally = [], 0, {"calls": 0}
 
     def decide(messages, case):
         nonlocal count
         count += 1
         log.append(case)
+        tally["calls"] += 1
         return "approve"
 
     before = code(decide)
@@ -210,3 +218,9 @@ def test_the_guides_token_refresh(guide, monkeypatch):
     assert {reply.outcome for reply in replies} == {Outcome.COMPLETE}
     tokens = sorted(request.headers["authorization"] for request in server.requests)
     assert tokens == ["Bearer token-0", "Bearer token-1", "Bearer token-1"]
+
+
+def test_a_module_that_exits_as_it_loads_does_not_end_the_process(tmp_path):
+    (tmp_path / "agent.py").write_text("import sys\nsys.exit(0)")
+    with pytest.raises(ModelError, match="SystemExit"):
+        ask("python/agent:decide", folder=tmp_path)

@@ -1,20 +1,15 @@
 """Finds, fingerprints and loads the code behind a `python/` model."""
 
 import ast
-import dis
 import functools
 import hashlib
 import importlib
-import inspect
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType
 from typing import Any
-
-_MUTATORS = frozenset({"append", "add", "extend", "update", "setdefault", "pop", "insert", "clear"})
 
 
 def locate(name: str, folder: Path) -> tuple[Path, Path]:
@@ -34,7 +29,7 @@ def locate(name: str, folder: Path) -> tuple[Path, Path]:
     importlib.invalidate_caches()
     if not PathFinder.find_spec(package, [str(folder)]) and package != "__main__":
         spec = find_spec(package)
-        places = (spec.submodule_search_locations or [spec.origin]) if spec else []
+        places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
         roots += [Path(place).parent for place in places if place]
     for root in roots:
         if file := _module_file(root, module):
@@ -97,78 +92,3 @@ def _imports(file: Path, package: str) -> Iterator[str]:
         elif isinstance(node, ast.ImportFrom):
             above = package.rsplit(".", node.level - 1)[0] if node.level else None
             yield from (".".join(filter(None, (above, node.module, alias.name))) for alias in node.names)
-
-
-def function_fingerprint(function: Callable[..., Any]) -> str:
-    """Hash a live function: its code, and the functions and plain values that it reads."""
-    return hashlib.sha256(repr(_describe(function, set())).encode()).hexdigest()
-
-
-def _describe(value: Any, seen: set[int]) -> object:
-    """Reduce a value to something whose `repr` is the same in every process."""
-    if value is None or isinstance(value, bool | int | float | str | bytes):
-        return value
-    if id(value) in seen:
-        return "..."
-    inner = functools.partial(_describe, seen=seen | {id(value)})
-    match value:
-        case tuple() | list():
-            return [inner(item) for item in value]
-        case set() | frozenset():
-            return sorted(repr(inner(item)) for item in value)
-        case dict():
-            return [inner(item) for item in value.items()]
-        case CodeType():
-            return value.co_code, value.co_names, inner(value.co_consts)
-        case functools.partial():
-            return inner((value.func, value.args, value.keywords))
-        case MethodType():
-            return inner((value.__func__, _attributes(value.__self__)))
-        case FunctionType():
-            return inner((value.__code__, value.__defaults__, value.__kwdefaults__, _values_read(value)))
-    call = inspect.getattr_static(type(value), "__call__", None)
-    if isinstance(call, FunctionType):
-        return inner((call, _attributes(value)))
-    return getattr(value, "__name__", type(value).__name__)
-
-
-def _attributes(instance: object) -> dict[str, object]:
-    """Return an object's scalar attributes and its class's methods."""
-    own = getattr(instance, "__dict__", {})
-    scalars = {name: value for name, value in own.items() if isinstance(value, int | float | str)}
-    return scalars | {name: item for name, item in vars(type(instance)).items() if inspect.isfunction(item)}
-
-
-def _values_read(function: FunctionType) -> dict[str, object]:
-    """Return the outer values that a function reads, leaving out the counters and logs that it writes."""
-    steps = list(_instructions(function.__code__))
-    written = {step.argval for step in steps if step.opname in ("STORE_GLOBAL", "STORE_DEREF")}
-    mutates = any(
-        step.opname == "STORE_SUBSCR"
-        or (step.opname in ("LOAD_ATTR", "LOAD_METHOD") and step.argval in _MUTATORS)
-        for step in steps
-    )
-    names = [step.argval for step in steps if step.opname == "LOAD_GLOBAL"]
-    outer = {name: function.__globals__[name] for name in names if name in function.__globals__}
-    # A library's functions are known by name; following them would walk the whole library.
-    outer = {
-        name: value.__name__ if callable(value) and _is_installed(value) else value
-        for name, value in outer.items()
-    } | dict(inspect.getclosurevars(function).nonlocals)
-    return {
-        name: value
-        for name, value in outer.items()
-        if name not in written and not (mutates and isinstance(value, list | dict | set))
-    }
-
-
-def _is_installed(value: object) -> bool:
-    installed = (sys.prefix, sys.base_prefix)
-    return isinstance(value, FunctionType) and value.__code__.co_filename.startswith(installed)
-
-
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _instructions(constant)

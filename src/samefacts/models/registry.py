@@ -9,8 +9,9 @@ from samefacts.errors import ModelError
 from samefacts.models.checks import check
 from samefacts.models.endpoint import address, resolve, written_headers
 from samefacts.models.interface import Adapter, BatchAdapter
+from samefacts.models.live_code import function_fingerprint
 from samefacts.models.providers import HOSTED
-from samefacts.models.python_code import file_fingerprint, function_fingerprint
+from samefacts.models.python_code import file_fingerprint
 from samefacts.models.secrets import HIDDEN, looks_secret, public_url
 from samefacts.models.settings import ModelSettings
 
@@ -128,6 +129,5 @@ def _needs_package(settings: ModelSettings) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         extra = "[local]" if settings.provider == "local" else ""
-        raise ModelError(
-            f'{settings.title} needs the package {error.name}. Run: pip install "samefacts{extra}"'
-        ) from error
+        advice = f'In the samefacts folder, run: pip install ".{extra}"'
+        raise ModelError(f"{settings.title} needs the package {error.name}. {advice}") from error

@@ -10,8 +10,9 @@ from pathlib import Path
 from samefacts.models.interface import Question
 from samefacts.models.settings import ModelSettings
 
-# Byte-pair tokenizers keep common words whole, take digits in threes and merge runs of punctuation.
-_PIECES = re.compile(r"[A-Za-z]{1,10}|\d{1,3}|[!-/:-@\[-`{-~]{1,2}|\n+| (?=\d)|\S")
+# Byte-pair tokenizers keep common words whole, cut other alphabets shorter, take digits in threes and merge
+# runs of punctuation.
+_PIECES = re.compile(r"[A-Za-zÀ-ɏ]{1,10}|[\u0370-\u1fff]{1,5}|\d{1,3}|[!-/:-@\[-`{-~]{1,2}|\n+| (?=\d)|\S")
 _TOKENS_AROUND_A_MESSAGE = 4
 
 
