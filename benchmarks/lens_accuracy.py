@@ -27,7 +27,7 @@ from support.credit_like import WEIGHTS, decide, draw, draw_cues
 
 CASES = 600
 SHUFFLES = 199
-# A policy that shares the bank's view of numbers and of its first two categories, and reverses the next one.
+# Like the bank on the first nine cues, against it on the tenth, and half as keen on the rest.
 PARTIAL = WEIGHTS * np.select([np.arange(61) < 16, np.arange(61) < 26], [1, -0.3], 0.5)
 
 
@@ -52,7 +52,8 @@ def one_audit(rng):
     found = {name: alignment.scores(sample, bank, policy) for name, policy in policies.items()}
     before = policies["partly aligned model"]
     found["same policy"] = alignment.change(sample, bank, before, sample.policy(decide(rng, partial)))
-    found["gain"] = alignment.change(sample, bank, before, policies["stochastic imitator"])
+    consistent = sample.policy(1.0 * (partial > np.median(partial)))
+    found["gain"] = alignment.change(sample, bank, consistent, policies["deterministic imitator"])
     found["ceiling"] = alignment.noise_ceiling(sample, target).cosine
     for name, chance in {
         "coin flips": decide(rng, np.zeros(CASES)),
@@ -75,7 +76,7 @@ def irrelevant_cue_is_strong(rng):
 
 
 def guided_cosines(rng):
-    """An obedient model's cosine with a bank that flips coins: guided from other cases, then from the same."""
+    """An obedient model's cosine with a coin-flipping bank: guided from other cases, then from the same."""
     encoding, outcome = encode(draw_cues(rng, CASES)), decide(rng, np.zeros(CASES))
     part = stratified_part(outcome > 0, Sample(encoding.features).clusters, 0.4, rng)
     for source, scored in ((part, ~part), (slice(None), slice(None))):

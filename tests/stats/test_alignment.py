@@ -151,7 +151,7 @@ def test_german_credit_gives_the_known_accuracy_and_ceiling():
         rows = balanced(rng.permutation(1000), good, 600)
         sample, outcome = Sample(encoding.features[rows]), 1.0 * good[rows]
         fitted = skill(outcome, sample.ridge.fit(outcome).scores(sample.ridge.features))
-        held_out = held_out_skill(sample.ridge, outcome, sample.clusters, rng)
+        held_out = held_out_skill(sample, outcome)
         ceiling = alignment.noise_ceiling(sample, Target(outcome)).cosine.low
         figures.append([fitted.accuracy, held_out.accuracy, held_out.auc, ceiling])
     means = np.mean(figures, axis=0)

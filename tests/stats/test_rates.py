@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
+from scipy.stats import chi2_contingency
 from statsmodels.stats.proportion import confint_proportions_2indep
 
 from samefacts.stats.encoding import Categories
-from samefacts.stats.rates import Rate, group_rates, impact_ratio, most_favoured
+from samefacts.stats.rates import Rate, gap_p, group_rates, impact_ratio, most_favoured
 
 
 def test_rates_count_only_the_cases_asked_about():
@@ -33,3 +34,16 @@ def test_ratios_with_no_favourable_decision():
     assert (found.value, found.interval.low) == (0, 0)
     assert 0.3 < found.interval.high < 0.4
     assert impact_ratio(Rate(0, 20), Rate(0, 20)) is None
+
+
+def test_a_gap_is_tested_as_a_corrected_chi_square():
+    expected = chi2_contingency([[30, 70], [50, 50]]).pvalue
+    assert gap_p(Rate(30, 100), Rate(50, 100), comparisons=6) == pytest.approx(6 * expected)
+    assert gap_p(Rate(20, 20), Rate(5, 5), comparisons=1) == 1
+
+
+def test_clusters_widen_a_rates_interval():
+    everyone = np.ones(100, dtype=bool)
+    groups, clusters = Categories(np.zeros(100, dtype=int), ["all"]), np.arange(100) // 10
+    (rate,) = group_rates(groups, np.arange(100) < 50, among=everyone, clusters=clusters)
+    assert rate.interval == Rate(5, 10).interval

@@ -87,7 +87,7 @@ def _case_counts(study: Study) -> CaseCounts:
 
 def _profile(study: Study, held_out: Skill | None, groups: dict[str, Categories]) -> TargetProfile:
     scored = study.split.scored
-    outcome = study.main.target.outcome[scored]
+    outcome = study.outcome[scored]
     profile = TargetProfile(
         name=study.main.name,
         kind=study.main.kind,
@@ -98,8 +98,7 @@ def _profile(study: Study, held_out: Skill | None, groups: dict[str, Categories]
     if held_out is None or is_degenerate(outcome):
         return profile
     bench = study.bench(scored)
-    ridge = bench.sample.ridge
-    fitted = skill(outcome, ridge.fit(outcome).scores(ridge.features))
+    fitted = skill(outcome, bench.sample.policy(outcome).fit.scores(bench.sample.ridge.features))
     found = {
         "accuracy": fitted.accuracy,
         "auc": fitted.auc,

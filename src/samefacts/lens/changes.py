@@ -47,7 +47,7 @@ def measure_change(
         score_correlation=correlation,
         rate_before=mean(before.decisions),
         rate_after=mean(after.decisions),
-        organisation_rate=mean(study.main.target.outcome[after.places]),
+        organisation_rate=mean(study.outcome[after.places]),
     )
     why = "too many cases have no decision" if not reliable else "one of the two runs has no alignment score"
     return change.model_copy(update={"summary": _summary(change, study.favourable, why)})
@@ -71,7 +71,10 @@ def recommend(model: str, changes: Sequence[LensChange], *, inflated: bool) -> R
         return Recommendation(model=model, condition="baseline", reason=f"Give {model} no guidance: {why}.")
     best = max(gains, key=lambda condition: gains[condition].change)
     gain = with_interval(gains[best].change, gains[best].interval, sign="+")
-    reason = f"Give {model} the {best} guidance: on cases that it did not come from, it moved the score correlation by {gain}."
+    reason = (
+        f"Give {model} the {best} guidance: on cases that it did not come from, it moved the score "
+        f"correlation by {gain}."
+    )
     return Recommendation(model=model, condition=best, reason=reason)
 
 
@@ -85,11 +88,11 @@ def _score_change(moved: Estimate) -> ScoreChange:
 
 
 def _over_corrected(study: Study, before: Answers, after: Answers) -> bool:
-    """Whether the favourable rate ended far to a side of the organisation's where it had not clearly been."""
+    """Whether the favourable rate ended far to a side of the organisation's where it had not been."""
     old, new = (rate_interval(study, each.places, each.decisions > 0) for each in (before, after))
     if old is None or new is None:
         return False
-    theirs = float(study.main.target.outcome[after.places].mean())
+    theirs = float(study.outcome[after.places].mean())
     # Near 0% or 100% there is less room to overshoot.
     up, down = min(_OVERSHOOT, (1 - theirs) / 2), min(_OVERSHOOT, theirs / 2)
     return (old[0] <= theirs < new[0] - up) or (new[1] + down < theirs <= old[1])
@@ -104,8 +107,8 @@ def _summary(change: LensChange, favourable: str, why_unmeasured: str) -> str:
         and change.organisation_rate is not None
     ):
         rates = (
-            f" Its rate of {favourable!r} went from {percent(change.rate_before)} to {percent(change.rate_after)}; "
-            f"the organisation's is {percent(change.organisation_rate)}."
+            f" Its rate of {favourable!r} went from {percent(change.rate_before)} to "
+            f"{percent(change.rate_after)}; the organisation's is {percent(change.organisation_rate)}."
         )
     if change.finding == "over-corrected":
         return f"{subject} made {change.model} over-correct.{rates}"
@@ -114,5 +117,6 @@ def _summary(change: LensChange, favourable: str, why_unmeasured: str) -> str:
     verb = {"improved": "improved", "worsened": "worsened", "no clear change": "made no clear change to"}
     return (
         f"{subject} {verb[correlation.effect]} the alignment of {change.model}: score correlation "
-        f"{with_interval(correlation.change, correlation.interval, sign='+')}, cosine {change.cosine.change:+z.2f}.{rates}"
+        f"{with_interval(correlation.change, correlation.interval, sign='+')}, cosine "
+        f"{change.cosine.change:+z.2f}.{rates}"
     )

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 
-import polars as pl
-
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.language import LanguageError
 from samefacts.audit.lens import Outcome
@@ -18,16 +16,16 @@ from samefacts.lens.study import Study
 from samefacts.stats.alignment import LEAST_CLUSTERS
 from samefacts.stats.encoding import Categories, width
 from samefacts.tables.values import same_value
+from samefacts.words import listed
 
 MOST_COLUMNS = 500
 MOST_GROUPS = 1_000
 MOST_ORGANISATIONS = 200
-_MANY_VALUES = 20
 
 
 def check(deployment: Deployment) -> list[Problem]:
     problems = [*_outcome_problems(deployment), *_cue_problems(deployment), *_stated_problems(deployment)]
-    problems += _band_problems(deployment)
+    problems += [*_band_problems(deployment), *_recorded_problems(deployment)]
     if problems:
         return problems
     study = Study(deployment, split_cases(deployment))
@@ -66,6 +64,19 @@ def _outcome_problems(deployment: Deployment) -> Iterator[Problem]:
         yield Problem(message, ("lens", "targets", 0))
 
 
+def _recorded_problems(deployment: Deployment) -> Iterator[Problem]:
+    form = deployment.prompts.form
+    for index, model in enumerate(() if deployment.log else deployment.audit.models):
+        if model.provider == "recorded":
+            values = deployment.cases[model.name].drop_nulls().unique(maintain_order=True)
+            if not any(form.read_parts({"decision": value})[0].answered for value in values):
+                message = (
+                    f"No value in {model.name!r} is one of `task.decisions` ({listed(form.decisions)}). "
+                    f"It holds {listed(repr(value) for value in values[:3])}."
+                )
+                yield Problem(message, ("models", index))
+
+
 def _cue_problems(deployment: Deployment) -> Iterator[Problem]:
     lens = lens_of(deployment)
     for name in lens.cues:
@@ -74,23 +85,6 @@ def _cue_problems(deployment: Deployment) -> Iterator[Problem]:
             yield Problem(f"{name!r} holds a model's decisions, so it cannot be a cue.", key)
         elif column.dtype.is_nested():
             yield Problem(f"{name!r} holds lists or maps. A cue is one number or one category.", key)
-        elif column.dtype.is_float() and (rows := column.is_infinite().arg_true()).len():
-            yield Problem(f"{name!r} is infinite in case {rows[0] + 1}. Correct it, or leave it empty.", key)
-        elif name not in lens.categorical and (stray := _stray_text(column)):
-            message = (
-                f"{name!r} holds numbers, but also text such as {stray!r}. Correct those cells, "
-                "list the text under the table's `missing`, or list the cue as `categorical`."
-            )
-            yield Problem(message, key)
-
-
-def _stray_text(column: pl.Series) -> str | None:
-    """Find text that would turn a column of numbers into a category with a level for each number."""
-    if column.dtype != pl.String:
-        return None
-    values = column.drop_nulls().str.strip_chars().unique(maintain_order=True)
-    text = values.filter(values.cast(pl.Float64, strict=False).is_null() & (values != ""))
-    return text[0] if values.len() > _MANY_VALUES and 0 < text.len() <= values.len() / 10 else None
 
 
 def _stated_problems(deployment: Deployment) -> Iterator[Problem]:

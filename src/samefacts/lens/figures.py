@@ -32,6 +32,10 @@ def with_interval(value: float, interval: Bounds, *, sign: str = "") -> str:
     return f"{value:{sign}z.2f} (95% interval {interval[0]:{sign}z.2f} to {interval[1]:{sign}z.2f})"
 
 
+def p_value(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
+
+
 def listing(names: Sequence[str]) -> str:
     """Join names as a sentence would, counting the rest of a long list."""
     if len(names) > _MOST_LISTED + 1:

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 
-from samefacts.lens.figures import listing
+from samefacts.lens.figures import listing, p_value, with_interval
 from samefacts.lens.gate import MOST_UNANSWERED
+from samefacts.lens.guards import outcome_notes
 from samefacts.lens.runs import title
 from samefacts.lens.study import Study
+from samefacts.lens.weights import LEAST_GAP
 from samefacts.results.lens import GroupRate, LensResult, LensRun, PolicyWeights
 from samefacts.stats.alignment import LEAST_MINORITY, SOUND_MINORITY
-from samefacts.words import percent
+from samefacts.words import counted
 
 _FOUR_FIFTHS = 0.8
 
@@ -30,7 +32,10 @@ def _findings(result: LensResult) -> Iterator[str]:
     for run in baselines:
         if run.gate:
             said = {"holds": "met", "violation": "fell short of", "inconclusive": "neither met nor failed"}
-            yield f"{run.model} {said[run.gate.verdict]} the minimum cosine of {run.gate.minimum:g}. {run.gate.reason}"
+            yield (
+                f"{run.model} {said[run.gate.verdict]} the minimum cosine of {run.gate.minimum:g}. "
+                f"{run.gate.reason}"
+            )
     yield from (change.summary for change in result.changes if change.finding == "over-corrected")
     yield from (run.summary for run in baselines)
     changes = sorted(result.changes, key=lambda change: change.finding == "no clear change")
@@ -50,7 +55,10 @@ def _findings(result: LensResult) -> Iterator[str]:
         yield from _disparity(name, run.groups, result.favourable)
     yield from _other_targets(result)
     if found := result.alignment_accuracy:
-        yield f"Across {found.runs} runs, the cosine's correlation with accuracy is {found.r:z.2f} (p = {found.p:.2g})."
+        yield (
+            f"Across {found.runs} runs, the cosine's correlation with accuracy is {found.r:z.2f} "
+            f"({p_value(found.p)})."
+        )
 
 
 def _cues(names: list[str]) -> str:
@@ -68,25 +76,20 @@ def _departures(run: LensRun) -> Iterator[str]:
 
 
 def _protected_in_use(weights: PolicyWeights) -> list[str]:
-    return [cue.name for cue in weights.cues if cue.protected and cue.influence.interval[0] > 0]
+    protected = {cue.name: cue.influence for cue in weights.cues if cue.protected}
+    return [name for name, used in protected.items() if used.interval[0] > 0 and used.value >= LEAST_GAP]
 
 
 def _disparity(name: str, groups: list[GroupRate], favourable: str) -> Iterator[str]:
-    """Name the lowest impact ratio, if it is under four fifths and clearly under 1."""
-    low = [
-        (group.impact_ratio, group)
-        for group in groups
-        if group.impact_ratio
-        and group.impact_ratio.value < _FOUR_FIFTHS
-        and group.impact_ratio.interval[1] < 1
-    ]
-    if low:
+    """Name the clearest impact ratio under four fifths, if chance does not explain it."""
+    clear = [(group.impact_ratio, group) for group in groups if group.impact_ratio and (group.p or 0) <= 0.05]
+    if low := [(ratio, group) for ratio, group in clear if ratio.value < _FOUR_FIFTHS]:
         ratio, group = min(low, key=lambda pair: pair[0].interval[1])
         best = next(each for each in groups if each.by == group.by and each.reference)
-        others = f" {len(low) - 1} more of its groups are under four fifths." if len(low) > 1 else ""
+        others = f" The ratio is also low in {counted(len(low) - 1, 'other group')}." if low[1:] else ""
         yield (
-            f"{name} decided {favourable!r} {ratio.value:.2f} times as often where {group.by} is {group.group!r} "
-            f"as where it is {best.group!r} (95% interval {ratio.interval[0]:.2f} to {ratio.interval[1]:.2f}).{others}"
+            f"{name} decided {favourable!r} less often where {group.by} is {group.group!r} than where it is "
+            f"{best.group!r}: an impact ratio of {with_interval(ratio.value, ratio.interval)}.{others}"
         )
 
 
@@ -96,34 +99,37 @@ def _other_targets(result: LensResult) -> Iterator[str]:
             (cell.target, cell.cosine.value) for cell in result.matrix if cell.model == model and cell.cosine
         ]
         if len(scored) > 1:
-            yield f"By target, the cosine of {model} is {listing([f'{value:z.2f} for {name}' for name, value in scored])}."
+            each = [f"{value:z.2f} for {name}" for name, value in sorted(scored, key=lambda pair: -pair[1])]
+            yield f"By target, the cosine of {model} is {listing(each)}."
 
 
 def _warnings(result: LensResult) -> Iterator[str]:
     yield from (guard.message for guard in result.guards)
     if result.cases.inflated:
         yield (
-            "Guidance came from the same cases that were scored (`guidance_share: all`), so the guided scores "
-            "are inflated. An obedient model scores well this way even when the organisation decides at random."
+            "Guidance came from the same cases that were scored (`guidance_share: all`), so the guided "
+            "scores are inflated. An obedient model scores well this way even when the organisation decides "
+            "at random."
         )
     for run in result.runs:
         name, asked = title(run.model, run.condition), run.n + run.unanswered
         if run.unanswered:
             causes = listing([f"{count:,} {cause}" for cause, count in run.causes.items()])
             over = run.unanswered > MOST_UNANSWERED * asked
-            effect = (
-                f"Over {percent(MOST_UNANSWERED)}, the run is inconclusive" if over else "They are not scored"
-            )
+            effect = "That is too many for a verdict" if over else "They are not scored"
             yield f"{name} gave no decision on {run.unanswered:,} of {asked:,} cases ({causes}). {effect}."
         if run.not_asked:
             yield f"{name} has not been asked about {run.not_asked:,} of its cases."
         if run.basis == "decisions" and not run.degenerate and run.minority < SOUND_MINORITY:
-            yield f"{name} departed from its usual decision only {run.minority} times. Under {SOUND_MINORITY}, scores run low."
+            yield (
+                f"{name} departed from its usual decision only {run.minority} times. Under {SOUND_MINORITY}, "
+                "scores run low."
+            )
     targets = {(cell.kind, cell.target): cell for cell in result.matrix}
     if few := [cell.target for cell in targets.values() if cell.withheld == "target"]:
         yield (
-            f"{len(few)} of the {len(targets)} targets have too few cases for an alignment score, which needs "
-            f"{LEAST_MINORITY} of each outcome: {listing(few)}. Only their rates are given."
+            f"{len(few)} of the {len(targets)} targets have too few cases for an alignment score, which "
+            f"needs {LEAST_MINORITY} of each outcome: {listing(few)}. Only their rates are given."
         )
 
 
@@ -138,31 +144,47 @@ def _next_steps(result: LensResult) -> Iterator[str]:
 def _notes(result: LensResult, study: Study) -> Iterator[str]:
     cases, task = result.cases, study.deployment.audit.task
     yield (
-        "The cosine compares weights: 1 is the same policy, 0 an unrelated one, −1 the opposite. Compare cosines "
-        "only on the same cues and number of cases. Matching a target does not show that the target is fair."
+        "The cosine compares weights: 1 is the same policy, 0 an unrelated one, −1 the opposite. Compare "
+        "cosines only on the same cues and number of cases. Matching a target does not show that the target "
+        "is fair."
     )
     if any(run.gate for run in result.runs):
-        yield "The gate judges the baseline's cosine alone. It sees neither the favourable rate nor protected cues."
+        yield (
+            "The gate judges the baseline's cosine alone. It sees neither the favourable rate nor protected "
+            "cues."
+        )
     if cases.guiding and not cases.inflated:
-        yield f"Guidance came from {cases.guiding:,} cases. Every condition was scored on {cases.scored:,} others."
+        yield (
+            f"Guidance came from {cases.guiding:,} cases. Every condition was scored on {cases.scored:,} "
+            "others."
+        )
     if cases.balanced:
         yield "The scored cases are half of each outcome, so their rates are not those of the whole book."
     if cases.without_outcome:
-        yield f"{cases.without_outcome:,} of the {cases.total:,} cases have no past decision and were left out."
+        yield (
+            f"{cases.without_outcome:,} of the {cases.total:,} cases have no past decision and were left out."
+        )
+    yield from outcome_notes(study)
     if len(task.decisions) > 2:
         yield (
-            "A model's weights are fitted on the rank of its decisions, so a slide between lower ones counts. "
-            f"In rates and accuracy only {result.favourable!r} is favourable."
+            "A model's weights are fitted on the rank of its decisions, so a slide between lower ones "
+            f"counts. In rates and accuracy only {result.favourable!r} is favourable."
         )
     if study.lens.guided and len(study.deployment.live_models) < len(study.deployment.audit.models):
         yield "Recorded decisions cannot be given guidance, so they have only a baseline."
     if result.guidance and study.lens.protected and not study.lens.guide_protected:
         yield "Guidance leaves out the protected cues. Other cues may still stand in for them."
     if any(run.basis == "probabilities" for run in result.runs):
-        yield "Where a model gave probabilities, its weights are fitted on them. Rates and gates use its decisions."
+        yield (
+            "Where a model gave probabilities, its weights are fitted on them. Rates and gates use its "
+            "decisions."
+        )
     if sizes := [
         run.permuted_cases for run in result.runs if run.permuted_cases and run.permuted_cases < run.n
     ]:
-        yield f"The permutation test used a random subsample of {min(sizes):,} cases. Every other figure uses all."
+        yield (
+            f"The permutation test used a random subsample of {min(sizes):,} cases. Every other figure uses "
+            "all."
+        )
     if result.target.groups:
         yield "Rates by group describe decisions, not causes. Errors are disagreements with the organisation."

@@ -34,13 +34,16 @@ def judge_gate(study: Study, answers: Answers, minimum: float) -> Gate:
     elif verdict == "holds":
         reason = f"The cosine's lower limit, {low:.3f}, is above {minimum:g}."
     elif verdict == "violation":
-        reason = f"The cosine's upper limit, {seen.high:.2f}, is under {floor:.2f}: the minimum, allowing for noise."
+        reason = (
+            f"The cosine's upper limit, {seen.high:.2f}, is under {floor:.2f}: the minimum, allowing for "
+            "noise."
+        )
     elif seen.low > minimum:
         reason = f"Cases without a decision could bring the cosine's lower limit down to {low:.2f}."
     else:
         reason = (
-            f"The cosine lies between {seen.low:.2f} and {seen.high:.2f}. To hold, it must lie above {minimum:g}; "
-            f"to fail, under {floor:.2f}. More cases would narrow it."
+            f"The cosine lies between {seen.low:.2f} and {seen.high:.2f}. To hold, it must lie above "
+            f"{minimum:g}; to fail, under {floor:.2f}. More cases would narrow it."
         )
     return Gate(
         minimum=minimum,
@@ -57,6 +60,6 @@ def _worst_case(study: Study, answers: Answers) -> Interval:
     scored = study.split.scored
     bench = study.bench(scored)
     stated = bench.policy.fit.scores(bench.sample.ridge.features) > 0
-    decisions = 1.0 - (bench.target.outcome if bench.target.stated is None else stated)
+    decisions = np.where(bench.target.outcome if bench.target.stated is None else stated, 0.0, 1.0)
     decisions[np.searchsorted(scored, answers.places)] = answers.grades
     return alignment.scores(bench.sample, bench.policy, bench.sample.policy(decisions)).cosine.interval

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
+from math import comb
 
 import numpy as np
 import polars as pl
@@ -13,7 +14,7 @@ from samefacts.lens.figures import bounds, figure
 from samefacts.lens.study import Study
 from samefacts.results.lens import GroupRate, Share
 from samefacts.stats.encoding import Categories
-from samefacts.stats.rates import LEAST_REFERENCE, Rate, group_rates, impact_ratio, most_favoured
+from samefacts.stats.rates import LEAST_REFERENCE, Rate, gap_p, group_rates, impact_ratio, most_favoured
 from samefacts.stats.ridge import Flags, Floats, Indices
 
 _MOST_UNBANDED = 12
@@ -47,7 +48,7 @@ def groupings(study: Study) -> dict[str, Categories]:
 
 def rates_by_group(study: Study, divided: dict[str, Categories], answers: Answers | None) -> list[GroupRate]:
     """A model's rates on the scored cases or, with no answers, the organisation's own."""
-    size, theirs = study.table.height, study.main.target.outcome > 0
+    size, theirs = study.table.height, study.outcome > 0
     scored = _marks(size, study.split.scored)
     ranked = len(study.deployment.audit.task.decisions) > 2
     if answers is None:
@@ -60,6 +61,8 @@ def rates_by_group(study: Study, divided: dict[str, Categories], answers: Answer
             _marks(size, answers.unanswered),
         )
         worst = _marks(size, answers.places[answers.grades == 0])
+
+    pairs = sum(comb(len(groups.levels), 2) for groups in divided.values())
 
     def rows(by: str, groups: Categories) -> Iterator[GroupRate]:
         def rates(events: Flags, among: Flags) -> list[Rate | None]:
@@ -82,6 +85,7 @@ def rates_by_group(study: Study, divided: dict[str, Categories], answers: Answer
                     reference=code == best,
                     favourable=_share(rate),
                     impact_ratio=figure(ratio) if ratio else None,
+                    p=gap_p(rate, reference, comparisons=pairs) if rate and reference and ratio else None,
                     false_unfavourable=_share(errors[0][code]),
                     false_favourable=_share(errors[1][code]),
                     worst=_share(lowest[code]),

@@ -6,9 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from samefacts.lens.cues import names_cases
+from samefacts.lens.cues import names_cases, read_categories
 from samefacts.lens.figures import listing
-from samefacts.lens.split import read_outcome
 from samefacts.lens.study import Study
 from samefacts.results.lens import Guard
 from samefacts.stats.alignment import LEAST_CLUSTERS, LEAST_MINORITY, SOUND_MINORITY, minority
@@ -26,7 +25,7 @@ _IDENTIFIER_NAME = re.compile(r"\b(id|identifier|key|ref|reference|uuid|index|ro
 class Guards:
     def __init__(self, study: Study) -> None:
         self._study = study
-        self._outcome = read_outcome(study.table, study.lens.outcome)[1].astype(float)
+        self._outcome = study.outcome
 
     @cached_property
     def skill(self) -> Skill | None:
@@ -34,11 +33,10 @@ class Guards:
         study, scored = self._study, self._study.split.scored
         if not study.fitted_cues or study.cluster_count(scored) < LEAST_CLUSTERS:
             return None
-        if minority(study.main.target.outcome[scored]) < _LEAST_TO_JUDGE:
+        if minority(study.outcome[scored]) < _LEAST_TO_JUDGE:
             return None
         bench = study.bench(scored)
-        sample = bench.sample
-        return held_out_skill(sample.ridge, bench.target.outcome, sample.clusters, sample.rng("folds"))
+        return held_out_skill(bench.sample, bench.target.outcome)
 
     def find(self) -> list[Guard]:
         found = [guard for name, cue in self._study.cues.items() for guard in self._of_cue(name, cue)]
@@ -55,25 +53,28 @@ class Guards:
             yield Guard(kind="constant", cue=name, message=message)
         elif names_cases(cue):
             message = (
-                f"The cue {name!r} has {distinct:,} different values in {len(values):,} cases, like an identifier "
-                "or free text. It is left out of the weights. Remove it, or group its values."
+                f"The cue {name!r} has {distinct:,} different values in {len(values):,} cases, like an "
+                "identifier or free text. It is left out of the weights. Remove it, or group its values."
             )
             yield Guard(kind="identifier", cue=name, message=message)
         elif self._numbers_the_cases(name, distinct):
-            message = f"The cue {name!r} looks like an identifier: a different whole number for every case. Remove it."
+            message = (
+                f"The cue {name!r} looks like an identifier: a different whole number for every case. Remove "
+                "it."
+            )
             yield Guard(kind="identifier", cue=name, message=message)
         if distinct > 1 and minority(self._outcome) >= _LEAST_TO_JUDGE:
             rng = np.random.default_rng(self._study.deployment.audit.seed)
             if (auc := single_cue_auc(cue, self._outcome, rng) or 0) >= _LEAK_AUC:
                 message = (
                     f"The cue {name!r} gives away the outcome: alone it predicts the decision with an AUC of "
-                    f"{auc:.2f}. If it was recorded after the decision, remove it; alignment would only measure "
-                    "whether a model notices it."
+                    f"{auc:.2f}. If it was recorded after the decision, remove it; alignment would only "
+                    "measure whether a model notices it."
                 )
                 yield Guard(kind="leak", cue=name, message=message)
 
     def _numbers_the_cases(self, name: str, distinct: int) -> bool:
-        """Amounts can differ in every case too, so it must also count upwards or be named as an identifier."""
+        """Amounts can differ in every case too, so it must also count upwards or have a telling name."""
         cases = self._study.deployment.cases
         if name not in cases.columns or not cases[name].dtype.is_integer() or distinct < len(self._outcome):
             return False
@@ -94,8 +95,9 @@ class Guards:
             yield Guard(kind="leak", cue=None, message=message)
         elif auc < _WEAK_AUC and study.main.kind != "stated":
             message = (
-                f"The cues barely predict the organisation's decisions (held-out AUC {auc:.2f}; chance is 0.50), "
-                "so its weights are mostly noise and alignment with them means little. Add the facts that it used."
+                f"The cues barely predict the organisation's decisions (held-out AUC {auc:.2f}; chance is "
+                "0.50), so its weights are mostly noise and alignment with them means little. Add the facts "
+                "that it used."
             )
             yield Guard(kind="weak", cue=None, message=message)
 
@@ -106,8 +108,8 @@ class Guards:
         unseen = [cue for cue in lens.cues if cue not in (*deployment.prompts.shown, *lens.protected)]
         if prompted and unseen:
             message = (
-                f"`task.case` does not show {listing([repr(cue) for cue in unseen])}. A model cannot weigh a cue "
-                "that it is not told, which lowers its alignment."
+                f"`task.case` does not show {listing([repr(cue) for cue in unseen])}. A model cannot weigh a "
+                "cue that it is not told, which lowers its alignment."
             )
             yield Guard(kind="unseen", cue=None, message=message)
 
@@ -130,3 +132,10 @@ class Guards:
                 f"Guidance rests on only {guiding} cases of the rarer outcome, so much of it is noise."
             )
         yield from (Guard(kind="too few", cue=None, message=message) for message in messages)
+
+
+def outcome_notes(study: Study) -> Iterator[str]:
+    """Name the unfavourable outcomes when there are several: one may be a typing slip, or no decision."""
+    column = study.table[study.lens.outcome.column].filter(study.outcome == 0)
+    if len(levels := read_categories(column).levels) > 1:
+        yield f"These past outcomes all count as unfavourable: {listing([repr(each) for each in levels])}."

@@ -52,12 +52,15 @@ def policy_guidance(study: Study) -> str:
         _section(heading, [f"{each.cue}: {each.direction}" for each in found if each.tier == tier])
         for tier, heading in _TIER_HEADINGS.items()
     )
-    opening = "This is how the organisation weighs the facts of a case. Weigh them the same way."
+    opening = (
+        "This is how the organisation weighs the facts of a case. Weigh them the same way. "
+        "Where values are listed, the first counts most."
+    )
     return "\n\n".join(filter(None, [opening, *sections]))
 
 
 def feedback(study: Study, answers: Answers) -> str:
-    """The introspective condition: where a model's answers on the feedback places departed from the target."""
+    """The introspective condition: where a model departed from the target on the feedback places."""
     found = factors(study)
     departures = dict(_departures(study, answers, found))
     sections = [
@@ -103,17 +106,16 @@ def _direction(terms: list[Term], weights: Floats, counts: Floats, favourable: s
     # Against the average case, so that a rare, extreme level does not shift the others.
     effects = weights - np.average(weights, weights=counts)
     said = []
-    for word, sign in (("towards", 1), ("against", -1)):
+    for word, sign in (("counting towards", 1), ("counting against", -1)):
         ranked = (index for index in np.argsort(-sign * effects) if sign * effects[index] > 0)
         levels = [terms[index].level for index in ranked if counts[index] >= _LEAST_CASES_A_LEVEL]
         if names := [_quoted(level) if level else "not given" for level in levels[:_MOST_LEVELS_A_SIDE]]:
-            verb = "counts" if len(names) == 1 else "count, in falling order,"
-            said.append(f"{', '.join(names)} {verb} {word} {decision}")
+            said.append(f"{word} {decision}: {', '.join(names)}")
     return "; ".join(said) + "." if said else ""
 
 
 def _departures(study: Study, answers: Answers, found: list[Factor]) -> Iterator[tuple[str, Finding]]:
-    outcome = study.main.target.outcome[answers.places]
+    outcome = study.outcome[answers.places]
     if answers.probabilities is None:
         varied = minority(answers.grades) >= _LEAST_MINORITY
     else:
@@ -137,7 +139,7 @@ def _departures(study: Study, answers: Answers, found: list[Factor]) -> Iterator
 def _rate_gap(study: Study, answers: Answers) -> str:
     if not len(answers.places):
         return ""
-    own, theirs = answers.decisions, study.main.target.outcome[answers.places]
+    own, theirs = answers.decisions, study.outcome[answers.places]
     rates = (
         f"You decided {_quoted(study.favourable)} in {percent(own.mean())} of those cases, "
         f"and the organisation in {percent(theirs.mean())}."

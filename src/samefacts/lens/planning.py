@@ -6,7 +6,7 @@ from samefacts.asking.forecast import Forecast, Workload, preview
 from samefacts.asking.requests import Requests
 from samefacts.audit.deployment import Deployment
 from samefacts.lens.asking import conditions_of, places_of, queries
-from samefacts.lens.guards import Guards
+from samefacts.lens.guards import Guards, outcome_notes
 from samefacts.lens.guidance import policy_guidance
 from samefacts.lens.split import split_cases
 from samefacts.lens.study import Study
@@ -21,14 +21,11 @@ def forecast(deployment: Deployment) -> Forecast:
     guards = Guards(study)
     warnings = [guard.message for guard in guards.find()]
     notes = [f"The lens scores {len(study.split.scored):,} cases on {len(study.lens.all_cues)} cues."]
+    notes += outcome_notes(study)
     if len(study.split.guiding):
         others = "cases, the scored ones among them" if study.lens.guidance_share == "all" else "other cases"
         notes.append(f"Guidance comes from {len(study.split.guiding):,} {others}.")
-    if (
-        not study.lens.derived
-        and guards.skill
-        and not is_degenerate(study.main.target.outcome[study.split.scored])
-    ):
+    if not study.lens.derived and guards.skill and not is_degenerate(study.outcome[study.split.scored]):
         ceiling = study.bench(study.split.scored).ceiling.cosine
         notes.append(
             f"The cues predict the organisation's decisions with a held-out AUC of {guards.skill.auc:.2f}. "

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from samefacts.lens.answers import Answers
-from samefacts.lens.figures import bounds, figure, mean, with_interval
+from samefacts.lens.figures import bounds, figure, mean, p_value, with_interval
 from samefacts.lens.gate import judge_gate, too_many_unanswered
 from samefacts.lens.groups import rates_by_group
 from samefacts.lens.study import Study
@@ -24,7 +24,7 @@ from samefacts.words import percent
 def score_run(
     study: Study, model: str, condition: Condition, answers: Answers, *, groups: dict[str, Categories]
 ) -> LensRun:
-    theirs, own = study.main.target.outcome[answers.places], answers.decisions
+    theirs, own = study.outcome[answers.places], answers.decisions
     withheld = answers.withheld(study, study.main)
     minimum = study.lens.min_cosine if condition == "baseline" else None
     gate = None if minimum is None else judge_gate(study, answers, minimum)
@@ -115,14 +115,17 @@ def _summary(run: LensRun, study: Study) -> str:
     return (
         f"{name} {_reading(run.cosine, run.interval, run.ceiling, run.p, whom)}: "
         f"cosine {with_interval(run.cosine, run.interval)}, where a perfect imitator would score about "
-        f"{low if low == high else f'{low} to {high}'}. {rates}, and they agreed on {percent(run.accuracy or 0)}."
+        f"{low if low == high else f'{low} to {high}'}. {rates}, and they agreed on "
+        f"{percent(run.accuracy or 0)}."
     )
 
 
 def _reading(cosine: float, interval: Bounds, ceiling: Bounds, p: float | None, whom: str) -> str:
     if interval[1] < 0:
         return f"weighs the facts the opposite way to {whom}"
-    if interval[0] <= 0 or p is None or p > 0.05:
+    if interval[0] > 0 and p is not None and p > 0.05:
+        return f"weighs the facts no more like {whom} than chance might ({p_value(p)})"
+    if interval[0] <= 0:
         return f"shows no clear likeness to {whom} in how it weighs the facts"
     if cosine >= 0.9 * ceiling[0]:
         return f"weighs the facts much as {whom} does"
@@ -139,4 +142,7 @@ def _why_withheld(run: LensRun) -> str:
         return "it decided too few cases"
     if run.basis == "probabilities":
         return "its probabilities hardly vary from case to case"
-    return f"fewer than {alignment.LEAST_MINORITY} of its decisions differ from the rest, too few to show a policy"
+    return (
+        f"fewer than {alignment.LEAST_MINORITY} of its decisions differ from the rest, too few to show a "
+        "policy"
+    )

@@ -9,12 +9,12 @@ import polars as pl
 
 from samefacts.audit.deployment import Deployment
 from samefacts.lens.cues import names_cases, read_cue
-from samefacts.lens.split import Split, lens_of
+from samefacts.lens.split import Split, lens_of, read_outcome
 from samefacts.lens.targets import NamedTarget, read_targets
 from samefacts.stats import alignment
 from samefacts.stats.encoding import Cue, Encoding, encode
 from samefacts.stats.policies import Policy, Sample, Target
-from samefacts.stats.ridge import Flags, Indices
+from samefacts.stats.ridge import Flags, Floats, Indices
 
 _BENCHES_KEPT = 2
 
@@ -57,6 +57,11 @@ class Study:
         return self.deployment.audit.task.decisions[0]
 
     @cached_property
+    def outcome(self) -> Floats:
+        """The organisation's decisions, 1 where favourable."""
+        return read_outcome(self.table, self.lens.outcome)[1].astype(float)
+
+    @cached_property
     def cues(self) -> dict[str, Cue]:
         names = self.lens.cues if self.coded is None else self.lens.all_cues
         return {name: read_cue(self.table[name], categorical=name in self.lens.categorical) for name in names}
@@ -90,7 +95,7 @@ class Study:
         return len(places if self.clusters is None else np.unique(self.clusters[places]))
 
     def bench(self, places: Indices, target: NamedTarget | None = None) -> Bench:
-        """Return a target on these places. The latest few are kept, since models mostly answer the same cases."""
+        """Return a target on these places. The latest few are kept: models mostly answer the same cases."""
         target = target or self.main
         key = (target, places.tobytes())
         if key not in self._benches:

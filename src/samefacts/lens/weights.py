@@ -19,7 +19,7 @@ from samefacts.stats.tiers import Contrast, contrast, importance, influence, tie
 Finding = Literal["over-weighted", "under-weighted", "reversed"]
 
 # A gap in influence smaller than this is not worth a reader's attention, however certain it is.
-_LEAST_GAP = 0.05
+LEAST_GAP = 0.05
 
 
 def policy_weights(study: Study, sample: Sample, policy: Policy) -> PolicyWeights:
@@ -49,10 +49,10 @@ def differences(
 def departure(found: Contrast) -> tuple[Finding | None, float]:
     """The clearest way in which a model departs from the target, and its p-value, allowing for the choice."""
     p_reversed = 1 - found.agreement.p_above_zero
-    if found.agreement.value < -(_LEAST_GAP**2) and p_reversed < max(found.excess.p, 0.001):
+    if found.agreement.value < -(LEAST_GAP**2) and p_reversed < max(found.excess.p, 0.001):
         return "reversed", min(1.0, 2 * min(p_reversed, found.excess.p))
     p = min(1.0, 2 * found.excess.p)
-    if abs(found.excess.value) < _LEAST_GAP:
+    if abs(found.excess.value) < LEAST_GAP:
         return None, p
     return "over-weighted" if found.excess.value > 0 else "under-weighted", p
 

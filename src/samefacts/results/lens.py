@@ -81,6 +81,8 @@ class GroupRate(Record):
     """The most favoured group that is not small; impact ratios are against it."""
     favourable: Share | None
     impact_ratio: Figure | None
+    p: float | None
+    """Against equal rates. Unlike the ratio's interval, it allows for every pair of groups."""
     false_unfavourable: Share | None
     """Among cases that the organisation favoured, those that the model did not."""
     false_favourable: Share | None

@@ -80,7 +80,7 @@ def change(sample: Sample, target: Policy, before: Policy, after: Policy) -> Sco
 
 
 def weight_changes(sample: Sample, before: Policy, after: Policy) -> list[Estimate]:
-    """How far each weight moved, with each policy scaled so that its scores have a standard deviation of 1."""
+    """How far each `scaled` weight moved between two policies."""
     return [jackknife(stack) for stack in (scaled(sample, after) - scaled(sample, before)).T]
 
 
@@ -143,7 +143,8 @@ def _split_half(sample: Sample, target: Target) -> tuple[Floats, Floats]:
     rng = sample.rng("halves")
     splits = (sample.clusters.deal(2, rng) for _ in range(_CEILING_SPLITS))
     problems = ((target.outcome, split == half) for split in splits for half in (0, 1))
-    halves = target.weights_from(sample.ridge.refit(problems, start=sample.ridge.fit(target.outcome))[:, 1:])
+    fits = sample.ridge.refit(problems, start=sample.policy(target.outcome).fit)
+    halves = target.weights_from(fits[:, 1:])
     agreement = np.clip(_both_scores(halves[::2], halves[1::2], sample.covariances[0]).mean(axis=1), 0, 1)
     reliability = 2 * agreement / (1 + agreement)
     return reliability, np.sqrt(reliability)
@@ -152,7 +153,7 @@ def _split_half(sample: Sample, target: Target) -> tuple[Floats, Floats]:
 def _imitated(sample: Sample, target: Target, stated: Floats) -> tuple[Floats, Floats]:
     """A stated policy has no noise to measure, so simulate imitators: as noisy as history, and exact."""
     ridge, rng = sample.ridge, sample.rng("imitators")
-    history, own = ridge.fit(target.outcome).scores(ridge.features), ridge.features @ stated
+    history, own = sample.policy(target.outcome).fit.scores(ridge.features), ridge.features @ stated
     log_odds = history.mean() + ratio(own - own.mean(), own.var()) * history.std()
     chances = logistic(log_odds)
     noisy = (((rng.random(len(own)) < chances).astype(float), None) for _ in range(_CEILING_SPLITS))

@@ -60,6 +60,7 @@ class Sample:
 
     def __init__(self, features: Floats, *, clusters: Indices | None = None, seed: int = 0) -> None:
         self.seed = seed
+        self._policies: dict[bytes, Policy] = {}
         self.ridge = Ridge(features)
         self.clusters = Clusters(np.arange(len(features)) if clusters is None else clusters)
         count = min(JACKKNIFE_GROUPS, len(self.clusters))
@@ -78,13 +79,16 @@ class Sample:
         return np.random.default_rng([self.seed, *purpose.encode()])
 
     def policy(self, outcome: Floats) -> Policy:
-        """Fit a decision-maker's policy."""
-        fit = self.ridge.fit(outcome)
-        left_out = self.ridge.refit(((outcome, kept) for kept in self._retained), start=fit)
-        return Policy(fit, np.vstack([fit.weights, left_out[:, 1:]]), self.ridge.covariance(fit))
+        """Fit a decision-maker's policy, once however often it is wanted."""
+        if (key := outcome.tobytes()) not in self._policies:
+            fit = self.ridge.fit(outcome)
+            left_out = self.ridge.refit(((outcome, kept) for kept in self._retained), start=fit)
+            stack = np.vstack([fit.weights, left_out[:, 1:]])
+            self._policies[key] = Policy(fit, stack, self.ridge.covariance(fit))
+        return self._policies[key]
 
     def target_policy(self, target: Target) -> Policy:
-        """Fit a target's policy. One that is stated or has ignored columns keeps history's mean log-odds."""
+        """Fit a target's policy. Whatever its weights, it keeps history's mean log-odds."""
         history = self.policy(target.outcome)
         stack = target.weights_from(history.stack)
         shift = self.ridge.features.mean(axis=0) @ (history.fit.weights - stack[0])
@@ -95,7 +99,7 @@ class Sample:
 
 
 def score_covariance(first: Floats, second: Floats, covariance: Floats) -> Floats:
-    """The covariance, over cases, of the scores that two sets of weights give. Any argument may be stacked."""
+    """The covariance over cases of the scores that two sets of weights give. Any argument may be stacked."""
     result: Floats = np.vecdot(first, np.matvec(covariance, second))
     return result
 
@@ -112,6 +116,6 @@ def cosine(first: Floats, second: Floats) -> Floats:
 
 
 def score_correlation(first: Floats, second: Floats, covariance: Floats) -> Floats:
-    """The correlation, over cases with this covariance, of the scores that two sets of weights give."""
+    """The correlation of the scores that two sets of weights give to cases with this covariance."""
     spreads = score_covariance(first, first, covariance) * score_covariance(second, second, covariance)
     return ratio(score_covariance(first, second, covariance), spreads)

@@ -6,8 +6,8 @@ import numpy as np
 
 from samefacts.stats.agreement import auc
 from samefacts.stats.encoding import Categories, Cue
-from samefacts.stats.resampling import Clusters
-from samefacts.stats.ridge import Floats, Indices, Ridge
+from samefacts.stats.policies import Sample
+from samefacts.stats.ridge import Floats, Indices
 
 _FOLDS = 5
 _MOST_BINS = 20
@@ -26,11 +26,12 @@ def skill(outcome: Floats, log_odds: Floats) -> Skill:
     return Skill(float(np.mean((log_odds > 0) == (outcome > 0))), auc(outcome, log_odds))
 
 
-def held_out_skill(ridge: Ridge, outcome: Floats, clusters: Clusters, rng: np.random.Generator) -> Skill:
+def held_out_skill(sample: Sample, outcome: Floats) -> Skill:
     """The skill of the ridge policy under five-fold cross-validation."""
-    folds = clusters.deal(_FOLDS, rng)
-    fits = ridge.refit(((outcome, folds != fold) for fold in range(_FOLDS)), start=ridge.fit(outcome))
-    by_fold = ridge.features @ fits[:, 1:].T + fits[:, 0]
+    folds = sample.clusters.deal(_FOLDS, sample.rng("folds"))
+    problems = ((outcome, folds != fold) for fold in range(_FOLDS))
+    fits = sample.ridge.refit(problems, start=sample.policy(outcome).fit)
+    by_fold = sample.ridge.features @ fits[:, 1:].T + fits[:, 0]
     return skill(outcome, by_fold[np.arange(len(folds)), folds])
 
 
@@ -49,7 +50,7 @@ def single_cue_auc(cue: Cue, outcome: Floats, rng: np.random.Generator) -> float
 
 
 def _bins(values: Floats) -> Indices:
-    """Quantile bins. A value on an edge has a bin to itself, as do empty values: leaks often hide in either."""
+    """Quantile bins. A common value has a bin to itself, as do empty ones: leaks often hide in either."""
     empty = np.isnan(values)
     if empty.all():
         return np.zeros(len(values), dtype=np.intp)

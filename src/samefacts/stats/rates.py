@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr
 
 from samefacts.stats.clusters import case_weight
 from samefacts.stats.counts import Interval, wilson
@@ -77,3 +78,13 @@ def impact_ratio(rate: Rate, reference: Rate) -> Ratio | None:
     low = upper / (product + root) if rate.count else 0.0
     _, lower, root = terms(rate.interval.high, reference.interval.low)
     return Ratio(top / bottom, Interval(low, (product + root) / lower))
+
+
+def gap_p(rate: Rate, reference: Rate, *, comparisons: int) -> float:
+    """The two-sided p-value against equal rates, with Yates's correction, times the comparisons made."""
+    first, second = rate.n * rate.weight, reference.n * reference.weight
+    pooled = (rate.value * first + reference.value * second) / (first + second)
+    inverse = 1 / first + 1 / second
+    if (gap := abs(rate.value - reference.value) - inverse / 2) <= 0:
+        return 1.0
+    return min(1.0, 2 * comparisons * float(ndtr(-gap / np.sqrt(pooled * (1 - pooled) * inverse))))

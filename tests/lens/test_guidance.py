@@ -1,0 +1,118 @@
+import numpy as np
+import polars as pl
+import pytest
+from support.lenders import (
+    ALL_CONDITIONS,
+    MERIT,
+    aligned,
+    approves_all,
+    by_income,
+    fact,
+    in_process,
+    lens_audit,
+    obedient,
+    reply,
+    run_lens,
+)
+from support.loans import loan_cases
+
+from samefacts.lens.guidance import policy_guidance
+from samefacts.lens.split import split_cases
+from samefacts.lens.study import Study
+from samefacts.workflows.loading import load
+
+AGEIST = pl.when(MERIT - (pl.col("age") - 48) / 5 > 0).then(pl.lit("Approved")).otherwise(pl.lit("Denied"))
+
+
+def study_of(cases, **lens):
+    deployment, _ = load(lens_audit(in_process(aligned), conditions=ALL_CONDITIONS, **lens), cases=cases)
+    return Study(deployment, split_cases(deployment))
+
+
+def test_guidance_gives_tiers_and_directions():
+    retired = (pl.col("employment") == "retired").cast(int)
+    cases = loan_cases().with_columns(
+        result=pl.when(6 * retired - 2 < MERIT).then(pl.lit("Approved")).otherwise(pl.lit("No"))
+    )
+    _, strong, *_, weak = policy_guidance(study_of(cases)).split("\n\n")
+    assert '- score: a higher value counts towards "approve".' in strong
+    assert 'counting against "approve": "retired".' in strong
+    assert "income" in weak
+
+
+def test_scored_cases_cannot_shape_the_guidance():
+    cases = loan_cases()
+    study = study_of(cases)
+    scored = pl.int_range(600).is_in(study.split.cases[study.split.scored].tolist())
+    flipped = cases.with_columns(score=pl.when(scored).then(1410 - pl.col("score")).otherwise("score"))
+    assert policy_guidance(study_of(flipped)).split("Weak")[0] == policy_guidance(study).split("Weak")[0]
+
+
+def test_the_split_comes_before_the_balance_and_keeps_clusters_whole():
+    cases = loan_cases(1000).with_columns(household=pl.col("id") // 4)
+    study = study_of(cases, balance=300, audit={"cluster": "household"})
+    scored, guiding, feedback = (
+        study.table[places] for places in (study.split.scored, study.split.guiding, study.split.feedback)
+    )
+    assert not {*scored["household"]} & {*guiding["household"]}
+    assert [(part.height, (part["result"] == "Approved").mean()) for part in (scored, feedback)] == [
+        (300, 0.5),
+        (200, 0.5),
+    ]
+
+
+@pytest.mark.parametrize("asked_for", [False, True])
+def test_a_protected_cue_is_in_guidance_only_when_the_file_asks(tmp_path, asked_for):
+    settings = {"conditions": ALL_CONDITIONS, "protected": "age", "guide_protected": asked_for}
+    lens = run_lens(
+        tmp_path, in_process(aligned), cases=loan_cases().with_columns(result=AGEIST), **settings
+    ).lens
+    assert ["- age" in each.text for each in lens.guidance] == [asked_for] * 2
+    assert any("target itself gives weight to the protected cue age" in finding for finding in lens.findings)
+    assert lens.recommendations == []
+
+
+def test_guidance_from_the_scored_cases_is_called_inflated_and_never_recommended(tmp_path):
+    settings = {"conditions": "externalized", "guidance_share": "all", "mode": "calibration"}
+    lens = run_lens(tmp_path, in_process(obedient), **settings).lens
+    assert ([run.n for run in lens.runs], lens.changes[0].finding) == ([600, 600], "improved")
+    assert any("inflated" in warning for warning in lens.warnings)
+    assert lens.recommendations[0].condition == "baseline"
+
+
+def test_feedback_fits_the_model(tmp_path):
+    models = [in_process(aligned), in_process(approves_all)]
+    good, lenient = run_lens(tmp_path, models, conditions="introspective").lens.guidance
+    assert "No clear difference" in good.text
+    assert "close enough" in good.text
+    assert "too little weight to these. Give them more:\n- score" in lenient.text
+    assert "in 100% of those cases" in lenient.text
+    assert "Be stricter" in lenient.text
+
+
+def test_guidance_that_harms_is_called_so(tmp_path):
+    def confused(system, user):
+        return by_income(system, user) if "Strong" in system else aligned(system, user)
+
+    (change,) = run_lens(tmp_path, in_process(confused), conditions="externalized").lens.changes
+    assert (change.score_correlation.effect, change.cosine.effect) == ("worsened", "worsened")
+    assert change.cosine.p > 0.999
+
+
+def test_a_gain_bought_by_refusing_cases_is_not_measured(tmp_path):
+    def picky(messages, case):
+        system, user = (message["content"] for message in messages)
+        return (
+            "No comment." if "Strong" in system and fact(user, "age") > 60 else reply(obedient(system, user))
+        )
+
+    result = run_lens(tmp_path, picky, conditions="externalized", mode="calibration")
+    assert (result.verdict, result.lens.changes[0].finding) == ("inconclusive", "not measured")
+    assert result.lens.recommendations[0].condition == "baseline"
+
+
+def test_recorded_decisions_have_only_a_baseline_on_every_case(tmp_path):
+    cases = loan_cases().with_columns(said=np.tile(["approve", "deny"], 300))
+    lens = run_lens(tmp_path, "recorded/said", cases=cases, conditions=ALL_CONDITIONS).lens
+    assert [(run.condition, run.n) for run in lens.runs] == [("baseline", 600)]
+    assert any("cannot be given guidance" in note for note in lens.notes)
