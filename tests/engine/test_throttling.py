@@ -113,6 +113,12 @@ def test_an_endpoint_that_is_down_stops_the_run_soon(tmp_path, retries):
         assert ask(tmp_path, server.model(), numbered(80)).calls == Calls(sent=60, reused=20)
 
 
+def test_a_small_run_on_a_dead_endpoint_is_an_outage_every_time(tmp_path):
+    with serve(Drop()) as server:
+        for _ in range(2):
+            ask(tmp_path, server.model(retries=1), numbered(5), expect=ModelDownError)
+
+
 def test_calls_that_always_fail_among_good_ones_are_not_an_outage(tmp_path):
     with serve(lambda request: HttpError(500) if number(request) % 2 else echo(request)) as server:
         model = server.model(retries=2, concurrency=8)

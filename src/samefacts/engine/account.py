@@ -1,5 +1,7 @@
 """One model's books: which calls are open, what they may cost, and the storing of their answers."""
 
+import asyncio
+
 from samefacts.engine.calls import Asking, Call, ModelChanged
 from samefacts.engine.evidence import Job
 from samefacts.engine.keys import Keys
@@ -22,7 +24,8 @@ class Account:
     Attributes:
         open: Calls that are queued or in flight, by key.
         askings: The `ask`s in progress.
-        jobs: The uncollected batch jobs of earlier runs, by the keys in them.
+        unread_jobs: The uncollected batch jobs of earlier runs. The provider may never have got some.
+        jobs: Those that it did get, by the keys in them.
         error: Why the model cannot be asked. A `ModelChanged` stays only until an `ask` raises it.
     """
 
@@ -32,6 +35,8 @@ class Account:
         self.keys = keys
         self.open: dict[str, Call] = {}
         self.askings: set[Asking] = set()
+        self.unread_jobs = store.evidence.open_jobs(keys.identity)
+        self.finding_jobs = asyncio.Lock()
         self.jobs: dict[str, Job] = {}
         self.error: Exception | None = None
         self._stored_names: set[str] | None = None

@@ -112,10 +112,14 @@ class Batches(Sender):
                 return await request(attempt)
             except JobError as error:
                 failure = error.failure
-                passing = failure.kind in (FailureKind.TRANSIENT, FailureKind.THROTTLED)
-                if not passing or attempt >= self._settings.retries or self._stopped:
+                # Jobs take hours anyway, so being told to wait uses up no retries.
+                waiting = failure.kind is FailureKind.THROTTLED
+                passing = waiting or failure.kind is FailureKind.TRANSIENT
+                if not passing or self._stopped or (attempt >= self._settings.retries and not waiting):
                     kind = ModelDownError if passing else ModelError
                     raise kind(f"{self._settings.title}: {failure.message}") from None
+                if waiting and not attempt:
+                    self._say(f"{self._settings.title}: {failure.message}")
             await asyncio.sleep(backoff(attempt, failure, patient=True))
             attempt += 1
 

@@ -18,6 +18,11 @@ FILE_NAME = "evidence.sqlite"
 FORMAT = 1
 _APPLICATION_ID = int.from_bytes(b"same")
 _COMMIT_SECONDS = 0.05
+# Keys are random, so writes land all over the indexes: cache those, and copy the log back seldom.
+_WRITER_SETTINGS = """
+    PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+    PRAGMA cache_size = -32000; PRAGMA wal_autocheckpoint = 8000;
+"""
 
 
 def now() -> str:
@@ -136,7 +141,7 @@ def open_for_writing(folder: Path) -> Iterator[Database]:
             stack.enter_context(FileLock(folder / ".evidence.lock", timeout=0))
             connection = stack.enter_context(closing(_connect(path, "mode=rwc")))
             blank = _is_blank(path, connection)
-            connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
+            connection.executescript(_WRITER_SETTINGS)
             if blank:
                 schema = files(__package__).joinpath("schema.sql").read_text(encoding="utf-8")
                 stamp = f"PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {FORMAT};"

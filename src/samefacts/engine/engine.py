@@ -65,7 +65,6 @@ class Engine:
         self._accounts: dict[str, Account] = {}
         self._models: list[_Model] = []
         self._batches: dict[Account, Batches] = {}
-        self._opening = asyncio.Lock()
         self._senders: list[Sender] = []
         self._cluster: Cluster | None = None
         self._stack = AsyncExitStack()
@@ -117,7 +116,8 @@ class Engine:
             BudgetSpent: Some items were not asked. All those with a stored reply were answered.
             ModelChanged: Answers given so far, to any `ask` of this model, may be stale.
         """
-        model = await self._model(settings)
+        model = self._model(settings)
+        await self._find_jobs(model)
         account = model.account
         asking = Asking(on_answer, self._ledger.count_done)
         account.askings.add(asking)
@@ -172,26 +172,24 @@ class Engine:
         else:
             await self._open_lane(model).put(call, asking)
 
-    async def _model(self, settings: ModelSettings) -> _Model:
-        async with self._opening:
-            model = next((model for model in self._models if model.settings == settings), None)
-            if model is None:
-                keys = Keys(registry.identity(settings, self._folder))
-                model = _Model(
-                    settings, self._accounts.get(keys.identity) or Account(self._store, self._ledger, keys)
-                )
-                if keys.identity not in self._accounts:
-                    await self._find_jobs(model)
-                self._accounts[keys.identity] = model.account
-                self._models.append(model)
+    def _model(self, settings: ModelSettings) -> _Model:
+        model = next((model for model in self._models if model.settings == settings), None)
+        if model is None:
+            keys = Keys(registry.identity(settings, self._folder))
+            account = self._accounts.setdefault(keys.identity, Account(self._store, self._ledger, keys))
+            self._models.append(model := _Model(settings, account))
         self._store.evidence.add_model(self._store.run, settings.title, model.account.keys)
         return model
 
     async def _find_jobs(self, model: _Model) -> None:
         """Note the jobs that earlier runs paid for, which even a run without `batch` waits for."""
-        for stored in self._store.evidence.open_jobs(model.account.keys.identity):
-            if job := stored if stored.name else await self._open_batches(model).recover(stored):
-                model.account.jobs.update(dict.fromkeys(job.keys, job))
+        account = model.account
+        async with account.finding_jobs:
+            while account.unread_jobs:
+                stored = account.unread_jobs[-1]
+                if job := stored if stored.name else await self._open_batches(model).recover(stored):
+                    account.jobs.update(dict.fromkeys(job.keys, job))
+                account.unread_jobs.pop()
 
     def _open_lane(self, model: _Model) -> Lane:
         if model.lane is None:

@@ -183,6 +183,11 @@ class Evidence:
                 into.add_request(key, Keys(exchange.identity), exchange.request)
                 into._db.write(_INSERT, (run, *self._db.row(f"SELECT {_ROW} {_LIVE}", key)))
 
+    def has_replies(self, identity: str) -> bool:
+        return bool(
+            self._db.row("SELECT 1 FROM answers WHERE identity = ? AND outcome IS NOT NULL", identity)
+        )
+
     def model_names(self, identity: str, *, latest: int = -1) -> set[str]:
         """Return the names that a model's live replies gave, or only its `latest` replies."""
         rows = self._db.rows(

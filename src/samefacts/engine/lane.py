@@ -131,13 +131,18 @@ class Lane(Sender):
             wait = f"{answer.retry_after:,.0f} seconds"
             self._give_up(ModelDownError, f"the provider asks for a wait of {wait}. {answer.message}")
         elif (pause := self._throttle.failed(call, answer, sent_at=sent_at, now=now)) is None:
-            if self._throttle.outage:
+            if self._throttle.outage or self._never_answered():
                 self._give_up(ModelDownError, f"no call is getting through. The last error: {answer.message}")
         elif not self._stopped:
             self._retrying[call] = answer
             self._loop.call_later(pause, self._retry, call)
             return
         self._account.settle(self._settings, call, answer, seconds=now - sent_at)
+
+    def _never_answered(self) -> bool:
+        """Return whether the last open call has failed, of a model that has no reply in the store."""
+        account = self._account
+        return len(account.open) == 1 and not account.store.evidence.has_replies(account.keys.identity)
 
     def _give_up(self, kind: type[ModelError], reason: str) -> None:
         title = self._settings.title

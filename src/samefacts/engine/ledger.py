@@ -15,6 +15,10 @@ class Calls:
     failed: int = 0
 
 
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 0.1 else f"${amount:.4f}"
+
+
 class Ledger:
     """Running totals.
 
@@ -70,6 +74,6 @@ class Ledger:
         if self.options.max_calls is not None and self.sent >= self.options.max_calls:
             return f"Stopped at --max-calls {self.options.max_calls:,}. Run the same command to continue."
         return (
-            f"Stopped at ${self.spent:,.4g}, since another call might pass --max-cost "
+            f"Stopped at {dollars(self.spent)}, since another call might pass --max-cost "
             f"{self.options.max_cost:g}. Run the same command to continue."
         )

@@ -12,7 +12,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from samefacts.engine.ledger import Ledger
+from samefacts.engine.ledger import Ledger, dollars
 
 _PLAIN_LINE_SECONDS = 15
 
@@ -89,11 +89,11 @@ def describe(ledger: Ledger) -> str:
     """Return the calls and spend so far in a few words."""
     calls = ledger.calls
     parts = [f"{calls.sent:,} sent", f"{calls.reused:,} reused", f"{calls.failed:,} failed"]
-    dollars = f"${ledger.spent:,.2f}" if ledger.spent >= 0.1 else f"${ledger.spent:.4f}"
+    spent = dollars(ledger.spent)
     if ledger.unpriced:
-        parts.append(f"{dollars} and some of unknown cost" if ledger.spent else "cost unknown")
+        parts.append(f"{spent} and some of unknown cost" if ledger.spent else "cost unknown")
     elif ledger.spent:
-        parts.append(f"{dollars} spent")
+        parts.append(f"{spent} spent")
     return "Calls: " + ", ".join(parts)
 
 

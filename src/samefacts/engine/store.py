@@ -69,6 +69,8 @@ class Store:
         """
         with (open_for_writing if write else open_for_reading)(Path(folder)) as database:
             store = cls(database)
+            if not write and not store.run:
+                raise StoreError(f"{database.path} holds no run yet.")
             yield store
             store.take_over()
 
