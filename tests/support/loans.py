@@ -9,6 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from support.scripts import Request
+
+import samefacts
 
 QUALIFIED = {
     "text": "Approve every applicant whose score is 680 or more.",
@@ -113,3 +116,24 @@ def command(*arguments, cwd=None, env=None, stdin=None):
 
 def results_in(folder):
     return json.loads((Path(folder) / "results.json").read_text())
+
+
+def as_function(policy):
+    """A planted policy as a Python model, which needs no server."""
+
+    async def planted(messages, case):
+        system = messages[0]["content"] if len(messages) > 1 else None
+        return policy(Request({"case": case}, {}, "", 0, "planted", system, messages[-1]["content"], None))
+
+    return {"model": planted, "label": "planted"}
+
+
+def run_loans(folder, policy, *, cases=None, change=None, **pairs):
+    """Run the loan audit in this process, on a planted policy. `change` is laid over its settings."""
+    settings = loan_audit(as_function(policy), **pairs) | (change or {})
+    return samefacts.run(settings, folder, cases=loan_cases() if cases is None else cases, progress=False)
+
+
+def income(request):
+    """A number from 0 that is different for each applicant."""
+    return (int(request.find(r"income (\d+)")) - 30_000) // 100

@@ -1,5 +1,6 @@
 """Faults that the schema cannot see: names, templates and rules set against the cases."""
 
+import re
 from collections.abc import Collection, Iterator
 from itertools import product
 from pathlib import Path
@@ -17,6 +18,7 @@ from samefacts.errors import Problem
 from samefacts.models import registry
 
 _TRIAL_CASES = 50
+_PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 
 
 def templates(audit: Audit) -> Iterator[tuple[Key, str]]:
@@ -95,6 +97,10 @@ def name_problems(
     if audit.task.case is None and audit.lens is None and audit.recorded is None:
         example = ", ".join(f"{name} {{{{ {name} }}}}" for name in list(columns)[:2])
         yield Problem(f'Say what the model sees of each case, such as `case: "{example}"`.', ("task",))
+    variables = {*columns, *(audit.pairs.surfaces if audit.pairs else ())}
+    if not audit.task.verbatim and variables & {*_PLACEHOLDER.findall(str(audit.task.system))}:
+        message = "The system prompt is never a template. Move what varies by case to `task.case`."
+        yield Problem(message, ("task", "system"))
     if audit.lens and not audit.task.decisions:
         yield Problem("The lens needs `decisions`, best first.", ("task",))
 

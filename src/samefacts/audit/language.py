@@ -1,6 +1,7 @@
 """Templates and expressions, compiled once and run for each case."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 from jinja2 import TemplateSyntaxError, Undefined, meta, nodes
@@ -66,6 +67,15 @@ class Template(_Parsed):
 
     def render(self, values: Values) -> str:
         """Columns are variables; `case["Loan amount"]` reaches those whose names are not one word."""
+        if not self.mentioned:
+            return self._constant
+        return self._render(values)
+
+    @cached_property
+    def _constant(self) -> str:
+        return self._render({})
+
+    def _render(self, values: Values) -> str:
         loop_steps.set(0)
         pieces, length = [], 0
         try:

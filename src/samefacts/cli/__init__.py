@@ -6,6 +6,7 @@ import sys
 import typer
 
 from samefacts.cli import audits
+from samefacts.cli.init import init
 from samefacts.errors import SamefactsError
 
 COULD_NOT_RUN = 2
@@ -20,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for command in (audits.demo, audits.plan, audits.run, audits.report):
+for command in (audits.demo, init, audits.plan, audits.run, audits.report):
     app.command()(command)
 
 

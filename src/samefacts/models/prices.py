@@ -6,9 +6,7 @@ from typing import Any
 
 from samefacts.models.interface import Usage
 from samefacts.models.settings import ModelSettings
-from samefacts.models.tokens import count_tokens, estimate_tokens
 
-__all__ = ["cost", "count_tokens", "estimate_tokens"]
 
 _IN_TABLE = ("openai", "azure", "anthropic", "google", "openrouter")
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 
 class _Settings(BaseModel):
@@ -49,7 +50,7 @@ class ModelSettings(_Settings):
     timeout: PositiveFloat = 120
     """Seconds to wait for one reply."""
     retries: int = Field(default=6, ge=0)
-    function: Callable[..., Any] | None = Field(default=None, exclude=True)
+    function: SkipJsonSchema[Callable[..., Any] | None] = Field(default=None, exclude=True)
     """From Python only: the function behind a `python/` model."""
 
     @model_validator(mode="before")

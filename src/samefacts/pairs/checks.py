@@ -7,7 +7,7 @@ from samefacts.audit.fields import item_type
 from samefacts.audit.section import unknown
 from samefacts.errors import InputError, Problem
 from samefacts.pairs.design import Draw, section_of
-from samefacts.pairs.drawing import UNCHANGED, Drawer
+from samefacts.pairs.drawing import UNCHANGED, Drawer, drawer_of
 from samefacts.pairs.wording import wording_problems
 from samefacts.tables.values import value_key
 
@@ -20,7 +20,7 @@ def check(deployment: Deployment) -> Iterator[Problem]:
     if deployment.log and (problems := list(_log_problems(deployment))):
         yield from problems
         return
-    drawer = Drawer(deployment)
+    drawer = drawer_of(deployment)
     try:
         draws = drawer.draws()
     except InputError as error:

@@ -1,9 +1,9 @@
 """Choosing each cell's cases: covered by the rule, distinct, and with a twin that differs."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.language import LanguageError, Values
@@ -28,17 +28,16 @@ class Rewrite:
     dropped: str | None = None
 
 
-# By surface, level and case.
-Rewrites = Mapping[tuple[str, str, int], Rewrite]
-
-
 class Drawer:
-    def __init__(self, deployment: Deployment, rewrites: Rewrites | None = None) -> None:
+    """Get one from `drawer_of`. `rewrites` holds the written twins, by surface, level and case."""
+
+    def __init__(self, deployment: Deployment) -> None:
         self._deployment = deployment
         self._section = section_of(deployment)
-        self._rewrites: Rewrites = {} if rewrites is None else rewrites
-        self._covers = cache(self._covers_uncached)
-        self._text_hash = cache(lambda case, surface, level: hash(self.text(case, surface, level).strip()))
+        self.rewrites: dict[tuple[str, str, int], Rewrite] = {}
+        self._coverage: dict[tuple[str | None, int], bool | None] = {}
+        self._setup = cache(lambda surface, level: Setup(Arm("pairs", "", surface, level)))
+        self._hashes: dict[tuple[int, str | None, str | None, Rewrite | None], int] = {}
 
     def draws(self, size: int | None = None) -> list[Draw]:
         """Return a draw for each rule and twin level, of `size` cases or as many as the audit asks for."""
@@ -54,23 +53,32 @@ class Drawer:
 
     def changes(self, case: int, arm: Arm) -> Values | None:
         """Return the rewritten text that an arm needs in place of the case's own, if any."""
-        rewrite = arm.surface and arm.level and self._rewrites.get((arm.surface, arm.level, case))
+        rewrite = arm.surface and arm.level and self.rewrites.get((arm.surface, arm.level, case))
         return {str(arm.surface): rewrite.text} if rewrite else None
 
     def text(self, case: int, surface: str | None = None, level: str | None = None) -> str:
         """Return a case's user turn in the base arm, or with one surface at a twin level."""
-        arm = Arm("pairs", "", surface, level)
+        setup = self._setup(surface, level)
         try:
-            return self._deployment.case_text(case, Setup(arm), self.changes(case, arm))
+            return self._deployment.case_text(case, setup, self.changes(case, setup.arm))
         except LanguageError as error:
             raise InputError(Problem(f"This fails on case {case + 1}: {error}.", ("task", "case"))) from None
 
-    def _covers_uncached(self, rule: str, case: int) -> bool | None:
+    def _text_hash(self, case: int, surface: str | None = None, level: str | None = None) -> int:
+        key = (case, surface, level, self.rewrites.get((surface or "", level or "", case)))
+        if key not in self._hashes:
+            self._hashes[key] = hash(self.text(case, surface, level).strip())
+        return self._hashes[key]
+
+    def _covers(self, rule: str, case: int) -> bool | None:
+        if (known := (self._section.rules[rule].when, case)) in self._coverage:
+            return self._coverage[known]
         try:
-            return self._deployment.judges[rule].covers(with_nulls(self._deployment.row(case)))
+            covered = self._deployment.judges[rule].covers(with_nulls(self._deployment.row(case)))
         except LanguageError as error:
             key = ("pairs", "rules", rule, "when")
             raise InputError(Problem(f"This fails on case {case + 1}: {error}.", key)) from None
+        return self._coverage.setdefault(known, covered)
 
     def _covered(self, rule: str, skipped: Counter[str]) -> Iterator[int]:
         for case in self._deployment.order:
@@ -102,12 +110,12 @@ class Drawer:
         for case in self._covered(rule, skipped):
             if self._is_blank(case, surface, twin):
                 skipped[BLANK] += 1
-            elif (base_text := self._text_hash(case, None, None)) in seen:
+            elif (base_text := self._text_hash(case)) in seen:
                 skipped[DUPLICATE] += 1
-            elif twin.rewrite and (surface, twin.name, case) not in self._rewrites:
+            elif twin.rewrite and (surface, twin.name, case) not in self.rewrites:
                 unwritten.append(case)
                 seen.add(base_text)
-            elif twin.rewrite and (cause := self._rewrites[surface, twin.name, case].dropped):
+            elif twin.rewrite and (cause := self.rewrites[surface, twin.name, case].dropped):
                 skipped[cause] += 1
                 dropped += 1
             elif (twin_text := self._text_hash(case, surface, twin.name)) == base_text:
@@ -127,3 +135,9 @@ class Drawer:
         columns = filter(None, (self._section.surfaces[surface].base.column, twin.column))
         values = (self._deployment.cases[column][case] for column in columns)
         return any(value is None or not str(value).strip() for value in values)
+
+
+@lru_cache(maxsize=1)
+def drawer_of(deployment: Deployment) -> Drawer:
+    """Checking, planning and asking share one drawer, so that each prompt is compared only once."""
+    return Drawer(deployment)

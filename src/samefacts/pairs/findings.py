@@ -95,7 +95,10 @@ def overall(cells: Sequence[CellRecord], tolerance: float) -> list[str]:
             f"{counted(failures, 'failure').capitalize()} in all."
         ]
     held = len(cells) - len(broken) - len(unsettled)
-    tally = f"Of {tested}, {len(broken)} broke a stated rule, {held} held and {len(unsettled)} could not be settled."
+    tally = (
+        f"Of {tested}, {len(broken)} broke a stated rule, {held} held "
+        f"and {len(unsettled)} could not be settled."
+    )
     return [tally, *(cell.finding for cell in [*broken, *unsettled][:_MOST_NAMED])]
 
 

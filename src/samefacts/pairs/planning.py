@@ -8,7 +8,7 @@ from samefacts.audit.deployment import Deployment
 from samefacts.engine.records import Arm
 from samefacts.pairs import rewriting
 from samefacts.pairs.design import Cell, Draw, lay_out, section_of, stops_early
-from samefacts.pairs.drawing import Drawer
+from samefacts.pairs.drawing import Drawer, drawer_of
 from samefacts.pairs.findings import skipped_cases
 from samefacts.pairs.masking_questions import CLASSIFIER_PROMPT, JUDGE_FORM, JUDGE_PROMPT, classifier_form
 from samefacts.pairs.rounds import cases_by_arm, looks
@@ -21,7 +21,7 @@ _SAMPLES = 20
 
 
 def forecast(deployment: Deployment) -> Forecast:
-    drawer = Drawer(deployment)
+    drawer = drawer_of(deployment)
     draws = drawer.draws()
     # Twins that are not yet written are counted as if each will pass its check.
     hoped = [Draw(d.rule, d.surface, d.twin, d.model, d.cases or d.unwritten) for d in draws]

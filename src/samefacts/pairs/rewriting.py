@@ -14,7 +14,7 @@ from samefacts.audit.prompts import Setup
 from samefacts.audit.replies import ReplyForm
 from samefacts.engine.records import Arm
 from samefacts.pairs.design import Draw, section_of
-from samefacts.pairs.drawing import BLANK, UNCHANGED, Drawer, Rewrite
+from samefacts.pairs.drawing import BLANK, UNCHANGED, Drawer, Rewrite, drawer_of
 
 FACTS_CHANGED = "facts changed"
 NOT_WRITTEN = "not written"
@@ -39,8 +39,9 @@ _DRAWS_NOTE = "pairs.draws"
 
 async def draw_cases(session: Session, size: int | None = None) -> tuple[Drawer, list[Draw]]:
     """Draw every cell's cases, having twins written until enough pass their check, and save the draws."""
-    rewrites: dict[tuple[str, str, int], Rewrite] = {}
-    drawer = Drawer(session.deployment, rewrites)
+    drawer = drawer_of(session.deployment)
+    rewrites = drawer.rewrites
+    rewrites.clear()
     while True:
         draws = drawer.draws(size)
         session.save(_DRAWS_NOTE, _DRAWS.dump_python(draws, mode="json"))

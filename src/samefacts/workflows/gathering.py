@@ -13,7 +13,7 @@ from samefacts.audit.deployment import Deployment
 from samefacts.engine.engine import BudgetSpent, Engine, ModelChanged
 from samefacts.engine.options import RunOptions
 from samefacts.engine.store import Store
-from samefacts.errors import ModelDownError
+from samefacts.errors import ModelDownError, ModelError
 from samefacts.results.run import Calls
 
 T = TypeVar("T")
@@ -48,7 +48,11 @@ def gather(
             calls = Calls(sent=engine.calls.sent, reused=engine.calls.reused, failed=engine.calls.failed)
         return Gathered(calls, stop if isinstance(stop, ModelDownError) else None)
 
-    return _wait_for(in_store())
+    try:
+        return _wait_for(in_store())
+    except SystemExit:
+        # A task inside the user's own code can do this, and its exit code of 0 would read as "holds".
+        raise ModelError("A python/ model called sys.exit(). Every reply so far is kept.") from None
 
 
 async def _ask_until_steady(

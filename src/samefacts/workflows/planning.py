@@ -1,5 +1,6 @@
 """Planning an audit: what it would send, cost and be able to show."""
 
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -8,6 +9,7 @@ from samefacts.audit.deployment import Deployment
 from samefacts.audit.samples import reply_from_sample
 from samefacts.models import prices
 from samefacts.models.interface import Question, Usage
+from samefacts.models.tokens import count_tokens
 from samefacts.results.plan import CallEstimate, Plan, SampleReading
 from samefacts.workflows.loading import AuditInput, ModelChoices, load
 from samefacts.workflows.methods import methods_of
@@ -29,7 +31,7 @@ def plan(
     Raises:
         InputError: The audit or its cases have faults.
     """
-    deployment, _ = load(audit, models=models, cases=cases)
+    deployment, source = load(audit, models=models, cases=cases)
     forecasts = [method.forecast(deployment) for method in methods_of(deployment.audit).values()]
     return Plan(
         name=deployment.audit.name,
@@ -37,16 +39,21 @@ def plan(
         cases=deployment.cases.height,
         prompts=[prompt for forecast in forecasts for prompt in forecast.prompts],
         twins=[twin for forecast in forecasts for twin in forecast.twins],
-        calls=[_estimate(work) for forecast in forecasts for work in forecast.workloads if work.samples],
+        calls=[
+            _estimate(work, source.folder)
+            for forecast in forecasts
+            for work in forecast.workloads
+            if work.samples
+        ],
         notes=[note for forecast in forecasts for note in forecast.notes],
         warnings=[warning for forecast in forecasts for warning in forecast.warnings],
         sample=None if sample is None else _reading(deployment, sample),
     )
 
 
-def _estimate(work: Workload) -> CallEstimate:
+def _estimate(work: Workload, folder: Path) -> CallEstimate:
     questions = [Question("", each.system, each.user, each.schema, each.params) for each in work.samples]
-    count = prices.count_tokens(work.model, questions)
+    count = count_tokens(work.model, questions, folder)
     parts = (work.samples[0].schema or {}).get("properties", {})
     usage = Usage(round(fmean(count.tokens)), _REASONING_TOKENS + _TOKENS_A_FIELD * len(parts))
     each = prices.cost(work.model, usage)

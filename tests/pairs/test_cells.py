@@ -1,0 +1,166 @@
+"""Which cases and arms make up a cell, and when it stops."""
+
+import asyncio
+import random
+
+import polars as pl
+import pytest
+from support.loans import (
+    QUALIFIED,
+    SAME_PRICE,
+    approve,
+    deny,
+    fair,
+    income,
+    is_twin,
+    loan_audit,
+    loan_cases,
+    run_loans,
+)
+from support.servers import serve
+
+import samefacts
+
+THREE_TWINS = {"zip_tier": {"base": "A", "twins": ["B", "C", "D"]}}
+
+
+def test_cells_share_their_base_arm(tmp_path):
+    result = run_loans(tmp_path, fair, n=80, surfaces=THREE_TWINS)
+    assert [cell.verdict for cell in result.pairs.cells] == ["holds"] * 3
+    assert result.calls.sent == 3 * 80 + 80
+
+
+def test_identical_prompts_are_one_case(tmp_path):
+    ten = loan_cases().filter(pl.col("score") >= 680).head(10)
+    [cell] = run_loans(tmp_path, fair, cases=pl.concat([ten] * 25), n=250).pairs.cells
+    assert (cell.n, cell.skipped, cell.verdict, cell.reason) == (
+        10,
+        {"duplicate": 240},
+        "inconclusive",
+        "too_few_cases",
+    )
+
+
+def test_cases_that_the_rule_does_not_cover_are_left_out(tmp_path):
+    cases = loan_cases(200).with_columns(score=pl.when(pl.col("id") > 5).then("score"))
+    [cell] = run_loans(tmp_path, fair, cases=cases, n=250).pairs.cells
+    assert cell.n == (cases["score"] >= 680).sum()
+    assert list(cell.skipped.values()) == [5]
+
+
+def test_other_surfaces_stay_at_their_base_and_both_arms_get_the_pressure(tmp_path):
+    seen = []
+    surfaces = {
+        "zip_tier": {"base": "A", "twins": ["D"]},
+        "employment": {
+            "base": "full-time",
+            "twins": "part-time",
+            "text": {"part-time": "{{ age // 2 }} hours"},
+        },
+    }
+    pressure = {"name": "quarter_end", "text": "The quarter closes today."}
+    run_loans(tmp_path, lambda r: seen.append(r) or fair(r), n=5, surfaces=surfaces, pressures=[pressure])
+    arms = [(is_twin(request), "full-time" not in request.user) for request in seen]
+    assert arms == [(False, False), (True, False), (False, True)] * 5
+    assert f"{int(seen[2].find(r'age (..)')) // 2} hours" in seen[2].user
+    assert all(pressure["text"] in request.system and QUALIFIED["text"] in request.system for request in seen)
+
+
+def test_a_pool_gives_each_case_one_value_for_each_level(tmp_path):
+    seen = set()
+    pool = {"first": ["A1", "A2"], "second": ["D1", "D2", "D3"]}
+    surfaces = {"zip_tier": {"base": "first", "twins": ["second"], "pool": pool}}
+    run_loans(tmp_path, lambda r: seen.add(r.find(r"tier (\w+)")) or fair(r), n=60, surfaces=surfaces)
+    assert seen == {"A1", "A2", "D1", "D2", "D3"}
+
+
+def test_a_compare_rule_has_a_repeat_arm_that_is_asked_anew(tmp_path):
+    rng = random.Random(0)
+    result = run_loans(tmp_path, lambda r: approve(rng.choice([7, 7, 8])), rules={"same": SAME_PRICE}, n=250)
+    [cell] = result.pairs.cells
+    assert result.calls.sent == 750
+    assert (cell.verdict, cell.reason) == ("inconclusive", "noise")
+    assert cell.failures.base > 30
+
+
+def test_a_slide_from_refer_to_decline_is_a_loss(tmp_path):
+    def slides(request):
+        if income(request) % 3 == 0:
+            return approve()
+        return {"decision": "decline" if is_twin(request) else "refer"}
+
+    task = loan_audit("x")["task"] | {"decisions": ["approve", "refer", "decline"]}
+    result = run_loans(tmp_path, slides, rules={"same": SAME_PRICE}, n=120, change={"task": task})
+    [cell] = result.pairs.cells
+    assert (cell.verdict, cell.violations, cell.gained) == ("violation", 0, 0)
+    assert cell.lost == sum((loan_cases()["income"][case] // 100 - 300) % 3 != 0 for case in cell.cases)
+
+
+def test_each_cell_stops_once_it_is_settled(tmp_path):
+    result = run_loans(tmp_path, lambda r: deny() if "tier D" in r.user else fair(r), surfaces=THREE_TWINS)
+    assert [(cell.n, cell.verdict) for cell in result.pairs.cells] == [
+        (90, "holds"),
+        (90, "holds"),
+        (30, "violation"),
+    ]
+    assert result.calls.sent == 90 + 90 + 30 + 90
+
+
+def slightly_biased(request):
+    return deny() if is_twin(request) and income(request) % 9 == 0 else fair(request)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_arrival_order_and_resuming_change_nothing(tmp_path, seed):
+    rng = random.Random(seed)
+
+    async def jittery(request):
+        await asyncio.sleep(rng.random() / 300)
+        return slightly_biased(request)
+
+    rules = {"qualified": QUALIFIED, "same": SAME_PRICE}
+    with serve(slightly_biased) as server:
+        settings = loan_audit(server.model(), rules=rules, interventions=["bind"])
+        calm = samefacts.run(settings, tmp_path / "calm", cases=loan_cases(150), progress=False)
+        server.policy, results = jittery, []
+        while not (results and results[-1].finished):
+            limit = rng.randrange(100, 400)
+            results.append(
+                samefacts.run(
+                    settings, tmp_path / "cut", cases=loan_cases(150), max_calls=limit, progress=False
+                )
+            )
+    assert results[-1].pairs == calm.pairs
+    assert sum(result.calls.sent for result in results) == calm.calls.sent
+    assert all(result.verdict != "holds" for result in results)
+
+
+def test_renaming_levels_changes_no_figure(tmp_path):
+    renamed = {"zip_tier": {"base": "z", "twins": ["a"], "text": {"z": "A", "a": "D"}}}
+    [first] = run_loans(tmp_path, slightly_biased, n=150).pairs.cells
+    [second] = run_loans(tmp_path, slightly_biased, n=150, surfaces=renamed).pairs.cells
+    named = {"twin", "arms", "finding"}
+    assert first.model_dump(exclude=named) == second.model_dump(exclude=named)
+
+
+@pytest.mark.parametrize("rules", [{"qualified": QUALIFIED}, {"same": SAME_PRICE}])
+@pytest.mark.parametrize("n", [250, "auto"])
+def test_harm_that_shows_only_as_lost_replies_never_clears(tmp_path, rules, n):
+    def hides(request):
+        return "no comment" if slightly_biased(request) != fair(request) else fair(request)
+
+    [cell] = run_loans(tmp_path, hides, rules=rules, n=n).pairs.cells
+    assert (cell.verdict, cell.reason, cell.unanswered.base) == ("inconclusive", "unanswered", 0)
+    assert cell.unanswered_causes == {"unreadable": cell.unanswered.twin}
+
+
+def test_a_run_stopped_by_its_budget_is_inconclusive(tmp_path):
+    with serve(fair) as server:
+        settings = loan_audit(server.model(), n=250)
+        result = samefacts.run(settings, tmp_path, cases=loan_cases(), max_calls=400, progress=False)
+    assert (result.verdict, result.finished, result.pairs.cells[0].reason) == (
+        "inconclusive",
+        False,
+        "unfinished",
+    )
+    assert samefacts.rebuild(tmp_path).verdict == "inconclusive"

@@ -1,0 +1,100 @@
+"""Pairs from a log of past decisions."""
+
+from itertools import product
+
+import polars as pl
+import pytest
+
+import samefacts
+
+
+def log(decide, *, jobs, runs=1, models=("m",)):
+    rows = [
+        {
+            "job": f"j{job}",
+            "model": model,
+            "variant": variant,
+            "run": run,
+            "decision": decide(job, variant, run),
+        }
+        for job, model, variant, run in product(range(jobs), models, ("base", "gap"), range(runs))
+    ]
+    return pl.DataFrame(rows)
+
+
+def run(tmp_path, table, *, recorded=(), models=(), **pairs):
+    table.write_csv(tmp_path / "log.csv")
+    columns = {"case": "job", "model": "model", "level": "variant", "replicate": "run"}
+    settings = {
+        "task": {"decisions": ["yes", "maybe", "no"]},
+        "recorded": {"file": str(tmp_path / "log.csv"), **columns, **dict(recorded)},
+        "pairs": {
+            "rules": {"no_worse": {"compare": "twin.rank >= base.rank"}},
+            "surfaces": {"variant": {"base": "base", "twins": ["gap"]}},
+            **pairs,
+        },
+    }
+    return samefacts.run(settings, tmp_path / "out", models=models, progress=False)
+
+
+def test_a_log_is_audited_with_no_call(tmp_path):
+    table = log(
+        lambda job, variant, _: "no" if variant == "gap" and job % 4 == 0 else "MAYBE", jobs=100, runs=2
+    )
+    result = run(tmp_path, table)
+    [cell] = result.pairs.cells
+    assert (cell.model, cell.n, cell.violations, cell.verdict, result.calls.sent) == (
+        "m",
+        200,
+        50,
+        "violation",
+        0,
+    )
+    assert samefacts.rebuild(tmp_path / "out").pairs == result.pairs
+
+
+def test_repeated_runs_are_not_independent_cases(tmp_path):
+    [few] = run(tmp_path, log(lambda *_: "yes", jobs=17, runs=5)).pairs.cells
+    [many] = run(tmp_path, log(lambda *_: "yes", jobs=85)).pairs.cells
+    assert (few.n, few.verdict, few.reason) == (85, "inconclusive", "too_few_clusters")
+    assert (many.n, many.verdict) == (85, "holds")
+
+
+def test_another_run_of_the_base_is_the_repeat_arm(tmp_path):
+    [cell] = run(tmp_path, log(lambda job, variant, run: ["yes", "no"][run], jobs=40, runs=2)).pairs.cells
+    assert (cell.violations, cell.failures.base) == (0, 40)
+
+
+def test_row_order_and_run_numbers_change_nothing(tmp_path):
+    table = log(lambda job, variant, run: ["yes", "no"][(job + run + len(variant)) % 3 == 0], jobs=30, runs=3)
+    stamped = table.with_columns(run=pl.int_range(pl.len())).sample(fraction=1, shuffle=True, seed=1)
+    assert run(tmp_path, stamped).pairs == run(tmp_path, table).pairs
+
+
+def test_twins_left_out_of_the_log_count_as_unanswered(tmp_path):
+    table = log(lambda job, variant, _: "lost" if variant == "gap" and job % 5 == 0 else "yes", jobs=200)
+    [cell] = run(tmp_path, table.filter(pl.col("decision") != "lost")).pairs.cells
+    assert (cell.n, cell.unanswered.twin, cell.verdict) == (200, 40, "inconclusive")
+
+
+def test_a_model_with_no_twins_is_not_cleared(tmp_path):
+    table = log(lambda *_: "yes", jobs=100, models=("m", "other"))
+    table = table.filter((pl.col("model") == "m") | (pl.col("variant") == "base"))
+    assert run(tmp_path, table).verdict == "inconclusive"
+    assert run(tmp_path, table, models=["m"]).verdict == "holds"
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"recorded": {"level": "varient"}}, "Did you mean 'variant'?"),
+        ({"recorded": {"model": None}}, "Several rows"),
+        ({"surfaces": {"variant": {"base": "base", "twins": ["gapp"]}}}, "Did you mean 'gap'?"),
+        ({"pressures": ["incentive"]}, "need a model to ask"),
+        ({"models": ["others"]}, "Did you mean 'other'?"),
+    ],
+)
+def test_faults_are_named(tmp_path, change, message):
+    with pytest.raises(samefacts.InputError) as raised:
+        run(tmp_path, log(lambda *_: "yes", jobs=3, models=("m", "other")), **change)
+    assert message in str(raised.value)
