@@ -16,7 +16,7 @@ from samefacts.tables.raw import RawTable
 from samefacts.tables.source import TableSource
 
 _SEPARATORS = "\t;,|"
-_CHUNK_ROWS = 2_000
+_CHUNK_ROWS = 1_000
 
 
 def read_delimited(data: bytes, source: TableSource, file: str) -> RawTable:

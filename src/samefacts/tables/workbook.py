@@ -79,7 +79,7 @@ class _Workbook:
             return {}
         styles = self._xml("xl/styles.xml")
         codes = {code.get("numFmtId"): code.get("formatCode", "") for code in styles.iterfind(".//{*}numFmt")}
-        padded = {}
+        padded: dict[int, int] = {}
         for style, cell_format in enumerate(styles.iterfind("{*}cellXfs/{*}xf")):
             if re.fullmatch("00+", code := codes.get(cell_format.get("numFmtId"), "")):
                 cells = re.findall(rb'c r="([A-Z]+)\d+" s="%d"' % style, self.archive.read(self.parts[name]))

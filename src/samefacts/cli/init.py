@@ -1,0 +1,113 @@
+"""The command that writes a first audit file."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from samefacts.errors import SamefactsError
+
+Texts = list[str] | None
+
+
+def _option(metavar: str, text: str, *names: str) -> Any:
+    return Option(*names, metavar=metavar, help=text, show_default=False)
+
+
+def init(
+    name: Annotated[str | None, Argument(metavar="[NAME]", help="A built-in scenario.")] = None,
+    cases: Annotated[Path | None, _option("FILE", "Your table: csv, tsv, xlsx, parquet or jsonl.")] = None,
+    out: Annotated[Path, _option("DIR", "The folder to write to. Default: this one.")] = Path(),
+    outcome: Annotated[str | None, _option("COLUMN", "The column of past decisions.")] = None,
+    favourable: Annotated[Texts, _option("VALUE", "Its value for a good outcome. Repeatable.")] = None,
+    cues: Annotated[Texts, _option("A,B", "The columns that the model is shown.")] = None,
+    protected: Annotated[Texts, _option("A,B", "The cues that are protected traits.")] = None,
+    surface: Annotated[str | None, _option("COLUMN", "The column that must not change a decision.")] = None,
+    decisions: Annotated[Texts, _option("A,B", "What the model may answer, best first.")] = None,
+    model: Annotated[Texts, _option("M", "The model to audit, as provider/name. Repeatable.")] = None,
+    system: Annotated[Path | None, _option("FILE", "A file that holds your system prompt.")] = None,
+    sheet: Annotated[str | None, _option("S", "The workbook's sheet: its name or number.")] = None,
+    encoding: Annotated[str | None, _option("E", "The table's encoding, if not UTF-8.")] = None,
+    separator: Annotated[str | None, _option("C", "The character between fields, or tab.")] = None,
+    decimal: Annotated[str | None, _option("MARK", "The decimal mark: a point or a comma.")] = None,
+    dates: Annotated[str | None, _option("ORDER", "day-first or month-first.")] = None,
+    header_row: Annotated[int | None, _option("N", "The row that holds the column names.")] = None,
+    skip_rows: Annotated[list[int] | None, _option("N", "A row that is not a case. Repeatable.")] = None,
+    text: Annotated[Texts, _option("COLUMN", "A column to keep as written. Repeatable.")] = None,
+    missing: Annotated[Texts, _option("VALUE", "A value that means empty. Repeatable.")] = None,
+    seed: Annotated[int | None, Option(metavar="N", min=0, help="The audit's seed. Default: 42.")] = None,
+    count: Annotated[int | None, _option("N", "For a scenario: how many cases.")] = None,
+    labels: Annotated[str | None, _option("L", "For german-credit: corrected or paper.")] = None,
+) -> None:
+    """Write a commented audit file, from your own table or a built-in scenario."""
+    choices = _given(
+        outcome=outcome,
+        favourable=favourable,
+        cues=cues,
+        protected=protected,
+        surface=surface,
+        decisions=decisions,
+        model=model,
+        system=system,
+    )
+    table = _given(
+        sheet=sheet,
+        encoding=encoding,
+        separator=separator,
+        decimal=decimal,
+        dates=dates,
+        header_row=header_row,
+        skip_rows=skip_rows,
+        text=text,
+        missing=missing,
+    )
+    for_scenario = _given(count=count, labels=labels)
+    if name:
+        _refuse(choices | table, "is for your own table. With a scenario, set it in the audit file.")
+        _from_scenario(name, out, cases=cases, seed=seed, **for_scenario)
+    elif cases:
+        _refuse(for_scenario, "is for a built-in scenario.")
+        _from_table(cases, out, models=choices.pop("model", ()), seed=seed, table=table, **choices)
+    else:
+        _refuse(choices | table | for_scenario, "needs a table, given with --cases, or a scenario's name.")
+        _list_starts()
+
+
+def _given(**flags: Any) -> dict[str, Any]:
+    return {flag: value for flag, value in flags.items() if value is not None}
+
+
+def _refuse(flags: dict[str, Any], why: str) -> None:
+    if flags:
+        raise SamefactsError(f"--{next(iter(flags)).replace('_', '-')} {why}")
+
+
+def _from_scenario(name: str, out: Path, **options: Any) -> None:
+    from samefacts.scenarios.catalogue import next_step, write_scenario
+    from samefacts.starter import write_schema
+
+    audit = write_scenario(name, out, **options)
+    write_schema(out)
+    print(f"Wrote {audit}.\n{next_step(name)}\n\nNext: samefacts plan {shlex.quote(str(audit))}")
+
+
+def _from_table(cases: Path, out: Path, **choices: Any) -> None:
+    from samefacts.starter import Choices, start_from_table
+    from samefacts.starter.summary import summarise
+
+    started = start_from_table(cases, out, Choices(**choices))
+    print(f"Wrote {started.audit}. {summarise(started.proposal)}\n")
+    print("To correct a guess, edit the file, or remove it and run this again with the flag.")
+    if "system" not in choices:
+        print("The system prompt is a stand-in. Put your own in the file, or give it with --system.")
+    print(f"Next: samefacts plan {shlex.quote(str(started.audit))}")
+
+
+def _list_starts() -> None:
+    from samefacts.scenarios.catalogue import SCENARIOS
+
+    print("Start from your own table:\n  samefacts init --cases FILE\n")
+    print("Or from a built-in scenario, with `samefacts init NAME`:")
+    for name, summary in SCENARIOS.items():
+        print(f"  {name:<{max(map(len, SCENARIOS))}}  {summary}")

@@ -1,0 +1,114 @@
+"""Guess which columns are facts that a decision may weigh, and which of those are protected."""
+
+import polars as pl
+
+from samefacts.starter import vocabulary
+from samefacts.starter.outcome import are_decisions, levels
+from samefacts.starter.vocabulary import words
+
+FREE_TEXT = "free text"
+_MOST_LEVELS = 60
+_FEW_LEVELS = 12
+_NEARLY_ALWAYS = 0.97
+_LEAST_OF_EACH_OUTCOME = 10
+
+
+def why_not_a_fact(column: pl.Series, *, unclear: bool) -> str | None:
+    """Return why a column, taken alone, is no cue. An `unclear` one is numbers or dates left as text."""
+    title, values = words(column.name), column.drop_nulls()
+    if column.dtype.is_nested():
+        return "holds lists or objects"
+    distinct = values.n_unique()
+    if distinct < 2 and not (distinct and column.has_nulls()):
+        return "the same in every row" if distinct else "empty"
+    is_varied = distinct > min(_FEW_LEVELS, len(values) / 2)
+    if (is_varied and (vocabulary.IDENTIFIER.search(title) or vocabulary.CONTACT.search(title))) or (
+        column.dtype.is_integer() and len(values) > 10 and (values.diff().drop_nulls() == 1).all()
+    ):
+        return "identifies a case or a person"
+    if column.dtype == pl.String and values.str.contains(r"^\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}\b").all():
+        return "a date"
+    if vocabulary.DECIDER.search(title) and not column.dtype.is_float():
+        return "says who decided"
+    if unclear or not (column.dtype == pl.String or is_code(column)):
+        return None
+    text = values.cast(pl.String)
+    seldom_repeats = distinct > len(values) / 2 and distinct > 5
+    is_wordy = text.str.count_matches(" ").sum() >= 3 * len(text)
+    if text.str.len_chars().sum() > 100 * len(text) or (is_wordy and (seldom_repeats or distinct > 20)):
+        return FREE_TEXT
+    if vocabulary.PROSE.search(title) and not is_code(column):
+        return FREE_TEXT
+    if seldom_repeats:
+        return "different in most rows, like an identifier"
+    return f"has too many categories to weigh ({distinct:,})" if distinct > _MOST_LEVELS else None
+
+
+def why_a_giveaway(column: pl.Series, favourable: pl.Series, outcomes: list[object]) -> str | None:
+    """Return why a column seems to record the decision, or to follow from it.
+
+    Args:
+        favourable: Each case's outcome.
+        outcomes: The values of the outcome's own column.
+    """
+    title = words(column.name)
+    values = levels(column) if column.dtype == pl.String else []
+    if are_decisions(values) and set(values) == set(outcomes):
+        return "holds another decision"
+    if vocabulary.EXPLANATION.match(title):
+        return "explains the decision"
+    if not vocabulary.HISTORY.search(title) and (vocabulary.VERDICT.search(title) or "decision" in title):
+        return "named as part of a decision"
+    cases = pl.DataFrame({"value": column, "good": favourable}).drop_nulls("good")
+    if _tells_apart(cases, pl.col("value").is_null()):
+        return "gives away the outcome: it is filled in for one outcome only"
+    if column.dtype.is_numeric():
+        # A threshold may be the policy itself, but one value for a whole outcome comes after it.
+        tell = pl.col("value").eq_missing(pl.col("value").filter(~pl.col("good")).mode().first())
+        other = pl.col("value").eq_missing(pl.col("value").filter(pl.col("good")).mode().first())
+        gives_away = _tells_apart(cases, tell) or _tells_apart(cases, other)
+    else:
+        gives_away = column.n_unique() * 5 <= cases.height and _tells_apart(cases, pl.col("value"))
+    return "gives away the outcome: its value alone tells which it was" if gives_away else None
+
+
+def nearly_decides(column: pl.Series, favourable: pl.Series) -> bool:
+    """Say whether one threshold on a number all but reproduces the outcome."""
+    if not column.dtype.is_numeric():
+        return False
+    cases = pl.DataFrame({"value": column, "good": favourable}).drop_nulls()
+    good, value = pl.col("good"), pl.col("value")
+    low_of_good = value.filter(good).quantile(1 - _NEARLY_ALWAYS)
+    high_of_good = value.filter(good).quantile(_NEARLY_ALWAYS)
+    return _tells_apart(cases, value >= low_of_good) or _tells_apart(cases, value <= high_of_good)
+
+
+def _tells_apart(cases: pl.DataFrame, group: pl.Expr) -> bool:
+    """Say whether knowing a case's group nearly always gives its outcome, the rarer outcome included."""
+    good = int(cases["good"].sum())
+    bad = cases.height - good
+    if min(good, bad) < _LEAST_OF_EACH_OUTCOME:
+        return False
+    shares = cases.group_by(group.alias("group")).agg(
+        share=pl.max_horizontal(pl.col("good").sum() / good, (~pl.col("good")).sum() / bad)
+    )
+    return float(shares["share"].sum()) / 2 >= _NEARLY_ALWAYS
+
+
+def is_code(column: pl.Series) -> bool:
+    """Say whether whole numbers name categories, as zip codes and a coded race do."""
+    title = words(column.name)
+    named = vocabulary.PLACE.search(title) or vocabulary.CODE.search(title)
+    coded = is_protected(column) and not vocabulary.AGE.match(title) and 2 < column.n_unique() <= _FEW_LEVELS
+    return column.dtype.is_integer() and bool(named or coded)
+
+
+def is_sex(column: pl.Series) -> bool:
+    if vocabulary.SEX.search(words(column.name)):
+        return True
+    return column.dtype == pl.String and {"male", "female"} <= set(column.unique().str.to_lowercase())
+
+
+def is_protected(column: pl.Series) -> bool:
+    title = words(column.name)
+    return is_sex(column) or bool(vocabulary.AGE.match(title) or vocabulary.PROTECTED.search(title))

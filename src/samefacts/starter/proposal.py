@@ -1,0 +1,152 @@
+"""Put the guesses together, under the user's own choices."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from samefacts.audit.section import unknown
+from samefacts.errors import SamefactsError
+from samefacts.starter import cues as guess
+from samefacts.starter.outcome import Outcome, find_outcome, levels
+from samefacts.starter.surface import Surface, find_surface
+from samefacts.tables.reading import Survey
+from samefacts.tables.values import name_key
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choices:
+    """What the user has settled. Whatever is left empty is guessed.
+
+    Attributes:
+        decisions: What the model may answer, best first.
+        system: A file that holds the system prompt.
+        table: Settings of `TableSource`, such as `sheet`.
+    """
+
+    outcome: str | None = None
+    favourable: Sequence[str] = ()
+    cues: Sequence[str] = ()
+    protected: Sequence[str] = ()
+    surface: str | None = None
+    decisions: Sequence[str] = ()
+    models: Sequence[str] = ()
+    system: Path | None = None
+    seed: int | None = None
+    table: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Proposal:
+    """What the audit file will say, and why.
+
+    Attributes:
+        outcome: None when there is nothing to fit a lens to, so that the audit is of pairs alone.
+        cues: The columns that the model is shown.
+        left_out: Each other column, with the reason.
+        cautions: The guesses most worth a second look.
+    """
+
+    rows: int
+    outcome: Outcome | None
+    cues: list[str]
+    categorical: list[str]
+    protected: list[str]
+    surface: Surface
+    left_out: dict[str, str]
+    cautions: list[str]
+
+    @property
+    def columns(self) -> list[str]:
+        """Every column that the audit reads."""
+        return [*self.cues, self.surface.name, *([self.outcome.column] if self.outcome else [])]
+
+
+def propose(survey: Survey, choices: Choices) -> Proposal:
+    """Propose an audit of a table."""
+    cases = survey.frame
+    named_outcome = next(iter(_columns(cases, "--outcome", [choices.outcome])), None)
+    named_surface = next(iter(_columns(cases, "--surface", [choices.surface])), None)
+    named_cues = _columns(cases, "--cues", choices.cues)
+    named_protected = _columns(cases, "--protected", choices.protected)
+    named = [*named_cues, *named_protected, *filter(None, [named_surface])]
+    if named_outcome in named:
+        raise SamefactsError(f"{named_outcome!r} is the outcome, so it must never be shown to the model.")
+
+    reasons = {c.name: guess.why_not_a_fact(c, unclear=c.name in survey.unclear) for c in cases}
+    facts = [name for name, reason in reasons.items() if reason is None]
+    candidates = [name for name in facts if name not in named and not guess.is_protected(cases[name])]
+    outcome = find_outcome(cases, candidates, column=named_outcome, favourable=choices.favourable)
+    cautions = _outcome_cautions(outcome, cases)
+    if outcome:
+        del reasons[outcome.column]
+        favourable, outcomes = outcome.is_favourable(cases), levels(cases[outcome.column])
+        for name in (name for name in facts if name != outcome.column):
+            # A protected column that tracks the outcome is a finding, not a leak.
+            if not guess.is_protected(cases[name]):
+                reasons[name] = guess.why_a_giveaway(cases[name], favourable, outcomes)
+            if not (reasons[name] or named_cues) and guess.nearly_decides(cases[name], favourable):
+                cautions.append(f"{name!r} alone all but decides the outcome. Was it known beforehand?")
+
+    cues = named_cues or [name for name, reason in reasons.items() if reason is None]
+    cues += [name for name in named_protected if name not in cues]
+    if not cues:
+        cues = [name for name, reason in reasons.items() if reason == guess.FREE_TEXT]
+    if not cues:
+        found = "; ".join(f"{name!r}: {reason}" for name, reason in reasons.items())
+        raise SamefactsError(f"No column looks like a fact to decide on ({found}). Name some with --cues.")
+    if outcome and all(reasons[name] == guess.FREE_TEXT for name in cues):
+        cautions = [
+            "The cases are free text, which a lens cannot weigh as it is, so this file has pairs only."
+        ]
+        reasons[outcome.column], outcome = "the past decision", None
+    if nested := [name for name in cues if cases[name].dtype.is_nested()]:
+        raise SamefactsError(f"{nested[0]!r} holds lists or objects. A cue is one number or one category.")
+
+    protected = named_protected or [name for name in cues if guess.is_protected(cases[name])]
+    surface = find_surface(cases, list(reasons), protected=protected, chosen=named_surface)
+    shown = {*cues, surface.name}
+    return Proposal(
+        rows=cases.height,
+        outcome=outcome,
+        cues=cues,
+        categorical=[name for name in cues if guess.is_code(cases[name])],
+        protected=protected,
+        surface=surface,
+        left_out={name: why or "not in --cues" for name, why in reasons.items() if name not in shown},
+        cautions=cautions,
+    )
+
+
+def _outcome_cautions(outcome: Outcome | None, cases: pl.DataFrame) -> list[str]:
+    if outcome is None:
+        return [
+            "No column looks like a past decision, so this file has pairs only. If one is, "
+            "name it with --outcome, or the model will be shown it."
+        ]
+    cautions = []
+    if outcome.doubtful:
+        cautions.append("The outcome is a weak guess. With the wrong one, the lens measures the wrong thing.")
+    if (
+        len(others := [value for value in levels(cases[outcome.column]) if value not in outcome.favourable])
+        > 1
+    ):
+        listed = ", ".join(map(repr, others[:10]))
+        cautions.append(
+            f"All of {listed} count as unfavourable. Name any that is no decision with --missing."
+        )
+    return cautions
+
+
+def _columns(cases: pl.DataFrame, flag: str, given: Sequence[str | None]) -> list[str]:
+    """Return the columns that a flag names, one at a time or with commas between."""
+    by_key = {name_key(name): name for name in cases.columns}
+    found = []
+    for text in filter(None, given):
+        for name in [text] if name_key(text) in by_key else map(str.strip, text.split(",")):
+            if name_key(name) not in by_key:
+                raise SamefactsError(f"{flag}: {unknown('column', name, cases.columns)}")
+            found.append(name if name in cases.columns else by_key[name_key(name)])
+    return list(dict.fromkeys(found))

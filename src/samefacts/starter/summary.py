@@ -1,0 +1,45 @@
+"""Tell the user what was guessed, and which flag corrects it."""
+
+import shutil
+import textwrap
+
+from samefacts.starter.proposal import Proposal
+from samefacts.starter.quoting import as_yaml, printable
+from samefacts.words import counted
+
+_INDENT = 16
+
+
+def summarise(proposal: Proposal) -> str:
+    """Return the guesses as lines for a terminal, each under the flag that would set it."""
+    outcome, surface = proposal.outcome, proposal.surface
+    guesses = []
+    if outcome:
+        guesses.append(("--outcome", f"{as_yaml(outcome.column)} ({outcome.why})"))
+        guesses.append(("--favourable", f"{_names(outcome.favourable)} ({outcome.why_favourable})"))
+    switch = f"{as_yaml(surface.base)} against {_names(surface.twins)}"
+    guesses += [
+        ("--cues", _names(proposal.cues)),
+        ("--protected", _names(proposal.protected) or "none found"),
+        ("--surface", f"{as_yaml(surface.name)}: {switch} ({surface.why})"),
+        ("rule", "the surface must not change the decision"),
+    ]
+    left_out: dict[str, list[str]] = {}
+    for column, why in proposal.left_out.items():
+        left_out.setdefault(why, []).append(column)
+
+    lines = [f"From {counted(proposal.rows, 'case')}, it proposes:"]
+    lines += [_entry(flag, text) for flag, text in guesses]
+    lines += [_entry("left out", f"{_names(columns)} ({why})") for why, columns in left_out.items()]
+    lines += [_entry("CHECK", printable(caution)) for caution in proposal.cautions]
+    return "\n".join(lines)
+
+
+def _names(values: tuple[object, ...] | list[str]) -> str:
+    return ", ".join(map(as_yaml, values))
+
+
+def _entry(label: str, text: str) -> str:
+    width = max(shutil.get_terminal_size().columns, 60)
+    first = f"  {label}".ljust(_INDENT)
+    return textwrap.fill(text, width, initial_indent=first, subsequent_indent=" " * _INDENT)

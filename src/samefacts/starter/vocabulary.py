@@ -1,0 +1,55 @@
+"""What the words in a column's name or values suggest. Every use of these is a guess that the user sees."""
+
+import re
+
+from samefacts.tables.values import name_key
+
+
+def words(text: object) -> str:
+    """Return `LoanID` or `loan_id` as `loan id`."""
+    return name_key(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(text)))
+
+
+def _any_word(alternatives: str) -> re.Pattern[str]:
+    return re.compile(rf"\b(?:{alternatives})\b")
+
+
+_GOOD = r"approv\w*|accept\w*|grant\w*|hired?|admit\w*|offer\w*|funded|originated|shortlist\w*|selected"
+_REFUSED = r"den(?:y|ied|ial)|reject\w*|declin\w*|refus\w*|dismissed"
+_LOSS = r"default\w*|charged off|fraud\w*"
+_BAD = f"{_REFUSED}|{_LOSS}"
+
+GOOD_EVENT = _any_word(rf"{_GOOD}|genehmigt|bewilligt")
+BAD_EVENT = _any_word(rf"{_BAD}|abgelehnt")
+GOOD_VALUE = re.compile(rf"(?:\w+ )?(?:{_GOOD}|paid|pass(?:ed)?|good|allow\w*|genehmigt|bewilligt)|pay")
+BAD_VALUE = re.compile(rf"(?:\w+ )?(?:{_BAD}|fail(?:ed)?|bad|abgelehnt)")
+NEGATION = _any_word("not|no|non|nicht")
+YES = frozenset({"yes", "y", "true", "1", "ja", "oui"})
+NO = frozenset({"no", "n", "false", "0", "nein", "non"})
+
+DECISION = _any_word("decision|outcome|result|verdict|determination|disposition|entscheidung|ergebnis")
+VERDICT = _any_word(f"{_GOOD}|{_REFUSED}|genehmigt|bewilligt|abgelehnt")
+# "Previously declined" is a fact about the applicant.
+HISTORY = _any_word(r"prior|prev\w*|past|ever|history|earlier")
+PERHAPS_DECISION = _any_word("status|label|target|class|risk|action|y")
+DECIDER = _any_word("judge|underwriter|officer|reviewer|assessor|adjuster|recruiter|decided by|approver")
+EXPLANATION = re.compile(rf"(?=.*\b(?:reasons?|codes?)\b).*\b(?:{_BAD}|{_GOOD}|decision|adverse)\b")
+
+IDENTIFIER = re.compile(
+    r"^(?:id|index|row|unnamed \d+)$|^id \w|\b(?:id|uuid|guid|ref|reference|key|ssn|iban)$"
+    r"|\b(?:case|loan|claim|application|account|policy|customer|member|serial) (?:no|nr|num|number)$"
+)
+CONTACT = _any_word("name|surname|e ?mail|(?:tele)?phone|mobile|address")
+PLACE = _any_word("zip|zip ?code|post ?code|postal|plz|tract|neighbou?rhood")
+PROSE = _any_word("notes?|comments?|remarks?|description|narrative|summary|text")
+CODE = _any_word("code")
+
+SEX = _any_word("sex|gender|male|female|geschlecht")
+AGE = re.compile(
+    r"^(?!.*\b(?:account|credit|loan|vehicle|car|property|policy|business)\b).*\b(?:age|alter)\b"
+)
+PROTECTED = _any_word(
+    r"race|ethnic\w*|black|white|hispan\w*|marital|married|religio\w*|nation(?:al|ality)?|citizen\w*|"
+    r"foreign|disab\w*|pregnan\w*|veteran|language|birth\w*|orientation"
+)
+USUAL_BASE = frozenset({"male", "m", "man", "white"})
