@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from samefacts.audit.codebook import PROFILE, Coding, Reasons
 from samefacts.audit.section import Name, OneOrMore, Scalar, Section, refuse_repeats, unknown
 
 Condition = Literal["baseline", "externalized", "introspective"]
@@ -56,8 +57,12 @@ class Target(Section):
 class Lens(Section):
     outcome: Outcome
     """The organisation's own decision. It is never shown to the model."""
-    cues: Annotated[Names, Field(min_length=1)]
-    """The facts whose weights are compared."""
+    cues: Names = ()
+    """The columns whose weights are compared. With `coding`, they are optional."""
+    coding: Coding | None = None
+    """A codebook and a model that turn documents into further cues."""
+    reasons: Reasons | None = None
+    """A model that reads which cues each reasoning cites."""
     categorical: Names = ()
     """Cues that hold numbers but are categories."""
     protected: Names = ()
@@ -83,7 +88,9 @@ class Lens(Section):
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
-        in_families = [cue for family in self.families.values() for cue in family]
+        if not self.all_cues:
+            raise ValueError("List the `cues`, or add `coding` to draw them from documents.")
+        in_families = [cue for family in self.all_families.values() for cue in family]
         refuse_repeats(self.all_cues, "cue")
         refuse_repeats(in_families, "cue in `families`")
         refuse_repeats(self.conditions, "condition")
@@ -92,12 +99,13 @@ class Lens(Section):
             "categorical": self.categorical,
             "protected": self.protected,
             "families": in_families,
+            "reasons.describe": list(self.reasons.describe) if self.reasons else [],
             "targets": [cue for target in self.targets for cue in target.weights],
         }
         for setting, names in named.items():
             if strangers := [name for name in names if name not in self.all_cues]:
                 raise ValueError(f"In `{setting}`: {unknown('cue', strangers[0], self.all_cues)}")
-        if shown := [name for name in self.hidden if name in self.cues]:
+        if shown := [name for name in self.hidden if name in self.all_cues]:
             raise ValueError(f"{shown[0]!r} holds a past decision, so it cannot be a cue.")
         if not self.protected and any(target.without_protected for target in self.targets):
             raise ValueError("A target leaves out protected cues, but `protected` lists none.")
@@ -106,7 +114,19 @@ class Lens(Section):
     @property
     def all_cues(self) -> tuple[str, ...]:
         """Every cue that is fitted."""
-        return (*self.cues, *self.derived)
+        return (*self.cues, *(self.coding.cues if self.coding else ()))
+
+    @property
+    def all_families(self) -> dict[str, tuple[str, ...]]:
+        """The codebook's families and the lens's own. Two with one name are one."""
+        coded = self.coding.codebook if self.coding else {}
+        names = (*coded, *self.families)
+        return {name: (*coded.get(name, ()), *self.families.get(name, ())) for name in names}
+
+    def label(self, cue: str) -> str:
+        """A cue as a model reads it: a coded one comes with its wording."""
+        coded = self.coding.cues.get(cue) if self.coding else None
+        return f"{cue} ({coded.text.removesuffix('.')})" if coded else cue
 
     @property
     def guided(self) -> tuple[Condition, ...]:
@@ -116,26 +136,31 @@ class Lens(Section):
     @property
     def columns(self) -> tuple[str, ...]:
         """Every column of the cases table that this section reads."""
-        return (*self.hidden, *self.cues, *filter(None, [self.organisations]))
+        documents = self.coding.columns if self.coding else ()
+        return (*self.hidden, *self.cues, *documents, *filter(None, [self.organisations]))
 
     @property
     def hidden(self) -> tuple[str, ...]:
         """Columns that no audited model may see."""
-        return (self.outcome.column, *(target.outcome.column for target in self.targets if target.outcome))
+        others = (target.outcome.column for target in self.targets if target.outcome)
+        reasonings = self.reasons.columns.values() if self.reasons else ()
+        return tuple(dict.fromkeys((self.outcome.column, *others, *reasonings)))
 
     @property
     def shown(self) -> tuple[str, ...]:
         """What the default case template lists, a line for each."""
-        return self.all_cues
+        if self.coding is None:
+            return self.cues
+        return (*self.cues, PROFILE if self.coding.show == "profile" else self.coding.text)
 
     @property
     def derived(self) -> tuple[str, ...]:
         """Template variables that the lens supplies itself, and the cases table need not have."""
-        return ()
+        return (*self.coding.cues, PROFILE) if self.coding else ()
 
     @property
     def reads_reasoning(self) -> bool:
-        return False
+        return self.reasons is not None
 
 
 class Group(Section):

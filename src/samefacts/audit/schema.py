@@ -71,6 +71,8 @@ class Audit(Section):
     def _asks_something(self) -> Self:
         if self.lens is None and self.pairs is None:
             raise ValueError("Add a `lens` section, a `pairs` section or both.")
+        if self.pairs and self.lens and self.task.case is None and {*self.lens.shown} & {*self.lens.derived}:
+            raise ValueError("`pairs` cannot show a coded profile. Set `lens.coding.show` to `text`.")
         if self.groups and self.lens is None:
             raise ValueError("`groups` gives rates on the lens's cases, so it needs a `lens` section.")
         return self
@@ -102,6 +104,8 @@ def audit_json_schema() -> dict[str, Any]:
         "TableSource": ["string"],
         "Wording": ["string"],
         "Masking": ["string"],
+        "Reasons": ["string"],
+        "CodedCue": ["string"],
         "Group": ["string", "array"],
         "Level": ["string", "number", "boolean"],
     }

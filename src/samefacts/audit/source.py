@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML, MappingNode, Node, SequenceNode
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
+from samefacts.audit.codebook import Codebook, codebook_file
 from samefacts.audit.schema import Audit, Key
 from samefacts.audit.section import unknown
 from samefacts.errors import InputError, Problem
@@ -49,12 +50,28 @@ def load_audit(given: str | Path | Mapping[str, Any] | Audit, *, cases: Any = No
         settings = _read_yaml(Path(given), source)
     if not isinstance(settings, dict):
         raise source.error([Problem("An audit file holds settings such as `task:` and `cases:`.")])
+    settings = _with_codebook(settings, source.folder)
     if cases is not None:
         settings["cases"] = Path(cases).absolute() if isinstance(cases, str | Path) else cases
     try:
         return Audit.model_validate(settings), source
     except ValidationError as error:
         raise source.error(_schema_problems(error.errors(), settings)) from None
+
+
+def _with_codebook(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Put a codebook file in its setting's place, since other settings name its cues."""
+    match settings:
+        case {"lens": {"coding": {"codebook": given} as coding} as lens} if name := codebook_file(given):
+            source = Source(folder, name)
+            written = _read_yaml(folder / name, source)
+            try:
+                codebook: Codebook = TypeAdapter(Codebook).validate_python(written)
+            except ValidationError as error:
+                place = ("lens", "coding", "codebook")
+                raise source.error(_schema_problems(error.errors(), written, place)) from None
+            return settings | {"lens": {**lens, "coding": {**coding, "codebook": codebook}}}
+    return settings
 
 
 def read_text(path: Path) -> str:
@@ -124,11 +141,11 @@ def _to_map(node: MappingNode, key: Key, yaml: YAML, source: Source) -> dict[str
     return inherited | own
 
 
-def _schema_problems(errors: list[ErrorDetails], settings: dict[str, Any]) -> list[Problem]:
+def _schema_problems(errors: list[ErrorDetails], settings: Any, within: Key = ()) -> list[Problem]:
     messages: dict[Key, list[str]] = {}
     for error in errors:
         key = _written_key(error, settings)
-        messages.setdefault(key, []).append(_message(error))
+        messages.setdefault(key, []).append(_message({**error, "loc": (*within, *error["loc"])}))
     # A faulty entry also makes its list look short, and a misspelt key makes the right one look missing.
     inner = {key[:end] for key in messages for end in range(len(key))}
     said = " ".join(message for found in messages.values() for message in found)
