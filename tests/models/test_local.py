@@ -213,6 +213,16 @@ def test_a_folder_beside_the_audit_loads_from_safetensors_only(tmp_path, loaded)
     assert failure.kind is FailureKind.FATAL and "safetensors" in failure.message
 
 
+def test_code_that_comes_with_a_model_is_never_run(tmp_path):
+    classes = {"AutoConfig": "own.Config", "AutoModelForCausalLM": "own.Model"}
+    (tmp_path / "custom").mkdir()
+    (tmp_path / "custom/config.json").write_text(json.dumps({"model_type": "own", "auto_map": classes}))
+    (tmp_path / "custom/own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()")
+    (failure,) = ask(local("custom", tmp_path), Question("k", SYSTEM, "Hi", DECISION))
+    assert failure.kind is FailureKind.FATAL and "custom code" in failure.message
+    assert not (tmp_path / "ran").exists()
+
+
 @pytest.mark.parametrize(
     ("params", "message"),
     [({"temprature": 0}, "Did you mean 'temperature'"), ({"temperature": -1}, "params.temperature")],

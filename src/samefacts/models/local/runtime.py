@@ -1,5 +1,6 @@
 """A loaded model, answering a batch of questions in shared passes."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,10 +8,11 @@ from threading import Event
 from typing import Any
 
 import torch
+from huggingface_hub import try_to_load_from_cache
 from jinja2 import TemplateError
 from transformers import AutoModelForCausalLM, AutoTokenizer
-from transformers.utils import logging
 from transformers.utils.hub import cached_file
+from transformers.utils.logging import disable_progress_bar
 
 from samefacts.errors import ModelError
 from samefacts.models.interface import Failure, FailureKind, Outcome, Question, Reply, Usage
@@ -28,7 +30,8 @@ GROUP_TOKENS = 4096
 
 def load_model(source: str | Path, options: Options) -> tuple[Any, Any]:
     """Return a model and its tokenizer, on a GPU where there is one. Runs no code that comes with them."""
-    logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    # Its bars would draw over the run's own.
+    disable_progress_bar()  # type: ignore[no-untyped-call]
     device = options.device or torch.accelerator.current_accelerator(check_available=True) or "cpu"
     safely: dict[str, Any] = {"revision": options.revision, "trust_remote_code": False}
     load: Any = AutoModelForCausalLM.from_pretrained
@@ -45,7 +48,11 @@ def load_model(source: str | Path, options: Options) -> tuple[Any, Any]:
 
 def _commit(name: str, revision: str | None) -> str:
     """Return the hub commit that `revision` points to, which names its snapshot's folder."""
-    return Path(str(cached_file(name, "config.json", revision=revision))).parent.name
+    new = try_to_load_from_cache(name, "config.json", revision=revision) is None
+    config = cached_file(name, "config.json", revision=revision)
+    if new:
+        logging.getLogger(__name__).warning("Downloading %s from Hugging Face. This happens once.", name)
+    return Path(str(config)).parent.name
 
 
 @dataclass(frozen=True, slots=True)
