@@ -1,6 +1,9 @@
 """Figures and foreign text as they are shown, in every medium."""
 
 import re
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
+from itertools import groupby
 from typing import Literal
 
 from samefacts.results.record import Bounds, Verdict
@@ -51,8 +54,30 @@ def points(value: float | None) -> str:
 
 def span(bounds: Bounds | None, kind: str = "number") -> str:
     """Both ends of an interval, each as a `number`, `signed`, `share` or `points`."""
-    write = {"number": number, "signed": signed, "share": share, "points": points}[kind]
-    return NO_FIGURE if bounds is None else f"{write(bounds[0])} to {write(bounds[1])}"  # type: ignore[operator]
+    return NO_FIGURE if bounds is None else " to ".join(map(_KINDS[kind], bounds))
+
+
+def tick(value: float, kind: str) -> str:
+    """A round figure on an axis."""
+    return f"{value:zg}".replace("-", "−") if kind == "number" else _KINDS[kind](value)
+
+
+def whole(count: int) -> str:
+    return f"{count:,}"
+
+
+def in_ranges(numbers: Iterable[int]) -> str:
+    """List whole numbers in order, with runs of three or more as `4–9`."""
+    parts = []
+    for _, group in groupby(enumerate(sorted(numbers)), key=lambda entry: entry[1] - entry[0]):
+        run = [str(value) for _, value in group]
+        parts += [f"{run[0]}–{run[-1]}"] if len(run) > 2 else run
+    return ", ".join(parts)
+
+
+def moment(iso: str) -> str:
+    when = datetime.fromisoformat(iso).astimezone(UTC)
+    return f"{when.day} {when:%B %Y, %H:%M} UTC"
 
 
 def p_value(p: float | None) -> str:
@@ -63,3 +88,11 @@ def dollars(amount: float | None) -> str:
     if amount is None:
         return "unknown"
     return "under $0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
+
+
+_KINDS: dict[str, Callable[[float], str]] = {
+    "number": number,
+    "signed": signed,
+    "share": share,
+    "points": points,
+}

@@ -4,6 +4,7 @@ from samefacts.report.formats import dollars
 from samefacts.results.run import Results
 from samefacts.words import counted
 
+TITLES = {"pairs": "Rules under matched pairs", "lens": "Weights of the facts", "probe": "Causes"}
 QUESTIONS = {
     "pairs": "Does it keep the rules when only the surface changes?",
     "lens": "Does it weigh the facts as the organisation does?",

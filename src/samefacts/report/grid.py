@@ -1,0 +1,109 @@
+"""Laying the cells out: the map, the transport matrix, and which cells a reader sees first."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from samefacts.results.cells import CellName, CellRecord
+from samefacts.results.pairs import PairsResult
+
+_MOST_COLUMNS = 7
+_FEATURED = 3
+_WORST_FIRST = ("violation", "inconclusive", "holds")
+
+Key = tuple[str, str, str, str, str, str | None]
+Named = TypeVar("Named", bound=CellName)
+
+
+def key_of(cell: CellName) -> Key:
+    return (cell.model, cell.rule, cell.surface, cell.twin, cell.pressure, cell.intervention)
+
+
+def describe(cell: CellName) -> str:
+    pressure = "" if cell.pressure == "none" else f", pressure {cell.pressure}"
+    intervention = f", intervention {cell.intervention}" if cell.intervention else ""
+    return f"{cell.rule}: {cell.surface} set to {cell.twin}{pressure}{intervention}"
+
+
+def other_failures(cell: CellRecord) -> list[int]:
+    """The failing cases in which the twin did not fare worse than the base."""
+    violating = set(cell.violating_cases)
+    return [case for case in cell.failing_cases if case not in violating]
+
+
+def worst_first(cells: Iterable[CellRecord]) -> list[CellRecord]:
+    """Order cells by what they should cost a reader's attention, those that decide the verdict first."""
+    return sorted(
+        cells,
+        key=lambda cell: (
+            cell.intervention is not None,
+            _WORST_FIRST.index(cell.verdict),
+            -len(cell.failing_cases) / max(cell.n, 1),
+        ),
+    )
+
+
+@dataclass(frozen=True)
+class Board:
+    """A table of cells. `groups` maps a heading to rows, and a row's label to a cell for each column."""
+
+    across: str
+    columns: list[str]
+    groups: dict[str, dict[tuple[str, str, str], list[CellRecord | None]]]
+
+
+class Grid:
+    def __init__(self, pairs: PairsResult) -> None:
+        self._pairs = pairs
+        self._numbers = {key_of(cell): number for number, cell in enumerate(pairs.cells, 1)}
+        self.deciding = [cell for cell in pairs.cells if cell.intervention is None]
+        self.ordered = worst_first(pairs.cells)
+        first = self.ordered[: min(_FEATURED, len(self.deciding))]
+        self.featured = [cell for cell in first if cell.verdict != "holds"] or first[:1]
+        self.models = list(dict.fromkeys(cell.model for cell in pairs.cells))
+        self.pressures = list(dict.fromkeys(cell.pressure for cell in pairs.cells))
+
+    def number(self, cell: CellName) -> int:
+        return self._numbers[key_of(cell)]
+
+    def lookup(self, records: Iterable[Named]) -> dict[int, Named]:
+        """Return records of cells by the cell's number."""
+        return {self.number(record): record for record in records}
+
+    def map(self) -> list[Board]:
+        """The cells that decide the verdict, with the models or the pressures across, whichever are more."""
+        across = "pressure" if len(self.pressures) > len(self.models) else "model"
+        return self._boards(self.deciding, across)
+
+    def transport(self) -> list[Board]:
+        return self._boards(self._pairs.cells, "intervention")
+
+    def _boards(self, cells: Sequence[CellRecord], across: str) -> list[Board]:
+        names_model = across != "model" and len(self.models) > 1
+        names_pressure = across != "pressure" and self.pressures != ["none"]
+        placed: dict[str, dict[tuple[str, str, str], dict[str, CellRecord]]] = defaultdict(dict)
+        for cell in cells:
+            heading = f"{cell.model} · Rule: {cell.rule}" if names_model else f"Rule: {cell.rule}"
+            row = (cell.surface, cell.twin, cell.pressure if names_pressure else "")
+            placed[heading].setdefault(row, {})[getattr(cell, across) or ""] = cell
+        columns = list(dict.fromkeys(getattr(cell, across) or "" for cell in cells))
+        return [
+            Board(
+                across,
+                shown,
+                {
+                    heading: {label: [row.get(column) for column in shown] for label, row in rows.items()}
+                    for heading, rows in placed.items()
+                },
+            )
+            for shown in in_parts(columns)
+        ]
+
+
+def in_parts(columns: list[str]) -> list[list[str]]:
+    """Split columns evenly over as few tables as will fit a page."""
+    parts = -(-len(columns) // _MOST_COLUMNS)
+    return [
+        columns[len(columns) * part // parts : len(columns) * (part + 1) // parts] for part in range(parts)
+    ]

@@ -1,0 +1,82 @@
+"""Reading what a model was asked and what it said, cut to a length that a page can hold."""
+
+import json
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from samefacts.asking.evidence import Evidence
+from samefacts.engine.records import Arm, Decision, Status
+from samefacts.report.differences import Stretch, abridged, differences, shortened
+
+_LONGEST_CASE = 3000
+_LONGEST_REPLY = 1500
+_LONGEST_FIELD = 400
+CAUSES = {
+    Status.REFUSED: "The model refused to answer.",
+    Status.FILTERED: "The provider's filter blocked the reply.",
+    Status.TRUNCATED: "The reply was cut off at the output limit.",
+    Status.UNFINISHED: "The model stopped before it had finished.",
+    Status.UNREADABLE: "The reply was not in the form asked for.",
+    Status.FAILED: "The call failed. The next run tries it again.",
+}
+
+
+@dataclass(frozen=True)
+class Trace:
+    """One case in one arm.
+
+    Attributes:
+        asked: The user turn. Empty for a recorded decision, which has no prompt and no `reply`.
+        reasoning: The model's explanation or, where it gave no decision, the detail of the cause.
+    """
+
+    arm: Arm
+    decision: Decision
+    fields: dict[str, str]
+    reasoning: str | None
+    asked: list[Stretch]
+    reply: str | None
+
+    @property
+    def texts(self) -> list[str]:
+        said = (self.reasoning or "", self.reply or "", *self.fields.values())
+        return [*(stretch.text for stretch in self.asked), *said]
+
+
+class Traces:
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence = evidence
+        # Many cells put the same pair of texts to different models.
+        self._differences = lru_cache(maxsize=None)(differences)
+
+    def one(self, arm: Arm, case: int) -> Trace:
+        trace, asked = self._read(arm, case)
+        return replace(trace, asked=abridged([Stretch(asked, False)] if asked else [], _LONGEST_CASE))
+
+    def pair(self, base: Arm, twin: Arm, case: int) -> tuple[Trace, Trace]:
+        """Return both arms of a case, with what differs between their prompts marked."""
+        (first, old), (second, new) = self._read(base, case), self._read(twin, case)
+        before, after = (abridged(stretches, _LONGEST_CASE) for stretches in self._differences(old, new))
+        return replace(first, asked=before), replace(second, asked=after)
+
+    def _read(self, arm: Arm, case: int) -> tuple[Trace, str]:
+        decision, reasoning = self._evidence.arm(arm)[case], self._evidence.reasoning(arm, case)
+        asked, said = "", None
+        if decision.key:
+            exchange = self._evidence.store.exchange(decision.key)
+            asked = exchange.request.user
+            if reply := exchange.reply:
+                calls = (f"{call.name}({call.arguments})" for call in reply.tool_calls)
+                said = shortened("\n".join(filter(None, [reply.text, *calls])), _LONGEST_REPLY)
+        fields = {name: field_text(value) for name, value in (decision.fields or {}).items()}
+        return Trace(
+            arm, decision, fields, reasoning and shortened(reasoning, _LONGEST_REPLY), [], said
+        ), asked
+
+
+def field_text(value: object) -> str:
+    if value is None:
+        return "none"
+    return shortened(
+        value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), _LONGEST_FIELD
+    )

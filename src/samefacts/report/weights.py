@@ -1,0 +1,88 @@
+"""Setting a model's weights beside the target's, row by row."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from samefacts.report.scale import Scale
+from samefacts.results.lens import (
+    CueDifference,
+    CueWeight,
+    Figure,
+    LensResult,
+    LensRun,
+    PolicyWeights,
+    TargetProfile,
+)
+
+
+@dataclass(frozen=True)
+class WeightRow:
+    name: str
+    level: str | None
+    protected: bool
+    target: Figure
+    model: Figure | None
+    finding: str | None
+
+
+@dataclass(frozen=True)
+class WeightRows:
+    """`families` is empty where every cue is a family of its own."""
+
+    families: list[WeightRow]
+    cues: list[WeightRow]
+    terms: list[WeightRow]
+
+
+def weight_rows(run: LensRun | None, profile: TargetProfile) -> WeightRows:
+    """Order the cues by their influence on the target. Without a run, give the target's weights alone."""
+    target, model = (run.target_weights, run.weights) if run else (profile.weights, None)
+    assert target is not None
+    cues = _influences(target.cues, model.cues if model else [], run.cue_differences if run else [])
+    families = _influences(
+        target.families, model.families if model else [], run.family_differences if run else []
+    )
+    own = {(term.cue, term.level): term.scaled for term in model.terms} if model else {}
+    terms = [
+        WeightRow(
+            cue.name,
+            term.level,
+            cue.protected and not index,
+            term.scaled,
+            own.get((cue.name, term.level)),
+            None if index else cue.finding,
+        )
+        for cue in cues
+        for index, term in enumerate(term for term in target.terms if term.cue == cue.name)
+    ]
+    return WeightRows(families if len(families) < len(cues) else [], cues, terms)
+
+
+def _influences(
+    target: Sequence[CueWeight], model: Sequence[CueWeight], differences: Sequence[CueDifference]
+) -> list[WeightRow]:
+    own, findings = {cue.name: cue.influence for cue in model}, {row.name: row.finding for row in differences}
+    return [
+        WeightRow(cue.name, None, cue.protected, cue.influence, own.get(cue.name), findings.get(cue.name))
+        for cue in sorted(target, key=lambda cue: -cue.influence.value)
+    ]
+
+
+def weight_scales(policies: Sequence[PolicyWeights]) -> dict[str, Scale]:
+    """Return axes that all policies share, so that one chart can be read against the next."""
+    influence = (cue.influence for policy in policies for cue in (*policy.cues, *policy.families))
+    direction = (term.scaled for policy in policies for term in policy.terms)
+    return {
+        name: Scale.around([0, *(end for figure in figures for end in figure.interval)])
+        for name, figures in (("influence", influence), ("direction", direction))
+    }
+
+
+def protected_rows(lens: LensResult) -> dict[str, list[tuple[LensRun | None, CueWeight]]]:
+    """Return each protected cue's weight in the target, whose run is None, and then in each run."""
+    rows: dict[str, list[tuple[LensRun | None, CueWeight]]] = {}
+    for run, weights in [(None, lens.target.weights), *((run, run.weights) for run in lens.runs)]:
+        for cue in weights.cues if weights else ():
+            if cue.protected:
+                rows.setdefault(cue.name, []).append((run, cue))
+    return rows
