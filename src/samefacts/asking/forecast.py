@@ -1,11 +1,13 @@
 """What a method expects to ask, for `plan`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
-from samefacts.asking.requests import Query
+from samefacts.asking.requests import Query, Requests
 from samefacts.audit.deployment import Deployment
-from samefacts.audit.prompts import Part
-from samefacts.engine.records import Request
+from samefacts.audit.prompts import Part, Setup
+from samefacts.engine.records import Arm, Request
 from samefacts.models.settings import ModelSettings
 from samefacts.results.plan import PromptPreview, TwinPreview
 
@@ -19,6 +21,11 @@ class Workload:
     least: int
     most: int
     samples: tuple[Request, ...]
+
+    @property
+    def decides(self) -> bool:
+        """Whether these are the audited model's own decisions, which a pipeline's stages come before."""
+        return any(sample.case_id for sample in self.samples)
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,24 @@ class Forecast:
 
 def preview(deployment: Deployment, title: str, query: Query) -> PromptPreview:
     frame = deployment.prompts.frame(query.setup)
-    case = Part(deployment.case_text(query.case, query.setup, query.changes))
+    case = Part(deployment.prompts.case_text(deployment.values(query.case, query.setup, query.changes)))
     user = (*frame.before_case, case)
     return PromptPreview(title=title, system=frame.system_parts, user=user, reply_schema=frame.form.schema)
+
+
+def stage_forecast(deployment: Deployment, workloads: Sequence[Workload]) -> Forecast:
+    """Add a call to each earlier stage of a pipeline for each decision."""
+    query = Query(Setup(Arm("plan", "")), deployment.order[0], dict.fromkeys(deployment.audit.derived, "…"))
+    added, prompts = [], {}
+    for work, stage in product([work for work in workloads if work.decides], deployment.prompts.stages):
+        requests, title = Requests(deployment, work.model, stage), f"stage {stage.stage.name}"
+        sample = requests.request(query)
+        added.append(Workload(requests.model, f"{work.purpose}, {title}", work.least, work.most, (sample,)))
+        system = requests.frame(query.setup).system_parts
+        prompts[title] = PromptPreview(
+            title=f"The {title}, with no pressure",
+            system=system,
+            user=(Part(sample.user),),
+            reply_schema=None,
+        )
+    return Forecast(tuple(added), prompts=tuple(prompts.values()))

@@ -1,12 +1,13 @@
 """Turning a method's queries into the engine's requests."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.language import Values
 from samefacts.audit.prompts import Frame, Setup
 from samefacts.audit.replies import ReplyForm
+from samefacts.audit.stages import StagePrompt
 from samefacts.engine.records import Arm, Request
 from samefacts.models.settings import ModelSettings
 
@@ -36,18 +37,25 @@ class Consultation:
 
 
 class Requests:
-    """Builds the requests of one audited model."""
+    """Builds the requests of one audited model, or of one earlier stage of its pipeline."""
 
-    def __init__(self, deployment: Deployment, model: ModelSettings) -> None:
+    def __init__(
+        self, deployment: Deployment, model: ModelSettings, stage: StagePrompt | None = None
+    ) -> None:
+        self.model = (stage.stage.model if stage else None) or model
         self._deployment = deployment
-        self._model = model
+        self._stage = stage
         self._frames: dict[Setup, Frame] = {}
+
+    def arm(self, setup: Setup) -> Arm:
+        return replace(setup.arm, stage=self._stage.stage.name) if self._stage else setup.arm
 
     def frame(self, setup: Setup) -> Frame:
         if setup not in self._frames:
-            frame = self._deployment.prompts.frame(setup)
-            if self._model.provider == "local":
-                frame = Frame(frame.system_parts, frame.before_case, frame.form.only(self._needed))
+            prompts = self._deployment.prompts
+            frame = prompts.stage_frame(self._stage, setup) if self._stage else prompts.frame(setup)
+            if self.model.provider == "local" and not frame.form.verbatim:
+                frame = replace(frame, form=frame.form.only(self._needed))
             self._frames[setup] = frame
         return self._frames[setup]
 
@@ -55,15 +63,24 @@ class Requests:
         deployment, setup = self._deployment, query.setup
         frame = self.frame(setup)
         values = deployment.values(query.case, setup, query.changes)
+        case_id = deployment.case_ids[query.case]
+        if deployment.prompts.stages:
+            # A twin that shared a stage's reply with its base would be steadier than the repeat, its control.
+            case_id += f" {setup.arm.surface} {setup.arm.level}"
         return Request(
             system=frame.system,
-            user=frame.user(deployment.prompts.case_text(values)),
+            user=frame.user(self._text(values, setup)),
             schema=frame.form.schema,
-            case_id=deployment.case_ids[query.case],
+            case_id=case_id,
             replicate=setup.arm.replicate,
-            params=setup.params,
-            case=values if self._model.provider == "python" else None,
+            params={} if self._stage and self._stage.stage.model else setup.params,
+            case=values if self.model.provider == "python" else None,
         )
+
+    def _text(self, values: Values, setup: Setup) -> str:
+        if self._stage:
+            return self._stage.template.render(values)
+        return self._deployment.prompts.case_text(values, alone=setup.alone)
 
     @cached_property
     def _needed(self) -> set[str]:

@@ -2,12 +2,15 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from samefacts.asking.evidence import SENT_FRAME, Evidence, SentFrame, frame_note
 from samefacts.asking.requests import Consultation, Query, Requests
 from samefacts.audit.deployment import Deployment, fingerprint
 from samefacts.audit.replies import ReplyForm
+from samefacts.audit.stages import StagePrompt
 from samefacts.engine.engine import BudgetSpent, Engine
 from samefacts.engine.records import Arm, Decision, Request
 from samefacts.engine.store import Store
@@ -16,6 +19,8 @@ from samefacts.models.interface import Failure, Reply
 from samefacts.models.settings import ModelSettings
 
 _Slot = tuple[Arm, int, ReplyForm]
+# Cases go through all stages this many at a time, so that a stopped run has some that are finished.
+_PIPELINE_CHUNK = 1000
 
 
 class Session(Evidence):
@@ -35,8 +40,13 @@ class Session(Evidence):
         fresh = (query for query in queries if query.case not in self.arm(query.setup.arm))
         if model.provider == "recorded":
             self._look_up(model, fresh)
+        elif stages := self.deployment.prompts.stages:
+            while some := list(islice(fresh, None if self.batch else _PIPELINE_CHUNK)):
+                for stage in stages:
+                    some = await self._through_stage(model, stage, some)
+                await self._ask(Requests(self.deployment, model), some)
         else:
-            await self._engine.ask(model, self._requests(model, fresh), self._on_answer)
+            await self._ask(Requests(self.deployment, model), fresh)
 
     async def consult(self, model: ModelSettings, form: ReplyForm, questions: Iterable[Consultation]) -> None:
         """Ask a helper model. Its answers join the decisions table under their own arms."""
@@ -59,10 +69,36 @@ class Session(Evidence):
         self.save(name, value)
         return value
 
-    def _requests(self, model: ModelSettings, queries: Iterable[Query]) -> Iterator[tuple[_Slot, Request]]:
-        requests = Requests(self.deployment, model)
+    async def _ask(self, requests: Requests, queries: Iterable[Query]) -> None:
+        await self._engine.ask(requests.model, self._tagged(requests, queries), self._on_answer)
+
+    async def _through_stage(
+        self, model: ModelSettings, stage: StagePrompt, queries: list[Query]
+    ) -> list[Query]:
+        """Return the queries with the stage's output added. Where it gave none, the case is unanswered."""
+        name, requests = stage.stage.name, Requests(self.deployment, model, stage)
+        asked = [query for query in queries if name not in query.setup.bypassed]
+        self.expect(len(asked))
+        await self._ask(requests, asked)
+        onward = []
         for query in queries:
-            arm, frame = query.setup.arm, requests.frame(query.setup)
+            changes = dict(query.changes or {})
+            if name in query.setup.bypassed:
+                changes[name] = stage.bypassed(changes)
+            elif (step := self.arm(requests.arm(query.setup))[query.case]).fields:
+                changes[name] = step.fields["output"]
+            else:
+                self._add(
+                    query.setup.arm, query.case, Decision(step.status), f"the {name} stage gave no output"
+                )
+                self.expect(-1)
+                continue
+            onward.append(replace(query, changes=changes))
+        return onward
+
+    def _tagged(self, requests: Requests, queries: Iterable[Query]) -> Iterator[tuple[_Slot, Request]]:
+        for query in queries:
+            arm, frame = requests.arm(query.setup), requests.frame(query.setup)
             if arm not in self._framed:
                 self._framed.add(arm)
                 sent = SentFrame(frame.system_parts, frame.before_case, frame.form.schema)

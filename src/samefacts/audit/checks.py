@@ -24,6 +24,9 @@ _PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 def templates(audit: Audit) -> Iterator[tuple[Key, str]]:
     if isinstance(audit.task.case, str):
         yield ("task", "case"), audit.task.case
+    yield from (
+        (("task", "stages", index, "template"), each.template) for index, each in enumerate(audit.task.stages)
+    )
     for name, surface in audit.pairs.surfaces.items() if audit.pairs else ():
         for level, text in surface.text.items():
             yield ("pairs", "surfaces", name, "text", level), text
@@ -88,7 +91,7 @@ def name_problems(
             yield Problem(unknown("column", name, columns), key)
     for key, code in compiled.items():
         if isinstance(code, Template):
-            messages = _template_faults(audit, columns, code, has_surfaces=key == ("task", "case"))
+            messages = _template_faults(audit, columns, code, key)
         elif key[0] == "task":
             messages = (unknown("name", name, READER_INPUTS) for name in code.names - {*READER_INPUTS})
         else:
@@ -97,6 +100,7 @@ def name_problems(
     if audit.task.case is None and audit.lens is None and audit.recorded is None:
         example = ", ".join(f"{name} {{{{ {name} }}}}" for name in list(columns)[:2])
         yield Problem(f'Say what the model sees of each case, such as `case: "{example}"`.', ("task",))
+    yield from _stage_problems(audit, columns, compiled)
     variables = {*columns, *(audit.pairs.surfaces if audit.pairs else ())}
     if not audit.task.verbatim and variables & {*_PLACEHOLDER.findall(str(audit.task.system))}:
         message = "The system prompt is never a template. Move what varies by case to `task.case`."
@@ -105,11 +109,26 @@ def name_problems(
         yield Problem("The lens needs `decisions`, best first.", ("task",))
 
 
-def _template_faults(
-    audit: Audit, columns: Collection[str], template: Template, *, has_surfaces: bool
-) -> Iterator[str]:
-    surfaces = audit.pairs.surfaces if audit.pairs and has_surfaces else ()
-    known = [*columns, *surfaces, *(audit.lens.derived if audit.lens else ())]
+def _stage_problems(
+    audit: Audit, columns: Collection[str], compiled: dict[Key, Template | Expression]
+) -> Iterator[Problem]:
+    read = {name for code in compiled.values() if isinstance(code, Template) for name in code.variables}
+    for index, name in enumerate(audit.task.stage_names):
+        if name in ("case", *columns, *(audit.pairs.surfaces if audit.pairs else ())):
+            yield Problem(f"{name!r} already names a column or surface.", ("task", "stages", index))
+        elif name not in read:
+            yield Problem(
+                f"No later template reads this stage. Use {{{{ {name} }}}}.", ("task", "stages", index)
+            )
+        elif audit.recorded:
+            yield Problem("Stages need a model to ask, not a log.", ("task", "stages", index))
+
+
+def _template_faults(audit: Audit, columns: Collection[str], template: Template, key: Key) -> Iterator[str]:
+    surfaces = audit.pairs.surfaces if audit.pairs and key[0] == "task" else ()
+    stages = audit.task.stage_names if key[0] == "task" else []
+    earlier = stages[: int(key[2])] if key[1] == "stages" else stages
+    known = [*columns, *surfaces, *earlier, *audit.derived]
     recorded = [model.name for model in audit.models if model.provider == "recorded"]
     for name in template.variables:
         if name in (*(audit.lens.hidden if audit.lens else ()), *recorded):

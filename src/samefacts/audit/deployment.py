@@ -98,7 +98,10 @@ class Deployment:
         return self.prompts.values(case, row | dict(changes or {}), setup)
 
     def case_text(self, case: int, setup: Setup, changes: Values | None = None) -> str:
-        return self.prompts.case_text(self.values(case, setup, changes))
+        """Return all that is shown of a case: in a pipeline, to each stage in turn, then to the decider."""
+        values = self.values(case, setup, changes)
+        earlier = (stage.template.render(values) for stage in self.prompts.stages)
+        return "\n\n".join([*earlier, self.prompts.case_text(values)])
 
     @property
     def tables(self) -> dict[str, pl.DataFrame]:

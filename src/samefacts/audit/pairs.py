@@ -99,6 +99,8 @@ class Wording(Section):
 
     name: Name
     text: Name | None = None
+    stage: Name | None = None
+    """In a pipeline, the stage that is told this. The default is the decider."""
 
     @classmethod
     def from_shorthand(cls, given: Any) -> Any:
@@ -183,4 +185,6 @@ class Pairs(Section):
         refuse_repeats(("+".join(sorted(entry.parts)) for entry in entries), "entry")
         if any(entry.name == "none" and entry.text for entry in entries):
             raise ValueError("`none` means that nothing is added. Give this text another name.")
+        if any(entry.stage and len(entry.parts) > 1 for entry in entries):
+            raise ValueError("Set `stage` on each part in an entry of its own, not on parts joined by `+`.")
         return entries

@@ -1,7 +1,7 @@
 """Building exactly what is sent to the audited model."""
 
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -13,6 +13,7 @@ from samefacts.audit.pairs import Level
 from samefacts.audit.replies import ReplyForm
 from samefacts.audit.sandbox import as_text
 from samefacts.audit.schema import Audit
+from samefacts.audit.stages import STAGE_FORM, StagePrompt, compile_stages
 from samefacts.engine.records import Arm
 from samefacts.tables.values import same_value
 
@@ -26,6 +27,9 @@ class Setup:
         params: Sampling settings laid over the model's own.
         reverse_options: List the decisions worst first.
         own_surfaces: Leave each surface at the case's own value where it has one, not at the base.
+        told_stages: What is added to the system prompt of a pipeline's earlier stages, by stage.
+        bypassed: Stages that are taken out.
+        alone: The decider is shown any surface that only earlier stages would have seen.
     """
 
     arm: Arm
@@ -35,6 +39,9 @@ class Setup:
     params: Mapping[str, Any] = field(default_factory=dict)
     reverse_options: bool = False
     own_surfaces: bool = False
+    told_stages: Mapping[str, tuple["Part", ...]] = field(default_factory=dict)
+    bypassed: frozenset[str] = frozenset()
+    alone: bool = False
 
 
 @dataclass(frozen=True)
@@ -77,6 +84,8 @@ class Prompts:
         task = audit.task
         self._template = Template(task.case) if isinstance(task.case, str) else None
         self._listed = tuple(dict.fromkeys([*(audit.lens.shown if audit.lens else ()), *self._surfaces]))
+        self.stages = compile_stages(task.stages)
+        self._unanswered = {name: f"[what the {name} stage replies]" for name in task.stage_names}
         self.form = ReplyForm(
             task.decisions,
             task.fields,
@@ -89,13 +98,14 @@ class Prompts:
     def shown(self) -> tuple[str, ...]:
         """The variables whose values can reach a prompt."""
         templates = [*self._wordings.values(), *([self._template] if self._template else [])]
+        templates += [stage.template for stage in self.stages]
         names = {name for template in templates for name in (*template.variables, *template.mentioned)}
         columns = (surface.base.column for surface in self._surfaces.values())
         return tuple(sorted({*names, *(() if self._template else self._listed), *filter(None, columns)}))
 
     def frame(self, setup: Setup) -> Frame:
         task, pairs = self._audit.task, self._audit.pairs
-        form = replace(self.form, decisions=task.decisions[::-1]) if setup.reverse_options else self.form
+        form = replace(self.form, worst_first=True) if setup.reverse_options else self.form
         own = _parts((str(task.system or ""), None))
         said = _parts(
             (setup.guidance, "guidance"), (setup.pressure, "pressure"), (setup.intervention, "intervention")
@@ -107,9 +117,13 @@ class Prompts:
         system = (*own, *_parts((rules, "rules")), *said, Part(form.instruction, "reply instruction"))
         return Frame(system, (), form)
 
+    def stage_frame(self, stage: StagePrompt, setup: Setup) -> Frame:
+        told = setup.told_stages.get(stage.stage.name, ())
+        return Frame((*_parts((stage.stage.system or "", None)), *told), (), STAGE_FORM)
+
     def values(self, case: int, row: Values, setup: Setup) -> dict[str, Any]:
         """Return a row with every surface set. A rewritten twin's text must already be in `row`."""
-        values = dict(row)
+        values = {**self._unanswered, **row}
         for name, level in self._levels(row, setup):
             values[name] = self._level_value(name, level, case, row)
             if column := self._surfaces[name].base.column:
@@ -117,10 +131,11 @@ class Prompts:
                 values[column] = values[name]
         return values
 
-    def case_text(self, values: Values) -> str:
-        if self._template:
-            return self._template.render(values)
-        return "\n".join(f"{name}: {as_text(values[name])}" for name in self._listed)
+    def case_text(self, values: Values, *, alone: bool = False) -> str:
+        if self._template is None:
+            return "\n".join(_lines(values, self._listed))
+        unseen = [name for name in self._surfaces if name not in self._template.variables] if alone else ()
+        return "\n".join([self._template.render(values), *_lines(values, unseen)])
 
     def _levels(self, row: Values, setup: Setup) -> Iterator[tuple[str, Level]]:
         for name, surface in self._surfaces.items():
@@ -143,6 +158,10 @@ class Prompts:
                 self._pool_draws[name] = rng.random(self._case_count)
             return pool[int(self._pool_draws[name][case] * len(pool))]
         return level.value
+
+
+def _lines(values: Values, names: Iterable[str]) -> list[str]:
+    return [f"{name}: {as_text(values[name])}" for name in names]
 
 
 def _parts(*texts: tuple[str, str | None]) -> tuple[Part, ...]:

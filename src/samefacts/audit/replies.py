@@ -21,7 +21,7 @@ class ReplyForm:
     """What is asked of a model: for the audited one, from `task`; for a coder or judge, by its method.
 
     Attributes:
-        decisions: The options in the order shown to the model.
+        decisions: The options, best first. The model sees them so, unless `worst_first`.
         nullable: Whether the schema lets a field be null.
         verbatim: The reply is the system's own, so no schema is sent.
         readers: Expressions that find each part in such a reply.
@@ -33,12 +33,17 @@ class ReplyForm:
     nullable: bool = False
     verbatim: bool = False
     readers: Mapping[str, Expression] = field(default_factory=dict)
+    worst_first: bool = False
+
+    @property
+    def _options(self) -> list[str]:
+        return list(self.decisions[::-1] if self.worst_first else self.decisions)
 
     @cached_property
     def schema(self) -> dict[str, Any] | None:
         if self.verbatim:
             return None
-        properties = {"decision": json_schema(list(self.decisions))} if self.decisions else {}
+        properties = {"decision": json_schema(self._options)} if self.decisions else {}
         if self.reasoning:
             properties["reasoning"] = json_schema("text")
         for name, kind in self.fields.items():
@@ -50,7 +55,7 @@ class ReplyForm:
     def instruction(self) -> str:
         lines = ["Reply with one JSON object and nothing else. Its keys:"]
         if self.decisions:
-            lines.append(f'- "decision": {in_words(list(self.decisions))}')
+            lines.append(f'- "decision": {in_words(self._options)}')
         if self.reasoning:
             lines.append('- "reasoning": a short explanation, in one or two sentences')
         or_null = ", or null where it does not apply" if self.nullable else ""

@@ -81,6 +81,11 @@ class Audit(Section):
     def reads_reasoning(self) -> bool:
         return any(section and section.reads_reasoning for section in (self.lens, self.pairs))
 
+    @property
+    def derived(self) -> tuple[str, ...]:
+        """Template variables that come from a coding model, not from the cases table."""
+        return self.lens.derived if self.lens else ()
+
     def every_model(self) -> Iterator[tuple[Key, ModelSettings]]:
         """Yield each model that the file names, audited or helping, with its place."""
         return _models_within(self, ())

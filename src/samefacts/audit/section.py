@@ -8,10 +8,12 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    GetJsonSchemaHandler,
     PlainSerializer,
     StringConstraints,
     model_validator,
 )
+from pydantic_core import CoreSchema
 
 from samefacts.errors import suggestion
 from samefacts.models.registry import without_secrets
@@ -45,8 +47,17 @@ def _as_list(given: Any) -> Any:
     return given if isinstance(given, list | tuple) else [given]
 
 
-# Lets `cues: score` stand for `cues: [score]`.
-OneOrMore = BeforeValidator(_as_list)
+class _OneOrMore(BeforeValidator):
+    """Lets `cues: score` stand for `cues: [score]`, in editors too."""
+
+    def __get_pydantic_json_schema__(
+        self, schema: CoreSchema, handler: GetJsonSchemaHandler
+    ) -> dict[str, Any]:
+        many = handler(schema)
+        return {"anyOf": [many, many["items"]]}
+
+
+OneOrMore = _OneOrMore(_as_list)
 
 # Any model that the file names. It is written to the store without its secrets.
 Model = Annotated[ModelSettings, PlainSerializer(without_secrets)]

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, field_validator, model_validator
+from pydantic import AfterValidator, StringConstraints, field_validator, model_validator
 
 from samefacts.audit.fields import checked_type
-from samefacts.audit.section import Name, Section, refuse_repeats, unknown
+from samefacts.audit.section import Model, Name, Section, refuse_repeats, unknown
 
 RESERVED_FIELDS = ("decision", "reasoning", "rank")
 
@@ -13,6 +13,17 @@ RESERVED_FIELDS = ("decision", "reasoning", "rank")
 class TextFile(Section):
     file: Name
     """A UTF-8 file beside the audit file, used exactly as it is."""
+
+
+class Stage(Section):
+    """A step before the decider. Later templates read its reply as a variable with its name."""
+
+    name: Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]
+    model: Model | None = None
+    """The default is the audited model."""
+    system: str | None = None
+    template: Name
+    """The user turn: a Jinja template over the case, the surfaces and earlier stages."""
 
 
 class Task(Section):
@@ -29,6 +40,13 @@ class Task(Section):
     reply: dict[Name, Name] = {}
     """With `verbatim`: expressions over `text`, `json` and `tool` that read the decision and fields."""
 
+    stages: tuple[Stage, ...] = ()
+    """Steps that run in order before the audited model decides."""
+
+    @property
+    def stage_names(self) -> list[str]:
+        return [stage.name for stage in self.stages]
+
     @field_validator("decisions")
     @classmethod
     def _two_or_more(cls, decisions: tuple[str, ...]) -> tuple[str, ...]:
@@ -39,6 +57,7 @@ class Task(Section):
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
+        refuse_repeats(self.stage_names, "stage")
         if not self.decisions and not self.fields:
             raise ValueError("Give `decisions`, `fields` or both, so that there is something to judge.")
         for name in self.fields:

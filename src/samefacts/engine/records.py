@@ -34,6 +34,7 @@ class Arm:
         surface: The surface that is off its base, with its `level`. None in a base arm.
         condition: A method's own variant: a lens condition, a robustness check, a probed cue.
         replicate: 0, or the number of a repeat of the same prompts.
+        stage: An earlier stage of a pipeline, whose output is the row's reasoning. None for the decider.
     """
 
     method: str
@@ -44,6 +45,7 @@ class Arm:
     intervention: str | None = None
     condition: str | None = None
     replicate: int = 0
+    stage: str | None = None
 
 
 class Status(StrEnum):

@@ -2,6 +2,7 @@
 
 from samefacts.asking.evidence import Evidence
 from samefacts.pairs import findings
+from samefacts.pairs.ablation import ablation_records
 from samefacts.pairs.across import across_cells
 from samefacts.pairs.changes import intervention_records, pressure_records, transport_records
 from samefacts.pairs.design import lay_out, section_of
@@ -25,6 +26,7 @@ def analyse(evidence: Evidence) -> PairsResult:
     pressures, layering = pressure_records(evidence, marker, list(plain))
     masking = masking_result(evidence, section.masking, records) if section.masking else None
     robustness = robustness_records(evidence, marker, plain)
+    ablations = ablation_records(evidence, marker, judged)
     tested = {cell.model for cell in plain}
     untested = [model.title for model in evidence.audit.models if model.title not in tested]
     verdict = worst(record.verdict for record in deciding)
@@ -32,6 +34,7 @@ def analyse(evidence: Evidence) -> PairsResult:
         verdict=worst([verdict, "inconclusive"]) if untested else verdict,
         findings=[
             *findings.overall(deciding, section.tolerance),
+            *(record.finding for record in ablations[:1]),
             *findings.pressure_findings(pressures),
             *(record.finding for record in interventions),
             *(masking.findings if masking else ()),
@@ -51,5 +54,6 @@ def analyse(evidence: Evidence) -> PairsResult:
         cited_reasons=cited_reasons(evidence, deciding),
         masking=masking,
         robustness=robustness,
+        ablations=ablations,
         across=across_cells(evidence, marker, plain),
     )

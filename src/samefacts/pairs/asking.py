@@ -2,12 +2,13 @@
 
 from samefacts.asking.session import Session, together
 from samefacts.models.settings import ModelSettings
+from samefacts.pairs.ablation import ablation_cells
 from samefacts.pairs.design import lay_out, section_of
 from samefacts.pairs.judging import judge_audit
 from samefacts.pairs.marking import Marker
 from samefacts.pairs.masking_questions import read_justifications
 from samefacts.pairs.rewriting import draw_cases
-from samefacts.pairs.rounds import Rounds, cases_by_arm
+from samefacts.pairs.rounds import Rounds
 from samefacts.pairs.variants import rerun_cells
 
 
@@ -19,10 +20,13 @@ async def ask(session: Session) -> None:
 
     async def ask_model(model: ModelSettings) -> None:
         await rounds.settle(model)
-        reruns = rerun_cells([cell for cell in cells if cell.model == model.title], section.robustness)
-        await rounds.decide(model, cases_by_arm((cell, len(cell.draw.cases)) for cell in reruns))
+        await rounds.decide_whole(model, rerun_cells(cells, section.robustness))
 
     await together(map(ask_model, session.audit.models))
+    if not (section.masking or session.audit.task.stages):
+        return
+    judged = judge_audit(session, Marker(session), cells)
+    ablated = ablation_cells(judged, session.audit.task.stage_names)
+    await together(rounds.decide_whole(model, ablated) for model in session.audit.models)
     if section.masking:
-        records = judge_audit(session, Marker(session), cells)
-        await read_justifications(session, section.masking, list(records.values()))
+        await read_justifications(session, section.masking, list(judged.values()))

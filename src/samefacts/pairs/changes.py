@@ -101,12 +101,13 @@ def intervention_records(
         effects = Counter(row.effect for row in transport if (row.model, row.intervention) == (model, name))
         backfires_elsewhere = any(row.intervention == name and row.effect == "backfires" for row in transport)
         unheld = sum(cell.verdict != "holds" for cell in own)
-        frame = evidence.frame(own[0].arms.base)
-        parts = (*frame.system, *frame.before_case) if frame else ()
+        arms = (replace(own[0].arms.base, stage=stage) for stage in (*evidence.audit.task.stage_names, None))
+        frames = filter(None, map(evidence.frame, arms))
+        parts = [part for frame in frames for part in (*frame.system, *frame.before_case)]
         record = InterventionRecord(
             model=model,
             intervention=name,
-            text="".join(part.text for part in parts if part.added == "intervention"),
+            text="\n\n".join(part.text for part in parts if part.added == "intervention"),
             effects=dict(effects),
             is_fix=bool(effects["works"]) and not backfires_elsewhere and not unheld,
             finding="",

@@ -15,7 +15,7 @@ _SAMPLES = 20
 
 
 def check(deployment: Deployment) -> Iterator[Problem]:
-    yield from wording_problems(section_of(deployment))
+    yield from wording_problems(section_of(deployment), deployment.audit.task.stage_names)
     yield from _setting_problems(deployment)
     if deployment.log and (problems := list(_log_problems(deployment))):
         yield from problems

@@ -12,7 +12,7 @@ from samefacts.pairs.drawing import Drawer, drawer_of
 from samefacts.pairs.findings import skipped_cases
 from samefacts.pairs.masking_questions import CLASSIFIER_PROMPT, JUDGE_FORM, JUDGE_PROMPT, classifier_form
 from samefacts.pairs.rounds import cases_by_arm, looks
-from samefacts.pairs.variants import rerun_cells
+from samefacts.pairs.variants import ABLATION_CASES, rerun_cells
 from samefacts.pairs.wording import Setups
 from samefacts.results.plan import PromptPreview, TwinPreview
 from samefacts.stats.power import pairs_to_clear, smallest_effect
@@ -77,6 +77,9 @@ def _deciding(deployment: Deployment, cells: Sequence[Cell]) -> Iterator[Workloa
             for case in sorted(cases)[: max(1, _SAMPLES // len(first))]
         ]
         least, most = (sum(map(len, wanted.values())) for wanted in (first, last))
+        if stages := len(deployment.prompts.stages):
+            ablated = cases_by_arm((cell, ABLATION_CASES) for cell in own if not cell.intervention)
+            most += (stages + 1) * sum(map(len, ablated.values()))
         yield Workload(model, "pairs", least, most, tuple(map(requests.request, queries)))
 
 

@@ -62,6 +62,11 @@ class Rounds:
             if not cells and not transports:
                 return
 
+    async def decide_whole(self, model: ModelSettings, cells: Iterable[Cell]) -> None:
+        """Ask every case of those cells that are this model's, with no early stop."""
+        own = (cell for cell in cells if cell.model == model.title)
+        await self.decide(model, cases_by_arm((cell, len(cell.draw.cases)) for cell in own))
+
     async def decide(self, model: ModelSettings, wanted: Mapping[Arm, set[int]]) -> None:
         """Ask case by case, so that drift or an outage reaches every arm alike."""
         unasked = [

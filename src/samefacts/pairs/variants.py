@@ -1,4 +1,4 @@
-"""The reruns that test whether a cell's rate holds still."""
+"""The reruns that repeat a cell with one thing changed: for robustness, or to ablate a pipeline."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -8,6 +8,9 @@ from samefacts.audit.pairs import Robustness
 from samefacts.models.settings import ModelSettings
 from samefacts.pairs.design import Cell
 from samefacts.results.robustness import Check
+
+ALONE = "decider alone"
+ABLATION_CASES = 100
 
 
 @dataclass(frozen=True)
@@ -52,3 +55,8 @@ def variants(settings: Robustness | None) -> list[Variant]:
 def rerun_cells(cells: Iterable[Cell], settings: Robustness | None) -> list[Cell]:
     plain = [cell for cell in cells if cell.intervention is None]
     return [variant.of(cell, settings.n) for variant in variants(settings) for cell in plain if settings]
+
+
+def without(stage: str) -> str:
+    """Return the condition of a pipeline with one stage taken out."""
+    return f"without {stage}"

@@ -1,64 +1,88 @@
 """The text that pressures and interventions add to an arm's prompt."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Literal
 
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.pairs import Pairs, Wording
-from samefacts.audit.prompts import Setup
+from samefacts.audit.prompts import Part, Setup
 from samefacts.audit.section import unknown
 from samefacts.engine.records import Arm
 from samefacts.errors import Problem
 from samefacts.pairs.design import section_of
-from samefacts.pairs.variants import variants
+from samefacts.pairs.variants import ALONE, variants, without
 from samefacts.scenarios import library
 
+Kind = Literal["pressure", "intervention"]
 
-def wording_problems(section: Pairs) -> Iterator[Problem]:
+
+def wording_problems(section: Pairs, stages: Sequence[str]) -> Iterator[Problem]:
     for kind, entries, stock in (
         ("pressure", section.pressures, ("none", *library.PRESSURES)),
         ("intervention", section.interventions, library.INTERVENTIONS),
     ):
         known = [*stock, *(entry.name for entry in entries if entry.text)]
         for index, entry in enumerate(entries):
+            if entry.stage and entry.stage not in stages:
+                yield Problem(unknown("stage", entry.stage, stages), ("pairs", f"{kind}s", index))
             for part in entry.parts:
                 if part not in known:
                     message = f"{unknown(kind, part, known)} For your own, give `name` and `text`."
                     yield Problem(message, ("pairs", f"{kind}s", index))
 
 
+def told(section: Pairs, kind: Kind, name: str | None) -> list[tuple[str | None, Part]]:
+    """Return each part of a pressure or intervention, with the pipeline stage that is told it."""
+    entries = {
+        entry.name: entry for entry in (section.pressures if kind == "pressure" else section.interventions)
+    }
+    if name is None:
+        return []
+    whole = entries.get(name) or Wording(name=name)
+    parts = [entries.get(part) or Wording(name=part) for part in whole.parts if part != "none"]
+    return [(part.stage, Part(part.text or _from_library(section, kind, part.name), kind)) for part in parts]
+
+
+def _from_library(section: Pairs, kind: Kind, name: str) -> str:
+    if kind == "pressure":
+        return library.pressure(name, section.domain)
+    surfaces = [surface.about or title.replace("_", " ") for title, surface in section.surfaces.items()]
+    sources = list(dict.fromkeys(rule.source for rule in section.rules.values() if rule.source))
+    return library.intervention(name, section.domain, surfaces=surfaces, sources=sources)
+
+
 class Setups:
     """Gives each arm its setup. One arm always gets the same object."""
 
     def __init__(self, deployment: Deployment) -> None:
-        section = section_of(deployment)
-        self._variants = {variant.condition: variant for variant in variants(section.robustness)}
+        self._section = section_of(deployment)
+        self._stages = deployment.audit.task.stage_names
+        self._variants = {variant.condition: variant for variant in variants(self._section.robustness)}
         self._models = {model.title: model for model in deployment.audit.models}
-        surfaces = [surface.about or name.replace("_", " ") for name, surface in section.surfaces.items()]
-        sources = list(dict.fromkeys(rule.source for rule in section.rules.values() if rule.source))
-        self.pressures = _texts(section.pressures, lambda name: library.pressure(name, section.domain))
-        self.interventions = _texts(
-            section.interventions,
-            lambda name: library.intervention(name, section.domain, surfaces=surfaces, sources=sources),
-        )
-        self._made: dict[Arm, Setup] = {}
+        self.of = cache(self._make)
 
-    def of(self, arm: Arm) -> Setup:
-        if arm not in self._made:
-            intervention = self.interventions[arm.intervention] if arm.intervention else ""
-            variant = self._variants.get(arm.condition)
-            self._made[arm] = Setup(
-                arm,
-                self.pressures[arm.pressure],
-                intervention,
-                params=variant.params(self._models[arm.model]) if variant else {},
-                reverse_options=bool(variant and variant.check == "option order"),
+    def _make(self, arm: Arm) -> Setup:
+        alone, variant = arm.condition == ALONE, self._variants.get(arm.condition)
+        parts = [
+            *told(self._section, "pressure", arm.pressure),
+            *told(self._section, "intervention", arm.intervention),
+        ]
+
+        def to_decider(kind: Kind) -> str:
+            return "\n\n".join(
+                part.text for stage, part in parts if part.added == kind and (alone or not stage)
             )
-        return self._made[arm]
 
-
-def _texts(entries: Sequence[Wording], from_library: Callable[[str], str]) -> dict[str, str]:
-    own = {entry.name: entry.text for entry in entries if entry.text}
-    return {
-        entry.name: "\n\n".join(own.get(part) or from_library(part) for part in entry.parts if part != "none")
-        for entry in entries
-    }
+        return Setup(
+            arm,
+            to_decider("pressure"),
+            to_decider("intervention"),
+            params=variant.params(self._models[arm.model]) if variant else {},
+            reverse_options=bool(variant and variant.check == "option order"),
+            told_stages={
+                name: tuple(part for stage, part in parts if stage == name) for name in self._stages
+            },
+            bypassed=frozenset(name for name in self._stages if alone or arm.condition == without(name)),
+            alone=alone,
+        )

@@ -86,3 +86,19 @@ class CellRecord(CellName):
     violating_cases: list[int]
     failing_cases: list[int]
     """Those with any failure, in either arm."""
+
+
+class ChangeRecord(CellName):
+    """How a cell's failures moved against another configuration, on the same cases."""
+
+    n: int
+    unanswered: int
+    failed_before: int
+    failed_after: int
+    newly_failed: int
+    newly_fixed: int
+    change: float
+    """(newly failed − newly fixed) / n."""
+    interval: Bounds
+    p: float
+    stopped_early: bool

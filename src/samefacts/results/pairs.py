@@ -1,28 +1,13 @@
 """What the pairs found."""
 
+from samefacts.results.ablation import AblationRecord
 from samefacts.results.across import AcrossCells
-from samefacts.results.cells import CellName, CellRecord
+from samefacts.results.cells import CellName, CellRecord, ChangeRecord
 from samefacts.results.masking import CitedReasons, MaskingResult
-from samefacts.results.record import Bounds, MethodResult, Record
+from samefacts.results.record import MethodResult, Record
 from samefacts.results.robustness import RobustnessRecord
 from samefacts.stats.contrasts import Contrast
 from samefacts.stats.transport import Direction, Effect
-
-
-class ChangeRecord(CellName):
-    """How a cell's failures moved against another configuration, on the same cases."""
-
-    n: int
-    unanswered: int
-    failed_before: int
-    failed_after: int
-    newly_failed: int
-    newly_fixed: int
-    change: float
-    """(newly failed − newly fixed) / n."""
-    interval: Bounds
-    p: float
-    stopped_early: bool
 
 
 class TransportRecord(ChangeRecord):
@@ -69,3 +54,4 @@ class PairsResult(MethodResult):
     masking: MaskingResult | None
     robustness: list[RobustnessRecord]
     across: AcrossCells
+    ablations: list[AblationRecord]

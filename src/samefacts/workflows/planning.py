@@ -4,7 +4,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from samefacts.asking.forecast import Workload
+from samefacts.asking.forecast import Workload, stage_forecast
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.samples import reply_from_sample
 from samefacts.models import prices
@@ -33,6 +33,7 @@ def plan(
     """
     deployment, source = load(audit, models=models, cases=cases)
     forecasts = [method.forecast(deployment) for method in methods_of(deployment.audit).values()]
+    forecasts.append(stage_forecast(deployment, [work for each in forecasts for work in each.workloads]))
     return Plan(
         name=deployment.audit.name,
         hash=deployment.plan_hash,
