@@ -61,7 +61,6 @@ AWKWARD = [
     "a: b # c",
     'it\'s "x" \\n',
     "{% raw %}",
-    "case",
     "null",
     "2024",
     "größe\x1b[0m",

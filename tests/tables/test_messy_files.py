@@ -205,3 +205,8 @@ def test_an_exact_name_wins_over_a_near_one():
 def test_times_of_day_survive():
     frame = from_frame(pl.DataFrame({"at": [dt.datetime(2024, 1, 2, 9, 30), dt.datetime(2024, 1, 3)]}))
     assert frame["at"].to_list() == ["2024-01-02 09:30:00", "2024-01-03 00:00:00"]
+
+
+def test_no_name_is_left_that_polars_would_take_for_a_pattern():
+    frame = from_frame(pl.DataFrame({"*": [1], "^a$": ["x"], "b": [2]}))
+    assert frame.select(frame.columns).to_dicts() == [{"column_1": 1, "a$": "x", "b": 2}]

@@ -4,7 +4,7 @@ import csv
 import io
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice, zip_longest
+from itertools import count, islice
 
 import polars as pl
 
@@ -16,7 +16,6 @@ from samefacts.tables.raw import RawTable
 from samefacts.tables.source import TableSource
 
 _SEPARATORS = "\t;,|"
-_CHUNK_ROWS = 1_000
 
 
 def read_delimited(data: bytes, source: TableSource, file: str) -> RawTable:
@@ -26,21 +25,23 @@ def read_delimited(data: bytes, source: TableSource, file: str) -> RawTable:
         raise InputError(Problem("The file is empty.", file=file))
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_BYTES))
     separator = source.separator or _separator(text)
-    limits.check_shape(text.count(separator), 1, file)
+    limits.check_shape(text.count(separator) + text.count("\n"), 1, file)
 
-    records = _records(text, separator, file)
-    chunks, height, width = [], 0, 0
-    while chunk := list(islice(records, _CHUNK_ROWS)):
-        lines, rows = zip(*chunk, strict=True)
-        height, width = height + len(rows), max(width, *map(len, rows))
-        limits.check_shape(height, width, file)
-        fields = {str(i): pl.Series(cells, dtype=pl.String) for i, cells in enumerate(zip_longest(*rows))}
-        chunks.append(pl.DataFrame({"line": lines, **fields}))
-    lines_column, *columns = pl.concat(chunks, how="diagonal", rechunk=True).get_columns()
+    # Rejoined on a character that the text lacks, records split into columns far faster than in Python.
+    joint = next(char for char in map(chr, count()) if char not in text)
+    lines, joined, width = [], [], 0
+    for line, row in _records(text, separator, file):
+        lines.append(line)
+        joined.append(joint.join(row))
+        width = max(width, len(row))
+    limits.check_shape(len(lines), width, file)
+    columns = pl.Series(joined).str.splitn(joint, width).struct.unnest().get_columns()
 
     # Semicolons come from places where 1.234 may mean a thousand and more.
     decimal = None if separator == ";" else "."
-    grid = RawTable(headers=[], columns=columns, rows=lines_column, file=file, by_line=True, decimal=decimal)
+    grid = RawTable(
+        headers=[], columns=columns, rows=pl.Series(lines), file=file, by_line=True, decimal=decimal
+    )
     table = find_table(grid, source)
     _check_alignment(table, grid, separator)
     return table
@@ -91,11 +92,11 @@ def _check_alignment(table: RawTable, grid: RawTable, separator: str) -> None:
 
     problems = []
     for position in misaligned.arg_true().head(5):
-        line, count = table.rows[position], sum(column[position] is not None for column in table.columns)
+        line, fields = table.rows[position], sum(column[position] is not None for column in table.columns)
         mend = f"Put quotation marks around any value that holds {separator!r}"
-        mend = mend if count > named else "Add the missing fields"
+        mend = mend if fields > named else "Add the missing fields"
         message = (
-            f"This row has {count} fields and the header has {named}. {mend}, or leave the row out with "
+            f"This row has {fields} fields and the header has {named}. {mend}, or leave the row out with "
             f"`skip_rows: [{line}]`. If the whole file is misread, set `separator` or `header_row`."
         )
         problems.append(table.problem(message, row=line))

@@ -1,6 +1,7 @@
 """Read a table of cases into a frame that is the same whatever the format and however it was saved."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
@@ -119,7 +120,9 @@ def _survey(table: RawTable, source: TableSource, names: Collection[str]) -> Sur
 
 def _column_names(table: RawTable, names: Collection[str]) -> tuple[list[str], dict[str, list[Problem]]]:
     """Return a distinct name for each column, and a problem for each name that several could have."""
-    written = [" ".join(name.split()) or f"column_{n}" for n, name in enumerate(table.headers, 1)]
+    # Polars would take `*` or `^a$` for a pattern of names.
+    plain = (re.sub(r"^\*$|^\^+(?=.*\$$)", "", " ".join(name.split())) for name in table.headers)
+    written = [name or f"column_{n}" for n, name in enumerate(plain, 1)]
     wanted = {name_key(name): name for name in sorted(names) if name not in written}
     chosen = [name if name in names else wanted.get(name_key(name), name) for name in written]
 

@@ -20,12 +20,12 @@ from samefacts.tables.source import TableSource
 def read_json(data: bytes, source: TableSource, file: str) -> RawTable:
     """Read one JSON object a line, or one array of objects."""
     text = decode(data, source.encoding, file)
+    limits.check_shape(max(text.count('":'), text.count("\n")), 1, file)
     if text.lstrip().startswith("["):
         return from_records(_parse(text, file, line=1), file)
     # Not splitlines(), which also breaks at characters that a JSON string may hold.
     lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
     numbers = [n for n, line in enumerate(lines, 1) if line.strip() and n not in source.skip_rows]
-    limits.check_shape(text.count('":'), 1, file)
     records = [_parse(lines[number - 1], file, line=number) for number in numbers]
     return from_records(records, file, lines=numbers)
 
@@ -56,7 +56,7 @@ def from_polars(frame: pl.DataFrame, file: str | None = None) -> RawTable:
     """Take a Polars frame."""
     limits.check_shape(frame.height, frame.width, file)
     table = _numbered(frame.columns, frame.height, file)
-    columns = [_series(c.to_list(), c.name, table) if c.dtype == pl.Object else c for c in frame]
+    columns = [_series(c.to_list(), c.name, table) if c.dtype == pl.Object else c.alias("") for c in frame]
     return replace(table, columns=columns)
 
 
