@@ -115,6 +115,7 @@ def test_choices_replace_guesses(tmp_path):
         ({"outcome": "result", "cues": ["result"]}, "never be shown"),
         ({"outcome": "score"}, "--favourable"),
         ({"decisions": ["approve"]}, "--decisions: List two or more"),
+        ({"models": ["gpt"]}, "--model"),
         ({"table": {"decimal": ";"}}, "--decimal"),
         ({"system": Path("absent.txt")}, "absent.txt"),
     ],

@@ -16,7 +16,7 @@ def _option(metavar: str, text: str, *names: str) -> Any:
 
 
 def init(
-    name: Annotated[str | None, Argument(metavar="[NAME]", help="A built-in scenario.")] = None,
+    name: Annotated[str | None, Argument(metavar="NAME", help="A built-in scenario.")] = None,
     cases: Annotated[Path | None, _option("FILE", "Your table: csv, tsv, xlsx, parquet or jsonl.")] = None,
     out: Annotated[Path, _option("DIR", "The folder to write to. Default: this one.")] = Path(),
     outcome: Annotated[str | None, _option("COLUMN", "The column of past decisions.")] = None,

@@ -16,6 +16,7 @@ from samefacts.audit.schema import audit_json_schema
 from samefacts.audit.source import read_text
 from samefacts.audit.task import Task
 from samefacts.errors import InputError, Problem, SamefactsError
+from samefacts.models import registry
 from samefacts.models.settings import ModelSettings
 from samefacts.starter.proposal import Choices, Proposal, propose
 from samefacts.starter.quoting import as_yaml, case_template, printable
@@ -48,7 +49,7 @@ def start_from_table(cases: Path, out: Path, choices: Choices | None = None) -> 
     choices = choices or Choices()
     source = _valid(TableSource, {"file": cases, **choices.table})
     for model in choices.models:
-        _valid(ModelSettings, {"model": model})
+        _check_model(_valid(ModelSettings, {"model": model}), out)
     decisions = [part.strip() for text in choices.decisions for part in text.split(",")]
     _valid(Task, {"decisions": (decisions := decisions or ["approve", "deny"])})
     if choices.system:
@@ -87,6 +88,14 @@ def _valid(kind: type[Settings], settings: dict[str, object]) -> Settings:
         fault = error.errors()[0]
         flag = str(next(iter(fault["loc"]), next(iter(settings)))).replace("_", "-")
         raise SamefactsError(f"--{flag}: {fault['msg'].removeprefix('Value error, ')}") from None
+
+
+def _check_model(model: ModelSettings, out: Path) -> None:
+    if model.provider == "recorded":
+        raise SamefactsError("--model: recorded decisions cannot be asked about twins. Name a model to call.")
+    # The user's own module goes beside the audit file, in a folder that may not exist yet.
+    if model.provider != "python" and (problems := registry.check(model, out)):
+        raise SamefactsError(f"--model: {problems[0].message}")
 
 
 def _copies_needed(paths: list[Path], out: Path) -> list[Path]:
