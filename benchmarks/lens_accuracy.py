@@ -15,12 +15,14 @@ from pathlib import Path
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
+from samefacts.lens.study import Bench
+from samefacts.lens.weights import differences
 from samefacts.stats import alignment
 from samefacts.stats.encoding import Categories, encode
 from samefacts.stats.policies import Sample, Target, cosine
 from samefacts.stats.resampling import stratified_part
 from samefacts.stats.ridge import logistic
-from samefacts.stats.tiers import importance, tiers
+from samefacts.stats.tiers import importance, influence, tiers
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.credit_like import WEIGHTS, decide, draw, draw_cues
@@ -60,6 +62,12 @@ def one_audit(rng):
         "random probabilities": rng.random(CASES),
     }.items():
         found[name] = alignment.permutation_test(sample, target, chance, shuffles=SHUFFLES).cosine
+    parts = {term.cue: encoding.columns([term.cue]) for term in encoding.terms}
+    for name in ("stochastic imitator", "deterministic imitator"):
+        found[name, "differs"] = any(
+            each.finding for each in differences(Bench(sample, target), policies[name], parts, alpha=0.05)
+        )
+    found["unused cue"] = influence(sample, bank, parts["years"]).interval.low > 0
     for rarer in (3, 30, 60):
         found[rarer] = cosine(
             bank.fit.weights, sample.ridge.fit(log_odds >= np.sort(log_odds)[rarer]).weights
@@ -139,6 +147,10 @@ def accuracy(runs, rng):
         )
         yield f"{name} at the gate: holds", verdicts == "holds", (0, 0.025)
         yield f"{name} at the gate: violation", verdicts == "violation", (0, 0.03)
+
+    for name in ("stochastic imitator", "deterministic imitator"):
+        yield f"{name}: some cue called different", audits[name, "differs"], (0, 0.05)
+    yield "unused cue: influence called above zero", audits["unused cue"], (0, 0.05)
     for rarer in (3, 30, 60):
         yield f"imitator with {rarer} in the rarer class: mean cosine", audits[rarer], None
     yield (

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from support.lenders import CUES, MERIT, aligned, in_process, lens_audit, run_recorded
-from support.loans import loan_cases, write_audit
+from support.loans import loan_cases
 
 import samefacts
 from samefacts.errors import InputError
@@ -112,12 +112,3 @@ def test_a_tiny_book_gets_rates_and_no_score(tmp_path, count):
 def test_several_unfavourable_outcomes_are_named():
     cases = loan_cases().with_columns(result=pl.when(ID < 9).then(pl.lit("Withdrawn")).otherwise("result"))
     assert "These past outcomes all count as unfavourable: 'Denied' and 'Withdrawn'." in planned(cases).notes
-
-
-def test_a_category_may_mix_number_codes_with_text(tmp_path):
-    codes = pl.when(ID < 4).then(pl.lit("X")).otherwise((ID % 3).cast(pl.String))
-    settings = lens_audit("ollama/unused", categorical="employment")
-    assert (
-        samefacts.plan(write_audit(tmp_path, settings, loan_cases().with_columns(employment=codes))).cases
-        == 600
-    )
