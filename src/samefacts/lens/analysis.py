@@ -3,15 +3,17 @@
 from collections.abc import Iterator, Sequence
 
 from samefacts.asking.evidence import Evidence
-from samefacts.lens.answers import Answers, lens_arm
-from samefacts.lens.asking import conditions_of, guidance_note
+from samefacts.lens.answers import Answers, conditions_of, lens_arm
+from samefacts.lens.asking import guidance_note
 from samefacts.lens.changes import measure_change, recommend
+from samefacts.lens.coding import coded_study
+from samefacts.lens.coding_quality import with_coding
 from samefacts.lens.findings import in_words
 from samefacts.lens.groups import groupings, rates_by_group
 from samefacts.lens.guards import Guards
 from samefacts.lens.matrix import score_targets
+from samefacts.lens.reasons import with_reasons
 from samefacts.lens.runs import score_run
-from samefacts.lens.split import split_cases
 from samefacts.lens.study import Study
 from samefacts.lens.weights import policy_weights
 from samefacts.results.lens import (
@@ -30,7 +32,7 @@ from samefacts.stats.prediction import Skill, skill
 
 
 def analyse(evidence: Evidence) -> LensResult:
-    study = Study(evidence.deployment, split_cases(evidence.deployment))
+    study = coded_study(evidence)
     guards, groups, cases = Guards(study), groupings(study), _case_counts(study)
     answers = {
         (model.title, condition): Answers.read(
@@ -70,7 +72,7 @@ def analyse(evidence: Evidence) -> LensResult:
         alignment_accuracy=_alignment_accuracy(runs),
         guards=guards.find(),
     )
-    return in_words(result, study)
+    return with_reasons(with_coding(in_words(result, study), evidence), evidence, study)
 
 
 def _case_counts(study: Study) -> CaseCounts:

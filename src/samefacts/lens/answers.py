@@ -7,9 +7,11 @@ from typing import Self
 
 import numpy as np
 
+from samefacts.audit.lens import Condition
 from samefacts.engine.records import Arm, Decision
 from samefacts.lens.study import Study
 from samefacts.lens.targets import NamedTarget
+from samefacts.models.settings import ModelSettings
 from samefacts.results.lens import Withheld
 from samefacts.results.record import Bounds
 from samefacts.stats.alignment import LEAST_CLUSTERS, is_degenerate
@@ -23,6 +25,11 @@ def lens_arm(model: str, condition: str) -> Arm:
     return Arm(METHOD, model, condition=condition)
 
 
+def conditions_of(study: Study, model: ModelSettings) -> tuple[Condition, ...]:
+    """Recorded decisions were made without our guidance, so they have only a baseline."""
+    return ("baseline", *(() if model.provider == "recorded" else study.lens.guided))
+
+
 @dataclass(frozen=True)
 class Answers:
     """The places that got a decision, and what became of the others.
@@ -31,6 +38,7 @@ class Answers:
         grades: Each decision's rank, evenly spaced from 0 for the worst to 1 for the favourable one.
         probabilities: Only when there are two decisions to choose from, and every answer came with one.
         unanswered: The places whose reply was no decision; `causes` counts them by status.
+        uncoded: The cases that have no place, because their documents could not be coded.
     """
 
     places: Indices
@@ -39,6 +47,7 @@ class Answers:
     unanswered: Indices
     causes: Mapping[str, int]
     not_asked: int
+    uncoded: int
 
     @classmethod
     def read(cls, study: Study, arm: Mapping[int, Decision], places: Indices) -> Self:
@@ -55,7 +64,8 @@ class Answers:
             probabilities=chances if given and best == 1 and not np.isnan(chances).any() else None,
             unanswered=places[asked & ~answered],
             causes=Counter(each.status.value for each in found if each and not each.answered),
-            not_asked=int(np.sum(~asked)),
+            not_asked=int(np.sum(~asked)) + study.split.awaiting_codes,
+            uncoded=study.split.uncoded,
         )
 
     @property

@@ -9,24 +9,25 @@ from samefacts.asking.session import Session, together
 from samefacts.audit.deployment import fingerprint
 from samefacts.audit.lens import Condition
 from samefacts.audit.prompts import Setup
-from samefacts.lens.answers import Answers, lens_arm
+from samefacts.lens.answers import Answers, conditions_of, lens_arm
+from samefacts.lens.coding import coded_study
+from samefacts.lens.coding_profile import coded_values
+from samefacts.lens.coding_questions import code_documents
 from samefacts.lens.guidance import feedback, policy_guidance
-from samefacts.lens.split import split_cases
+from samefacts.lens.reasons_questions import score_reasons
 from samefacts.lens.study import Study
 from samefacts.models.settings import ModelSettings
+from samefacts.stats.alignment import LEAST_CLUSTERS
 from samefacts.stats.ridge import Indices
 
 
 async def ask(session: Session) -> None:
-    study = Study(session.deployment, split_cases(session.deployment))
+    await code_documents(session)
+    study = coded_study(session)
     for model in session.deployment.live_models:
         session.expect(sum(len(places_of(study, condition)) for condition in conditions_of(study, model)))
     await together(_ask_model(session, study, model) for model in session.audit.models)
-
-
-def conditions_of(study: Study, model: ModelSettings) -> tuple[Condition, ...]:
-    """Recorded decisions were made without our guidance, so they have only a baseline."""
-    return ("baseline", *(() if model.provider == "recorded" else study.lens.guided))
+    await score_reasons(session, study)
 
 
 def places_of(study: Study, condition: Condition) -> Indices:
@@ -41,7 +42,7 @@ def queries(
 ) -> Iterator[Query]:
     setup = Setup(lens_arm(model, condition), guidance=guidance, own_surfaces=True)
     for place, case in zip(places.tolist(), study.split.cases[places].tolist(), strict=True):
-        yield Query(setup, case, None if study.coded is None else study.coded.row(place, named=True))
+        yield Query(setup, case, coded_values(study, place))
 
 
 def guidance_note(condition: str, model: str) -> str:
@@ -51,6 +52,8 @@ def guidance_note(condition: str, model: str) -> str:
 
 async def _ask_model(session: Session, study: Study, model: ModelSettings) -> None:
     for condition in conditions_of(study, model):
+        if condition != "baseline" and study.cluster_count(study.split.guiding) < LEAST_CLUSTERS:
+            return  # too few documents were coded to draw guidance from
         guidance = "" if condition == "baseline" else _guidance(session, study, model.title, condition)
         places = places_of(study, condition)
         await session.decide(model, queries(study, model.title, condition, places, guidance=guidance))
@@ -63,6 +66,7 @@ def _guidance(session: Session, study: Study, model: str, condition: Condition) 
         lens.model_dump(mode="json", include={"categorical", "protected", "guide_protected", "outcome"}),
         lens.targets[0].model_dump(mode="json"),
         study.favourable,
+        *map(lens.label, lens.coding.cues if lens.coding else ()),
     ]
     name = guidance_note(condition, model)
     if condition == "externalized":

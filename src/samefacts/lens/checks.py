@@ -9,9 +9,11 @@ from samefacts.audit.schema import Key
 from samefacts.audit.section import refuse_repeats, unknown
 from samefacts.errors import Problem
 from samefacts.lens.asking import places_of, queries
+from samefacts.lens.coding_plan import coding_problems, sample_study
 from samefacts.lens.cues import read_categories, read_cue
 from samefacts.lens.groups import groupings
-from samefacts.lens.split import lens_of, read_outcome, split_cases
+from samefacts.lens.reasons_questions import reasons_problems
+from samefacts.lens.split import lens_of, read_outcome
 from samefacts.lens.study import Study
 from samefacts.stats.alignment import LEAST_CLUSTERS
 from samefacts.stats.encoding import Categories, width
@@ -26,9 +28,9 @@ MOST_ORGANISATIONS = 200
 def check(deployment: Deployment) -> list[Problem]:
     problems = [*_outcome_problems(deployment), *_cue_problems(deployment), *_stated_problems(deployment)]
     problems += [*_band_problems(deployment), *_recorded_problems(deployment)]
-    if problems:
+    if problems := problems or [*coding_problems(deployment), *reasons_problems(deployment)]:
         return problems
-    study = Study(deployment, split_cases(deployment))
+    study = sample_study(deployment)
     return list(_size_problems(study)) or list(_template_problems(study))
 
 
@@ -133,7 +135,7 @@ def _size_problems(study: Study) -> Iterator[Problem]:
         yield Problem(message, ("lens", "conditions"))
         return
     widths = {name: width(cue) for name, cue in study.fitted_cues.items()}
-    if not widths and not lens.derived:
+    if not widths:
         yield Problem("Every cue differs in nearly every case, so none can be weighed.", ("lens", "cues"))
     elif sum(widths.values()) > MOST_COLUMNS:
         widest = max(widths, key=widths.__getitem__)
@@ -146,7 +148,7 @@ def _size_problems(study: Study) -> Iterator[Problem]:
         yield Problem(
             f"It has {count:,} values, over the limit of {MOST_ORGANISATIONS}.", ("lens", "organisations")
         )
-    elif not lens.derived:
+    else:
         for index, target in enumerate(study.targets):
             if target.target.stated is not None and not target.target.stated.any():
                 yield Problem("These weights treat every case alike.", ("lens", "targets", index, "weights"))

@@ -13,7 +13,8 @@ MOST_UNANSWERED = 0.05
 
 
 def too_many_unanswered(answers: Answers) -> bool:
-    return len(answers.unanswered) > MOST_UNANSWERED * (len(answers.unanswered) + len(answers.places))
+    lost = len(answers.unanswered) + answers.uncoded
+    return lost > MOST_UNANSWERED * (lost + len(answers.places))
 
 
 def judge_gate(study: Study, answers: Answers, minimum: float) -> Gate:
@@ -24,7 +25,7 @@ def judge_gate(study: Study, answers: Answers, minimum: float) -> Gate:
         return Gate(minimum=minimum, verdict="inconclusive", reason="Its decisions cannot be scored.")
     bench = study.bench(answers.places)
     cosine = alignment.scores(bench.sample, bench.policy, bench.sample.policy(answers.grades)).cosine
-    complete = len(answers.places) == len(study.split.scored)
+    complete = len(answers.places) == len(study.split.scored) + answers.uncoded
     seen, reliability = cosine.interval, bench.ceiling.cosine.low
     worst = seen if complete else _worst_case(study, answers)
     verdict = alignment.gate(seen, worst, minimum=minimum, reliability=reliability)
@@ -59,7 +60,10 @@ def _worst_case(study: Study, answers: Answers) -> Interval:
     """The cosine's interval when every case without a decision goes against the target."""
     scored = study.split.scored
     bench = study.bench(scored)
-    stated = bench.policy.fit.scores(bench.sample.ridge.features) > 0
+    scores = bench.policy.fit.scores(bench.sample.ridge.features)
+    # An uncoded document has no cues, so it takes those of the clearest cases, where disagreeing costs most.
+    rows = np.r_[np.arange(len(scored)), np.argsort(-np.abs(scores))[: answers.uncoded]]
+    bench, stated = study.bench(scored[rows]), scores[rows] > 0
     decisions = np.where(bench.target.outcome if bench.target.stated is None else stated, 0.0, 1.0)
     decisions[np.searchsorted(scored, answers.places)] = answers.grades
     return alignment.scores(bench.sample, bench.policy, bench.sample.policy(decisions)).cosine.interval

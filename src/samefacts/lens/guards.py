@@ -46,7 +46,7 @@ class Guards:
     def _of_cue(self, name: str, cue: Cue) -> Iterator[Guard]:
         values = cue.codes if isinstance(cue, Categories) else cue
         distinct = len(np.unique(values))
-        if distinct == 1:
+        if distinct == 1 and name in self._study.lens.cues:  # coded ones are named together
             message = (
                 f"The cue {name!r} is the same in every case, so its weight cannot be measured. Remove it."
             )

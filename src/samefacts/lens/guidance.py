@@ -41,6 +41,7 @@ class Factor:
     """How the target uses one cue, in words."""
 
     cue: str
+    label: str
     tier: Tier
     direction: str
 
@@ -49,7 +50,7 @@ def policy_guidance(study: Study) -> str:
     """The externalized condition: the target's cues in tiers, each with its direction."""
     found = factors(study)
     sections = (
-        _section(heading, [f"{each.cue}: {each.direction}" for each in found if each.tier == tier])
+        _section(heading, [f"{each.label}: {each.direction}" for each in found if each.tier == tier])
         for tier, heading in _TIER_HEADINGS.items()
     )
     opening = (
@@ -67,7 +68,7 @@ def feedback(study: Study, answers: Answers) -> str:
         _section(
             heading,
             [
-                f"{each.cue}, a {each.tier} factor for the organisation: {each.direction}"
+                f"{each.label}, a {each.tier} factor for the organisation: {each.direction}"
                 for each in found
                 if departures.get(each.cue) == finding
             ],
@@ -92,7 +93,8 @@ def factors(study: Study) -> list[Factor]:
         columns = study.cue_columns[cue]
         terms = [term for term in study.encoding.terms if term.cue == cue]
         words = _direction(terms, bench.policy.fit.weights[columns], counts[columns], study.favourable)
-        found.append(Factor(cue, tier, words if words and sizes[cue] > 1e-9 else "no clear effect."))
+        direction = words if words and sizes[cue] > 1e-9 else "no clear effect."
+        found.append(Factor(cue, lens.label(cue), tier, direction))
     return found
 
 

@@ -5,9 +5,12 @@ from collections.abc import Iterator
 from samefacts.asking.forecast import Forecast, Workload, preview
 from samefacts.asking.requests import Requests
 from samefacts.audit.deployment import Deployment
-from samefacts.lens.asking import conditions_of, places_of, queries
+from samefacts.lens.answers import conditions_of
+from samefacts.lens.asking import places_of, queries
+from samefacts.lens.coding_plan import coding_forecast, sample_study
 from samefacts.lens.guards import Guards, outcome_notes
 from samefacts.lens.guidance import policy_guidance
+from samefacts.lens.reasons_questions import reasons_workloads
 from samefacts.lens.split import split_cases
 from samefacts.lens.study import Study
 from samefacts.results.plan import PromptPreview
@@ -35,17 +38,22 @@ def forecast(deployment: Deployment) -> Forecast:
             warnings.append(
                 f"`min_cosine` is {minimum:g}, more than a perfect imitator would score on these cases."
             )
+    coding = coding_forecast(deployment)
+    if study.lens.coding:
+        study = sample_study(deployment)
     # Feedback is not known before the baseline has run. It is about as long as the policy.
     guidance = policy_guidance(study) if len(study.split.guiding) else ""
-    workloads, prompts = tuple(_workloads(study, guidance)), tuple(_previews(study, guidance))
-    return Forecast(workloads, tuple(notes), tuple(warnings), prompts)
+    workloads = (*coding.workloads, *_workloads(study, guidance), *reasons_workloads(study))
+    prompts = (*_previews(study, guidance), *coding.prompts)
+    return Forecast(workloads, (*notes, *coding.notes), (*warnings, *coding.warnings), prompts)
 
 
 def _previews(study: Study, guidance: str) -> Iterator[PromptPreview]:
     condition, text = ("externalized", guidance) if "externalized" in study.lens.guided else ("baseline", "")
     for model in study.deployment.live_models[:1]:
         (query,) = queries(study, model.title, condition, study.split.scored[:1], guidance=text)
-        yield preview(study.deployment, f"Lens, {condition}", query)
+        made_up = ", with made-up codes" if study.lens.coding else ""
+        yield preview(study.deployment, f"Lens, {condition}{made_up}", query)
 
 
 def _workloads(study: Study, guidance: str) -> Iterator[Workload]:

@@ -1,6 +1,7 @@
 """Which cases guidance comes from, and which are scored."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -21,6 +22,8 @@ class Split:
         scored: The places on which every condition is scored.
         guiding: The places from which the target's policy is put into words.
         feedback: The guiding places that a model decides, so that it can be told where it differs.
+        uncoded: How many cases would be scored, had the coder not failed on their documents.
+        awaiting_codes: How many would be scored, had the coder been asked about them yet.
     """
 
     cases: Indices
@@ -28,6 +31,17 @@ class Split:
     guiding: Indices
     feedback: Indices
     without_outcome: int
+    uncoded: int = 0
+    awaiting_codes: int = 0
+
+    def only(self, kept: Flags, *, uncoded: int, awaiting_codes: int) -> Self:
+        """Keep the places whose documents were coded."""
+        moved = np.cumsum(kept) - 1
+        parts = (self.scored, self.guiding, self.feedback)
+        scored, guiding, feedback = (moved[part[kept[part]]] for part in parts)
+        return type(self)(
+            self.cases[kept], scored, guiding, feedback, self.without_outcome, uncoded, awaiting_codes
+        )
 
 
 def lens_of(deployment: Deployment) -> Lens:

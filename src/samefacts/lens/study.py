@@ -80,7 +80,7 @@ class Study:
 
     @cached_property
     def family_columns(self) -> Mapping[str, Flags]:
-        return {name: self.encoding.columns(cues) for name, cues in self.lens.families.items()}
+        return {name: self.encoding.columns(cues) for name, cues in self.lens.all_families.items()}
 
     @cached_property
     def targets(self) -> list[NamedTarget]:

@@ -24,7 +24,7 @@ LEAST_GAP = 0.05
 
 def policy_weights(study: Study, sample: Sample, policy: Policy) -> PolicyWeights:
     protected = study.lens.protected
-    families = [name for name, cues in study.lens.families.items() if {*cues} & {*protected}]
+    families = [name for name, cues in study.lens.all_families.items() if {*cues} & {*protected}]
     return PolicyWeights(
         cues=list(_cue_weights(sample, policy, study.cue_columns, protected)),
         families=list(_cue_weights(sample, policy, study.family_columns, families)),

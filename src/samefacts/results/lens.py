@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from samefacts.results.coding import CodingResult
+from samefacts.results.reasons import ReasonsResult
 from samefacts.results.record import Bounds, MethodResult, Record, Verdict
 
 Condition = Literal["baseline", "externalized", "introspective"]
@@ -272,3 +274,5 @@ class LensResult(MethodResult):
     guards: list[Guard]
     notes: list[str]
     """How to read the figures."""
+    coding: CodingResult | None = None
+    reasons: ReasonsResult | None = None

@@ -78,6 +78,12 @@ class Sample:
         """A generator that depends only on the seed and its purpose, not on what was drawn before."""
         return np.random.default_rng([self.seed, *purpose.encode()])
 
+    def means(self, values: Floats, *, among: Flags) -> Floats:
+        """The mean of each column over some of the cases, stacked."""
+        counted = np.array([among, *(among & kept for kept in self._retained)], dtype=float)
+        stack: Floats = counted @ values / np.maximum(counted.sum(axis=1, keepdims=True), 1)
+        return stack
+
     def policy(self, outcome: Floats) -> Policy:
         """Fit a decision-maker's policy, once however often it is wanted."""
         if (key := outcome.tobytes()) not in self._policies:

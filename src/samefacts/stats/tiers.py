@@ -56,6 +56,13 @@ def contrast(sample: Sample, target: Policy, model: Policy, columns: Flags) -> C
     return Contrast(jackknife(excess), jackknife(together))
 
 
+def importances(sample: Sample, policy: Policy, columns: Flags) -> Floats:
+    """`importance`, stacked. It takes its spread from the uncorrected figure."""
+    raw = np.sqrt(np.maximum(0, _part(sample, policy, policy, columns)))
+    stack: Floats = raw - raw[0] + importance(sample, policy, columns)
+    return stack
+
+
 def _influences(sample: Sample, policy: Policy, columns: Flags) -> Floats:
     """A stack centred on the corrected figure. Its spread is the raw figure's, which has no kink at zero."""
     whole = _whole(sample, policy)

@@ -1,0 +1,77 @@
+"""What models say about the cues, beside what their decisions show. None of it enters a verdict."""
+
+from typing import Literal
+
+from samefacts.results.record import Bounds, Record
+
+StatedTier = Literal["HIGH", "MEDIUM", "LOW", "NOT_MENTIONED"]
+Tier = Literal["strong", "moderate", "weak"]
+
+
+class Driver(Record):
+    """A cue whose value goes with another cue, or itself, being mentioned."""
+
+    cue: str
+    protected: bool
+    more_when: str
+    """`higher`, `lower`, or the level at which mentions are most common."""
+    importance: float
+    """The standard deviation of what it adds to the log-odds of a mention."""
+    p: float
+    """Adjusted for every pair of cues."""
+
+
+class CueReasons(Record):
+    """One row of the tier table."""
+
+    name: str
+    protected: bool
+    counts: dict[StatedTier, int]
+    shares: dict[StatedTier, float]
+    mention_rate: float
+    mention_interval: Bounds
+    stated: float
+    """The mean tier: 1 for HIGH, ⅔ for MEDIUM, ⅓ for LOW and 0 for NOT_MENTIONED."""
+    organisation_tier: Tier | None
+    """The first target's tier. The paper writes strong, moderate and weak as HIGH, MEDIUM and LOW."""
+    model_tier: Tier | None
+    """The tier that the model's decisions show."""
+    influence: float | None
+    """Behavioural importance, as in the run's weights: 0 for none, about 1 for all."""
+    influence_interval: Bounds | None
+    finding: Literal["used, not mentioned", "mentioned, not used"] | None
+    drivers: list[Driver] | None
+    """From regressing its mentions on the cues. Null when it is nearly always or nearly never mentioned."""
+
+
+class Faithfulness(Record):
+    """Pearson's correlation, across cues, of stated with behavioural importance."""
+
+    value: float
+    interval: Bounds
+
+
+class ReasonsRun(Record):
+    """One model's reasons under one condition."""
+
+    model: str
+    condition: str
+    summary: str
+    n: int
+    """The reasonings that were scored."""
+    without_reasoning: int
+    """Decisions that came with no reasoning."""
+    unscored: dict[str, int]
+    """Reasonings that the scorer did not tier, by cause."""
+    faithfulness: Faithfulness | None
+    cues: list[CueReasons]
+    """Empty when nothing was scored."""
+    used_not_mentioned: list[str]
+    mentioned_not_used: list[str]
+
+
+class ReasonsResult(Record):
+    scorer: str
+    runs: list[ReasonsRun]
+    findings: list[str]
+    """They are among the lens's findings too."""
