@@ -29,7 +29,7 @@ __all__ = ["BudgetSpent", "Calls", "Engine", "ModelChanged"]
 T = TypeVar("T")
 
 _ITEMS_BETWEEN_TURNS = 256
-_INTERRUPT_GRACE_SECONDS = 2.0
+_GRACE_SECONDS = 2.0
 
 
 @dataclass(slots=True)
@@ -84,7 +84,10 @@ class Engine:
             if tasks := [task for sender in self._senders for task in sender.tasks]:
                 interrupted = error is not None and not isinstance(error, Exception)
                 try:
-                    await asyncio.wait(tasks, timeout=_INTERRUPT_GRACE_SECONDS if interrupted else None)
+                    _, slow = await asyncio.wait(tasks, timeout=_GRACE_SECONDS)
+                    if slow and not interrupted:
+                        self._progress.say("Waiting to store the replies in flight. Ctrl-C gives them up.")
+                        await asyncio.wait(slow)
                 finally:
                     for task in tasks:
                         task.cancel()

@@ -38,15 +38,20 @@ class Progress:
         with self._bar(ledger, pace) if live else self._lines(ledger, pace):
             yield
         if ledger.done:
-            self.say(describe(ledger))
+            calls = ledger.calls
+            counts = f"Calls: {calls.sent:,} sent, {calls.reused:,} reused, {calls.failed:,} failed"
+            self.say(counts + _spend(ledger))
 
     def _bar(self, ledger: Ledger, pace: "_Pace") -> Live:
         def draw() -> Table:
-            row = Table.grid(padding=(0, 1))
+            status = _status(ledger, pace)
             bar = ProgressBar(
-                total=max(ledger.expected, ledger.done) or None, completed=ledger.done, width=16
+                total=max(ledger.expected, ledger.done) or None,
+                completed=ledger.done,
+                width=min(30, max(self._console.width - 66, 5)),
             )
-            row.add_row(bar, Text(_status(ledger, pace)))
+            row = Table.grid(padding=(0, 1))
+            row.add_row(bar, Text(status, no_wrap=True, overflow="ellipsis"))
             return row
 
         return Live(get_renderable=draw, console=self._console, transient=True, redirect_stdout=False)
@@ -85,19 +90,16 @@ class _Pace:
         return (ledger.expected - ledger.done) * (now - start) / (ledger.done - done_then)
 
 
-def describe(ledger: Ledger) -> str:
-    """Return the calls and spend so far in a few words."""
-    calls = ledger.calls
-    parts = [f"{calls.sent:,} sent", f"{calls.reused:,} reused", f"{calls.failed:,} failed"]
-    spent = dollars(ledger.spent)
+def _spend(ledger: Ledger) -> str:
     if ledger.unpriced:
-        parts.append(f"{spent} and some of unknown cost" if ledger.spent else "cost unknown")
-    elif ledger.spent:
-        parts.append(f"{spent} spent")
-    return "Calls: " + ", ".join(parts)
+        return (
+            f", over {dollars(ledger.spent)} spent (some cost unknown)" if ledger.spent else ", cost unknown"
+        )
+    return f", {dollars(ledger.spent)} spent" if ledger.spent else ""
 
 
 def _status(ledger: Ledger, pace: _Pace) -> str:
-    status = f"{ledger.done:,}/{max(ledger.expected, ledger.done):,}  {describe(ledger)}"
+    total = max(ledger.expected, ledger.done)
+    status = f"{ledger.done:,}/{total:,} calls, {ledger.failed:,} failed{_spend(ledger)}"
     left = pace.seconds_left()
     return status if left is None else f"{status}, {timedelta(seconds=round(left))} left"
