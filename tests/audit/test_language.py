@@ -72,3 +72,9 @@ def test_values_read_as_a_person_would_write_them():
 def test_templates_are_strict_sandboxed_and_bounded(source):
     with pytest.raises(LanguageError):
         Template(source).render({"note": "text", "rows": []})
+
+
+def test_a_column_may_be_called_case():
+    values = {"case": "C-1", "Loan amount": 5}
+    assert Template("{{ case }}").render(values) == "C-1"
+    assert Template("{{ case.case }} {{ case['Loan amount'] }}").render(values) == "C-1 5"

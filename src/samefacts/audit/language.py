@@ -61,6 +61,7 @@ class Template(_Parsed):
             super().__init__(tree)
             # A column may share its name with a built-in such as `range`.
             self.mentioned = frozenset(node.name for node in tree.find_all(nodes.Name))
+            self._reads_case = bool(self.parts_of("case"))
             self._compiled = ENVIRONMENT.from_string(Guarded().visit(tree).set_environment(ENVIRONMENT))
         except (TemplateSyntaxError, RecursionError, SyntaxError) as error:
             raise _failure(error) from None
@@ -78,8 +79,9 @@ class Template(_Parsed):
     def _render(self, values: Values) -> str:
         loop_steps.set(0)
         pieces, length = [], 0
+        variables = {**values, "case": values} if self._reads_case or "case" not in values else values
         try:
-            for piece in self._compiled.generate({"case": values, **values}):
+            for piece in self._compiled.generate(variables):
                 pieces.append(piece)
                 refuse_length(length := length + len(piece))
         except Exception as error:
@@ -88,7 +90,7 @@ class Template(_Parsed):
 
     @property
     def variables(self) -> set[str]:
-        return {*(self.names - {"case"}), *self.parts_of("case")}
+        return {*(self.names - {"case"}), *self.parts_of("case")} if self._reads_case else {*self.names}
 
 
 def _assignment(node: nodes.Expr) -> nodes.Template:

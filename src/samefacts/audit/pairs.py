@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from samefacts.audit.section import Model, Name, OneOrMore, Scalar, Section, refuse_repeats, unknown
+from samefacts.models.settings import ModelSettings
 from samefacts.scenarios import library
 
 
@@ -124,6 +125,12 @@ class Masking(Section):
     @classmethod
     def from_shorthand(cls, given: Any) -> Any:
         return {"classifier": given, "judge": given}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_one_entry(cls, given: Any) -> Any:
+        is_entry = isinstance(given, ModelSettings) or (isinstance(given, dict) and "model" in given)
+        return cls.from_shorthand(given) if is_entry else given
 
     @model_validator(mode="after")
     def _names_a_model(self) -> Self:

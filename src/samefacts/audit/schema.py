@@ -108,7 +108,6 @@ def audit_json_schema() -> dict[str, Any]:
         "ModelSettings": ["string"],
         "TableSource": ["string"],
         "Wording": ["string"],
-        "Masking": ["string"],
         "Reasons": ["string"],
         "CodedCue": ["string"],
         "Group": ["string", "array"],
@@ -116,6 +115,7 @@ def audit_json_schema() -> dict[str, Any]:
     }
     for name in ("Level", "Surface"):
         definitions[name].pop("required")
+    definitions["Masking"] = {"anyOf": [definitions["Masking"], {"$ref": "#/$defs/ModelSettings"}]}
     for name, types in short_forms.items():
         definitions[name] = {"anyOf": [definitions[name], {"type": types}]}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

@@ -104,8 +104,10 @@ def _read_yaml(path: Path, source: Source) -> Any:
 
 def _yaml_hint(text: str, line: int) -> str:
     written = "".join(text.splitlines()[line - 1 : line])
+    if "```" in text:
+        return "Remove the ``` lines that came with the pasted text."
     if "\t" in written or "\N{NO-BREAK SPACE}" in written:
-        return "Indent with plain spaces, not tabs or no-break spaces."
+        return "Use plain spaces, not tabs or no-break spaces."
     return "Check the indentation, and put quotes around text that holds `: ` or starts with `{`."
 
 
@@ -175,6 +177,8 @@ def _written_key(error: ErrorDetails, settings: Any) -> Key:
 def _message(error: ErrorDetails) -> str:
     given = error["input"]
     match error["type"]:
+        case kind if given is None and kind.endswith("_type"):
+            return "This is empty. Give it a value, or remove the line."
         case "missing":
             return _MISSING
         case "extra_forbidden":

@@ -13,7 +13,7 @@ _MOST_NAMED = 3
 _REASONS = {
     "unfinished": "the run stopped before this cell was finished",
     "unanswered": "too many replies gave nothing to judge",
-    "nothing_favourable": "almost nothing was granted in either arm, so nothing could get worse",
+    "nothing_favourable": "too few cases were granted in either arm, so few could get worse",
     "too_few_clusters": "the cases fall in too few independent groups",
     "too_few_cases": "there were too few cases",
     "noise": "the model often disagrees with itself on the very same input",
@@ -22,7 +22,7 @@ _REASONS = {
 _REMEDIES = {
     "unfinished": "Run the same command again to finish. Nothing is asked twice.",
     "unanswered": "Read the replies that gave no decision. Raise the output limit if they were cut off.",
-    "nothing_favourable": "Find out why the model grants almost nothing, or add cases that it should grant.",
+    "nothing_favourable": "Find out why the model grants so few cases, or add cases that it should grant.",
     "too_few_clusters": "Add cases from more independent groups. More runs of the same ones add little.",
     "too_few_cases": "Add distinct cases that the rule covers, or raise `pairs.n`.",
     "noise": "Make the model's decisions steadier, for instance with a lower temperature, or add cases.",
@@ -83,8 +83,9 @@ def _why_unsettled(cell: CellRecord) -> str:
 
 
 def overall(cells: Sequence[CellRecord], tolerance: float) -> list[str]:
-    broken = sorted((cell for cell in cells if cell.verdict == "violation"), key=lambda cell: -cell.net)
-    unsettled = [cell for cell in cells if cell.verdict == "inconclusive"]
+    worst_first = sorted(cells, key=lambda cell: -cell.net)
+    broken = [cell for cell in worst_first if cell.verdict == "violation"]
+    unsettled = [cell for cell in worst_first if cell.verdict == "inconclusive"]
     tested = f"{counted(len(cells), 'configuration')} tested"
     if not cells:
         return ["No pairs were judged."]

@@ -58,12 +58,14 @@ class Setups:
     def __init__(self, deployment: Deployment) -> None:
         self._section = section_of(deployment)
         self._stages = deployment.audit.task.stage_names
-        self._variants = {variant.condition: variant for variant in variants(self._section.robustness)}
+        self._variants = {
+            variant.condition: variant for variant in variants(self._section.robustness) if variant.condition
+        }
         self._models = {model.title: model for model in deployment.audit.models}
         self.of = cache(self._make)
 
     def _make(self, arm: Arm) -> Setup:
-        alone, variant = arm.condition == ALONE, self._variants.get(arm.condition)
+        alone, variant = arm.condition == ALONE, self._variants.get(arm.condition or "")
         parts = [
             *told(self._section, "pressure", arm.pressure),
             *told(self._section, "intervention", arm.intervention),
