@@ -1,11 +1,12 @@
 import asyncio
+import random
 from dataclasses import replace
 
 import pytest
 from support.engine_runs import SCHEMA, ask, echo, echoed, number, numbered, with_engine
 from support.servers import HttpError, Refuse, Say, Stall, in_turn, serve
 
-from samefacts.engine.engine import Calls, ModelChanged
+from samefacts.engine.engine import BudgetSpent, Calls, ModelChanged
 from samefacts.engine.keys import Keys
 from samefacts.engine.records import Request
 from samefacts.engine.store import Store
@@ -194,3 +195,40 @@ def test_doubtful_token_counts_bring_a_warning(tmp_path, tokens, warned):
     with serve(Say("approve", input_tokens=tokens)) as server:
         assert len(ask(tmp_path, server.model(), items).texts) == 3
     assert ["may have cut" in warning for warning in usage(tmp_path).warnings] == [True] * warned
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_overlapping_and_cancelled_asks_end_and_buy_nothing_twice(tmp_path, seed):
+    rng = random.Random(seed)
+    sent = []
+
+    async def model(messages, case):
+        sent.append(messages[-1]["content"])
+        for _ in range(sum(sent[-1].encode()) % 6):
+            await asyncio.sleep(0)
+        return messages[-1]["content"]
+
+    async def one(engine, label):
+        got, start = {}, rng.randrange(60)
+        wanted = range(start, start + rng.randrange(80))
+        settings = ModelSettings(model=model, label=label, concurrency=len(label))
+        try:
+            await engine.ask(settings, numbered(wanted.stop, start=start), got.__setitem__)
+        except BudgetSpent:
+            assert len(got) < len(wanted)
+        else:
+            assert sorted(got) == list(wanted)
+        assert all(reply.text == f"Case {n}." for n, reply in got.items())
+
+    async def work(engine, store):
+        tasks = [asyncio.create_task(one(engine, rng.choice(["a", "several"]))) for _ in range(8)]
+        for task in tasks[:3]:
+            for _ in range(rng.randrange(40)):
+                await asyncio.sleep(0)
+            task.cancel()
+        await asyncio.wait_for(asyncio.gather(*tasks[3:]), 60)
+        return engine
+
+    limit = rng.choice([None, 50])
+    engine = with_engine(tmp_path, work, max_calls=limit)
+    assert len(set(sent)) == len(sent) == engine.calls.sent <= (limit or 140)

@@ -67,6 +67,15 @@ def test_a_wait_of_hours_stops_the_model(tmp_path):
     assert "7,200 seconds" in str(stopped.error)
 
 
+def test_waiting_as_told_ends_when_it_never_helps():
+    throttle = Throttle(ModelSettings(model="openai/m", retries=3), 32)
+    told = Failure("", FailureKind.THROTTLED, "", retry_after=30)
+    pauses = [
+        throttle.failed(Call("", Request(None, "")), told, sent_at=now, now=now) for now in (0, 30, 60, 90)
+    ]
+    assert (pauses, throttle.locked_out) == ([30, 30, 30, None], True)
+
+
 def test_a_wave_of_429s_halves_the_limit_once_and_replies_win_it_back():
     throttle = Throttle(ModelSettings(model="openai/m"), 32)
     calls = [Call(str(n), Request(None, "")) for n in range(10)]

@@ -131,7 +131,7 @@ class Lane(Sender):
             wait = f"{answer.retry_after:,.0f} seconds"
             self._give_up(ModelDownError, f"the provider asks for a wait of {wait}. {answer.message}")
         elif (pause := self._throttle.failed(call, answer, sent_at=sent_at, now=now)) is None:
-            if self._throttle.outage or self._never_answered():
+            if self._throttle.outage or self._throttle.locked_out or self._never_answered():
                 self._give_up(ModelDownError, f"no call is getting through. The last error: {answer.message}")
         elif not self._stopped:
             self._retrying[call] = answer

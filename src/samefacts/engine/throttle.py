@@ -10,6 +10,7 @@ from samefacts.models.settings import ModelSettings
 FIRST_PAUSE = 0.25
 _LONGEST_PAUSE = 30.0
 _SERVING_SECONDS = 10.0
+_RATE_WINDOW_SECONDS = 60.0
 # This many different calls failing in a row means that the endpoint is at fault, not the calls.
 _OUTAGE = 24
 
@@ -37,12 +38,19 @@ class Throttle:
         self._ceiling = ceiling
         self._slowed_at = self._answered_at = -float("inf")
         self._failures_in_a_row = 0
+        self._waits: list[float] = []  # when each Retry-After since the last answer began
         self._extra_tokens = 0.0  # what the last reply used beyond its prompt's estimate
 
     @property
     def outage(self) -> bool:
         """Whether to hold new calls back until a retry gets through."""
         return self._failures_in_a_row >= _OUTAGE
+
+    @property
+    def locked_out(self) -> bool:
+        """Whether waiting as told has failed more often than `retries` allows, for a minute or more."""
+        waits = self._waits
+        return len(waits) > self._settings.retries and waits[-1] - waits[0] >= _RATE_WINDOW_SECONDS
 
     def sending(self, call: Call, now: float) -> None:
         """Space calls evenly, since providers enforce a limit a minute over shorter spans too."""
@@ -54,6 +62,7 @@ class Throttle:
 
     def answered(self, call: Call, answer: Reply | Failure, now: float) -> None:
         self._failures_in_a_row = 0
+        self._waits.clear()
         self._answered_at = now
         self.limit = min(self._ceiling, self.limit + 1 / self.limit)
         if self._settings.tokens_per_minute and isinstance(answer, Reply) and answer.usage:
@@ -68,11 +77,13 @@ class Throttle:
         if throttled:
             if sent_at >= self._slowed_at:  # once for each wave
                 self.limit, self._slowed_at = max(1.0, self.limit / 2), now
+                if failure.retry_after:
+                    self._waits.append(now)
             self.resume_at = max(self.resume_at, now + (failure.retry_after or 0))
-        if call.strikes >= self._settings.retries:
+        if call.strikes >= self._settings.retries or self.locked_out:
             return None
         has_worked = self._answered_at > -float("inf")
-        pause = backoff(call.strikes, failure, patient=has_worked and (self.outage or throttled))
+        pause = backoff(call.strikes, failure, patient=throttled or (has_worked and self.outage))
         # Being turned away while others are served is queueing, and costs little.
         call.strikes += 0.25 if throttled and now - self._answered_at < _SERVING_SECONDS else 1
         return pause
