@@ -58,6 +58,7 @@ def test_from_a_messy_workbook_to_a_verdict(tmp_path, bar_for_women, verdict):
 
 AWKWARD = [
     "{{ 7 * 7 }}",
+    "case",
     "a: b # c",
     'it\'s "x" \\n',
     "{% raw %}",
