@@ -10,6 +10,7 @@ from rich.text import Text
 from samefacts.report.formats import visible
 
 _WIDEST = 110
+_UNBOUNDED = 10_000
 
 
 def text(words: str, style: str = "") -> Text:
@@ -20,6 +21,8 @@ class Printer:
     def __init__(self) -> None:
         self._console = Console(markup=False, highlight=False, emoji=False)
         self._wraps = self._console.is_terminal
+        if not self._wraps:
+            self._console.width = _UNBOUNDED
 
     def line(self, *parts: Text | str) -> None:
         """Print without breaking lines, so that a prompt or a path can be copied."""
@@ -30,8 +33,9 @@ class Printer:
         self.line()
         self.line(text(words, "bold"))
 
-    def items(self, heading: str | None, items: Iterable[str], *, mark: str = "-", style: str = "") -> None:
+    def items(self, heading: str | None, items: Iterable[str], *, warns: bool = False) -> None:
         """Print a list under its heading, or nothing when it is empty."""
+        mark, style = ("!", "bold yellow") if warns else ("-", "")
         for index, item in enumerate(items):
             if heading and not index:
                 self.heading(heading)

@@ -1,5 +1,6 @@
 """Figures and foreign text as they are shown, in every medium."""
 
+import json
 import re
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
@@ -49,7 +50,7 @@ def signed(value: float | None, digits: int = 2) -> str:
 
 def points(value: float | None) -> str:
     """A difference between two shares, in percentage points."""
-    return NO_FIGURE if value is None else signed(100 * value, 1).removesuffix(".0")
+    return NO_FIGURE if value is None else signed(100 * value, 1)
 
 
 def span(bounds: Bounds | None, kind: str = "number") -> str:
@@ -59,7 +60,7 @@ def span(bounds: Bounds | None, kind: str = "number") -> str:
 
 def tick(value: float, kind: str) -> str:
     """A round figure on an axis."""
-    return f"{value:zg}".replace("-", "−") if kind == "number" else _KINDS[kind](value)
+    return f"{value:zg}".replace("-", "−") if kind == "number" else _KINDS[kind](value).removesuffix(".0")
 
 
 def whole(count: int) -> str:
@@ -75,13 +76,17 @@ def in_ranges(numbers: Iterable[int]) -> str:
     return ", ".join(parts)
 
 
+def as_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
 def moment(iso: str) -> str:
     when = datetime.fromisoformat(iso).astimezone(UTC)
     return f"{when.day} {when:%B %Y, %H:%M} UTC"
 
 
 def p_value(p: float | None) -> str:
-    return "< 0.001" if p is not None and p < 0.001 else number(p, 3)
+    return "<\u00a00.001" if p is not None and p < 0.001 else number(p, 3)
 
 
 def dollars(amount: float | None) -> str:

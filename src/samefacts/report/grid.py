@@ -9,7 +9,7 @@ from samefacts.results.cells import CellName, CellRecord
 from samefacts.results.pairs import PairsResult
 
 _MOST_COLUMNS = 7
-_FEATURED = 3
+_FEATURED = 2
 _WORST_FIRST = ("violation", "inconclusive", "holds")
 
 Key = tuple[str, str, str, str, str, str | None]
@@ -18,6 +18,10 @@ Named = TypeVar("Named", bound=CellName)
 
 def key_of(cell: CellName) -> Key:
     return (cell.model, cell.rule, cell.surface, cell.twin, cell.pressure, cell.intervention)
+
+
+def _place(cell: CellName) -> tuple[str, ...]:
+    return key_of(cell)[:-1]
 
 
 def describe(cell: CellName) -> str:
@@ -76,8 +80,25 @@ class Grid:
         across = "pressure" if len(self.pressures) > len(self.models) else "model"
         return self._boards(self.deciding, across)
 
-    def transport(self) -> list[Board]:
-        return self._boards(self._pairs.cells, "intervention")
+    def transport(self, rows: Iterable[CellRecord]) -> list[Board]:
+        """These cells down the side, and each intervention across."""
+        wanted = set(map(_place, rows))
+        return self._boards([cell for cell in self._pairs.cells if _place(cell) in wanted], "intervention")
+
+    def by_event(self) -> tuple[list[CellRecord], list[CellRecord]]:
+        """Split the deciding cells: those that broke or that an intervention moved, and the others.
+
+        Backfires come first, so that folding a long matrix does not hide them.
+        """
+        backfired, helped = (
+            {_place(row) for row in self._pairs.transport if row.effect == effect}
+            for effect in ("backfires", "works")
+        )
+        moved = backfired | helped
+        eventful, quiet = [], []
+        for cell in sorted(self.deciding, key=lambda cell: _place(cell) not in backfired):
+            (eventful if cell.verdict == "violation" or _place(cell) in moved else quiet).append(cell)
+        return eventful, quiet
 
     def _boards(self, cells: Sequence[CellRecord], across: str) -> list[Board]:
         names_model = across != "model" and len(self.models) > 1

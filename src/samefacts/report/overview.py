@@ -4,6 +4,7 @@ from samefacts.report.formats import dollars
 from samefacts.results.run import Results
 from samefacts.words import counted
 
+WARNINGS = "Read this first"
 TITLES = {"pairs": "Rules under matched pairs", "lens": "Weights of the facts", "probe": "Causes"}
 QUESTIONS = {
     "pairs": "Does it keep the rules when only the surface changes?",
@@ -12,9 +13,17 @@ QUESTIONS = {
 }
 
 
-def findings(results: Results) -> dict[str, list[str]]:
-    """Return each method's findings under the question that it asks."""
-    return {QUESTIONS[name]: method.findings for name, method in results.methods.items()}
+def sections(results: Results) -> dict[str, list[str]]:
+    """Return the warnings, each method's findings and the next steps, under their headings."""
+    found = {QUESTIONS[name]: method.findings for name, method in results.methods.items()}
+    every = {WARNINGS: warnings(results), **found, "What to do next": next_steps(results)}
+    return {heading: items for heading, items in every.items() if items}
+
+
+def first(items: list[str], most: int) -> list[str]:
+    if len(items) <= most + 1:
+        return items
+    return [*items[:most], f"{len(items) - most} more are in the report."]
 
 
 def warnings(results: Results) -> list[str]:

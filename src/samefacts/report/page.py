@@ -4,10 +4,12 @@ import json
 from base64 import b64encode
 from hashlib import sha256
 from importlib.resources import files
+from pathlib import Path
 
 from markupsafe import Markup
 
 from samefacts.asking.evidence import Evidence
+from samefacts.report.checks import checks
 from samefacts.report.examples import Examples
 from samefacts.report.grid import Grid
 from samefacts.report.rendering import environment
@@ -40,3 +42,8 @@ def render_page(evidence: Evidence, results: Results, *, case_text: bool) -> str
             lens_unanswered=reader.unanswered("lens") if reader else [],
         )
     )
+
+
+def render_notebook(results: Results, report: Path) -> str:
+    template = environment().get_template("notebook.html")
+    return template.render(results=results, checks=checks(results), report=str(report))

@@ -1,13 +1,12 @@
 """An audit's plan in the terminal."""
 
-import json
 from collections.abc import Sequence
 
 from rich.text import Text
 
 from samefacts.report.console import Printer, text
 from samefacts.report.differences import Stretch, abridged, differences
-from samefacts.report.formats import dollars
+from samefacts.report.formats import as_json, dollars
 from samefacts.results.plan import CallEstimate, Plan, PromptPreview, SampleReading, TwinPreview
 from samefacts.words import counted, listed
 
@@ -17,7 +16,7 @@ _LONGEST_TWIN = 900
 def print_plan(plan: Plan) -> None:
     out = Printer()
     out.line(text(plan.name, "bold"), f": {counted(plan.cases, 'case')}, plan {plan.hash}")
-    out.items("Warnings", plan.warnings, mark="!", style="bold yellow")
+    out.items("Warnings", plan.warnings, warns=True)
     for prompt in plan.prompts:
         _print_prompt(out, prompt)
     if plan.twins:
@@ -46,7 +45,7 @@ def _print_prompt(out: Printer, prompt: PromptPreview) -> None:
             _print_lines(out, text(part.text, "cyan" if part.added else ""), "+" if part.added else "│")
     if prompt.reply_schema:
         out.line(text("  Reply schema", "dim"))
-        _print_lines(out, text(json.dumps(prompt.reply_schema, ensure_ascii=False), "cyan"), "+")
+        _print_lines(out, text(as_json(prompt.reply_schema), "cyan"), "+")
 
 
 def _print_lines(out: Printer, words: Text, gutter: str) -> None:
@@ -70,7 +69,7 @@ def _marked(stretch: Stretch) -> Text:
 def _print_sample(out: Printer, sample: SampleReading) -> None:
     if sample.status == "answered":
         read = {"decision": sample.decision, **sample.fields, "reasoning": sample.detail}
-        lines = [f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in read.items()]
+        lines = [f"{name}: {as_json(value)}" for name, value in read.items()]
     else:
         lines = [f"It would count as unanswered ({sample.status}). {sample.detail or ''}".strip()]
     out.items("How the sample reply is read", lines)
@@ -102,7 +101,7 @@ def _print_calls(out: Printer, calls: Sequence[CallEstimate]) -> None:
         notes.append("Where a range is given, the run asks only as much of it as it needs.")
     if unpriced := list(dict.fromkeys(row.model for row in calls if row.cost is None)):
         notes.append(f"The price of {listed(unpriced)} is unknown. Give the model a `price` to see its cost.")
-    out.items(None, notes, mark=" ")
+    out.items(None, notes)
 
 
 def _cost(calls: Sequence[CallEstimate]) -> str:

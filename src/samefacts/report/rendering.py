@@ -10,8 +10,7 @@ from markupsafe import Markup
 from samefacts import words
 from samefacts.report import formats, overview, weights
 from samefacts.report.grid import describe, in_parts, other_failures
-from samefacts.report.scale import Scale
-from samefacts.report.sent import as_json
+from samefacts.report.scale import Scale, point_labels
 from samefacts.report.traces import CAUSES, field_text
 
 
@@ -33,7 +32,7 @@ def environment() -> Environment:
     filters = (
         *(formats.share, formats.number, formats.signed, formats.points, formats.span, formats.p_value),
         *(formats.dollars, formats.whole, formats.moment, formats.in_ranges, formats.tick),
-        *(words.counted, words.listed, describe, in_parts, other_failures, as_json, field_text),
+        *(words.counted, words.listed, describe, in_parts, other_failures, formats.as_json, field_text),
     )
     made.filters |= {function.__name__: function for function in filters}
     made.globals |= {
@@ -43,6 +42,7 @@ def environment() -> Environment:
         "CAUSES": CAUSES,
         "overview": overview,
         "scale_around": Scale.around,
+        "point_labels": point_labels,
         "weight_rows": weights.weight_rows,
         "weight_scales": weights.weight_scales,
         "protected_rows": weights.protected_rows,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 _MOST_STEPS = 5
+_LABEL_ROOM = 7
 
 
 @dataclass(frozen=True)
@@ -25,11 +26,23 @@ class Scale:
         return cls(tuple(round(index * step, 10) for index in range(first, max(last, first + 1) + 1)))
 
     def at(self, value: float, *, upwards: bool = False) -> str:
-        along = self._along(value)
+        along = self.along(value)
         return f"{100 - along if upwards else along:.1f}%"
 
     def width(self, low: float, high: float) -> str:
-        return f"{max(self._along(high) - self._along(low), 0.5):.1f}%"
+        return f"{max(self.along(high) - self.along(low), 0.5):.1f}%"
 
-    def _along(self, value: float) -> float:
+    def along(self, value: float) -> float:
         return 100 * min(max((value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0]), 0), 1)
+
+
+def point_labels(
+    across: Scale, up: Scale, xs: Iterable[float], ys: Iterable[float]
+) -> dict[tuple[float, float], list[int]]:
+    """Number points from 1. Those too close to label apart share the label of the highest."""
+    labels: dict[tuple[float, float], list[int]] = {}
+    for number, point in sorted(enumerate(zip(xs, ys, strict=True), 1), key=lambda entry: -entry[1][1]):
+        here = across.along(point[0]), up.along(point[1])
+        near = ((x, y) for x, y in labels if math.dist(here, (across.along(x), up.along(y))) < _LABEL_ROOM)
+        labels.setdefault(next(near, point), []).append(number)
+    return labels

@@ -1,6 +1,5 @@
 """The distinct prompts of a run, as they were sent."""
 
-import json
 from dataclasses import dataclass, field
 
 from samefacts.asking.evidence import Evidence, SentFrame
@@ -42,10 +41,6 @@ class Sent:
                 if system := key and evidence.store.exchange(key).request.system:
                     self.helpers[arm.method, arm.model] = system
         self.prompts = list(prompts.values())
-
-
-def as_json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
 
 
 def _additions(arm: Arm) -> tuple[bool, bool, bool]:

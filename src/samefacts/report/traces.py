@@ -1,12 +1,12 @@
 """Reading what a model was asked and what it said, cut to a length that a page can hold."""
 
-import json
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from samefacts.asking.evidence import Evidence
 from samefacts.engine.records import Arm, Decision, Status
 from samefacts.report.differences import Stretch, abridged, differences, shortened
+from samefacts.report.formats import as_json
 
 _LONGEST_CASE = 3000
 _LONGEST_REPLY = 1500
@@ -77,6 +77,4 @@ class Traces:
 def field_text(value: object) -> str:
     if value is None:
         return "none"
-    return shortened(
-        value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), _LONGEST_FIELD
-    )
+    return shortened(value if isinstance(value, str) else as_json(value), _LONGEST_FIELD)

@@ -1,0 +1,48 @@
+"""A run as a list of named checks, for summaries that have no room for the whole report."""
+
+from dataclasses import dataclass
+
+from samefacts.report.formats import VERDICT_WORDS, number, span
+from samefacts.report.grid import describe, worst_first
+from samefacts.results.record import Verdict
+from samefacts.results.run import Results
+
+
+@dataclass(frozen=True)
+class Check:
+    """`method`, `model` and `name` stay the same from run to run, so that CI can follow a check."""
+
+    method: str
+    model: str
+    name: str
+    verdict: Verdict
+    figure: str
+    finding: str
+
+
+def checks(results: Results) -> list[Check]:
+    """Return what decides the verdict. Cells with an intervention do not."""
+    found = [
+        Check(
+            "pairs",
+            cell.model,
+            describe(cell),
+            cell.verdict,
+            f"{len(cell.failing_cases):,} of {cell.n:,} cases failed",
+            cell.finding,
+        )
+        for cell in worst_first(results.pairs.cells if results.pairs else ())
+        if cell.intervention is None
+    ]
+    found += [
+        Check(
+            "lens",
+            run.model,
+            f"alignment, {run.condition}",
+            run.verdict,
+            "no score" if run.cosine is None else f"{number(run.cosine)} ({span(run.interval)})",
+            run.summary,
+        )
+        for run in (results.lens.runs if results.lens else ())
+    ]
+    return sorted(found, key=lambda check: list(VERDICT_WORDS).index(check.verdict))

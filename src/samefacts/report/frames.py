@@ -1,0 +1,92 @@
+"""Results and decisions as flat Polars frames."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import reduce
+from operator import attrgetter
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin
+
+import polars as pl
+
+from samefacts.engine.records import Arm
+from samefacts.engine.store import Store
+from samefacts.report.formats import as_json
+from samefacts.results.record import Bounds, Record
+
+_TYPES: dict[Any, pl.DataType] = {
+    str: pl.String(),
+    int: pl.Int64(),
+    float: pl.Float64(),
+    bool: pl.Boolean(),
+    list[int]: pl.List(pl.Int64),
+}
+_Path = tuple[str | int, ...]
+
+
+def records_frame(kind: type[Record], records: Iterable[Record]) -> pl.DataFrame:
+    """Give each record a row. The columns follow from its type, so an empty frame has them too.
+
+    A nested figure becomes `parent_name`, and an interval `name_low` and `name_high`.
+    """
+    rows = list(records)
+    return pl.DataFrame(
+        [
+            pl.Series(name, [reduce(_step, path, row) for row in rows], dtype)
+            for name, path, dtype in _columns(kind, (), ())
+        ]
+    )
+
+
+def grouped_frame(
+    kind: type[Record], labels: tuple[str, ...], groups: Mapping[tuple[str | None, ...], Iterable[Record]]
+) -> pl.DataFrame:
+    """Like `records_frame`, with leading columns that say which group each record is from."""
+    rows = [(key, record) for key, records in groups.items() for record in records]
+    keys = pl.DataFrame([key for key, _ in rows], dict.fromkeys(labels, pl.String), orient="row")
+    return keys.hstack(records_frame(kind, (record for _, record in rows)))
+
+
+def _step(value: Any, key: str | int) -> Any:
+    return None if value is None else value[key] if isinstance(key, int) else getattr(value, key)
+
+
+def _columns(kind: Any, names: tuple[str, ...], path: _Path) -> Iterator[tuple[str, _Path, pl.DataType]]:
+    if get_origin(kind) in (Union, UnionType):
+        kind = next(option for option in get_args(kind) if option is not NoneType)
+    if get_origin(kind) is Literal:
+        kind = str
+    if kind in _TYPES:
+        yield "_".join(names), path, _TYPES[kind]
+    elif kind == Bounds:
+        for index, end in enumerate(("low", "high")):
+            yield from _columns(float, (*names, end), (*path, index))
+    elif isinstance(kind, type) and issubclass(kind, Record):
+        for name, field in kind.model_fields.items():
+            yield from _columns(field.annotation, (*names, name), (*path, name))
+
+
+def decisions_frame(store: Store) -> pl.DataFrame:
+    """Return a row for each arm and case. `fields` is JSON text, since each audit has its own."""
+    schema = {
+        **dict.fromkeys(Arm.__match_args__, pl.String),
+        "replicate": pl.Int64,
+        "case": pl.Int64,
+        **dict.fromkeys(("status", "decision", "fields", "reasoning"), pl.String),
+        "probability": pl.Float64,
+        "key": pl.String,
+    }
+    arm_values = attrgetter(*Arm.__match_args__)
+    rows = [
+        (
+            *arm_values(arm),
+            case,
+            row.status.value,
+            row.decision,
+            as_json(row.fields) if row.fields else None,
+            reasoning,
+            row.probability,
+            row.key,
+        )
+        for arm, case, row, reasoning in store.rows()
+    ]
+    return pl.DataFrame(rows, schema, orient="row")

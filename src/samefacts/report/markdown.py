@@ -1,0 +1,49 @@
+"""`summary.md`: the verdict for a CI job's page or a pull request."""
+
+import re
+from collections.abc import Iterator
+
+from samefacts.report import overview
+from samefacts.report.checks import checks
+from samefacts.report.formats import VERDICT_MARKS, VERDICT_MEANINGS, VERDICT_WORDS, moment, visible
+from samefacts.results.record import Verdict
+from samefacts.results.run import EXIT_CODES, Results
+
+_MOST_ROWS = 40
+_MOST_ITEMS = 10
+_SYNTAX = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+]")
+# Hosts turn these into links and mentions even when they are escaped. An invisible joiner prevents it.
+_LIVE = re.compile(r"@|:(?=//)|(?<=www)(?=\.)|#(?=\d)", re.IGNORECASE)
+
+
+def render_markdown(results: Results) -> str:
+    return "\n".join(_lines(results)) + "\n"
+
+
+def _lines(results: Results) -> Iterator[str]:
+    plan = results.plans[-1]
+    yield f"## {_verdict(results.verdict)}: {_text(results.name)}\n"
+    yield f"{VERDICT_MEANINGS[results.verdict]} Exit code {EXIT_CODES[results.verdict]}.\n"
+    for heading, items in overview.sections(results).items():
+        yield f"### {heading}\n"
+        yield from (f"- {_text(item)}" for item in overview.first(items, _MOST_ITEMS))
+        yield ""
+    if rows := checks(results):
+        yield "### Checks\n\n| Verdict | Model | Check | Found |\n|---|---|---|---|"
+        for row in rows[:_MOST_ROWS]:
+            yield f"| {_verdict(row.verdict)} | {_text(row.model)} | {_text(row.name)} | {row.figure} |"
+        yield (
+            f"\n{len(rows) - _MOST_ROWS:,} more, none worse, are in the report.\n"
+            if rows[_MOST_ROWS:]
+            else ""
+        )
+    yield f"Plan `{plan.hash}`, first run {moment(plan.created)}. {_text(overview.call_summary(results))}"
+
+
+def _verdict(verdict: Verdict) -> str:
+    return f"{VERDICT_MARKS[verdict]} {VERDICT_WORDS[verdict]}"
+
+
+def _text(words: str) -> str:
+    inert = _LIVE.sub("\\g<0>\u2060", " ".join(visible(words).split()))
+    return _SYNTAX.sub(r"\\\g<0>", inert)
