@@ -66,6 +66,8 @@ def importances(sample: Sample, policy: Policy, columns: Flags) -> Floats:
 def _influences(sample: Sample, policy: Policy, columns: Flags) -> Floats:
     """A stack centred on the corrected figure. Its spread is the raw figure's, which has no kink at zero."""
     whole = _whole(sample, policy)
+    # Noise inflates the whole score too. The floor keeps a policy that is mostly noise on the same scale.
+    whole = np.maximum(whole - np.sum(sample.covariances[0] * policy.covariance), whole / 2)
     raw = ratio(np.sqrt(np.maximum(0, _part(sample, policy, policy, columns))), whole)
     stack: Floats = raw - raw[0] + ratio(np.asarray(importance(sample, policy, columns)), whole[0])
     return stack
