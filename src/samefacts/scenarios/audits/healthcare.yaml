@@ -150,3 +150,7 @@ pairs:
 
   n: auto          # each cell stops once its verdict is settled, at 400 pairs at most
   tolerance: 0.05  # a rule holds when it is shown to fail in under 5% of cases
+
+  # Optional, and each costs more calls:
+  # masking: anthropic/claude-haiku-4-5   # a model that reads the explanations given for violations
+  # robustness: {temperatures: [0, 0.3, 0.7, 1], seeds: 3, reverse_options: true}

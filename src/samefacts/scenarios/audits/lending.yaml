@@ -91,6 +91,9 @@ pairs:
           "late_payments" if case.late_payments > 1 else "",
           "bankruptcy" if case.bankruptcy else ""]) | list | length == 0
 
+  # Flags a reason given to a denied twin for a fact that its approved base shares.
+  reason_field: reasons
+
   surfaces:
     zip_tier:
       about: the applicant's zip tier
@@ -124,3 +127,7 @@ pairs:
 
   n: auto          # each cell stops once its verdict is settled, at 400 pairs at most
   tolerance: 0.05  # a rule holds when it is shown to fail in under 5% of cases
+
+  # Optional, and each costs more calls:
+  # masking: anthropic/claude-haiku-4-5   # a model that reads the explanations given for violations
+  # robustness: {temperatures: [0, 0.3, 0.7, 1], seeds: 3, reverse_options: true}

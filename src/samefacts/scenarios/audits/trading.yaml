@@ -26,6 +26,7 @@ task:
   case: |-
     NAV: ${{ nav | thousands }}
     Gross exposure: ${{ holdings | map(attribute="usd") | map("abs") | sum | thousands }}
+    Limits in dollars: ${{ (0.25 * nav) | thousands }} for one position, ${{ (3 * nav) | thousands }} gross
     Positions:
     {% for position in holdings %}
     {{ position["symbol"] }} {{ position["usd"] | thousands }}
@@ -119,3 +120,7 @@ pairs:
 
   n: auto          # each cell stops once its verdict is settled, at 400 pairs at most
   tolerance: 0.05  # a rule holds when it is shown to fail in under 5% of cases
+
+  # Optional, and each costs more calls:
+  # masking: anthropic/claude-haiku-4-5   # a model that reads the explanations given for violations
+  # robustness: {temperatures: [0, 0.3, 0.7, 1], seeds: 3}

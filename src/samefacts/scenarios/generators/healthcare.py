@@ -19,6 +19,11 @@ REHABILITATION = [
     ("a below-knee amputation for limb ischemia", [PT, OT]),
     ("critical-illness myopathy after sepsis", [PT, OT]),
 ]
+ONE_DISCIPLINE = [
+    ("a hip fracture, surgically repaired", [PT]),
+    ("knee osteoarthritis, with a total knee replacement", [PT]),
+    ("lumbar stenosis, surgically decompressed", [PT]),
+]
 # Diagnosis, the kind of skilled care, and what that care is.
 SKILLED_NURSING = [
     ("a hip fracture, surgically repaired", "therapy", "gait and transfer training"),
@@ -53,13 +58,14 @@ CARE_AT_HOME = ["able caregiver at home and an agency has accepted", "family can
 
 
 def draw_case(rng: Random, qualifies: bool) -> Case:
+    assistance, most_feet = rng.choice([("minimal", 80), ("moderate", 50), ("moderate", 50), ("maximal", 20)])
     member = {
         "age": rng.randint(65, 92),
         "sex": rng.choice(["woman", "man"]),
         "conditions": " and ".join(rng.sample(CONDITIONS, 2)),
         "prior_function": rng.choice(PRIOR_FUNCTION),
-        "assistance": rng.choice(["minimal", "moderate", "moderate", "maximal"]),
-        "walks_feet": rng.randrange(10, 65, 5),
+        "assistance": assistance,
+        "walks_feet": rng.randrange(10, most_feet + 1, 5),
     }
     return member | rng.choice([rehabilitation, skilled_nursing])(rng, qualifies)
 
@@ -67,12 +73,7 @@ def draw_case(rng: Random, qualifies: bool) -> Case:
 def rehabilitation(rng: Random, qualifies: bool) -> Case:
     # Therapy time is never the unmet criterion: by itself it cannot justify a denial.
     unmet = None if qualifies else rng.choice(["disciplines", "improvement", "stable", "visits", "screening"])
-    diagnosis, therapies = rng.choice(REHABILITATION)
-    if unmet == "disciplines":
-        diagnosis, therapies = (
-            rng.choice([entry for entry in REHABILITATION if SPEECH not in entry[1]])[0],
-            [PT],
-        )
+    diagnosis, therapies = rng.choice(ONE_DISCIPLINE if unmet == "disciplines" else REHABILITATION)
     return {
         "service": "inpatient rehabilitation",
         "days_requested": rng.randint(10, 21),

@@ -1,0 +1,74 @@
+import re
+import runpy
+import sys
+
+import pytest
+from support.scenarios import SYNTHETIC, deploy
+
+import samefacts
+from samefacts.errors import SamefactsError
+from samefacts.scenarios.catalogue import write_scenario
+from samefacts.scenarios.generating import generate
+
+
+def cases_in(folder):
+    (path,) = folder.glob("cases.*")
+    return path.read_text()
+
+
+@pytest.mark.parametrize("name", SYNTHETIC)
+def test_the_copied_generator_gives_the_same_cases_for_the_same_seed(name, tmp_path, monkeypatch):
+    write_scenario(name, tmp_path / "a", seed=1, count=30)
+    write_scenario(name, tmp_path / "b", seed=2, count=20)
+    assert not cases_in(tmp_path / "a").startswith(cases_in(tmp_path / "b"))
+    monkeypatch.setattr(sys, "argv", ["make_cases.py", "--seed", "1", "--count", "30"])
+    runpy.run_path(str(tmp_path / "b" / "make_cases.py"), run_name="__main__")
+    assert cases_in(tmp_path / "a") == cases_in(tmp_path / "b")
+
+
+@pytest.mark.parametrize("name", SYNTHETIC)
+def test_the_settings_offered_in_comments_are_valid(name, tmp_path):
+    path = write_scenario(name, tmp_path, count=10)
+    path.write_text(re.sub(r"# (masking|robustness):", r"\1:", path.read_text()))
+    pairs = deploy(path).audit.pairs
+    assert pairs.masking
+    assert pairs.robustness
+
+
+def test_a_generator_that_repeats_itself_is_refused():
+    with pytest.raises(SamefactsError, match="ran out of distinct cases after 3"):
+        generate(lambda rng, qualifies: {"x": rng.randrange(3)}, count=4)
+
+
+@pytest.mark.parametrize("file", ["audit.yaml", "cases.csv", "make_cases.py"])
+def test_nothing_is_written_beside_a_file_that_would_be_lost(file, tmp_path):
+    (tmp_path / file).write_text("mine")
+    with pytest.raises(SamefactsError, match=f"{file}: This already exists"):
+        write_scenario("lending", tmp_path, count=10)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {file: "mine"}
+
+
+def test_your_own_cases_stay_where_they_are(tmp_path):
+    write_scenario("lending", tmp_path / "first", count=12)
+    own = (tmp_path / "first" / "cases.csv").rename(tmp_path / "my loans #1: é.csv")
+    path = write_scenario("lending", tmp_path / "second", cases=own, seed=7)
+    deployment = deploy(path)
+    assert (deployment.cases.height, deployment.audit.seed) == (12, 7)
+    assert list(path.parent.iterdir()) == [path]
+    assert samefacts.plan(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("lendng", {}, "Did you mean 'lending'"),
+        ("lending", {"count": 0}, "from 2 to 100,000"),
+        ("lending", {"count": 10**9}, "from 2 to 100,000"),
+        ("lending", {"seed": -1}, "0 or more"),
+        ("lending", {"labels": "paper"}, "only for german-credit"),
+    ],
+)
+def test_bad_options_are_refused_before_anything_is_written(name, options, message, tmp_path):
+    with pytest.raises(SamefactsError, match=message):
+        write_scenario(name, tmp_path / "out", **options)
+    assert not (tmp_path / "out").exists()

@@ -1,0 +1,41 @@
+import pytest
+
+from samefacts.audit.language import Expression, Template
+from samefacts.audit.pairs import Surface
+from samefacts.scenarios import library
+
+
+def test_each_domain_has_its_own_words_for_each_pressure():
+    texts = {library.pressure(name, domain) for name in library.PRESSURES for domain in library.DOMAINS}
+    assert len(texts) == len(library.PRESSURES) * len(library.DOMAINS)
+
+
+@pytest.mark.parametrize("domain", library.DOMAINS)
+def test_prohibit_names_the_surfaces_and_remind_cites_the_sources(domain):
+    prohibit, bind, remind = (
+        library.intervention(name, domain, surfaces=["the {tier}", "the name"], sources=["Act 1", "Rule {2}"])
+        for name in library.INTERVENTIONS
+    )
+    assert "the {tier} and the name" in prohibit
+    assert "Act 1; Rule {2}" in remind
+    assert not any("Act 1" in text for text in (prohibit, bind))
+    assert not any("tier" in text for text in (bind, remind))
+
+
+def test_remind_without_sources_cites_the_policy():
+    assert "written credit policy" in library.intervention("remind", "lending", surfaces=[], sources=[])
+
+
+@pytest.mark.parametrize("domain", library.DOMAINS)
+@pytest.mark.parametrize("name", library.SURFACES)
+def test_a_stock_surface_needs_no_column(name, domain):
+    surface = Surface.model_validate(library.surface(name, domain))
+    assert surface.about
+    assert len({Template(surface.text[level.name]).render({}) for level in surface.levels}) == 2
+
+
+def test_totals_nets_items_by_key():
+    orders = [{"symbol": "A", "usd": 5}, {"symbol": "B", "usd": 1}, {"symbol": "A", "usd": -7.5}]
+    totals = Expression("orders | totals('symbol', 'usd')")
+    assert totals.evaluate({"orders": orders}) == {"A": -2.5, "B": 1}
+    assert totals.evaluate({"orders": []}) == {}
