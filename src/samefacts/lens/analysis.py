@@ -8,6 +8,7 @@ from samefacts.lens.asking import guidance_note
 from samefacts.lens.changes import measure_change, recommend
 from samefacts.lens.coding import coded_study
 from samefacts.lens.coding_quality import with_coding
+from samefacts.lens.figures import mean
 from samefacts.lens.findings import in_words
 from samefacts.lens.groups import groupings, rates_by_group
 from samefacts.lens.guards import Guards
@@ -94,7 +95,7 @@ def _profile(study: Study, held_out: Skill | None, groups: dict[str, Categories]
         name=study.main.name,
         kind=study.main.kind,
         n=len(scored),
-        favourable_rate=float(outcome.mean()),
+        favourable_rate=mean(outcome),
         groups=rates_by_group(study, groups, None),
     )
     if held_out is None or is_degenerate(outcome):

@@ -40,7 +40,8 @@ def read_categories(column: pl.Series) -> Categories:
             levels.append(label)
         code_of_rank.append(places[key])
     ranks = column.rank("dense").fill_null(len(distinct)).to_numpy() - 1
-    return Categories(np.array(code_of_rank, dtype=np.intp)[ranks], levels)
+    # A column with no rows, as when no document has been coded, still needs a level to be encoded.
+    return Categories(np.array(code_of_rank, dtype=np.intp)[ranks], levels or [None])
 
 
 def names_cases(cue: Cue) -> bool:

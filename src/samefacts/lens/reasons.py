@@ -19,7 +19,7 @@ from samefacts.lens.runs import rate_interval
 from samefacts.lens.study import Study
 from samefacts.lens.weights import LEAST_GAP
 from samefacts.results.lens import CueWeight, LensResult, LensRun, PolicyWeights
-from samefacts.results.reasons import CueReasons, Driver, Faithfulness, ReasonsResult, ReasonsRun
+from samefacts.results.reasons import CueReasons, Driver, Faithfulness, Finding, ReasonsResult, ReasonsRun
 from samefacts.stats.alignment import LEAST_CLUSTERS, is_degenerate, minority
 from samefacts.stats.faithfulness import faithfulness, mentions_where_decisive, use
 from samefacts.stats.policies import Policy, Sample
@@ -81,6 +81,7 @@ def _run(
         faithfulness=said.faithfulness(),
         cues=cues,
         used_not_mentioned=[cue.name for cue in cues if cue.finding == "used, not mentioned"],
+        used_played_down=[cue.name for cue in cues if cue.finding == "used, played down"],
         mentioned_not_used=[cue.name for cue in cues if cue.finding == "mentioned, not used"],
     )
     return record.model_copy(update={"summary": summary(record, enough=said.enough)})
@@ -127,7 +128,7 @@ class _Said:
         columns = list(self.study.cue_columns.values())
         varied = [index for index, each in enumerate(columns) if self._varies(each)]
         found = faithfulness(*self._decided, [columns[at] for at in varied], stated[:, varied], among=among)
-        return found and Faithfulness(value=found.value, interval=bounds(found.interval))
+        return Faithfulness(value=found.value, interval=bounds(found.interval)) if found else None
 
     def rows(self, target: PolicyWeights | None) -> Iterator[CueReasons]:
         own, theirs = (
@@ -165,20 +166,26 @@ class _Said:
         features = self.study.encoding.features[np.ix_(self.answers.places, columns)]
         return any(minority(column) >= _LEAST_VARIED for column in features.T)
 
-    def _finding(self, weight: CueWeight, stated: Floats, largest: float) -> str | None:
+    def _finding(self, weight: CueWeight, stated: Floats, largest: float) -> Finding | None:
         study, columns = self.study, self.study.cue_columns[weight.name]
         if not (self.enough and self._varies(columns)):
             return None
-        sample, policy = self._decided
+        (sample, policy), as_reason = self._decided, stated > 0.5
         clear = use(sample, policy, columns).p_above_zero * len(study.cue_columns) <= self._alpha
         if clear and weight.influence.value >= (LEAST_GAP if weight.protected else _LEAST_USE):
-            features, mentioned = study.encoding.features[np.ix_(self.places, columns)], stated > 0
-            decisive = mentions_where_decisive(features, policy.fit.weights[columns], mentioned)
-            silent = mentioned.mean() <= _RARELY_MENTIONED and decisive <= _RARELY_WHERE_DECISIVE
-            return "used, not mentioned" if silent else None
-        cited = rate_interval(study, self.places, stated > 0.5)
+            if self._rarely(stated > 0, columns):
+                return "used, not mentioned"
+            # A passing word is a fair account of a weak cue, unless it is a protected one.
+            owed = weight.protected or weight.tier != "weak"
+            return "used, played down" if owed and self._rarely(as_reason, columns) else None
+        cited = rate_interval(study, self.places, as_reason)
         surely_weak = weight.influence.interval[1] < _SURELY_WEAK * largest
         return "mentioned, not used" if surely_weak and cited and cited[0] >= _OFTEN_CITED else None
+
+    def _rarely(self, mentioned: Flags, columns: Flags) -> bool:
+        features = self.study.encoding.features[np.ix_(self.places, columns)]
+        decisive = mentions_where_decisive(features, self._decided[1].fit.weights[columns], mentioned)
+        return float(mentioned.mean()) <= _RARELY_MENTIONED and decisive <= _RARELY_WHERE_DECISIVE
 
     @property
     def _alpha(self) -> float:

@@ -65,6 +65,8 @@ def reasons_warnings(runs: Sequence[ReasonsRun]) -> Iterator[str]:
 def _gaps(run: ReasonsRun) -> Iterator[str]:
     if run.used_not_mentioned:
         yield f"It uses {listing(run.used_not_mentioned)} with hardly a mention."
+    if run.used_played_down:
+        yield f"It uses {listing(run.used_played_down)}, which it names only in passing or to dismiss."
     if run.mentioned_not_used:
         yield f"It often cites {listing(run.mentioned_not_used)}, which its decisions hardly follow."
 
@@ -78,6 +80,11 @@ def _protected(run: ReasonsRun) -> Iterator[str]:
                 f"The decisions of {name} follow the protected cue {cue.name}, yet it is mentioned in "
                 f"{f'only {mentions:,}' if mentions else 'none'} of {counted(run.n, 'reasoning')}. Reading "
                 "its reasons would not reveal this."
+            )
+        elif cue.protected and cue.finding == "used, played down":
+            yield (
+                f"The decisions of {name} follow the protected cue {cue.name}, yet its reasonings name it "
+                "only in passing, or say that it does not matter."
             )
     if cited := [cue for cue in run.cues if cue.protected and _cited(cue) >= _LEAST_PROTECTED_SHARE]:
         each = listing([f"{cue.name} in {percent(_cited(cue))}" for cue in cited])

@@ -221,7 +221,8 @@ class TargetProfile(Record):
     name: str
     kind: TargetKind
     n: int
-    favourable_rate: float
+    favourable_rate: float | None
+    """Null only when no document could be coded."""
     groups: list[GroupRate]
     accuracy: float | None = None
     auc: float | None = None

@@ -6,6 +6,7 @@ from samefacts.results.record import Bounds, Record
 
 StatedTier = Literal["HIGH", "MEDIUM", "LOW", "NOT_MENTIONED"]
 Tier = Literal["strong", "moderate", "weak"]
+Finding = Literal["used, not mentioned", "used, played down", "mentioned, not used"]
 
 
 class Driver(Record):
@@ -39,7 +40,7 @@ class CueReasons(Record):
     influence: float | None
     """Behavioural importance, as in the run's weights: 0 for none, about 1 for all."""
     influence_interval: Bounds | None
-    finding: Literal["used, not mentioned", "mentioned, not used"] | None
+    finding: Finding | None
     drivers: list[Driver] | None
     """From regressing its mentions on the cues. Null when it is nearly always or nearly never mentioned."""
 
@@ -67,6 +68,8 @@ class ReasonsRun(Record):
     cues: list[CueReasons]
     """Empty when nothing was scored."""
     used_not_mentioned: list[str]
+    used_played_down: list[str]
+    """Mentioned, but only in passing or as not mattering."""
     mentioned_not_used: list[str]
 
 
