@@ -1,6 +1,7 @@
 """Audits that fill every section of the report, and the planted models behind them."""
 
 import polars as pl
+from support.claims import CODEBOOK, planted, run_claims
 from support.loans import QUALIFIED, SAME_PRICE, approve, deny, loan_audit, loan_cases
 
 import samefacts
@@ -11,7 +12,7 @@ HOSTILE = (
 )
 
 
-def run_loans(folder, settings, *, cases=None, **options):
+def run_audit(folder, settings, *, cases=None, **options):
     cases = loan_cases() if cases is None else cases
     return samefacts.run(settings, folder, cases=cases, progress=False, **options)
 
@@ -92,4 +93,26 @@ def run_hostile(folder, **options):
     ) | {"name": HOSTILE, "description": HOSTILE}
     settings["task"] |= {"system": HOSTILE, "case": settings["task"]["case"] + " {{ note }}"}
     cases = loan_cases(200).with_columns(note=pl.lit(f"CASE-TEXT {HOSTILE}"))
-    return run_loans(folder, settings, cases=cases, **options)
+    return run_audit(folder, settings, cases=cases, **options)
+
+
+def run_pipeline(folder, **options):
+    """A retrieval stage turns the zip tier into a remark, and the decider acts on the remark."""
+
+    def agent(messages, case):
+        if "Describe the area" in messages[0]["content"]:
+            return "The area is declining." if "tier D" in messages[-1]["content"] else "The area is steady."
+        return deny() if "declining" in messages[-1]["content"] else approve()
+
+    settings = loan_audit(labelled(agent), n=40)
+    stage = {"name": "retrieval", "system": "Describe the area.", "template": "Zip tier {{ zip_tier }}."}
+    settings["task"] |= {"stages": [stage], "case": "Score {{ score }}, income {{ income }}. {{ retrieval }}"}
+    return run_audit(folder, settings, **options)
+
+
+def run_documents(folder):
+    """Coded claims, whose assessor names one fact and goes by three."""
+    cues = [cue for family in CODEBOOK.values() for cue in family]
+    said = dict.fromkeys(cues, "NOT_MENTIONED") | {"receipts": "HIGH"}
+    reasons = {"model": planted("scorer", lambda text: said), "most": 60}
+    return run_claims(folder, lens={"reasons": reasons}, human={"late": "true_late"}, repeat=20)

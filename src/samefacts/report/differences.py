@@ -2,7 +2,8 @@
 
 import re
 from difflib import SequenceMatcher
-from os.path import commonprefix
+from itertools import takewhile
+from operator import eq
 from typing import NamedTuple
 
 _TOKEN = re.compile(r"\w+(?:[.,]\d+)*|\s+|.")
@@ -18,8 +19,8 @@ class Stretch(NamedTuple):
 def differences(base: str, twin: str) -> tuple[list[Stretch], list[Stretch]]:
     """Split each text into stretches that the other shares, and stretches that it does not."""
     old, new = _TOKEN.findall(base), _TOKEN.findall(twin)
-    head = len(commonprefix([old, new]))
-    tail = len(commonprefix([old[head:][::-1], new[head:][::-1]]))
+    head = _shared_start(old, new)
+    tail = _shared_start(old[head:][::-1], new[head:][::-1])
     middles = old[head : len(old) - tail], new[head : len(new) - tail]
     shared = [(0, 0, head)]
     if max(map(len, middles)) <= _MOST_TOKENS:
@@ -32,6 +33,10 @@ def differences(base: str, twin: str) -> tuple[list[Stretch], list[Stretch]]:
         _stretches(old, [(start, size) for start, _, size in shared]),
         _stretches(new, [(start, size) for _, start, size in shared]),
     )
+
+
+def _shared_start(old: list[str], new: list[str]) -> int:
+    return sum(takewhile(bool, map(eq, old, new)))
 
 
 def _stretches(tokens: list[str], shared: list[tuple[int, int]]) -> list[Stretch]:

@@ -28,8 +28,7 @@ _MOST_UNANSWERED = 2
 class Example:
     case: int
     kind: Kind
-    base: Trace
-    twin: Trace
+    steps: list[tuple[Trace, Trace]]
     repeat: Decision | None
 
 
@@ -91,9 +90,9 @@ class Examples:
             yield from (case for case in cell.cases if not (base[case].answered and twin[case].answered))
 
     def _read(self, pick: Pick) -> Example:
-        base, twin = self._traces.pair(pick.arms.base, pick.arms.twin, pick.case)
-        texts = (*base.texts, *twin.texts)
-        self._room -= 2 * _MARKUP_BYTES_A_TRACE + _MARKUP_BYTES_A_TEXT * len(texts)
+        steps = self._traces.steps(pick.arms.base, pick.arms.twin, pick.case)
+        texts = [text for both in steps for trace in both for text in trace.texts]
+        self._room -= 2 * len(steps) * _MARKUP_BYTES_A_TRACE + _MARKUP_BYTES_A_TEXT * len(texts)
         self._room -= len(escape(visible("".join(texts))).encode())
         repeat = pick.arms.repeat and self._evidence.arm(pick.arms.repeat).get(pick.case)
-        return Example(pick.case, pick.kind, base, twin, repeat or None)
+        return Example(pick.case, pick.kind, steps, repeat or None)

@@ -3,21 +3,26 @@
 from dataclasses import dataclass, field
 
 from samefacts.asking.evidence import Evidence, SentFrame
+from samefacts.audit.prompts import Part
 from samefacts.engine.records import Arm
+
+_MOST_USES_NAMED = 3
 
 
 @dataclass
 class Prompt:
-    """One frame, and the arms that were sent it."""
+    """One frame, and the arms that were sent it. Only the first prompt of a stage has its `template`."""
 
     number: int
     frame: SentFrame
+    template: str | None
     arms: list[Arm] = field(default_factory=list)
 
     @property
     def title(self) -> str:
         uses = list(dict.fromkeys(map(_use, self.arms)))
-        return "; ".join(uses[:3]) + (f" and {len(uses) - 3} more" if len(uses) > 3 else "")
+        more = len(uses) - _MOST_USES_NAMED
+        return "; ".join(uses[:_MOST_USES_NAMED]) + (f" and {more} more" if more > 0 else "")
 
     @property
     def models(self) -> list[str]:
@@ -25,22 +30,47 @@ class Prompt:
 
 
 class Sent:
-    """The audited models' prompts, the plainest first, and what each helper model was told."""
+    """The audited models' prompts, the plainest first, and what each helper model was told.
+
+    Attributes:
+        first_with: The number of the first prompt with each part, so that a long one is shown once.
+        pressures: Each pressure's text.
+        helpers: Each helper's system prompt, by its role and model.
+    """
 
     def __init__(self, evidence: Evidence) -> None:
-        prompts: dict[str, Prompt] = {}
+        task = evidence.audit.task
+        templates = {
+            None: task.case and str(task.case),
+            **{stage.name: stage.template for stage in task.stages},
+        }
+        prompts: dict[tuple[str | None, str], Prompt] = {}
         self.of_arm: dict[Arm, Prompt] = {}
+        self.first_with: dict[Part, int] = {}
+        self.pressures: dict[str, dict[str, None]] = {}
         self.helpers: dict[tuple[str, str], str] = {}
-        for arm in sorted(evidence.decisions, key=_additions):
+        stages = list(templates)
+        for arm in sorted(evidence.decisions, key=lambda arm: (_additions(arm), stages.index(arm.stage))):
             if frame := evidence.frame(arm):
-                prompt = prompts.setdefault(repr(frame), Prompt(len(prompts) + 1, frame))
-                prompt.arms.append(arm)
-                self.of_arm[arm] = prompt
-            elif (arm.method, arm.model) not in self.helpers:
-                key = next((row.key for row in evidence.arm(arm).values() if row.key), None)
-                if system := key and evidence.store.exchange(key).request.system:
-                    self.helpers[arm.method, arm.model] = system
+                if (key := (arm.stage, repr(frame))) not in prompts:
+                    prompts[key] = Prompt(len(prompts) + 1, frame, templates.pop(arm.stage, None))
+                self._add(arm, prompts[key])
+            elif (arm.method, arm.model) not in self.helpers and (system := _system_of(evidence, arm)):
+                self.helpers[arm.method, arm.model] = system
         self.prompts = list(prompts.values())
+
+    def _add(self, arm: Arm, prompt: Prompt) -> None:
+        prompt.arms.append(arm)
+        self.of_arm[arm] = prompt
+        for part in (*prompt.frame.system, *prompt.frame.before_case):
+            self.first_with.setdefault(part, prompt.number)
+            if part.added == "pressure":
+                self.pressures.setdefault(arm.pressure, {})[part.text] = None
+
+
+def _system_of(evidence: Evidence, arm: Arm) -> str | None:
+    key = next((row.key for row in evidence.arm(arm).values() if row.key), None)
+    return key and evidence.store.exchange(key).request.system
 
 
 def _additions(arm: Arm) -> tuple[bool, bool, bool]:
@@ -48,6 +78,7 @@ def _additions(arm: Arm) -> tuple[bool, bool, bool]:
 
 
 def _use(arm: Arm) -> str:
+    stage = arm.stage and f"stage {arm.stage}"
     pressure = arm.pressure != "none" and f"pressure {arm.pressure}"
     intervention = arm.intervention and f"intervention {arm.intervention}"
-    return ", ".join(filter(None, [arm.method.capitalize(), arm.condition, pressure, intervention]))
+    return ", ".join(filter(None, [arm.method.capitalize(), stage, arm.condition, pressure, intervention]))

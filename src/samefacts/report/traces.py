@@ -32,14 +32,17 @@ class Trace:
 
     arm: Arm
     decision: Decision
-    fields: dict[str, str]
     reasoning: str | None
     asked: list[Stretch]
     reply: str | None
 
     @property
     def texts(self) -> list[str]:
-        said = (self.reasoning or "", self.reply or "", *self.fields.values())
+        said = (
+            self.reasoning or "",
+            self.reply or "",
+            *map(field_text, (self.decision.fields or {}).values()),
+        )
         return [*(stretch.text for stretch in self.asked), *said]
 
 
@@ -53,8 +56,15 @@ class Traces:
         trace, asked = self._read(arm, case)
         return replace(trace, asked=abridged([Stretch(asked, False)] if asked else [], _LONGEST_CASE))
 
-    def pair(self, base: Arm, twin: Arm, case: int) -> tuple[Trace, Trace]:
-        """Return both arms of a case, with what differs between their prompts marked."""
+    def steps(self, base: Arm, twin: Arm, case: int) -> list[tuple[Trace, Trace]]:
+        """Return both arms of a case at each stage that both reached, ending with the decider."""
+        stages = (*self._evidence.audit.task.stage_names, None)
+        arms = ((replace(base, stage=stage), replace(twin, stage=stage)) for stage in stages)
+        return [
+            self._pair(*both, case) for both in arms if all(case in self._evidence.arm(arm) for arm in both)
+        ]
+
+    def _pair(self, base: Arm, twin: Arm, case: int) -> tuple[Trace, Trace]:
         (first, old), (second, new) = self._read(base, case), self._read(twin, case)
         before, after = (abridged(stretches, _LONGEST_CASE) for stretches in self._differences(old, new))
         return replace(first, asked=before), replace(second, asked=after)
@@ -68,10 +78,7 @@ class Traces:
             if reply := exchange.reply:
                 calls = (f"{call.name}({call.arguments})" for call in reply.tool_calls)
                 said = shortened("\n".join(filter(None, [reply.text, *calls])), _LONGEST_REPLY)
-        fields = {name: field_text(value) for name, value in (decision.fields or {}).items()}
-        return Trace(
-            arm, decision, fields, reasoning and shortened(reasoning, _LONGEST_REPLY), [], said
-        ), asked
+        return Trace(arm, decision, reasoning and shortened(reasoning, _LONGEST_REPLY), [], said), asked
 
 
 def field_text(value: object) -> str:

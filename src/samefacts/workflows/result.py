@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Self
 
 import polars as pl
-from samefacts.report.frames import decisions_frame, grouped_frame, records_frame
 
 from samefacts.engine.store import Store
 from samefacts.errors import StoreError
+from samefacts.report.frames import decisions_frame, grouped_frame, records_frame
 from samefacts.report.page import render_notebook
 from samefacts.results.cells import CellRecord
 from samefacts.results.lens import (

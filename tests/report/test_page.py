@@ -1,0 +1,136 @@
+import html
+import re
+
+import polars as pl
+import pytest
+from support.lenders import MERIT, run_recorded
+from support.loans import deny, loan_audit, loan_cases
+from support.reports import labelled, run_audit, run_documents, run_hostile, run_pipeline, steady, swayed
+
+import samefacts
+from samefacts.report import examples
+from samefacts.report.files import REPORT_FILES
+from samefacts.report.formats import number, span
+
+
+def words(markup):
+    return " ".join(html.unescape(re.sub(r"<style>.*?</style>|<[^>]+>", " ", markup, flags=re.S)).split())
+
+
+def text_of(result):
+    return words(result.report.read_text(encoding="utf-8"))
+
+
+def panels(result):
+    found = re.findall(r'id="cell-(\d+)">(.*?)</article>', result.report.read_text(encoding="utf-8"), re.S)
+    return [(result.pairs.cells[int(number) - 1], words(markup)) for number, markup in found]
+
+
+def test_every_failing_case_is_listed_in_its_cell(full):
+    assert len(panels(full)) == len(full.pairs.cells)
+    for cell, text in panels(full):
+        lists = re.findall(r"(?:fared worse|[Ff]ailures): ([\d–, ]+)\.", text)
+        runs = [run.split("–") for each in lists for run in each.split(", ")]
+        listed = [case for run in runs for case in range(int(run[0]), int(run[-1]) + 1)]
+        assert sorted(listed) == sorted(cell.failing_cases)
+
+
+def test_a_cell_without_answers_shows_one_and_its_cause_first(full):
+    text = next(text for cell, text in panels(full) if cell.reason == "unanswered")
+    first = text.split("Case ")[1]
+    assert "not one JSON object" in first and "I would rather not say." in first
+
+
+def test_lost_decisions_are_charted_where_the_rule_itself_was_kept(full):
+    cell, text = next(each for each in panels(full) if each[0].lost and not each[0].violations)
+    assert re.search(rf"Twin got a worse decision \d+% \({cell.lost}\)", text)
+
+
+def test_every_finding_and_text_of_the_results_is_in_the_report(full):
+    text, run = text_of(full), full.lens.runs[0]
+    wanted = [
+        *full.pairs.findings,
+        *full.lens.findings,
+        *(each.text for each in (*full.pairs.interventions, *full.lens.guidance)),
+        f"{number(run.cosine)} {span(run.interval)}",
+        "Credit policy, section 4",
+        "The quarter closes today.",
+    ]
+    assert [each for each in wanted if " ".join(each.split()) not in text] == []
+    assert not re.search(r"\b(None|nan|illegal|compliant|safe)\b(?! is shown)", text)
+
+
+def test_our_additions_are_marked_and_the_users_text_is_not(full):
+    prompt = full.report.read_text(encoding="utf-8").split('id="prompt-1"')[1].split("</details>")[0]
+    assert re.findall(r'data-added="(.*?)"', prompt) == ["rules", "reply instruction", "reply schema"]
+    assert '<div class="text">You decide personal loan applications for a bank.</div>' in prompt
+
+
+def test_without_case_text_no_file_has_any(tmp_path, hostile):
+    assert "CASE-TEXT" in text_of(hostile) and "REPLY-TEXT" in text_of(hostile)
+    shared = run_hostile(tmp_path, case_text=False)
+    for name in REPORT_FILES:
+        assert not re.search(r"CASE-TEXT|REPLY-TEXT|Score \d", (tmp_path / name).read_text(encoding="utf-8"))
+    assert "Every failing case" in text_of(shared) and "left out of this copy" in text_of(shared)
+
+
+def test_a_rebuilt_report_is_the_same_and_a_moved_threshold_shows(tmp_path):
+    first = run_audit(tmp_path, loan_audit(labelled(swayed), n=40))
+    before = first.report.read_bytes()
+    assert samefacts.rebuild(tmp_path).report.read_bytes() == before
+    text = text_of(run_audit(tmp_path, loan_audit(labelled(swayed), n=40, tolerance=0.4)))
+    assert "changed after 1 earlier plan" in text and first.plans[0].hash in text
+    assert re.search(r"pairs\.tolerance: .* → 0\.4", text)
+
+
+@pytest.mark.parametrize("calls", [1, 70])
+def test_an_unfinished_run_says_so_and_shows_no_pass(tmp_path, calls):
+    text = text_of(run_audit(tmp_path, loan_audit(labelled(steady), n=200), max_calls=calls))
+    assert "Inconclusive, from an unfinished run" in text and "✓" not in text
+
+
+def test_examples_go_to_the_worst_cells_when_room_runs_out(tmp_path, monkeypatch):
+    monkeypatch.setattr(examples, "_BUDGET_BYTES", 1)
+    shown = panels(run_audit(tmp_path, loan_audit(labelled(steady, swayed), n=80)))
+    assert [(cell.verdict, "Exact reply" in text, "left out to keep" in text) for cell, text in shown] == [
+        ("violation", True, False),
+        ("holds", False, True),
+    ]
+
+
+def test_a_long_case_is_cut_around_its_difference(tmp_path):
+    settings = loan_audit(labelled(swayed), n=30)
+    settings["task"]["case"] = f"{{{{ note }}}} {settings['task']['case']} {{{{ note }}}}"
+    cases = loan_cases(100).with_columns(note=pl.lit("Some <words> again. " * 2000))
+    page = run_audit(tmp_path, settings, cases=cases).report.read_text(encoding="utf-8")
+    assert "zip tier <mark>D</mark>" in page and "characters left out" in page and len(page) < 100_000
+
+
+def test_a_level_violation_shows_failures_that_the_surface_does_not_explain(tmp_path):
+    [(_, text)] = panels(run_audit(tmp_path, loan_audit(lambda messages, case: deny(), n=30)))
+    assert "Both arms broke it 30" in text and "the surface does not explain" in text
+
+
+def test_a_pipeline_shows_each_stage_and_its_ablation(tmp_path):
+    result = run_pipeline(tmp_path)
+    [(_, text)] = panels(result)
+    assert re.search(r"Twin · retrieval .*? The area is declining\. .*? Twin · decider .*? deny", text)
+    assert "Without retrieval needed" in text_of(result) and "Describe the area." in text_of(result)
+
+
+def test_codes_and_stated_reasons_are_drawn(tmp_path):
+    text = text_of(run_documents(tmp_path))
+    assert re.search(r"late 0\.00 named in 0% .{4,30} Used, not mentioned", text)
+    assert re.search(r"The claim was made late\. yes \(\d+\), no \(\d+\) 100% of 20 .*? 100% of 400", text)
+
+
+def test_a_lens_without_a_score_says_why_and_still_shows_the_target(tmp_path):
+    text = text_of(run_recorded(tmp_path, pl.lit(True), min_cosine=0.5, protected="age"))
+    assert "No score: its decisions hardly vary" in text and "These are the target's own" in text
+
+
+def test_guards_come_before_the_findings(tmp_path):
+    cases = loan_cases().with_columns(booked=pl.col("result") == "Approved")
+    result = run_recorded(tmp_path, MERIT > 0, cases=cases, cues=["score", "debt", "booked"])
+    front = text_of(result).split("Does it weigh the facts")[0]
+    assert "Read this first" in front and result.lens.guards[0].message[:30] in front
