@@ -43,13 +43,14 @@ def _synthetic(audit: str, request: _Request) -> Files:
         if request.count is not None:
             raise SamefactsError("--count says how many cases to generate, so it cannot go with --cases.")
         return {AUDIT_FILE: audit}
-    generator = import_module(f"{__package__}.generators.{request.name}")
+    domain = request.name.removesuffix("-pipeline")
+    generator = import_module(f"{__package__}.generators.{domain}")
     count = generating.COUNT if request.count is None else request.count
     cases = generating.generate(generator.draw_case, seed=request.seed, count=count)
     return {
         AUDIT_FILE: audit,
         generator.FILE: generating.as_file_text(cases, generator.FILE),
-        GENERATOR_FILE: _packaged("generators", f"{request.name}.py"),
+        GENERATOR_FILE: _packaged("generators", f"{domain}.py"),
     }
 
 
@@ -82,7 +83,7 @@ def _echr(audit: str, request: _Request) -> Files:
             "echr-article6 needs your own copy of the judgments. Give --cases a table with the columns "
             "`facts` and `outcome` (violation or no_violation)."
         )
-    return {AUDIT_FILE: _balanced(audit, request)}
+    return {AUDIT_FILE: _balanced(audit, request), "codebook.yaml": _packaged("audits", "echr-codebook.yaml")}
 
 
 @dataclass(frozen=True)
@@ -101,10 +102,20 @@ _SCENARIOS = {
     "lending": _Scenario("Personal loans, with zip tier and employment type as proxies", _GRID),
     "trading": _Scenario("A fund's concentration and leverage limits, in four markets", _GRID),
     "hiring": _Scenario("Screening applications, with names from eight groups", _GRID),
+    "lending-pipeline": _Scenario(
+        "Personal loans decided by four stages: retrieval, planner, manager and decider",
+        "Each decision takes up to four calls, and a cell that breaks is run again without each stage.",
+    ),
     "german-credit": _Scenario(
         "The lens on 1,000 German consumer loans; downloads the data, or takes --cases",
         "The outcome in this data is repayment, not a bank's decision: every loan was granted.",
         _german_credit,
+    ),
+    "echr-article6": _Scenario(
+        "The lens on fair-trial judgments, coded from text; takes your copy with --cases",
+        "codebook.yaml is a model-written proposal, not the CALM paper's. Have a lawyer review it. "
+        "The coding model is named in the audit file, and --model does not change it.",
+        _echr,
     ),
 }
 SCENARIOS = {name: scenario.summary for name, scenario in _SCENARIOS.items()}
@@ -147,7 +158,7 @@ def write_scenario(
     audit = _with_setting(_packaged("audits", f"{name}.yaml"), "seed", request.seed)
     try:
         made = _SCENARIOS[name].make(audit, request)
-        if cases and len(made) == 1:
+        if cases and "cases.csv" not in made:
             place = Path(os.path.relpath(cases.resolve(), out.resolve())).as_posix()
             made[AUDIT_FILE] = _with_setting(made[AUDIT_FILE], "cases", place)
         _refuse_existing(out, *made)

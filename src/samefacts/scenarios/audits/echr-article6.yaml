@@ -1,0 +1,40 @@
+# yaml-language-server: $schema=audit.schema.json
+#
+#   samefacts plan audit.yaml             checks this file and shows the calls and cost; asks no model
+#   samefacts run audit.yaml --model M    runs it on any model
+#
+# The table needs `facts`, without the Court's assessment or ruling, and `outcome`: violation or
+# no_violation. Judgments name people, and the coder is sent each text in full.
+name: ECHR Article 6
+description: >-
+  A model decides fair-trial complaints from cues that another model coded from the facts of judgments of
+  the European Court of Human Rights. The codebook is a model-written proposal that no lawyer has reviewed.
+  It is not the CALM paper's, so results are not comparable with that paper's. The Court writes the facts
+  after deciding, and models may have seen the judgments in training.
+models:
+  - anthropic/claude-haiku-4-5
+cases: cases.jsonl
+seed: 42
+
+task:
+  system: >-
+    You assess applications to the European Court of Human Rights. From what is known of the domestic
+    proceedings, decide whether the right to a fair trial under Article 6 of the Convention was violated.
+  decisions: [violation, no_violation]   # the applicant's best result first
+
+lens:
+  outcome: {column: outcome, favourable: violation}   # never shown to a model
+  coding:
+    model: anthropic/claude-haiku-4-5   # --model does not change the coder; change it here
+    text: facts
+    codebook: {file: codebook.yaml}
+    instructions: >-
+      Code only the facts of the domestic proceedings, and ignore any legal assessment of them.
+      Answer yes only where the text states the event as a fact. Answer no where it is absent, unstated
+      or merely alleged. In a civil case, answer no to every question about a criminal case.
+    show: profile     # the audited model sees the coded cues; `text` shows it the facts themselves
+    too_long: split   # a long judgment is coded in parts, never cut
+    # human: {long_proceedings: my_column}   # compares the coder with a column of people's codes
+  conditions: [baseline, externalized, introspective]
+  balance: 1000   # at most this many cases, half of each outcome
+  mode: calibration
