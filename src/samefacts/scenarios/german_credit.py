@@ -13,7 +13,7 @@ URL = "https://archive.ics.uci.edu/ml/machine-learning-databases/statlog/german/
 SHA256 = "b21f3d81db8071257d5ff1deaeba1fd4303b62712e6fcc9715c7a86202cb5871"
 LABELS = {
     "corrected": "The labels are the corrected ones of Grömping (2019).",
-    "paper": "The labels follow the original documentation, as the CALM paper's do. Many are known to be wrong.",
+    "paper": "The labels follow the original documentation, and many are known to be wrong.",
 }
 _MOST_BYTES = 1_000_000  # the file has about 80,000
 _SECONDS = 30
