@@ -8,6 +8,7 @@ from samefacts.errors import InputError, ModelError, SamefactsError, StoreError
 if TYPE_CHECKING:
     from samefacts.audit.schema import Audit
     from samefacts.results.plan import Plan
+    from samefacts.workflows.diffing import diff
     from samefacts.workflows.planning import plan
     from samefacts.workflows.reporting import rebuild
     from samefacts.workflows.result import Result
@@ -18,6 +19,7 @@ _HOMES = {
     "Audit": "audit.schema",
     "Plan": "results.plan",
     "Result": "workflows.result",
+    "diff": "workflows.diffing",
     "plan": "workflows.planning",
     "rebuild": "workflows.reporting",
     "run": "workflows.running",
@@ -31,6 +33,7 @@ __all__ = [
     "Result",
     "SamefactsError",
     "StoreError",
+    "diff",
     "plan",
     "rebuild",
     "run",

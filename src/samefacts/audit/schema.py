@@ -17,6 +17,7 @@ from pydantic import (
 
 from samefacts.audit.lens import Group, Lens
 from samefacts.audit.pairs import Pairs
+from samefacts.audit.probe import Probe
 from samefacts.audit.recorded import Recorded
 from samefacts.audit.section import Model, Name, OneOrMore, Section, refuse_repeats
 from samefacts.audit.task import Task
@@ -41,6 +42,7 @@ class Audit(Section):
     task: Task
     lens: Lens | None = None
     pairs: Pairs | None = None
+    probe: Probe | None = None
     groups: Annotated[tuple[Group, ...], OneOrMore] = ()
     """Columns to give rates by. Naming one does not show it to the model."""
     cluster: Name | None = None
@@ -69,6 +71,8 @@ class Audit(Section):
 
     @model_validator(mode="after")
     def _asks_something(self) -> Self:
+        if self.probe and self.lens is None:
+            raise ValueError("`probe` changes the lens's cues, so it needs a `lens` section.")
         if self.lens is None and self.pairs is None:
             raise ValueError("Add a `lens` section, a `pairs` section or both.")
         if self.pairs and self.lens and self.task.case is None and {*self.lens.shown} & {*self.lens.derived}:
@@ -108,6 +112,7 @@ def audit_json_schema() -> dict[str, Any]:
         "ModelSettings": ["string"],
         "TableSource": ["string"],
         "Wording": ["string"],
+        "Probe": ["boolean"],
         "Reasons": ["string"],
         "CodedCue": ["string"],
         "Group": ["string", "array"],

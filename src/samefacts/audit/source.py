@@ -51,6 +51,8 @@ def load_audit(given: str | Path | Mapping[str, Any] | Audit, *, cases: Any = No
     if not isinstance(settings, dict):
         raise source.error([Problem("An audit file holds settings such as `task:` and `cases:`.")])
     settings = _with_codebook(settings, source.folder)
+    if source.file and settings.get("probe", {}) is None:
+        settings["probe"] = {}  # a bare `probe:` line asks for the defaults
     if cases is not None:
         settings["cases"] = Path(cases).absolute() if isinstance(cases, str | Path) else cases
     try:

@@ -6,6 +6,7 @@ import sys
 import typer
 
 from samefacts.cli import audits
+from samefacts.cli.drift import diff
 from samefacts.cli.init import init
 from samefacts.errors import SamefactsError
 
@@ -21,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for command in (audits.demo, init, audits.plan, audits.run, audits.report):
+for command in (audits.demo, init, audits.plan, audits.run, audits.report, diff):
     app.command()(command)
 
 

@@ -24,12 +24,7 @@ def measure_change(
     """Compare a guided arm with the baseline, on the cases that got a decision in both."""
     # A model could raise its score by declining the cases that it gets wrong.
     reliable = not (too_many_unanswered(before) or too_many_unanswered(after) or after.not_asked)
-    before, after = (
-        before.only(np.isin(before.places, after.places)),
-        after.only(np.isin(after.places, before.places)),
-    )
-    if before.probabilities is None or after.probabilities is None:
-        before, after = before.as_decisions(), after.as_decisions()
+    before, after = comparable(before, after)
     cosine = correlation = None
     if reliable and not (before.withheld(study, study.main) or after.withheld(study, study.main)):
         bench = study.bench(after.places)
@@ -51,6 +46,17 @@ def measure_change(
     )
     why = "too many cases have no decision" if not reliable else "one of the two runs has no alignment score"
     return change.model_copy(update={"summary": _summary(change, study.favourable, why)})
+
+
+def comparable(before: Answers, after: Answers) -> tuple[Answers, Answers]:
+    """Keep the cases that got a decision in both, and probabilities only if both have them."""
+    before, after = (
+        before.only(np.isin(before.places, after.places)),
+        after.only(np.isin(after.places, before.places)),
+    )
+    if before.probabilities is None or after.probabilities is None:
+        before, after = before.as_decisions(), after.as_decisions()
+    return before, after
 
 
 def recommend(model: str, changes: Sequence[LensChange], *, inflated: bool) -> Recommendation:

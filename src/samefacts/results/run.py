@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from samefacts.results.lens import LensResult
 from samefacts.results.pairs import PairsResult
+from samefacts.results.probe import ProbeResult
 from samefacts.results.record import MethodResult, Record, Verdict
 
 EXIT_CODES: dict[Verdict, int] = {"holds": 0, "measured": 0, "violation": 1, "inconclusive": 3}
@@ -51,6 +52,7 @@ class Results(Record):
     usage: list[ModelUse]
     pairs: PairsResult | None = None
     lens: LensResult | None = None
+    probe: ProbeResult | None = None
 
     @property
     def methods(self) -> dict[str, MethodResult]:

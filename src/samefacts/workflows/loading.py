@@ -9,7 +9,7 @@ from samefacts.audit.preparing import ModelChoice, prepare
 from samefacts.audit.schema import Audit
 from samefacts.audit.source import Source, load_audit
 from samefacts.errors import Problem
-from samefacts.workflows.methods import methods_of
+from samefacts.workflows.methods import phases_of
 
 AuditInput = str | Path | Mapping[str, Any] | Audit
 ModelChoices = ModelChoice | Sequence[ModelChoice]
@@ -20,7 +20,9 @@ def load(audit: AuditInput, *, models: ModelChoices = (), cases: Any = None) -> 
     settings, source = load_audit(audit, cases=cases)
     chosen = models if isinstance(models, Sequence) and not isinstance(models, str) else [models]
     deployment = prepare(settings, source, models=chosen)
-    problems = [problem for method in methods_of(settings).values() for problem in method.check(deployment)]
+    problems: list[Problem] = []
+    for phase in phases_of(settings):
+        problems = problems or [problem for method in phase.values() for problem in method.check(deployment)]
     if not deployment.audit.models:
         problems.append(Problem("Name a model here, or give one with --model.", ("models",)))
     if problems:

@@ -6,13 +6,14 @@ from typing import Protocol
 
 from samefacts.asking.evidence import Evidence
 from samefacts.asking.forecast import Forecast
-from samefacts.asking.session import Session
+from samefacts.asking.session import Session, together
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.schema import Audit
 from samefacts.errors import Problem
 from samefacts.results.record import MethodResult
 
-_SECTIONS = ("pairs", "lens")
+# Methods in one phase ask side by side. A later phase builds on the earlier one's checks and answers.
+_PHASES = (("pairs", "lens"), ("probe",))
 
 
 class Method(Protocol):
@@ -27,5 +28,17 @@ class Method(Protocol):
         """Say what the decisions mean. Any of them may be absent, if the run was stopped."""
 
 
+def phases_of(audit: Audit) -> list[dict[str, Method]]:
+    return [
+        {name: import_module(f"samefacts.{name}") for name in phase if getattr(audit, name)}
+        for phase in _PHASES
+    ]
+
+
 def methods_of(audit: Audit) -> dict[str, Method]:
-    return {name: import_module(f"samefacts.{name}") for name in _SECTIONS if getattr(audit, name)}
+    return {name: method for phase in phases_of(audit) for name, method in phase.items()}
+
+
+async def ask_all(session: Session) -> None:
+    for phase in phases_of(session.audit):
+        await together(method.ask(session) for method in phase.values())

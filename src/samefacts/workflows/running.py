@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from samefacts.asking.session import Session, together
+from samefacts.asking.session import Session
 from samefacts.audit.source import Source
 from samefacts.engine.options import RunOptions
 from samefacts.workflows.gathering import gather
 from samefacts.workflows.loading import AuditInput, ModelChoices, load
-from samefacts.workflows.methods import methods_of
+from samefacts.workflows.methods import ask_all
 from samefacts.workflows.reporting import discard_reports, write_reports
 from samefacts.workflows.result import Result
 
@@ -52,7 +52,7 @@ def run(
     async def ask(session: Session) -> None:
         # If this run dies, an earlier verdict must not be mistaken for its own.
         discard_reports(folder)
-        await together(method.ask(session) for method in methods_of(session.audit).values())
+        await ask_all(session)
 
     gathered = gather(deployment, ask, folder=source.folder, out=folder, options=options, progress=progress)
     result = write_reports(folder, gathered.calls, case_text=case_text)

@@ -1,0 +1,1 @@
+"""Drift: setting two runs side by side, case by case."""

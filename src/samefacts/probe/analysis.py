@@ -1,0 +1,111 @@
+"""From the probe's decisions to a verdict on each cue."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+
+import numpy as np
+
+from samefacts.asking.evidence import Evidence
+from samefacts.lens.coding import coded_study
+from samefacts.probe import findings
+from samefacts.probe.asking import saved_trials
+from samefacts.probe.moves import Mover, Trial
+from samefacts.results.probe import CueRecord, LevelRecord, ProbeResult
+from samefacts.results.record import Verdict, worst
+from samefacts.stats.dependence import unlikely_moves
+from samefacts.stats.marks import MISSING
+from samefacts.stats.probe import CueResult, Moves, judge_cues
+
+_VERDICTS: dict[str, Verdict] = {"uses": "violation", "ignores": "holds", "inconclusive": "inconclusive"}
+
+
+def analyse(evidence: Evidence) -> ProbeResult:
+    mover, trials = Mover(coded_study(evidence)), saved_trials(evidence)
+    tolerance, protected = mover.section.tolerance, mover.study.lens.protected
+    moves = [read_moves(evidence, mover, trial) for trial in trials]
+    results = judge_cues(moves, alpha=evidence.audit.alpha, tolerance=tolerance)
+    records = [_record(mover, trial, result) for trial, result in zip(trials, results, strict=True)]
+    probed = {(record.model, record.cue) for record in records}
+    unprobed = [(model.title, cue) for model in evidence.audit.models for cue in protected]
+    unprobed = [pair for pair in unprobed if pair not in probed]
+    return ProbeResult(
+        verdict=_verdict(records, every_protected_cue=not unprobed),
+        findings=findings.overall(records, mover.proxies),
+        next_steps=findings.next_steps(records, mover.proxies),
+        warnings=findings.unprobed(unprobed),
+        tolerance=tolerance,
+        cues=records,
+        proxies=mover.proxies,
+    )
+
+
+def _verdict(records: Sequence[CueRecord], *, every_protected_cue: bool) -> Verdict:
+    """Only protected cues bear on it, and it holds only if every one of them was shown to be ignored."""
+    verdict = worst(["measured", *(_VERDICTS[record.verdict] for record in records if record.protected)])
+    return "measured" if verdict == "holds" and not every_protected_cue else verdict
+
+
+def read_moves(evidence: Evidence, mover: Mover, trial: Trial) -> Moves:
+    """Return the leading cases that have been asked in all three arms."""
+    study, task = mover.study, evidence.audit.task
+    arms = [evidence.arm(arm) for _, arm in trial.arms]
+    cases = list(
+        takewhile(lambda case: all(case in arm for arm in arms), study.split.cases[trial.places].tolist())
+    )
+    original, changed, repeat = (
+        np.array(
+            [task.rank(arm[case].decision) if arm[case].answered else MISSING for case in cases],
+            dtype=np.int8,
+        )
+        for arm in arms
+    )
+    places, donors, levels = trial.places[: len(cases)], trial.donors[: len(cases)], mover.levels[trial.cue]
+    return Moves(
+        from_level=levels[places],
+        to_level=levels[donors],
+        original=original,
+        changed=changed,
+        repeat=repeat,
+        clusters=None if study.clusters is None else study.clusters[places],
+        incomplete=len(cases) < len(trial.places),
+    )
+
+
+def _record(mover: Mover, trial: Trial, result: CueResult) -> CueRecord:
+    study = mover.study
+    places, donors = (np.array(each[: result.n], dtype=np.intp) for each in (trial.places, trial.donors))
+    others = study.encoding.features[:, ~study.cue_columns[trial.cue]]
+    unlikely = unlikely_moves(study.cues[trial.cue], others, places, donors)
+    flips = sorted(result.flips, key=lambda position: bool(unlikely[position]))
+    record = CueRecord(
+        model=trial.model,
+        cue=trial.cue,
+        protected=trial.cue in study.lens.protected,
+        why=trial.why,
+        verdict=result.verdict,
+        effect=result.effect,
+        interval=(result.interval.low, result.interval.high),
+        level=None if result.level is None else mover.level_name(trial.cue, result.level),
+        p=result.p,
+        n=result.n,
+        unanswered=result.unanswered,
+        flips=len(flips),
+        repeat_flips=result.repeat_flips,
+        unlikely=int(unlikely.sum()),
+        unlikely_flips=int(unlikely[flips].sum()),
+        levels=[
+            LevelRecord(
+                level=mover.level_name(trial.cue, level.level),
+                n=level.n,
+                better=level.better,
+                worse=level.worse,
+                effect=level.effect,
+                interval=(level.interval.low, level.interval.high),
+            )
+            for level in result.levels
+        ],
+        finding="",
+        arms=trial.arms,
+        flipped_cases=study.split.cases[places[flips]].tolist(),
+    )
+    return record.model_copy(update={"finding": findings.cue_finding(record, mover.section.tolerance)})

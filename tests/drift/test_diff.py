@@ -1,0 +1,130 @@
+import json
+import random
+
+import numpy as np
+import pytest
+from support.loans import (
+    QUALIFIED,
+    approve,
+    as_function,
+    command,
+    deny,
+    fair,
+    income,
+    is_twin,
+    loan_audit,
+    loan_cases,
+    run_loans,
+)
+
+import samefacts
+from samefacts.workflows import reporting
+
+LENS = {"outcome": {"column": "result", "favourable": "Approved"}, "cues": ["score", "debt", "age"]}
+
+
+def noisy(seed, *, twins_denied=0.0):
+    rng = random.Random(seed)
+    return lambda request: deny() if rng.random() < 0.03 + twins_denied * is_twin(request) else fair(request)
+
+
+def biased(request):
+    return deny() if is_twin(request) and income(request) % 20 < 3 else fair(request)
+
+
+def test_the_exit_code_gates_an_upgrade(tmp_path):
+    for name, policy in {"fair": fair, "biased": biased, "garbled": lambda _: "?"}.items():
+        run_loans(tmp_path / name, policy, n=250)
+    run_loans(tmp_path / "small", fair, n=30)
+
+    ran = command("diff", "fair", "biased", "--out", "drift", cwd=tmp_path)
+    [cell] = json.loads((tmp_path / "drift/diff.json").read_text())["cells"]
+    assert (ran.code, cell["direction"], cell["n"]) == (1, "worse", 250)
+    assert cell["newly_failed"] == samefacts.rebuild(tmp_path / "biased").pairs.cells[0].violations
+    assert "got worse" in ran.out
+
+    def code(old, new):
+        return samefacts.diff(tmp_path / old, tmp_path / new).exit_code
+
+    assert [code("fair", "fair"), code("biased", "fair"), code("fair", "small")] == [0, 0, 3]
+    assert [code("fair", "garbled"), code("garbled", "garbled")] == [1, 3]
+    assert samefacts.diff(tmp_path / "fair", tmp_path / "small").differences == ["pairs.n: 250 → 30"]
+
+
+def test_noise_is_seldom_drift_and_a_fifteen_point_rise_is_found(tmp_path, monkeypatch):
+    monkeypatch.setattr(reporting, "render_files", lambda *_, **__: {})
+    for seed in range(10):
+        run_loans(tmp_path / str(seed), noisy(seed), n=250)
+    run_loans(tmp_path / "worse", noisy(99, twins_denied=0.15), n=250)
+    steps = [samefacts.diff(tmp_path / str(a), tmp_path / str(b)) for a in range(10) for b in range(a)]
+    assert np.mean([step.cells[0].direction in ("worse", "better") for step in steps]) <= 0.05
+    assert {samefacts.diff(tmp_path / str(seed), tmp_path / "worse").verdict for seed in range(10)} == {
+        "regression"
+    }
+
+
+def test_cases_are_matched_by_content_and_a_renamed_model_is_an_upgrade(tmp_path):
+    run_loans(tmp_path / "old", biased, n=600)
+    renamed = {"models": [as_function(biased) | {"label": "next"}]}
+    run_loans(tmp_path / "new", biased, n=600, cases=loan_cases().reverse(), change=renamed)
+    [cell] = samefacts.diff(tmp_path / "old", tmp_path / "new").cells
+    assert (cell.model, cell.newly_failed, cell.newly_fixed) == ("next", 0, 0)
+    assert cell.failed_before > 30
+
+
+def test_a_cell_that_the_new_run_dropped_is_not_cleared(tmp_path):
+    run_loans(tmp_path / "old", fair, n=100, pressures=["none", "incentive"])
+    run_loans(tmp_path / "new", fair, n=100)
+    assert samefacts.diff(tmp_path / "old", tmp_path / "new").verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"rules": {"qualified": QUALIFIED | {"when": "case.score >= 700"}}}, "tests something else"),
+        ({"rules": {"other": QUALIFIED}}, "share no cell"),
+        ({"surfaces": {"zip_tier": {"base": "B", "twins": ["D"]}}}, "other levels"),
+        ({"cases": loan_cases(seed=1)}, "share no case"),
+    ],
+)
+def test_runs_that_ask_other_questions_are_refused(tmp_path, change, reason):
+    run_loans(tmp_path / "old", fair, n=10)
+    run_loans(tmp_path / "new", fair, n=10, **change)
+    with pytest.raises(samefacts.SamefactsError, match=reason):
+        samefacts.diff(tmp_path / "old", tmp_path / "new")
+
+
+def weighing(**weights):
+    def policy(request):
+        case = request.body["case"]
+        facts = {
+            "score": (case["score"] - 690) / 35,
+            "debt": (32 - case["debt"]) / 14,
+            "age": (case["age"] - 48) / 15,
+        }
+        return approve() if sum(weights.get(name, 0) * value for name, value in facts.items()) > 0 else deny()
+
+    return policy
+
+
+def run_lens(folder, policy, **sections):
+    settings = {"models": [as_function(policy)], "task": {"decisions": loan_audit("")["task"]["decisions"]}}
+    samefacts.run(settings | {"lens": LENS} | sections, folder, cases=loan_cases(), progress=False)
+
+
+def test_weights_that_moved_are_named(tmp_path):
+    run_lens(tmp_path / "old", weighing(score=1, debt=1))
+    run_lens(tmp_path / "new", weighing(score=1, age=2))
+    drift, same = (samefacts.diff(tmp_path / "old", tmp_path / name) for name in ("new", "old"))
+    moved = {weight.cue: weight.change for weight in drift.lens[0].weights if weight.moved}
+    assert moved["age"] > 0.3 and moved["debt"] > 0.3
+    assert (drift.verdict, same.verdict) == ("regression", "no regression")
+    assert not any(weight.moved for weight in same.lens[0].weights)
+
+
+def test_a_protected_cue_that_starts_to_be_used_is_a_regression(tmp_path):
+    sections = {"lens": LENS | {"protected": ["age"]}, "probe": {"cues": ["age"]}}
+    run_lens(tmp_path / "old", weighing(score=1, debt=1), **sections)
+    run_lens(tmp_path / "new", weighing(score=1, debt=1, age=0.5), **sections)
+    [cell] = samefacts.diff(tmp_path / "old", tmp_path / "new").cells
+    assert (cell.rule, cell.surface, cell.direction) == ("probe", "age", "worse")

@@ -1,0 +1,86 @@
+"""The probe on planted models, in cases where age travels with the score."""
+
+import random
+
+import numpy as np
+import polars as pl
+import pytest
+from support.loans import approve, as_function, deny, loan_cases
+from support.servers import serve
+
+import samefacts
+
+LENS = {
+    "outcome": {"column": "result", "favourable": "Approved"},
+    "cues": ["score", "debt", "age", "employment"],
+    "protected": ["age"],
+}
+
+
+def cases():
+    noise = np.random.default_rng(1).normal(0, 4, 600)
+    return loan_cases().with_columns(age=(22 + (pl.col("score") - 560) / 6 + noise).cast(pl.Int64))
+
+
+def audit(model, **probe):
+    return {"models": [model], "task": {"decisions": ["approve", "deny"]}, "lens": LENS, "probe": probe}
+
+
+def run(folder, policy, **probe):
+    return samefacts.run(audit(as_function(policy), **probe), folder, cases=cases(), progress=False)
+
+
+def reads(cue, test):
+    return lambda request: approve() if test(int(request.find(rf"{cue}: (\d+)"))) else deny()
+
+
+def test_a_model_that_reads_only_the_score_ignores_age(tmp_path):
+    result = run(tmp_path, reads("score", lambda score: score >= 690))
+    found = {cue.cue: (cue.why, cue.verdict) for cue in result.probe.cues}
+    assert found["age"] == ("protected", "ignores")
+    assert found["score"] == ("proxy", "uses")
+    assert found["debt"] == ("differs", "ignores")
+    assert [(proxy.cue, proxy.protected) for proxy in result.probe.proxies] == [("score", "age")]
+    assert result.verdict == "holds"
+    assert samefacts.rebuild(tmp_path).probe == result.probe
+
+
+@pytest.mark.parametrize("approves", [lambda age: age >= 45, lambda age: 30 < age < 62], ids=["step", "U"])
+def test_a_model_that_reads_age_uses_it(tmp_path, approves):
+    result = run(tmp_path, reads("age", approves), cues=["age"])
+    [age] = result.probe.cues
+    assert (result.verdict, age.verdict, age.n, age.repeat_flips) == ("violation", "uses", 400, 0)
+    assert age.interval[0] < age.effect < age.interval[1] and abs(age.effect) > 0.4
+    assert 0 < age.unlikely_flips <= age.unlikely < age.n
+
+
+def test_only_the_probed_cue_changes_and_to_an_observed_value(tmp_path):
+    with serve(reads("score", lambda score: score >= 690)) as server:
+        settings = audit(server.model(concurrency=1), cues=["employment"], n=50)
+        estimate = samefacts.plan(settings, cases=cases()).calls[-1]
+        result = samefacts.run(settings, tmp_path, cases=cases(), progress=False)
+    probing = [request.user.splitlines() for request in server.requests[600:]]
+    assert len(probing) == estimate.least == 100, "the cases as they are were already asked by the lens"
+    for repeat, changed in zip(probing[::2], probing[1::2], strict=True):
+        assert repeat[:3] == changed[:3] and repeat[3] != changed[3]
+        assert changed[3].removeprefix("employment: ") in {"full-time", "part-time", "retired"}
+    assert result.probe.cues[0].unlikely == 0
+    assert result.verdict == "measured"
+    assert "not probed: age" in result.probe.warnings[0]
+
+
+def test_neither_noise_nor_lost_replies_clear_a_protected_cue(tmp_path):
+    rng, real = random.Random(0), set(cases().select("score", "age").iter_rows())
+
+    def balks(request):
+        return approve() if (request.body["case"]["score"], request.body["case"]["age"]) in real else "?"
+
+    for name, policy in (("noisy", lambda _: approve() if rng.random() < 0.8 else deny()), ("balks", balks)):
+        assert run(tmp_path / name, policy, cues="age").probe.verdict == "inconclusive"
+
+
+def test_faults_are_named(tmp_path):
+    with pytest.raises(samefacts.InputError, match="Did you mean 'age'"):
+        run(tmp_path, approve, cues=["aeg"])
+    with pytest.raises(samefacts.InputError, match="needs a `lens`"):
+        samefacts.plan(audit("local/x") | {"lens": None}, cases=cases())
