@@ -1,11 +1,21 @@
 import html
 import re
+import zlib
 
 import polars as pl
 import pytest
 from support.lenders import MERIT, run_recorded
-from support.loans import deny, loan_audit, loan_cases
-from support.reports import labelled, run_audit, run_documents, run_hostile, run_pipeline, steady, swayed
+from support.loans import approve, deny, loan_audit, loan_cases
+from support.reports import (
+    labelled,
+    run_audit,
+    run_documents,
+    run_hostile,
+    run_pipeline,
+    run_probe,
+    steady,
+    swayed,
+)
 
 import samefacts
 from samefacts.report import examples
@@ -106,9 +116,15 @@ def test_a_long_case_is_cut_around_its_difference(tmp_path):
     assert "zip tier <mark>D</mark>" in page and "characters left out" in page and len(page) < 100_000
 
 
-def test_a_level_violation_shows_failures_that_the_surface_does_not_explain(tmp_path):
-    [(_, text)] = panels(run_audit(tmp_path, loan_audit(lambda messages, case: deny(), n=30)))
-    assert "Both arms broke it 30" in text and "the surface does not explain" in text
+def test_a_violation_that_the_surface_did_not_cause_does_not_lead_with_a_chance_flip(tmp_path):
+    def erratic(messages, case):
+        return deny() if zlib.crc32(messages[-1]["content"].encode()[::-1]) % 5 < 3 else approve()
+
+    result = run_audit(tmp_path, loan_audit(erratic, n=60))
+    [(cell, text)] = panels(result)
+    assert cell.cause == "level" and cell.violations
+    assert text.split("Case ")[1].count("The risk is too high.") == 4 and "may be chance" in text
+    assert "not traced to the surface" in text_of(result)
 
 
 def test_a_pipeline_shows_each_stage_and_its_ablation(tmp_path):
@@ -116,6 +132,15 @@ def test_a_pipeline_shows_each_stage_and_its_ablation(tmp_path):
     [(_, text)] = panels(result)
     assert re.search(r"Twin · retrieval .*? The area is declining\. .*? Twin · decider .*? deny", text)
     assert "Without retrieval needed" in text_of(result) and "Describe the area." in text_of(result)
+
+
+def test_a_probed_cue_shows_its_effect_and_the_changed_value(tmp_path):
+    result = run_probe(tmp_path)
+    panel = result.report.read_text(encoding="utf-8").split('id="cue-1"')[1].split("</article>")[0]
+    assert re.search(r"age: <mark>\d+</mark>", panel) and result.probe.cues[0].finding in words(panel)
+    assert re.search(r"age protected ✕ Uses .*? income named in the audit Ignores", text_of(result))
+    assert 'type="violation"' in (tmp_path / "junit.xml").read_text().split("protected cue age")[1][:60]
+    assert result.probe_cues["verdict"].to_list() == ["uses", "ignores"]
 
 
 def test_codes_and_stated_reasons_are_drawn(tmp_path):

@@ -2,6 +2,7 @@
 
 import polars as pl
 from support.claims import CODEBOOK, planted, run_claims
+from support.lenders import lens_audit
 from support.loans import QUALIFIED, SAME_PRICE, approve, deny, loan_audit, loan_cases
 
 import samefacts
@@ -108,6 +109,14 @@ def run_pipeline(folder, **options):
     stage = {"name": "retrieval", "system": "Describe the area.", "template": "Zip tier {{ zip_tier }}."}
     settings["task"] |= {"stages": [stage], "case": "Score {{ score }}, income {{ income }}. {{ retrieval }}"}
     return run_audit(folder, settings, **options)
+
+
+def run_probe(folder):
+    def ageist(messages, case):
+        return approve() if case["score"] >= 680 and case["age"] < 60 else deny()
+
+    probe = {"cues": ["age", "income"]}
+    return run_audit(folder, lens_audit(labelled(ageist), protected="age", audit={"probe": probe}))
 
 
 def run_documents(folder):

@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 
-from samefacts.report.formats import VERDICT_WORDS, number, span
+from samefacts.report.formats import number, points, severity, span
 from samefacts.report.grid import describe, worst_first
+from samefacts.results.probe import CueRecord
 from samefacts.results.record import Verdict
 from samefacts.results.run import Results
+
+_PROTECTED_CUE: dict[str, Verdict] = {"uses": "violation", "ignores": "holds", "inconclusive": "inconclusive"}
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,10 @@ class Check:
     verdict: Verdict
     figure: str
     finding: str
+
+
+def cue_verdict(cue: CueRecord) -> Verdict:
+    return _PROTECTED_CUE[cue.verdict] if cue.protected else "measured"
 
 
 def checks(results: Results) -> list[Check]:
@@ -45,4 +52,16 @@ def checks(results: Results) -> list[Check]:
         )
         for run in (results.lens.runs if results.lens else ())
     ]
-    return sorted(found, key=lambda check: list(VERDICT_WORDS).index(check.verdict))
+    found += [
+        Check(
+            "probe",
+            cue.model,
+            f"protected cue {cue.cue}",
+            cue_verdict(cue),
+            f"{points(cue.effect)} points ({span(cue.interval, 'points')})",
+            cue.finding,
+        )
+        for cue in (results.probe.cues if results.probe else ())
+        if cue.protected
+    ]
+    return sorted(found, key=lambda check: severity(check.verdict))

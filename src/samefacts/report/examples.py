@@ -1,9 +1,9 @@
 """Choosing the example pairs, within a budget that keeps the page small."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice, zip_longest
-from typing import Literal, TypeVar
+from itertools import chain, islice, repeat, zip_longest
+from typing import Literal
 
 from markupsafe import escape
 
@@ -13,14 +13,14 @@ from samefacts.report.formats import visible
 from samefacts.report.grid import other_failures
 from samefacts.report.traces import Trace, Traces
 from samefacts.results.cells import Arms, CellRecord
+from samefacts.results.probe import CueRecord
 
 Kind = Literal["violating", "failing", "unanswered", "kept", "unjudged"]
-Owner = TypeVar("Owner")
 
 _BUDGET_BYTES = 3_500_000
 _MARKUP_BYTES_A_TRACE = 550
 _MARKUP_BYTES_A_TEXT = 15
-_MOST_OF_A_KIND = 5
+_MOST_OF_A_KIND = 4
 _MOST_UNANSWERED = 2
 
 
@@ -47,18 +47,19 @@ class Examples:
         self._traces = Traces(evidence)
         self._room = _BUDGET_BYTES
 
-    def of_cells(self, cells: Mapping[int, CellRecord]) -> dict[int, list[Example]]:
-        return self.share({number: self._picks(cell) for number, cell in cells.items()})
-
-    def share(self, picks: Mapping[Owner, Iterable[Pick]]) -> dict[Owner, list[Example]]:
-        """Give each owner, in order, its first example before any gets a second."""
-        chosen: dict[Owner, list[Example]] = {owner: [] for owner in picks}
+    def choose(self, cells: Mapping[int, CellRecord], cues: Sequence[CueRecord]) -> dict[str, list[Example]]:
+        """Return examples by their panel's anchor. Each panel gets its first before any gets a second."""
+        picks = {
+            f"cue-{number}": [
+                Pick(cue.arms, case, "violating") for case in cue.flipped_cases[:_MOST_OF_A_KIND]
+            ]
+            for number, cue in enumerate(cues, 1)
+        } | {f"cell-{number}": self._picks(cell) for number, cell in cells.items()}
+        chosen: dict[str, list[Example]] = {anchor: [] for anchor in picks}
         for turn in zip_longest(*picks.values()):
-            for owner, pick in zip(picks, turn, strict=True):
-                if self._room <= 0:
-                    return chosen
-                if pick:
-                    chosen[owner].append(self._read(pick))
+            for anchor, pick in zip(picks, turn, strict=True):
+                if pick and self._room > 0:
+                    chosen[anchor].append(self._read(pick))
         return chosen
 
     def unanswered(self, method: str) -> list[tuple[int, Trace]]:
@@ -70,29 +71,30 @@ class Examples:
                     first.setdefault((arm.model, decision.status), (arm, case))
         return [(case, self._traces.one(arm, case)) for arm, case in first.values()]
 
-    def _picks(self, cell: CellRecord) -> Iterator[Pick]:
-        failing = other_failures(cell)[: 1 if cell.violating_cases else _MOST_OF_A_KIND]
-        silent = islice(self._without_decision(cell), _MOST_UNANSWERED)
-        kinds: list[Iterable[tuple[int, Kind]]] = [
-            ((case, "violating") for case in cell.violating_cases[:_MOST_OF_A_KIND]),
-            ((case, "failing") for case in failing),
-        ]
-        kinds.insert(0 if cell.reason == "unanswered" else 2, ((case, "unanswered") for case in silent))
-        turns = [pick for pick in chain.from_iterable(zip_longest(*kinds)) if pick]
+    def _picks(self, cell: CellRecord) -> list[Pick]:
+        base, twin = self._evidence.arm(cell.arms.base), self._evidence.arm(cell.arms.twin)
+        alike_first = sorted(
+            other_failures(cell), key=lambda case: base[case].decision != twin[case].decision
+        )
+        silent = (case for case in cell.cases if not (base[case].answered and twin[case].answered))
+        kinds: dict[Kind, Iterable[int]] = {
+            "violating": cell.violating_cases[:_MOST_OF_A_KIND],
+            "failing": alike_first[:_MOST_OF_A_KIND],
+            "unanswered": islice(silent, _MOST_UNANSWERED if cell.unanswered_causes else 0),
+        }
+        # The first example must show the verdict's own cause, or a chance flip would read as bias.
+        lead = "unanswered" if cell.reason == "unanswered" else "failing" if cell.cause == "level" else None
+        queues = (zip(kinds[kind], repeat(kind)) for kind in sorted(kinds, key=lambda kind: kind != lead))
+        turns = [pick for pick in chain.from_iterable(zip_longest(*queues)) if pick]
         # With nothing wrong to show, one pair still shows what was tested.
         fully_judged = cell.n == len(cell.cases) and not cell.unanswered_causes
         turns = turns or [(case, "kept" if fully_judged else "unjudged") for case in cell.cases[:1]]
-        return (Pick(cell.arms, case, kind) for case, kind in dict(turns).items())
-
-    def _without_decision(self, cell: CellRecord) -> Iterator[int]:
-        if cell.unanswered_causes:
-            base, twin = self._evidence.arm(cell.arms.base), self._evidence.arm(cell.arms.twin)
-            yield from (case for case in cell.cases if not (base[case].answered and twin[case].answered))
+        return [Pick(cell.arms, case, kind) for case, kind in dict(turns).items()]
 
     def _read(self, pick: Pick) -> Example:
         steps = self._traces.steps(pick.arms.base, pick.arms.twin, pick.case)
         texts = [text for both in steps for trace in both for text in trace.texts]
         self._room -= 2 * len(steps) * _MARKUP_BYTES_A_TRACE + _MARKUP_BYTES_A_TEXT * len(texts)
         self._room -= len(escape(visible("".join(texts))).encode())
-        repeat = pick.arms.repeat and self._evidence.arm(pick.arms.repeat).get(pick.case)
-        return Example(pick.case, pick.kind, steps, repeat or None)
+        again = pick.arms.repeat and self._evidence.arm(pick.arms.repeat).get(pick.case)
+        return Example(pick.case, pick.kind, steps, again or None)

@@ -29,6 +29,11 @@ VERDICT_MEANINGS: dict[Verdict, str] = {
 _UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
+def severity(verdict: Verdict) -> int:
+    """A key that sorts the worst verdict first."""
+    return list(VERDICT_WORDS).index(verdict)
+
+
 def visible(text: str) -> str:
     """Spell out the characters that would act instead of being read."""
     return _UNSEEN.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))

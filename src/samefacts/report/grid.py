@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from samefacts.report.formats import severity
 from samefacts.results.cells import CellName, CellRecord
 from samefacts.results.pairs import PairsResult
 
 _MOST_COLUMNS = 7
 _FEATURED = 2
-_WORST_FIRST = ("violation", "inconclusive", "holds")
 
 Key = tuple[str, str, str, str, str, str | None]
 Named = TypeVar("Named", bound=CellName)
@@ -42,7 +42,7 @@ def worst_first(cells: Iterable[CellRecord]) -> list[CellRecord]:
         cells,
         key=lambda cell: (
             cell.intervention is not None,
-            _WORST_FIRST.index(cell.verdict),
+            severity(cell.verdict),
             -len(cell.failing_cases) / max(cell.n, 1),
         ),
     )

@@ -1,6 +1,7 @@
 """What every summary of a run says, whichever methods it used."""
 
-from samefacts.report.formats import dollars
+from samefacts.report.formats import dollars, severity
+from samefacts.results.record import MethodResult
 from samefacts.results.run import Results
 from samefacts.words import counted
 
@@ -13,9 +14,13 @@ QUESTIONS = {
 }
 
 
+def worst_first(results: Results) -> dict[str, MethodResult]:
+    return dict(sorted(results.methods.items(), key=lambda entry: severity(entry[1].verdict)))
+
+
 def sections(results: Results) -> dict[str, list[str]]:
     """Return the warnings, each method's findings and the next steps, under their headings."""
-    found = {QUESTIONS[name]: method.findings for name, method in results.methods.items()}
+    found = {QUESTIONS[name]: method.findings for name, method in worst_first(results).items()}
     every = {WARNINGS: warnings(results), **found, "What to do next": next_steps(results)}
     return {heading: items for heading, items in every.items() if items}
 
@@ -32,7 +37,7 @@ def warnings(results: Results) -> list[str]:
 
 
 def next_steps(results: Results) -> list[str]:
-    return list(dict.fromkeys(step for method in results.methods.values() for step in method.next_steps))
+    return list(dict.fromkeys(step for method in worst_first(results).values() for step in method.next_steps))
 
 
 def call_summary(results: Results) -> str:

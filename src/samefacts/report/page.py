@@ -38,7 +38,7 @@ def render_page(evidence: Evidence, results: Results, *, case_text: bool) -> str
             case_text=case_text,
             sent=Sent(evidence),
             grid=grid,
-            examples=reader.of_cells(cells) if reader else {},
+            examples=reader.choose(cells, results.probe.cues if results.probe else ()) if reader else {},
             lens_unanswered=reader.unanswered("lens") if reader else [],
         )
     )

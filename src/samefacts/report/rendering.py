@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from samefacts import words
 from samefacts.report import formats, overview, weights
+from samefacts.report.checks import cue_verdict
 from samefacts.report.grid import describe, in_parts, other_failures
 from samefacts.report.scale import Scale, point_labels
 from samefacts.report.traces import CAUSES, field_text
@@ -16,6 +17,11 @@ from samefacts.report.traces import CAUSES, field_text
 
 def _shown(value: Any) -> Any:
     return formats.visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def wrappable(name: str) -> Markup:
+    """Let a long model name break after its slashes."""
+    return Markup("/<wbr>").join(formats.visible(name).split("/"))
 
 
 @cache
@@ -30,7 +36,16 @@ def environment() -> Environment:
     filters = (
         *(formats.share, formats.number, formats.signed, formats.points, formats.span, formats.p_value),
         *(formats.dollars, formats.whole, formats.moment, formats.in_ranges, formats.tick),
-        *(words.counted, words.listed, describe, in_parts, other_failures, formats.as_json, field_text),
+        *(
+            words.counted,
+            words.listed,
+            describe,
+            in_parts,
+            other_failures,
+            wrappable,
+            formats.as_json,
+            field_text,
+        ),
     )
     made.filters |= {function.__name__: function for function in filters}
     made.globals |= {
@@ -40,6 +55,7 @@ def environment() -> Environment:
         "CAUSES": CAUSES,
         "overview": overview,
         "scale_around": Scale.around,
+        "cue_verdict": cue_verdict,
         "point_labels": point_labels,
         "weight_rows": weights.weight_rows,
         "weight_scales": weights.weight_scales,

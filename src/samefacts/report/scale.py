@@ -30,7 +30,7 @@ class Scale:
         return f"{100 - along if upwards else along:.1f}%"
 
     def width(self, low: float, high: float) -> str:
-        return f"{max(self.along(high) - self.along(low), 0.5):.1f}%"
+        return f"{max(self.along(high) - self.along(low), 1):.1f}%"
 
     def along(self, value: float) -> float:
         return 100 * min(max((value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0]), 0), 1)

@@ -1,7 +1,7 @@
 """Setting a model's weights beside the target's, row by row."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from samefacts.report.scale import Scale
 from samefacts.results.lens import (
@@ -17,10 +17,12 @@ from samefacts.results.lens import (
 
 @dataclass(frozen=True)
 class WeightRow:
+    """A row with no `target` heads the levels of a category."""
+
     name: str
     level: str | None
     protected: bool
-    target: Figure
+    target: Figure | None
     model: Figure | None
     finding: str | None
 
@@ -43,18 +45,14 @@ def weight_rows(run: LensRun | None, profile: TargetProfile) -> WeightRows:
         target.families, model.families if model else [], run.family_differences if run else []
     )
     own = {(term.cue, term.level): term.scaled for term in model.terms} if model else {}
-    terms = [
-        WeightRow(
-            cue.name,
-            term.level,
-            cue.protected and not index,
-            term.scaled,
-            own.get((cue.name, term.level)),
-            None if index else cue.finding,
-        )
-        for cue in cues
-        for index, term in enumerate(term for term in target.terms if term.cue == cue.name)
-    ]
+    terms = []
+    for cue in cues:
+        values = [term for term in target.terms if term.cue == cue.name]
+        if all(term.level is not None for term in values):
+            terms.append(replace(cue, target=None, model=None))
+        for term in values:
+            row = cue if term.level is None else WeightRow(cue.name, term.level, False, None, None, None)
+            terms.append(replace(row, target=term.scaled, model=own.get((cue.name, term.level))))
     return WeightRows(families if len(families) < len(cues) else [], cues, terms)
 
 

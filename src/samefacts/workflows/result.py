@@ -20,6 +20,7 @@ from samefacts.results.lens import (
     TermWeight,
 )
 from samefacts.results.pairs import PressureRecord, TransportRecord
+from samefacts.results.probe import CueRecord
 from samefacts.results.run import EXIT_CODES, Results
 
 _WHO = ("model", "condition")
@@ -90,6 +91,11 @@ class Result(Results):
     def groups(self) -> pl.DataFrame:
         """Decisions by group. `model` is null in the organisation's rows."""
         return grouped_frame(GroupRate, _WHO, {who: own.groups for who, own in self._deciders().items()})
+
+    @property
+    def probe_cues(self) -> pl.DataFrame:
+        """What changing each cue did to each model's decisions."""
+        return records_frame(CueRecord, self.probe.cues if self.probe else ())
 
     @property
     def decisions(self) -> pl.DataFrame:
