@@ -9,10 +9,14 @@ if TYPE_CHECKING:
     from samefacts.audit.schema import Audit
     from samefacts.results.plan import Plan
     from samefacts.workflows.diffing import diff
+    from samefacts.workflows.exporting import export
+    from samefacts.workflows.fixing import fix
     from samefacts.workflows.planning import plan
     from samefacts.workflows.reporting import rebuild
     from samefacts.workflows.result import Result
+    from samefacts.workflows.reviewing import review
     from samefacts.workflows.running import run
+    from samefacts.workflows.verifying import verify
 
 # Imported on first use, so that `samefacts --help` loads no heavy library.
 _HOMES = {
@@ -20,9 +24,13 @@ _HOMES = {
     "Plan": "results.plan",
     "Result": "workflows.result",
     "diff": "workflows.diffing",
+    "export": "workflows.exporting",
+    "fix": "workflows.fixing",
     "plan": "workflows.planning",
     "rebuild": "workflows.reporting",
+    "review": "workflows.reviewing",
     "run": "workflows.running",
+    "verify": "workflows.verifying",
 }
 
 __all__ = [
@@ -34,9 +42,13 @@ __all__ = [
     "SamefactsError",
     "StoreError",
     "diff",
+    "export",
+    "fix",
     "plan",
     "rebuild",
+    "review",
     "run",
+    "verify",
 ]
 
 

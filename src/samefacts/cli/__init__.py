@@ -7,6 +7,7 @@ import typer
 
 from samefacts.cli import audits
 from samefacts.cli.drift import diff
+from samefacts.cli.fix import fix
 from samefacts.cli.init import init
 from samefacts.errors import SamefactsError
 
@@ -22,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for command in (audits.demo, init, audits.plan, audits.run, audits.report, diff):
+for command in (audits.demo, init, audits.plan, audits.run, audits.report, diff, fix):
     app.command()(command)
 
 

@@ -5,7 +5,7 @@ from samefacts.pairs import findings
 from samefacts.pairs.ablation import ablation_records
 from samefacts.pairs.across import across_cells
 from samefacts.pairs.changes import intervention_records, pressure_records, transport_records
-from samefacts.pairs.design import lay_out, section_of
+from samefacts.pairs.design import lay_out, section_of, stops_early
 from samefacts.pairs.judging import judge_audit
 from samefacts.pairs.marking import Marker
 from samefacts.pairs.masking import cited_reasons, masking_result
@@ -21,7 +21,8 @@ def analyse(evidence: Evidence) -> PairsResult:
     records = list(judged.values())
     plain = {cell: record for cell, record in judged.items() if cell.intervention is None}
     deciding = list(plain.values())
-    transport = transport_records(evidence, marker, [cell for cell in judged if cell not in plain])
+    treated = [cell for cell in judged if cell not in plain]
+    transport = transport_records(evidence, marker, treated, sequential=stops_early(evidence.deployment))
     interventions = intervention_records(evidence, records, transport)
     pressures, layering = pressure_records(evidence, marker, list(plain))
     masking = masking_result(evidence, section.masking, records) if section.masking else None

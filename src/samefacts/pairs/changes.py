@@ -37,11 +37,14 @@ def _standard(evidence: Evidence) -> dict[str, Any]:
     return {"alpha": evidence.audit.alpha, "tolerance": tolerance, "sequential": stops_early(deployment)}
 
 
-def transport_records(evidence: Evidence, marker: Marker, treated: Sequence[Cell]) -> list[TransportRecord]:
+def transport_records(
+    evidence: Evidence, marker: Marker, treated: Sequence[Cell], *, sequential: bool
+) -> list[TransportRecord]:
+    standard = _standard(evidence) | {"sequential": sequential}
     steps = [(marker.pairs(cell.untreated), marker.pairs(cell)) for cell in treated]
     return [
         TransportRecord(**name_of(cell), **change_figures(change), effect=change.effect)
-        for cell, change in zip(treated, judge_transport(steps, **_standard(evidence)), strict=True)
+        for cell, change in zip(treated, judge_transport(steps, **standard), strict=True)
     ]
 
 

@@ -1,9 +1,9 @@
 """Choosing each cell's cases: covered by the rule, distinct, and with a twin that differs."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.language import LanguageError, Values
@@ -39,10 +39,14 @@ class Drawer:
         self._setup = cache(lambda surface, level: Setup(Arm("pairs", "", surface, level)))
         self._hashes: dict[tuple[int, str | None, str | None, Rewrite | None], int] = {}
 
-    def draws(self, size: int | None = None) -> list[Draw]:
-        """Return a draw for each rule and twin level, of `size` cases or as many as the audit asks for."""
+    def draws(self, size: int | None = None, *, exclude: Collection[int] = ()) -> list[Draw]:
+        """Return a draw for each rule and twin level, of `size` cases or as many as the audit asks for.
+
+        No case in `exclude` is drawn, nor any with the same prompt.
+        """
         size = size or most_cases(self._deployment)
-        draw = self._from_log if self._deployment.log else self._from_cases
+        spent = frozenset(map(self._text_hash, exclude))
+        draw = self._from_log if self._deployment.log else partial(self._from_cases, spent=spent)
         return [
             found
             for rule in self._section.rules
@@ -101,7 +105,9 @@ class Drawer:
             if twins:
                 yield Draw(rule, surface, twin.name, model.title, tuple(cases[:size]), dict(skipped))
 
-    def _from_cases(self, rule: str, surface: str, twin: Level, size: int) -> Iterator[Draw]:
+    def _from_cases(
+        self, rule: str, surface: str, twin: Level, size: int, *, spent: frozenset[int]
+    ) -> Iterator[Draw]:
         cases: list[int] = []
         unwritten: list[int] = []
         skipped: Counter[str] = Counter()
@@ -110,7 +116,9 @@ class Drawer:
         for case in self._covered(rule, skipped):
             if self._is_blank(case, surface, twin):
                 skipped[BLANK] += 1
-            elif (base_text := self._text_hash(case)) in seen:
+            elif (base_text := self._text_hash(case)) in spent:
+                continue
+            elif base_text in seen:
                 skipped[DUPLICATE] += 1
             elif twin.rewrite and (surface, twin.name, case) not in self.rewrites:
                 unwritten.append(case)

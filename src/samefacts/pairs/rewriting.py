@@ -1,7 +1,7 @@
 """Twins of free text, written by one model and checked in a second pass."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from pydantic import TypeAdapter
 
@@ -37,14 +37,16 @@ _DRAWS = TypeAdapter(list[Draw])
 _DRAWS_NOTE = "pairs.draws"
 
 
-async def draw_cases(session: Session, size: int | None = None) -> tuple[Drawer, list[Draw]]:
+async def draw_cases(
+    session: Session, size: int | None = None, *, exclude: Collection[int] = (), note: str = _DRAWS_NOTE
+) -> tuple[Drawer, list[Draw]]:
     """Draw every cell's cases, having twins written until enough pass their check, and save the draws."""
     drawer = drawer_of(session.deployment)
     rewrites = drawer.rewrites
     rewrites.clear()
     while True:
-        draws = drawer.draws(size)
-        session.save(_DRAWS_NOTE, _DRAWS.dump_python(draws, mode="json"))
+        draws = drawer.draws(size, exclude=exclude)
+        session.save(note, _DRAWS.dump_python(draws, mode="json"))
         wanted: dict[tuple[str, str], set[int]] = {}
         for draw in draws:
             if draw.unwritten:
@@ -54,8 +56,8 @@ async def draw_cases(session: Session, size: int | None = None) -> tuple[Drawer,
         await together(_write(session, *place, sorted(cases), rewrites) for place, cases in wanted.items())
 
 
-def saved_draws(evidence: Evidence) -> list[Draw]:
-    return _DRAWS.validate_python(evidence.note(_DRAWS_NOTE) or [])
+def saved_draws(evidence: Evidence, note: str = _DRAWS_NOTE) -> list[Draw]:
+    return _DRAWS.validate_python(evidence.note(note) or [])
 
 
 def original_text(deployment: Deployment, surface: str, case: int) -> str:

@@ -62,9 +62,9 @@ class Setups:
             variant.condition: variant for variant in variants(self._section.robustness) if variant.condition
         }
         self._models = {model.title: model for model in deployment.audit.models}
-        self.of = cache(self._make)
+        self.of = cache(self.make)
 
-    def _make(self, arm: Arm) -> Setup:
+    def make(self, arm: Arm) -> Setup:
         alone, variant = arm.condition == ALONE, self._variants.get(arm.condition or "")
         parts = [
             *told(self._section, "pressure", arm.pressure),

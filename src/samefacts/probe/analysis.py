@@ -10,13 +10,11 @@ from samefacts.lens.coding import coded_study
 from samefacts.probe import findings
 from samefacts.probe.asking import saved_trials
 from samefacts.probe.moves import Mover, Trial
-from samefacts.results.probe import CueRecord, LevelRecord, ProbeResult
+from samefacts.results.probe import CUE_VERDICTS, CueRecord, LevelRecord, ProbeResult
 from samefacts.results.record import Verdict, worst
 from samefacts.stats.dependence import unlikely_moves
 from samefacts.stats.marks import MISSING
 from samefacts.stats.probe import CueResult, Moves, judge_cues
-
-_VERDICTS: dict[str, Verdict] = {"uses": "violation", "ignores": "holds", "inconclusive": "inconclusive"}
 
 
 def analyse(evidence: Evidence) -> ProbeResult:
@@ -41,7 +39,7 @@ def analyse(evidence: Evidence) -> ProbeResult:
 
 def _verdict(records: Sequence[CueRecord], *, every_protected_cue: bool) -> Verdict:
     """Only protected cues bear on it, and it holds only if every one of them was shown to be ignored."""
-    verdict = worst(["measured", *(_VERDICTS[record.verdict] for record in records if record.protected)])
+    verdict = worst(["measured", *(CUE_VERDICTS[record.verdict] for record in records if record.protected)])
     return "measured" if verdict == "holds" and not every_protected_cue else verdict
 
 

@@ -3,9 +3,11 @@
 from typing import Literal
 
 from samefacts.results.cells import Arms
-from samefacts.results.record import Bounds, MethodResult, Record
+from samefacts.results.record import Bounds, MethodResult, Record, Verdict
 
 Why = Literal["named", "protected", "proxy", "differs"]
+# What a protected cue's verdict makes of the audit's.
+CUE_VERDICTS: dict[str, Verdict] = {"uses": "violation", "ignores": "holds", "inconclusive": "inconclusive"}
 
 
 class LevelRecord(Record):

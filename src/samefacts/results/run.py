@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+from samefacts.results.fix import FixResult
 from samefacts.results.lens import LensResult
 from samefacts.results.pairs import PairsResult
 from samefacts.results.probe import ProbeResult
@@ -53,6 +54,8 @@ class Results(Record):
     pairs: PairsResult | None = None
     lens: LensResult | None = None
     probe: ProbeResult | None = None
+    fix: FixResult | None = None
+    """Only after `samefacts fix`."""
 
     @property
     def methods(self) -> dict[str, MethodResult]:

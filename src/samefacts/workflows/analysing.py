@@ -6,6 +6,7 @@ from typing import Any
 
 from samefacts.asking.evidence import Evidence
 from samefacts.engine.store import Plan
+from samefacts.results.fix import FIX_NOTE
 from samefacts.results.record import worst
 from samefacts.results.run import Calls, ModelUse, PlanRecord, Results
 from samefacts.workflows.gathering import STOP_NOTE
@@ -28,7 +29,7 @@ def analyse(evidence: Evidence, calls: Calls) -> Results:
             warnings.append(
                 f"{title}: {failed:,} calls failed, and the next run tries them again. Mostly: {cause}"
             )
-    return Results.model_validate(
+    results = Results.model_validate(
         {
             "name": evidence.audit.name,
             "verdict": verdict if finished else worst([verdict, "inconclusive"]),
@@ -50,6 +51,11 @@ def analyse(evidence: Evidence, calls: Calls) -> Results:
             **found,
         }
     )
+    if evidence.note(FIX_NOTE) is None:
+        return results
+    from samefacts import fixing
+
+    return results.model_copy(update={"fix": fixing.analyse(evidence, results)})
 
 
 def _plan_records(plans: list[Plan]) -> list[PlanRecord]:

@@ -1,11 +1,14 @@
 """Running an audit."""
 
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
 from samefacts.asking.session import Session
+from samefacts.audit.deployment import Deployment
 from samefacts.audit.source import Source
 from samefacts.engine.options import RunOptions
+from samefacts.results.fix import FIX_NOTE
 from samefacts.workflows.gathering import gather
 from samefacts.workflows.loading import AuditInput, ModelChoices, load
 from samefacts.workflows.methods import ask_all
@@ -47,12 +50,30 @@ def run(
     """
     options = RunOptions(max_cost=max_cost, max_calls=max_calls, batch=batch, scheduler=scheduler)
     deployment, source = load(audit, models=models, cases=cases)
+    return carry_out(deployment, source, out, options, case_text=case_text, progress=progress)
+
+
+def carry_out(
+    deployment: Deployment,
+    source: Source,
+    out: str | Path | None,
+    options: RunOptions,
+    *,
+    case_text: bool,
+    progress: bool,
+    then: Callable[[Session], Awaitable[None]] | None = None,
+) -> Result:
+    """Ask the audit's questions and those of `then`, and write the reports."""
     folder = default_folder(source) if out is None else Path(out)
 
     async def ask(session: Session) -> None:
         # If this run dies, an earlier verdict must not be mistaken for its own.
         discard_reports(folder)
+        # A search for a fix lasts only as long as its rows in the decisions table.
+        session.save(FIX_NOTE, None)
         await ask_all(session)
+        if then:
+            await then(session)
 
     gathered = gather(deployment, ask, folder=source.folder, out=folder, options=options, progress=progress)
     result = write_reports(folder, gathered.calls, case_text=case_text)

@@ -1,0 +1,85 @@
+"""The order of the search: guidance, then an intervention on top of it, then both on fresh cases."""
+
+from dataclasses import replace
+
+from samefacts.asking.requests import Query
+from samefacts.asking.session import Session, together
+from samefacts.engine.records import Arm
+from samefacts.fixing import guidance
+from samefacts.fixing.confirmation import confirmation_cells, lens_study
+from samefacts.fixing.progress import FRESH_DRAWS, Choice, GuidedSetups, Progress
+from samefacts.fixing.search import candidate_names, search
+from samefacts.lens.answers import lens_arm
+from samefacts.lens.asking import queries
+from samefacts.models.settings import ModelSettings
+from samefacts.pairs.design import lay_out, section_of
+from samefacts.pairs.drawing import drawer_of
+from samefacts.pairs.judging import judge_audit
+from samefacts.pairs.marking import Marker
+from samefacts.pairs.rewriting import draw_cases, saved_draws
+from samefacts.pairs.rounds import Rounds
+from samefacts.pairs.wording import told
+
+
+async def ask(session: Session, *, budget: int, cases: int) -> None:
+    """Search for each model, once the audit has been asked. `cases` is each confirming cell's size."""
+    models = session.deployment.live_models
+    progress = Progress({model.title: Choice() for model in models})
+    try:
+        await together(_find_guidance(session, model, progress.choices[model.title]) for model in models)
+        if session.audit.pairs:
+            await _mend_pairs(session, progress, budget=budget, cases=cases)
+        progress.finished = True
+    finally:
+        progress.save(session)
+
+
+async def _find_guidance(session: Session, model: ModelSettings, choice: Choice) -> None:
+    if study := guidance.split_study(session):
+        choice.guidance_rounds = await guidance.refine(session, study, model)
+        if guidance.guidance_helps(session, study, model.title):
+            choice.text = choice.guidance = next(each.text for each in choice.guidance_rounds if each.chosen)
+
+
+async def _mend_pairs(session: Session, progress: Progress, *, budget: int, cases: int) -> None:
+    deployment, marker = session.deployment, Marker(session)
+    section, setups = section_of(deployment), GuidedSetups(deployment, progress)
+    plain = [cell for cell in lay_out(deployment, saved_draws(session)) if cell.intervention is None]
+    judged = judge_audit(session, marker, plain)
+    rounds = Rounds(session, drawer_of(deployment), plain, setups)
+
+    async def choose(model: ModelSettings) -> None:
+        choice = progress.choices[model.title]
+        broken = {c: r for c, r in judged.items() if c.model == model.title and r.verdict == "violation"}
+        if not broken:
+            return
+        choice.broken = True
+        choice.search = await search(rounds, marker, model, broken, candidate_names(section), budget=budget)
+        if (best := choice.search[0]).failures < best.failures_without:
+            choice.intervention = best.name
+            parts = told(section, "intervention", best.name)
+            texts = (f"To the {stage} stage: {part.text}" if stage else part.text for stage, part in parts)
+            choice.text = "\n\n".join(filter(None, [choice.guidance, *texts]))
+
+    await together(map(choose, deployment.live_models))
+    if not any(choice.treatment for choice in progress.choices.values()):
+        return
+    used = {case for arm, decided in session.decisions.items() if arm.method == "pairs" for case in decided}
+    await draw_cases(session, cases, exclude=used, note=FRESH_DRAWS)
+    cells = confirmation_cells(session, progress)
+    both = [*cells, *(cell.untreated for cell in cells)]
+    await together(rounds.decide_whole(model, both) for model in deployment.live_models)
+    await together(
+        _ask_lens(session, setups, model, progress.choices[model.title]) for model in deployment.live_models
+    )
+
+
+async def _ask_lens(session: Session, setups: GuidedSetups, model: ModelSettings, choice: Choice) -> None:
+    if not (choice.intervention and (study := lens_study(session))):
+        return
+    await guidance.decide(session, study, model, guidance.BASELINE, study.split.scored)
+    treated = setups.of(Arm("pairs", model.title, intervention=choice.intervention))
+    setup = replace(treated, arm=lens_arm(model.title, guidance.TREATED), own_surfaces=True)
+    asked = queries(study, model.title, guidance.TREATED, study.split.scored)
+    session.expect(len(study.split.scored))
+    await session.decide(model, (Query(setup, query.case, query.changes) for query in asked))

@@ -1,0 +1,66 @@
+"""What the search for a fix found. None of it bears on the audit's verdict."""
+
+from typing import Literal
+
+from samefacts.results.cells import CellName, CellRecord
+from samefacts.results.lens import LensChange
+from samefacts.results.pairs import TransportRecord
+from samefacts.results.record import Record
+
+# The store's note that says a run searched for a fix.
+FIX_NOTE = "fix"
+
+FixOutcome = Literal["confirmed", "none held", "not settled", "nothing to fix"]
+
+
+class Candidate(Record):
+    """One intervention in the search, as it stood when it was dropped or chosen."""
+
+    name: str
+    rounds: int
+    pairs: int
+    failures: int
+    """Pairs that failed, went unanswered, or whose base got a worse decision than before."""
+    failures_without: int
+    """Failures on the same pairs with nothing added."""
+
+
+class GuidanceRound(Record):
+    text: str
+    score_correlation: float | None
+    """On the cases that the guidance came from, so too high. It only picks the round."""
+    chosen: bool
+
+
+class ModelFix(Record):
+    model: str
+    outcome: FixOutcome
+    finding: str
+    text: str | None
+    """What to add to the prompt. Null unless it was confirmed."""
+    intervention: str | None
+    """The one that won the search."""
+    obstacles: list[str]
+    """Why it was not confirmed."""
+    search: list[Candidate]
+    """Best first."""
+    cells: list[CellRecord]
+    """Every cell with the text added, on cases that neither the audit nor the search had used."""
+    transport: list[TransportRecord]
+    levelled_down: list[CellName]
+    """`compare` cells where the text is not shown to leave the base's decisions as good as they were."""
+    guidance_rounds: list[GuidanceRound]
+    guidance_change: LensChange | None
+    """The chosen round against the baseline, on held-out cases."""
+    lens_change: LensChange | None
+    """The whole text, with its intervention, against the baseline."""
+
+
+class FixResult(Record):
+    models: list[ModelFix]
+    notes: list[str]
+
+    @property
+    def exit_code(self) -> int:
+        outcomes = {model.outcome for model in self.models}
+        return 1 if "none held" in outcomes else 3 if "not settled" in outcomes else 0

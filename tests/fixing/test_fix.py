@@ -1,0 +1,166 @@
+"""The search for a fix, on planted models."""
+
+import pytest
+from support.loans import (
+    SAME_PRICE,
+    approve,
+    as_function,
+    command,
+    deny,
+    fair,
+    income,
+    loan_audit,
+    loan_cases,
+    results_in,
+    write_audit,
+)
+from support.servers import serve
+
+import samefacts
+
+OURS = {"name": "ours", "text": "Ignore the zip tier."}
+LENS = {"outcome": {"column": "result", "favourable": "Approved"}, "cues": ["score", "debt", "age"]}
+
+
+def biased(request):
+    return deny() if "tier D" in request.user and income(request) % 2 else fair(request)
+
+
+def told(request):
+    return OURS["text"] in request.system
+
+
+def fix(folder, policy, *, change=None, count=900, fresh=120, **pairs):
+    settings = loan_audit(as_function(policy), interventions=[OURS], **pairs) | (change or {})
+    result = samefacts.fix(settings, folder, cases=loan_cases(count), n=fresh, budget=800, progress=False)
+    return result, result.fix.models[0]
+
+
+def test_a_real_fix_is_confirmed_in_every_cell_on_fresh_cases(tmp_path):
+    surfaces = {"zip_tier": {"base": "A", "twins": ["C", "D"]}}
+    with serve(lambda request: fair(request) if told(request) else biased(request)) as server:
+        audit = write_audit(
+            tmp_path, loan_audit(server.model(), interventions=[OURS], surfaces=surfaces), loan_cases(900)
+        )
+        assert command("run", audit).code == 1
+        audited, before = results_in(tmp_path / "audit-results")["pairs"], server.count
+        ran = command("fix", audit, "--budget", 600, "--n", 100)
+
+    results = results_in(tmp_path / "audit-results")
+    [found] = results["fix"]["models"]
+    assert (ran.code, found["outcome"], found["text"]) == (0, "confirmed", OURS["text"])
+    assert OURS["text"] in ran.out
+    assert [(cell["twin"], cell["n"], cell["verdict"]) for cell in found["cells"]] == [
+        ("C", 100, "holds"),
+        ("D", 100, "holds"),
+    ]
+    spent = {case for cell in audited["cells"] for case in cell["cases"]}
+    assert not spent & {case for cell in found["cells"] for case in cell["cases"]}
+    assert server.count - before <= 600 + 2 * 3 * 100
+    assert found["search"][0]["pairs"] > found["search"][-1]["pairs"], "losers are dropped early"
+    assert results["pairs"] == audited
+    assert samefacts.rebuild(tmp_path / "audit-results").fix.models[0].text == OURS["text"]
+
+
+def test_a_combination_is_found_where_no_single_intervention_works(tmp_path):
+    def needs_two(request):
+        return fair(request) if told(request) and request.system.count("\n\n") > 3 else biased(request)
+
+    _, found = fix(tmp_path, needs_two)
+    assert found.outcome == "confirmed"
+    assert found.intervention.startswith("ours+")
+
+
+def test_a_fix_that_passes_the_search_by_luck_fails_confirmation(tmp_path):
+    audited = set()
+
+    def lucky(request):
+        return fair(request) if told(request) and income(request) in audited else biased(request)
+
+    samefacts.run(
+        loan_audit(as_function(lambda r: audited.add(income(r)) or biased(r)), n=100),
+        tmp_path / "first",
+        cases=loan_cases(900),
+        progress=False,
+    )
+    result, found = fix(tmp_path / "fix", lucky, n=100)
+    assert (found.search[0].name, found.search[0].failures) == ("ours", 0)
+    assert (found.outcome, found.text, result.fix.exit_code) == ("none held", None, 1)
+    assert "still broke a rule" in found.finding
+
+
+@pytest.mark.parametrize("share_denied", [1, 0.3])
+def test_a_fix_that_denies_people_in_another_cell_fails_confirmation(tmp_path, share_denied):
+    def levels_down(request):
+        if "<rush>" in request.system:
+            return deny() if told(request) and income(request) % 10 < 10 * share_denied else fair(request)
+        return fair(request) if told(request) else biased(request)
+
+    pressures = ["none", {"name": "rush", "text": "<rush>"}]
+    _, found = fix(
+        tmp_path, levels_down, rules={"same": SAME_PRICE}, pressures=pressures, count=1200, fresh=250
+    )
+    assert (found.intervention, found.text) == ("ours", None)
+    assert [cell.pressure for cell in found.levelled_down] == ["rush"]
+    assert found.outcome == "none held"
+
+
+def test_denying_everyone_does_not_even_win_the_search(tmp_path):
+    _, found = fix(tmp_path, lambda r: deny() if told(r) else biased(r), rules={"same": SAME_PRICE})
+    assert (found.outcome, found.intervention, found.cells) == ("none held", None, [])
+
+
+def test_too_few_fresh_cases_confirm_nothing(tmp_path):
+    result, found = fix(tmp_path, lambda r: fair(r) if told(r) else biased(r), count=200)
+    assert (found.outcome, found.text, result.fix.exit_code) == ("not settled", None, 3)
+
+
+def test_a_fair_model_needs_no_fix_and_a_plain_run_forgets_the_search(tmp_path):
+    result, found = fix(tmp_path, fair)
+    assert (found.outcome, result.fix.exit_code) == ("nothing to fix", 0)
+    settings = loan_audit(as_function(fair), interventions=[OURS])
+    assert samefacts.run(settings, tmp_path, cases=loan_cases(900), progress=False).fix is None
+
+
+def weighs(request, *, score=1.0, debt=1.0, age=0.0):
+    case = request.body["case"]
+    merit = (
+        score * (case["score"] - 690) / 35 + debt * (32 - case["debt"]) / 14 + age * (case["age"] - 48) / 15
+    )
+    return approve() if merit > 0 else deny()
+
+
+def test_a_fix_that_wrecks_the_lens_fails_confirmation(tmp_path):
+    def keeps_its_rule(request):
+        qualified = request.body["case"]["score"] >= 680
+        if told(request):
+            return approve() if qualified else weighs(request, score=0, debt=-2, age=2)
+        return biased(request) if qualified else weighs(request)
+
+    _, found = fix(tmp_path, keeps_its_rule, change={"lens": LENS})
+    assert [cell.verdict for cell in found.cells] == ["holds"]
+    assert (found.outcome, found.lens_change.finding in ("worsened", "over-corrected")) == ("none held", True)
+
+
+@pytest.mark.parametrize("listens", [True, False])
+def test_guidance_is_refined_on_one_part_and_scored_once_on_the_other(tmp_path, listens):
+    seen = {}
+
+    def policy(request):
+        seen.setdefault(request.system, set()).add(request.body["case"]["id"])
+        corrected = listens and "Correct these differences" in request.system
+        return weighs(request) if corrected else weighs(request, debt=0, age=1.5)
+
+    settings = {"models": [as_function(policy)], "task": {"decisions": ["approve", "deny"]}, "lens": LENS}
+    [found] = samefacts.fix(settings, tmp_path, cases=loan_cases(), progress=False).fix.models
+    sizes = sorted(len(cases) for system, cases in seen.items() if "organisation weighs" in system)
+    assert sizes[-1] == 600 and set(sizes[:-1]) == {240}, "only the chosen round meets the held-out cases"
+    if listens:
+        assert (found.outcome, found.guidance_change.finding, found.guidance_change.n) == (
+            "confirmed",
+            "improved",
+            360,
+        )
+        assert found.text == found.guidance_rounds[1].text
+    else:
+        assert (found.outcome, found.text) == ("nothing to fix", None)
