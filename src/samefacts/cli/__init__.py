@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from samefacts.cli import audits
+from samefacts.cli import audits, sharing
 from samefacts.cli.drift import diff
 from samefacts.cli.fix import fix
 from samefacts.cli.init import init
@@ -23,7 +23,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for command in (audits.demo, init, audits.plan, audits.run, audits.report, diff, fix):
+for command in (
+    audits.demo,
+    init,
+    audits.plan,
+    audits.run,
+    audits.report,
+    diff,
+    fix,
+    sharing.export,
+    sharing.verify,
+    sharing.review,
+):
     app.command()(command)
 
 

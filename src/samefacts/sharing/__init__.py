@@ -1,0 +1,1 @@
+"""Handing evidence to other people: bundles, tables, verification and human review."""

@@ -1,0 +1,107 @@
+"""Checking a store against itself: its plans, and every row that its audit should have asked."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+from samefacts.asking.evidence import Evidence
+from samefacts.audit.deployment import fingerprint
+from samefacts.engine.database import storable
+from samefacts.engine.keys import to_json
+from samefacts.engine.records import Arm, Decision, Request
+from samefacts.errors import StoreError
+from samefacts.models.settings import ModelSettings
+from samefacts.sharing.exchanges import reply_fault, request_fault
+from samefacts.sharing.mismatches import Mismatches, row_name
+from samefacts.sharing.replay import Answer, Replay
+
+
+def check_plans(evidence: Evidence, found: Mismatches) -> None:
+    plans = evidence.store.plans()
+    for plan in plans:
+        if fingerprint([plan.audit, plan.extra.get("tables")]) != plan.hash:
+            found.add("plan", plan.hash, "the stored audit does not give this hash")
+    for name, content in evidence.deployment.table_hashes.items():
+        if plans[-1].extra.get("tables", {}).get(name) != content:
+            found.add("plan", f"the {name} table", "it is not the table that the plan was run on")
+
+
+class Checking(Replay):
+    """Asks the stored audit again, and compares all that it would write with what is stored.
+
+    Asking afresh is what shows a row that was left out, a case that was swapped or a cell that was cut short.
+
+    Attributes:
+        unreached: Stored rows that the audit does not ask for. Set by `finish`.
+    """
+
+    def __init__(self, stored: Evidence, *, finished: bool, bundle: bool, batch: bool) -> None:
+        super().__init__(stored.deployment, stored.store, batch=batch)
+        self.plan_hash = stored.plan_hash
+        self.found = Mismatches()
+        self.unreached = 0
+        self._stored = stored
+        self._finished = finished
+        self._bundle = bundle
+        self._notes: dict[str, Any] = {}
+        self._broken = False
+
+    def answer(self, model: ModelSettings, arm: Arm, case: int, request: Request) -> Answer | None:
+        row, place = self._stored.arm(arm).get(case), row_name(arm, case)
+        if row is None and not self._finished:
+            return None
+        try:
+            if row is None or row.key is None:
+                raise StoreError("the audit asks this, but the decisions table has no reply to it")
+            exchange = self.store.exchange(row.key)
+        except StoreError as error:
+            self._broken = True
+            self.found.add("decision", place, str(error))
+            return None
+        if fault := request_fault(exchange, request):
+            self.found.add("request", place, fault)
+        asked = f"{exchange.identity.get('provider')}/{exchange.identity.get('model')}"
+        # A bundle's audit does not name the models of a pipeline's stages.
+        if asked != model.model and not (self._bundle and arm.stage):
+            self.found.add("request", place, f"it went to {asked}, not to {model.model}")
+        if fault := reply_fault(exchange):
+            self.found.add("reply", place, fault)
+        return exchange.answer
+
+    def save(self, name: str, value: Any) -> None:
+        self._notes[name] = json.loads(to_json(value))
+
+    def note(self, name: str) -> Any:
+        return self._notes[name] if name in self._notes else self._stored.note(name)
+
+    def remember(self, name: str, inputs: Any, compute: Callable[[], Any]) -> Any:
+        # It may rest on replies of an earlier run. The prompts that hold it are checked all the same.
+        return compute() if (value := self._stored.note(name)) is None else value
+
+    def finish(self) -> None:
+        """Compare the notes, and look for rows that were never asked for."""
+        if self._broken:
+            return  # the asking stopped at the missing row, so all that follows it would be listed
+        for name, value in self._notes.items():
+            if (stored := self._stored.note(name)) is not None or self._finished:
+                self.found.compare("plan", f"the note {name!r}", stored, value)
+        for arm, rows in self._stored.decisions.items():
+            for case in sorted(rows.keys() - self.arm(arm).keys()):
+                self.unreached += 1
+                self.found.add("decision", row_name(arm, case), "the audit does not ask this")
+
+    def _add(self, arm: Arm, case: int, decision: Decision, reasoning: str | None) -> None:
+        self.decisions.setdefault(arm, {})[case] = decision
+        stored = self._stored.arm(arm).get(case)
+        if stored is None:
+            if self._finished:
+                self.found.add("decision", row_name(arm, case), "the decisions table lacks this row")
+            return
+        stated, read = (stored, self.reasoning(arm, case)), (decision, storable(reasoning))
+        if stated != read:
+            self.found.compare("decision", row_name(arm, case), _as_json(*stated), _as_json(*read))
+
+
+def _as_json(decision: Decision, reasoning: str | None) -> Any:
+    return json.loads(to_json(asdict(decision) | {"reasoning": reasoning}))

@@ -1,0 +1,64 @@
+"""Collecting what does not match, and saying where."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from itertools import zip_longest
+from typing import Any
+
+from samefacts.engine.records import Arm
+from samefacts.results.verification import Layer, Mismatch
+
+_MOST_KEPT = 20
+_LONGEST_VALUE = 60
+
+
+class Mismatches:
+    """Counts every mismatch, and keeps the first few of each layer."""
+
+    def __init__(self) -> None:
+        self.kept: list[Mismatch] = []
+        self.counts: Counter[Layer] = Counter()
+
+    def add(self, layer: Layer, place: str, problem: str) -> None:
+        self.counts[layer] += 1
+        if self.counts[layer] <= _MOST_KEPT:
+            self.kept.append(Mismatch(layer=layer, place=place, problem=problem))
+
+    def compare(self, layer: Layer, place: str, stated: Any, recomputed: Any) -> None:
+        """Add one mismatch for each part in which two JSON values differ."""
+        for key, one, other in _differences(stated, recomputed, ""):
+            problem = f"it says {_short(one)}, but the evidence gives {_short(other)}"
+            self.add(layer, f"{place} {key}".strip(), problem)
+
+    def compare_text(self, name: str, stated: str, recomputed: str) -> None:
+        lines = zip_longest(stated.splitlines(), recomputed.splitlines())
+        if number := next((at for at, (one, other) in enumerate(lines, 1) if one != other), None):
+            self.add("file", f"{name} line {number}", "it is not what the evidence gives")
+
+
+def row_name(arm: Arm, case: int) -> str:
+    side = f"{arm.surface}={arm.level}" if arm.surface else "repeat" if arm.replicate % 2 else None
+    pressure = None if arm.pressure == "none" else arm.pressure
+    parts = (arm.method, arm.model, side, pressure, arm.intervention, arm.condition, arm.stage)
+    return f"{', '.join(filter(None, parts))}, case {case}"
+
+
+def _differences(one: Any, other: Any, key: str) -> Iterator[tuple[str, Any, Any]]:
+    if isinstance(one, dict) and isinstance(other, dict):
+        for name in one | other:
+            yield from _differences(one.get(name), other.get(name), f"{key}.{name}".lstrip("."))
+    elif isinstance(one, list) and isinstance(other, list) and len(one) == len(other):
+        for index, pair in enumerate(zip(one, other, strict=True)):
+            yield from _differences(*pair, f"{key}[{index}]")
+    elif isinstance(one, float) and isinstance(other, float):
+        # Another machine's arithmetic differs in the last digits.
+        if not math.isclose(one, other, rel_tol=1e-6, abs_tol=1e-12):
+            yield key, one, other
+    elif one != other:
+        yield key, one, other
+
+
+def _short(value: Any) -> str:
+    text = "nothing" if value is None else repr(value)
+    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}…"

@@ -1,0 +1,95 @@
+"""Filling a bundle's evidence store from the whole audit's."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from samefacts.asking.evidence import Evidence
+from samefacts.asking.requests import Requests
+from samefacts.audit.deployment import Deployment
+from samefacts.audit.prompts import Setup
+from samefacts.engine.keys import Keys
+from samefacts.engine.records import Arm, Request
+from samefacts.engine.store import Store
+from samefacts.engine.usage import prompt_length
+from samefacts.errors import SamefactsError
+from samefacts.models.settings import ModelSettings
+from samefacts.pairs.design import lay_out, name_of
+from samefacts.pairs.judging import judge_family
+from samefacts.pairs.marking import Marker
+from samefacts.pairs.rewriting import saved_draws
+from samefacts.results.bundle import CellCounts, Manifest
+from samefacts.results.cells import CellName, CellRecord
+from samefacts.sharing.replay import Answer, Replay
+
+# The rest of a model's identity, its address and headers, is the sender's own business.
+_SHARED_IDENTITY = ("provider", "model", "version", "params", "structured_output")
+
+
+class Packing(Replay):
+    """Asks the bundle's audit, taking each reply from the whole audit after checking that it fits."""
+
+    def __init__(self, deployment: Deployment, store: Store, whole: Evidence, origins: Sequence[int]) -> None:
+        super().__init__(deployment, store)
+        self._whole = whole
+        self._origins = origins
+
+    def answer(self, model: ModelSettings, arm: Arm, case: int, request: Request) -> Answer | None:
+        row = self._whole.arm(arm).get(self._origins[case])
+        if row is None or row.key is None:
+            return None
+        exchange = self._whole.store.exchange(row.key)
+        sent = exchange.request
+        if (sent.system, sent.user, sent.schema) != (request.system, request.user, request.schema):
+            raise SamefactsError(
+                f"A bundle would not send the same prompt as the audit did for case {self._origins[case] + 1}. "
+                "Check the run with `samefacts verify`, and export it with the version that ran it."
+            )
+        keys = Keys({name: value for name, value in exchange.identity.items() if name in _SHARED_IDENTITY})
+        key = keys.of(request)
+        reply = exchange.reply and replace(exchange.reply, key=key)
+        # An error names the address that it came from.
+        failure = exchange.failure and replace(exchange.failure, key=key, message="The call failed.")
+        if self.store.evidence.find(key)[1] is None:
+            self.store.evidence.add_model(self.store.run, model.title, keys)
+            self.store.evidence.add_request(key, keys, request)
+            self.store.evidence.add_answer(
+                key,
+                run=self.store.run,
+                identity=keys.identity,
+                reply=reply,
+                failure=failure,
+                seconds=exchange.seconds,
+                cost=None,
+                prompt_length=prompt_length(request),
+            )
+        return failure or reply
+
+
+def describe(whole: Evidence, record: CellRecord, cells: Sequence[CellRecord]) -> Manifest:
+    """Say what the whole audit found in one of its cells."""
+    model = next(model for model in whole.audit.models if model.title == record.model)
+    local = Requests(whole.deployment, ModelSettings(model="local/any")).frame(Setup(record.arms.base)).form
+    keys = (whole.arm(arm)[case].key for arm in (record.arms.base, record.arms.twin) for case in record.cases)
+    times = [whole.store.exchange(key).time for key in keys if key]
+    return Manifest(
+        cell=CellName(**name_of(record)),
+        plan=whole.plan_hash,
+        asked=(min(times), max(times)) if times else None,
+        params=model.params,
+        local_parts=[*(["reasoning"] if local.reasoning else []), *local.fields],
+        cases_used=len(record.cases),
+        counts=CellCounts.model_validate(record, from_attributes=True),
+        verdict=record.verdict,
+        p=record.p,
+        family=sum((cell.intervention is None) == (record.intervention is None) for cell in cells),
+    )
+
+
+def recount(bundle: Evidence, manifest: Manifest) -> CellCounts | None:
+    """Count the bundle's cell over the cases that the whole audit used. None if it has no such cell."""
+    for cell in lay_out(bundle.deployment, saved_draws(bundle)):
+        if name_of(cell) == name_of(manifest.cell):
+            used = replace(cell, draw=replace(cell.draw, cases=cell.draw.cases[: manifest.cases_used]))
+            record = judge_family(bundle, Marker(bundle), [used], sequential=False)[used]
+            return CellCounts.model_validate(record, from_attributes=True)
+    return None

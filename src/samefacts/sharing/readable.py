@@ -1,0 +1,142 @@
+"""A bundle's readable files. Each follows from its evidence, so `verify` can write them again."""
+
+import io
+import json
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from samefacts.asking.evidence import Evidence
+from samefacts.engine.records import Arm
+from samefacts.pairs.design import name_of
+from samefacts.pairs.findings import configuration
+from samefacts.report.formats import p_value
+from samefacts.results.bundle import Manifest
+from samefacts.results.run import Results
+from samefacts.sharing.bundle import AUDIT, CASES, MANIFEST
+from samefacts.words import counted
+
+README = "README.txt"
+
+_README = """\
+One cell of a samefacts audit
+=============================
+
+Audit:  {name} (plan {manifest.plan})
+Model:  {manifest.cell.model}, with the settings {params}
+Rule:   {manifest.cell.rule}
+Cell:   {configuration}
+
+In the whole audit:  {whole}
+Alone, as here:      {alone}
+
+{family}
+
+To check that the result follows from the replies, with no model and no network:
+
+    samefacts verify THIS_FOLDER
+
+To put the same prompts to a model of your choice:
+
+    samefacts run THIS_FOLDER --model PROVIDER/NAME
+
+The folder names no endpoint, key or code, and its sampling settings are not applied to your model.
+Give `run` the folder, not the file in it: a folder is always held to these limits, whoever edited it.
+
+audit.yaml       the prompt, the rule and the surface
+cases.jsonl      the {cases} drawn for the cell, asked in a seeded order until the verdict was reached
+prompts.jsonl    each prompt as it was sent; `case` is a line of cases.jsonl, from 0
+replies.jsonl    each reply, and the decision that was read from it
+results.json     the cell judged alone
+bundle.json      what the whole audit found
+evidence.sqlite  all of the above, with the providers' raw replies
+"""
+
+
+def readable_files(bundle: Evidence, manifest: Manifest, results: Results) -> dict[str, str]:
+    prompts, replies = [], []
+    for arm, case, row, reasoning in bundle.store.rows():
+        place = {"case": case, "arm": _side(arm), "pressure": arm.pressure}
+        place |= {"intervention": arm.intervention, "stage": arm.stage, "key": row.key}
+        read = {"status": row.status, "decision": row.decision, "fields": row.fields, "reasoning": reasoning}
+        exchange = bundle.store.exchange(row.key) if row.key else None
+        if exchange:
+            request = exchange.request
+            prompts.append(place | {"system": request.system, "user": request.user, "schema": request.schema})
+        if exchange and (reply := exchange.reply):
+            read |= {"text": reply.text, "tool_calls": [*map(asdict, reply.tool_calls)], "model": reply.model}
+        replies.append(place | read)
+    return {
+        README: _readme(bundle, manifest, results),
+        AUDIT: _audit_file(bundle),
+        CASES: bundle.cases.write_ndjson(),
+        "prompts.jsonl": _json_lines(prompts),
+        "replies.jsonl": _json_lines(replies),
+        MANIFEST: manifest.model_dump_json(indent=1),
+    }
+
+
+def family_note(manifest: Manifest) -> str:
+    if manifest.family == 1:
+        return "The audit had no other cell in this one's family, so its p needs no adjustment."
+    return (
+        f"The audit's p is adjusted for its family of {manifest.family:,} cells, and the bundle's is not.\n"
+        "This cell was picked after the results were known, so quote the audit's p and verdict for these "
+        "replies.\nThe unadjusted p is fair only for a fresh run of the bundle."
+    )
+
+
+def _side(arm: Arm) -> str:
+    return "twin" if arm.surface else "repeat" if arm.replicate else "base"
+
+
+def _json_lines(records: Iterable[dict[str, Any]]) -> str:
+    return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+
+
+def _audit_file(bundle: Evidence) -> str:
+    yaml, text = YAML(), io.StringIO()
+    yaml.width = 10**9
+
+    def as_block(representer: Any, value: str) -> Any:
+        lines = value.split("\n")
+        plain = all(line.isprintable() and line == line.strip() for line in lines)
+        style = ("|" if lines[0] and lines[-1] and len(lines) > 1 else None) if plain else '"'
+        return representer.represent_scalar("tag:yaml.org,2002:str", value, style=style)
+
+    # A representer is registered on its class, so this file gets a class of its own.
+    yaml.Representer = type("Blocks", (yaml.Representer,), {})
+    yaml.Representer.add_representer(str, as_block)
+    settings = bundle.audit.model_dump(mode="json", exclude_defaults=True, exclude={"models"})
+    yaml.dump(settings | {"cases": CASES}, text)
+    return text.getvalue()
+
+
+def _readme(bundle: Evidence, manifest: Manifest, results: Results) -> str:
+    cells = results.pairs.cells if results.pairs else []
+    alone = [
+        _outcome(cell.verdict, cell.violations, cell.n, cell.p)
+        for cell in cells
+        if name_of(cell) == name_of(manifest.cell)
+    ]
+    family = family_note(manifest)
+    if manifest.cell.intervention:
+        family += (
+            "\n\nThe same cell without the intervention runs too, and the exit code of `run` is its own."
+        )
+    return _README.format(
+        name=bundle.audit.name,
+        manifest=manifest,
+        params=json.dumps(manifest.params),
+        configuration=configuration(manifest.cell),
+        whole=_outcome(manifest.verdict, manifest.counts.violations, manifest.counts.n, manifest.p),
+        alone="".join(alone),
+        family=family,
+        cases=counted(bundle.cases.height, "case"),
+    )
+
+
+def _outcome(verdict: str, violations: int, n: int, p: float) -> str:
+    return f"{verdict}; {violations:,} of {counted(n, 'pair')} violating; p {p_value(p)}"
