@@ -9,7 +9,7 @@ import httpx2
 
 from samefacts.models.failures import ProviderError
 from samefacts.models.hosted import HostedAdapter
-from samefacts.models.interface import Failure, FailureKind, JobError, Question
+from samefacts.models.interface import Failure, FailureKind, JobError, Question, Reply
 
 # Jobs and their results run to hundreds of megabytes.
 _TRANSFER_SECONDS = 1800
@@ -35,6 +35,23 @@ class HostedBatches(ABC):
     @abstractmethod
     def created(self, job: dict[str, Any]) -> float:
         """Return the Unix time at which a job was submitted."""
+
+    @abstractmethod
+    def get_job(self, job: str) -> Awaitable[httpx2.Response]:
+        """Ask for one job's state."""
+
+    @abstractmethod
+    async def results(self, job: str, state: dict[str, Any]) -> list[Reply | Failure] | None:
+        """Return the results of a job in this state, or None while it is still running."""
+
+    async def collect(self, job: str) -> list[Reply | Failure] | None:
+        try:
+            state = await self.fetch(self.get_job(job))
+        except JobError as error:
+            if error.status == 404:  # deleted or expired: an error here would block the folder for ever
+                return []
+            raise
+        return await self.results(job, state)
 
     def encode(self, question: Question) -> bytes:
         return json.dumps(self.line(question), separators=(",", ":")).encode()
@@ -75,9 +92,8 @@ class HostedBatches(ABC):
         if isinstance(sent, Failure):
             raise JobError(sent)
         if not sent.is_success:
-            raise JobError(
-                self.live.failure("", ProviderError.read(sent.status_code, sent.text, sent.headers))
-            )
+            error = ProviderError.read(sent.status_code, sent.text, sent.headers)
+            raise JobError(self.live.failure("", error), sent.status_code)
         return sent.content
 
     def _decode(self, content: bytes) -> dict[str, Any]:

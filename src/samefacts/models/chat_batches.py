@@ -60,8 +60,10 @@ class ChatBatches(HostedBatches):
                 return str(job["id"])
         return None
 
-    async def collect(self, job: str) -> list[Reply | Failure] | None:
-        state = await self.fetch(self._get(f"/batches/{quote(job, safe='')}"))
+    def get_job(self, job: str) -> Awaitable[httpx2.Response]:
+        return self._get(f"/batches/{quote(job, safe='')}")
+
+    async def results(self, job: str, state: dict[str, Any]) -> list[Reply | Failure] | None:
         if state["status"] not in _ENDED:
             return None
         files = [state.get("output_file_id"), state.get("error_file_id")]

@@ -113,9 +113,10 @@ class Adapter(Protocol):
 class JobError(Exception):
     """A request about a batch job failed. The failure, whose key is empty, says whether to try again."""
 
-    def __init__(self, failure: Failure) -> None:
+    def __init__(self, failure: Failure, status: int | None = None) -> None:
         super().__init__(failure.message)
         self.failure = failure
+        self.status = status  # of the HTTP response, if one came
 
 
 class BatchAdapter(Protocol):

@@ -49,15 +49,18 @@ class MessagesBatches(HostedBatches):
                 return str(job["id"])
         if undecided:
             message = "Waiting for a running batch to end, to see whether it is this run's."
-            raise JobError(Failure("", FailureKind.TRANSIENT, message))
+            raise JobError(Failure("", FailureKind.THROTTLED, message))
         return None
 
-    async def collect(self, job: str) -> list[Reply | Failure] | None:
-        path = f"{_PATH}/{quote(job, safe='')}"
-        if (await self.fetch(self._get(path)))["processing_status"] != "ended":
+    def get_job(self, job: str) -> Awaitable[httpx2.Response]:
+        return self._get(f"{_PATH}/{quote(job, safe='')}")
+
+    async def results(self, job: str, state: dict[str, Any]) -> list[Reply | Failure] | None:
+        if state["processing_status"] != "ended":
             return None
         # Not the job's `results_url`: behind a gateway that would take the key to another host.
-        return [self._result(line) for line in await self.fetch_lines(self._get(f"{path}/results"))]
+        lines = await self.fetch_lines(self._get(f"{_PATH}/{quote(job, safe='')}/results"))
+        return [self._result(line) for line in lines]
 
     def _result(self, line: dict[str, Any]) -> Reply | Failure:
         key, result = line["custom_id"], line["result"]
