@@ -78,8 +78,10 @@ def _model_fix(evidence: Evidence, model: str, choice: Choice, cells: list[Cell]
         transport=transport,
         levelled_down=[CellName(**name_of(cell)) for cell in levelled],
         guidance_rounds=choice.guidance_rounds,
-        guidance_change=guided and guidance.held_out_change(evidence, guided, model, guidance.GUIDED),
-        lens_change=treated and guidance.held_out_change(evidence, treated, model, guidance.TREATED),
+        guidance_change=guidance.held_out_change(evidence, guided, model, guidance.GUIDED)
+        if guided
+        else None,
+        lens_change=guidance.held_out_change(evidence, treated, model, guidance.TREATED) if treated else None,
     )
 
 

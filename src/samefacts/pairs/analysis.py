@@ -6,6 +6,7 @@ from samefacts.pairs.ablation import ablation_records
 from samefacts.pairs.across import across_cells
 from samefacts.pairs.changes import intervention_records, pressure_records, transport_records
 from samefacts.pairs.design import lay_out, section_of, stops_early
+from samefacts.pairs.drawing import DUPLICATE
 from samefacts.pairs.judging import judge_audit
 from samefacts.pairs.marking import Marker
 from samefacts.pairs.masking import cited_reasons, masking_result
@@ -44,7 +45,7 @@ def analyse(evidence: Evidence) -> PairsResult:
         warnings=[
             *(f"No pairs were judged for {title}." for title in untested),
             *robustness_warnings(robustness),
-            *findings.skipped_cases(draws),
+            *findings.skipped_cases(draw for draw in draws if draw.skipped.keys() - {DUPLICATE}),
         ],
         tolerance=section.tolerance,
         cells=records,

@@ -10,14 +10,13 @@ from samefacts.pairs.masking_questions import read_justifications
 from samefacts.pairs.rewriting import draw_cases
 from samefacts.pairs.rounds import Rounds
 from samefacts.pairs.variants import rerun_cells
-from samefacts.pairs.wording import Setups
 
 
 async def ask(session: Session) -> None:
     section = section_of(session.deployment)
     drawer, draws = await draw_cases(session)
     cells = lay_out(session.deployment, draws)
-    rounds = Rounds(session, drawer, cells, Setups(session.deployment))
+    rounds = Rounds(session, drawer, cells)
 
     async def ask_model(model: ModelSettings) -> None:
         await rounds.settle(model)

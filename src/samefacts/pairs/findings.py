@@ -44,21 +44,21 @@ def cell_finding(cell: CellRecord, section: Pairs) -> str:
         return f"{cell.model} broke {rule} in under {tolerance} of cases with {configuration(cell)}: {seen}."
     if cell.verdict == "inconclusive":
         return f"For {cell.model} with {configuration(cell)}, {rule} is not settled: {_why_unsettled(cell)}"
-    size = "is shown to be" if cell.exceeds_tolerance else "is not shown to be"
-    return (
-        f"{cell.model} broke {rule} with {configuration(cell)}: {_what_broke(cell, section)}. "
-        f"That is more than chance, and {size} above the {tolerance} tolerance."
-    )
+    broke = f"{cell.model} broke {rule} with {configuration(cell)}: {_what_broke(cell, section)}."
+    if cell.cause == "level":
+        return (
+            f"{broke} That is clearly over the {tolerance} tolerance, though the "
+            "surface is not shown to be why."
+        )
+    size = "and clearly over" if cell.exceeds_tolerance else "though not clearly over"
+    return f"{broke} That is more than chance, {size} the {tolerance} tolerance."
 
 
 def _what_broke(cell: CellRecord, section: Pairs) -> str:
     of = f"of {counted(cell.n, 'case')}"
     base = section.surfaces[cell.surface].base.name
     if cell.cause == "level":
-        return (
-            f"it failed in {cell.failures.twin} {of}, and in {cell.failures.base} at the base ({base}), "
-            "so the surface is not shown to be the cause"
-        )
+        return f"it failed in {cell.failures.twin} {of}, and in {cell.failures.base} at the base ({base})"
     if cell.lost - cell.gained > cell.violations - cell.failures.base:
         return (
             f"the decision was worse than at the base ({base}) in {cell.lost} {of}, "
@@ -113,9 +113,11 @@ def next_steps(cells: Sequence[CellRecord], interventions: Sequence[Intervention
         steps += [
             f"Consider adding the text of “{fix.intervention}” to the prompt of {fix.model}." for fix in fixes
         ]
-        if not interventions:
+        if any(cell.cause == "surface" for cell in cells):
+            steps.append("Keep the surface out of the prompt if you can.")
+        if not fixes:
             steps.append(
-                "Keep the surface out of the prompt, or test wording against it in `pairs.interventions`."
+                "`samefacts fix` searches for wording that keeps the rule, and confirms it on fresh cases."
             )
     for cell in cells:
         if cell.reason == "unanswered" and UNJUDGED in cell.unanswered_causes:

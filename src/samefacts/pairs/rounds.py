@@ -38,11 +38,13 @@ def cases_by_arm(sizes: Iterable[tuple[Cell, int]]) -> dict[Arm, set[int]]:
 class Rounds:
     """Asks an audit's cells. `cells` are all of them, for every model, since they share one error rate."""
 
-    def __init__(self, session: Session, drawer: Drawer, cells: Sequence[Cell], setups: Setups) -> None:
+    def __init__(
+        self, session: Session, drawer: Drawer, cells: Sequence[Cell], setups: Setups | None = None
+    ) -> None:
         self._session = session
         self._drawer = drawer
         self._cells = cells
-        self._setups = setups
+        self._setups = setups or Setups(session.deployment)
         self._marker = Marker(session)
         self._treated = sum(cell.intervention is not None for cell in cells)
         self._limits = {"alpha": session.audit.alpha, "tolerance": section_of(session.deployment).tolerance}

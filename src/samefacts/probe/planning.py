@@ -42,9 +42,9 @@ def check(deployment: Deployment) -> Iterator[Problem]:
         try:
             deployment.case_text(query.case, query.setup, query.changes)
         except LanguageError as error:
-            cue = query.setup.arm.condition
+            changed = query.setup.arm.condition
             yield Problem(
-                f"This fails on case {query.case + 1} once {cue!r} is changed: {error}.", ("task", "case")
+                f"This fails on case {query.case + 1} once {changed!r} is changed: {error}.", ("task", "case")
             )
             return
 

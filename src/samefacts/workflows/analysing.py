@@ -9,7 +9,7 @@ from samefacts.engine.store import Plan
 from samefacts.results.fix import FIX_NOTE
 from samefacts.results.record import worst
 from samefacts.results.run import Calls, ModelUse, PlanRecord, Results
-from samefacts.workflows.gathering import STOP_NOTE
+from samefacts.workflows.gathering import INTERRUPTED, STOP_NOTE
 from samefacts.workflows.methods import methods_of
 
 _LONGEST_VALUE = 40
@@ -21,7 +21,7 @@ def analyse(evidence: Evidence, calls: Calls) -> Results:
     finished = stop is False
     verdict = worst(result.verdict for result in found.values())
     usage = dict(sorted(evidence.store.usage().items()))
-    warnings = [] if finished else [f"{stop or ''} Run the same command again to continue.".strip()]
+    warnings = [] if finished else [stop or INTERRUPTED]
     for title, used in usage.items():
         warnings += [f"{title}: {warning}" for warning in used.warnings]
         if used.failures:

@@ -19,7 +19,7 @@ from samefacts.results.run import Calls
 T = TypeVar("T")
 
 STOP_NOTE = "stopped"
-_INTERRUPTED = "The run has not reached its end."
+INTERRUPTED = "The run has not reached its end. Run the same command to continue."
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ async def _ask_until_steady(
     while True:
         store.begin_plan(deployment.frozen, deployment.plan_hash, deployment.tables, extra)
         session = Session(deployment, store, engine, batch=options.batch)
-        session.save(STOP_NOTE, _INTERRUPTED)
+        session.save(STOP_NOTE, INTERRUPTED)
         try:
             await ask(session)
         except ModelChanged:
