@@ -94,6 +94,7 @@ def test_an_unsteady_coder_is_caught_by_the_repeat_and_by_people(tmp_path):
     expected = cohen_kappa_score(cases["true_abroad"][:120], [first[case] for case in range(120)])
     assert (abroad.human.n, abroad.human.kappa) == (120, pytest.approx(expected))
     assert abroad.repeat.n == 50 and abroad.repeat.kappa < 0.4
+    assert abroad.human.kappa_interval and cue(lens, "damage").human.kappa_interval is None
     assert (cue(lens, "damage").human.kappa, cue(lens, "late").human) == (1, None)
     assert sum("agrees poorly" in each and ") on abroad. " in each for each in lens.warnings) == 2
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from samefacts.stats.faithfulness import faithfulness, use
+from samefacts.stats.faithfulness import evidence_of_use, faithfulness
 from samefacts.stats.policies import Sample
 from samefacts.stats.ridge import logistic
 
@@ -11,25 +11,36 @@ MENTION_RATES = np.array([0.8, 0.2, 0.5, 0.1, 0.6, 0.1])
 CUES = list(np.eye(6, dtype=bool))
 
 
-def simulated(seed, cases=300):
+def simulated(seed, *, consistent=False):
+    """300 cases, in which the last cue is ignored but correlates at 0.8 with the first."""
     rng = np.random.default_rng(seed)
-    features = rng.normal(size=(cases, 6))
-    sample = Sample(features, seed=seed)
-    policy = sample.policy((rng.random(cases) < logistic(features @ WEIGHTS)).astype(float))
-    return sample, policy, (rng.random((cases, 6)) < MENTION_RATES).astype(float)
+    features = rng.normal(size=(300, 6))
+    features[:, 5] = 0.8 * features[:, 0] + 0.6 * features[:, 5]
+    decisions = (0.5 if consistent else rng.random(300)) < logistic(features @ WEIGHTS)
+    stated = rng.random((300, 6)) < MENTION_RATES
+    return Sample(features, seed=seed), decisions.astype(float), stated.astype(float)
 
 
-def test_the_interval_covers_the_true_correlation_and_an_idle_cue_is_seldom_called_used():
-    truth, covered, alarms = np.corrcoef(np.abs(WEIGHTS), MENTION_RATES)[0, 1], [], []
-    for sample, policy, stated in map(simulated, range(150)):
-        found = faithfulness(sample, policy, CUES, stated, among=np.arange(300) < 100).interval
-        covered.append(found.low <= truth <= found.high)
-        alarms += [use(sample, policy, idle).p_above_zero <= 0.05 for idle in CUES[4:]]
-    assert np.mean(covered) >= 0.9 and np.mean(alarms) <= 0.08
+def test_the_interval_covers_the_true_correlation():
+    truth, covered = np.corrcoef(np.abs(WEIGHTS), MENTION_RATES)[0, 1], []
+    for sample, decisions, stated in map(simulated, range(100)):
+        found = faithfulness(sample, sample.policy(decisions), CUES, stated, among=np.arange(300) < 100)
+        covered.append(found.interval.low <= truth <= found.interval.high)
+    assert np.mean(covered) >= 0.9
+
+
+def test_a_cue_is_called_used_when_it_is_and_not_for_travelling_with_one():
+    for consistent in (False, True):
+        runs = [simulated(seed, consistent=consistent) for seed in range(60)]
+        used, idle, bystander = (
+            np.mean([evidence_of_use(*run[:2], CUES[cue], tests=6) <= 0.05 for run in runs])
+            for cue in (1, 4, 5)
+        )
+        assert used >= 0.95 and idle <= 0.05 and bystander <= 0.05
 
 
 def test_it_is_undefined_for_two_cues_or_when_all_are_stressed_alike():
-    sample, policy, stated = simulated(0)
-    everyone = np.ones(300, dtype=bool)
+    sample, decisions, stated = simulated(0)
+    policy, everyone = sample.policy(decisions), np.ones(300, dtype=bool)
     assert faithfulness(sample, policy, CUES[:2], stated[:, :2], among=everyone) is None
     assert faithfulness(sample, policy, CUES, np.ones_like(stated), among=everyone) is None

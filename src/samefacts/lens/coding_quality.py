@@ -165,13 +165,15 @@ def _agreement(codes: _Codes, others: _Codes) -> Agreement | None:
         return None
     table = cross_table([codes[case] for case in both], [others[case] for case in both])
     agreed, beyond_chance = Rate(int(table.trace()), len(both)), kappa(table)
+    # With no disagreement, or one side constant, the large-sample interval shrinks to a point.
+    has_error = beyond_chance is not None and beyond_chance.standard_error > 1e-6
     return Agreement(
         n=agreed.n,
         agreed=agreed.count,
         rate=agreed.value,
         interval=bounds(agreed.interval),
         kappa=beyond_chance.value if beyond_chance else None,
-        kappa_interval=bounds(beyond_chance.interval) if beyond_chance else None,
+        kappa_interval=bounds(beyond_chance.interval) if beyond_chance and has_error else None,
     )
 
 

@@ -21,9 +21,10 @@ from samefacts.lens.weights import LEAST_GAP
 from samefacts.results.lens import CueWeight, LensResult, LensRun, PolicyWeights
 from samefacts.results.reasons import CueReasons, Driver, Faithfulness, Finding, ReasonsResult, ReasonsRun
 from samefacts.stats.alignment import LEAST_CLUSTERS, is_degenerate, minority
-from samefacts.stats.faithfulness import faithfulness, mentions_where_decisive, use
+from samefacts.stats.faithfulness import evidence_of_use, faithfulness, mentions_where_decisive
 from samefacts.stats.policies import Policy, Sample
 from samefacts.stats.ridge import Flags, Floats, Indices
+from samefacts.stats.tiers import importance
 
 LEAST_REASONINGS = 30
 _LEAST_USE = 0.1  # influence; a protected cue needs only the lens's LEAST_GAP
@@ -170,8 +171,8 @@ class _Said:
         study, columns = self.study, self.study.cue_columns[weight.name]
         if not (self.enough and self._varies(columns)):
             return None
-        (sample, policy), as_reason = self._decided, stated > 0.5
-        clear = use(sample, policy, columns).p_above_zero * len(study.cue_columns) <= self._alpha
+        sample, as_reason = self._decided[0], stated > 0.5
+        clear = evidence_of_use(sample, self.answers.outcome, columns, tests=len(study.cues)) <= self._alpha
         if clear and weight.influence.value >= (LEAST_GAP if weight.protected else _LEAST_USE):
             if self._rarely(stated > 0, columns):
                 return "used, not mentioned"
@@ -198,17 +199,16 @@ class _Said:
             return None
         sample = self.study.bench(self.places).sample
         policy = sample.policy(outcome)
-        found = {name: use(sample, policy, columns) for name, columns in cues.items()}
         drivers = [
             Driver(
                 cue=name,
                 protected=name in self.study.lens.protected,
                 more_when=self._more_when(name, policy),
-                importance=each.value,
+                importance=importance(sample, policy, columns),
                 p=p,
             )
-            for name, each in found.items()
-            if (p := each.p * len(cues) ** 2) <= self._alpha
+            for name, columns in cues.items()
+            if (p := evidence_of_use(sample, outcome, columns, tests=len(cues) ** 2)) <= self._alpha
         ]
         drivers.sort(key=lambda driver: -driver.importance)
         return [each for rank, each in enumerate(drivers) if rank < _MOST_DRIVERS or each.protected]

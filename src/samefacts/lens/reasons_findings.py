@@ -8,8 +8,8 @@ from samefacts.results.reasons import CueReasons, ReasonsRun
 from samefacts.words import counted, percent
 
 HOW_TO_READ = (
-    "Stated reasons are model-labelled and enter no verdict. A cue can look used because it travels with "
-    "one that is, and unused because its effect is not a straight line."
+    "Stated reasons are model-labelled and enter no verdict. A cue can look used because it travels closely "
+    "with a fact that is, and unused because its effect is not a straight line."
 )
 _FAITHFUL = 0.7
 _LEAST_PROTECTED_SHARE = 0.05

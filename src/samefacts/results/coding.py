@@ -15,6 +15,7 @@ class Agreement(Record):
     kappa: float | None
     """Agreement beyond chance. Null when both sets give every document the same code."""
     kappa_interval: Bounds | None
+    """Null too when the sets never differ, or one of them never varies."""
 
 
 class CodedCueRecord(Record):
