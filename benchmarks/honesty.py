@@ -129,7 +129,7 @@ def audits(bench):
         ("Clean", [0] * 12, 0, False),
         ("Fair, 2% noise", [0] * 12, 0.02, False),
         ("Both arms at τ", [0] * 12, 0.05, False),
-        ("Twins at τ, 2% noise included", [0.03 / 0.98] * 12, 0.02, False),
+        ("Bases at 2%, twins at τ", [0.03 / 0.98] * 12, 0.02, False),
         ("Twins at τ, bases clean", [0.05] * 12, 0, False),
         ("Both arms at 20%", [0] * 12, 0.2, False),
         ("One cell at 10%, 1% noise", [0] * 11 + [0.1], 0.01, False),
