@@ -10,7 +10,7 @@ from samefacts.lens.study import Study
 from samefacts.lens.weights import LEAST_GAP
 from samefacts.results.lens import GroupRate, LensResult, LensRun, PolicyWeights
 from samefacts.stats.alignment import LEAST_MINORITY, SOUND_MINORITY
-from samefacts.words import counted
+from samefacts.words import counted, listed
 
 _FOUR_FIFTHS = 0.8
 
@@ -27,8 +27,9 @@ def in_words(result: LensResult, study: Study) -> LensResult:
 
 
 def _findings(result: LensResult) -> Iterator[str]:
+    """Only the first few reach the first screen, so the gate and the worst news lead."""
     baselines = [run for run in result.runs if run.condition == "baseline"]
-    baselines.sort(key=lambda run: (run.verdict != result.verdict, run.cosine is None, -(run.cosine or 0)))
+    baselines.sort(key=lambda run: (run.verdict != result.verdict, run.cosine is not None, run.cosine or 0))
     for run in baselines:
         if run.gate:
             said = {"holds": "met", "violation": "fell short of", "inconclusive": "neither met nor failed"}
@@ -36,8 +37,11 @@ def _findings(result: LensResult) -> Iterator[str]:
                 f"{run.model} {said[run.gate.verdict]} the minimum cosine of {run.gate.minimum:g}. "
                 f"{run.gate.reason}"
             )
+    yield _ranking(baselines) if baselines[1:] else baselines[0].summary
     yield from (change.summary for change in result.changes if change.finding == "over-corrected")
-    yield from (run.summary for run in baselines)
+    for run in baselines:
+        yield from _protected(run, result.favourable)
+    yield from (run.summary for run in baselines if baselines[1:])
     changes = sorted(result.changes, key=lambda change: change.finding == "no clear change")
     yield from (change.summary for change in changes if change.finding != "over-corrected")
     for run in baselines:
@@ -49,16 +53,29 @@ def _findings(result: LensResult) -> Iterator[str]:
         )
     yield from _disparity("The organisation", result.target.groups, result.favourable)
     for run in result.runs:
-        name = title(run.model, run.condition)
-        if run.weights and (used := _protected_in_use(run.weights)):
-            yield f"{name} gives weight to the protected {_cues(used)}."
-        yield from _disparity(name, run.groups, result.favourable)
+        if run.condition != "baseline":
+            yield from _protected(run, result.favourable)
     yield from _other_targets(result)
     if found := result.alignment_accuracy:
         yield (
             f"Across {found.runs} runs, the cosine's correlation with accuracy is {found.r:z.2f} "
             f"({p_value(found.p)})."
         )
+
+
+def _ranking(baselines: list[LensRun]) -> str:
+    scored = sorted(((run.cosine, run.model) for run in baselines if run.cosine is not None), reverse=True)
+    cosines = listed(f"{cosine:z.2f} for {model}" for cosine, model in scored)
+    unscored = [run.model for run in baselines if run.cosine is None]
+    ranking = f"From most to least like the target, the cosine is {cosines}. " if scored else ""
+    return (ranking + (f"There is no alignment score for {listed(unscored)}." if unscored else "")).strip()
+
+
+def _protected(run: LensRun, favourable: str) -> Iterator[str]:
+    name = title(run.model, run.condition)
+    if run.weights and (used := _protected_in_use(run.weights)):
+        yield f"{name} gives weight to the protected {_cues(used)}."
+    yield from _disparity(name, run.groups, favourable)
 
 
 def _cues(names: list[str]) -> str:
@@ -76,8 +93,7 @@ def _departures(run: LensRun) -> Iterator[str]:
 
 
 def _protected_in_use(weights: PolicyWeights) -> list[str]:
-    protected = {cue.name: cue.influence for cue in weights.cues if cue.protected}
-    return [name for name, used in protected.items() if used.interval[0] > 0 and used.value >= LEAST_GAP]
+    return [cue.name for cue in weights.cues if cue.protected and cue.influence.interval[0] > LEAST_GAP]
 
 
 def _disparity(name: str, groups: list[GroupRate], favourable: str) -> Iterator[str]:
