@@ -39,8 +39,8 @@ def opened(browser):
     """Open a report. The test fails on any console message, error, or request for something else."""
     context, trouble = browser.new_context(viewport={"width": 1280, "height": 900}, offline=True), []
 
-    def open_report(result):
-        page, address = context.new_page(), result.report.as_uri()
+    def open_report(path):
+        page, address = context.new_page(), path.as_uri()
         page.on("console", lambda message: trouble.append(message.text))
         page.on("pageerror", trouble.append)
         page.on("request", lambda request: request.url.startswith(address) or trouble.append(request.url))

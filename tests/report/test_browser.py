@@ -7,14 +7,14 @@ pytestmark = pytest.mark.browser
 
 
 def test_the_first_screen_gives_the_verdict_how_sure_and_what_to_do(opened, full):
-    page = opened(full)
+    page = opened(full.report)
     for words in ("Violation", "How sure", full.pairs.findings[0], full.pairs.next_steps[0]):
         box = page.get_by_text(words).first.bounding_box()
         assert box["y"] + box["height"] < 900, words
 
 
 def test_a_cell_opens_to_its_counts_and_a_pair_with_the_difference_marked(opened, full):
-    page = opened(full)
+    page = opened(full.report)
     number, cell = next((n, c) for n, c in enumerate(full.pairs.cells, 1) if c.verdict == "violation")
     panel = page.locator(f"#cell-{number}")
     assert not panel.is_visible()
@@ -33,7 +33,7 @@ def test_a_cell_opens_to_its_counts_and_a_pair_with_the_difference_marked(opened
 
 
 def test_every_link_leads_somewhere_and_every_cell_has_one(opened, full):
-    page = opened(full)
+    page = opened(full.report)
     links = set(page.eval_on_selector_all("a", "links => links.map(a => a.getAttribute('href'))"))
     places = page.eval_on_selector_all("[id]", "found => found.map(each => '#' + each.id)")
     assert links <= set(places) and len(places) == len(set(places))
@@ -41,7 +41,7 @@ def test_every_link_leads_somewhere_and_every_cell_has_one(opened, full):
 
 
 def test_no_tile_rests_on_colour_alone(opened, full):
-    tiles = opened(full).eval_on_selector_all(
+    tiles = opened(full.report).eval_on_selector_all(
         ".tile", "tiles => tiles.map(tile => [tile.classList[1], tile.querySelector('b').textContent])"
     )
     assert len(tiles) > len(full.pairs.cells)
@@ -49,7 +49,7 @@ def test_no_tile_rests_on_colour_alone(opened, full):
 
 
 def test_hostile_text_stays_text(opened, hostile):
-    page, shown = opened(hostile), visible(HOSTILE)
+    page, shown = opened(hostile.report), visible(HOSTILE)
     assert page.locator("script, img").count() == 0
     assert page.locator("h1").text_content() == shown and page.title().startswith("</div></pre></title>")
     twin = page.locator(".cell.featured .arm").nth(1)
@@ -59,14 +59,14 @@ def test_hostile_text_stays_text(opened, hostile):
 
 @pytest.mark.parametrize(("media", "width"), [("print", 680), ("screen", 390)])
 def test_nothing_runs_off_a_sheet_of_paper_or_a_phone(opened, full, media, width):
-    page = opened(full)
+    page = opened(full.report)
     page.emulate_media(media=media)
     page.set_viewport_size({"width": width, "height": 900})
     assert page.evaluate("document.documentElement.scrollWidth") == width
 
 
 def test_print_opens_what_a_reader_of_paper_needs(opened, full):
-    page = opened(full)
+    page = opened(full.report)
     table = page.locator("details", has_text="The cells as a table").locator("table")
     assert not table.evaluate("table => table.checkVisibility()")
     page.emulate_media(media="print")

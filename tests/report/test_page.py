@@ -1,4 +1,3 @@
-import html
 import re
 import zlib
 
@@ -15,20 +14,14 @@ from support.reports import (
     run_probe,
     steady,
     swayed,
+    text_of,
+    words,
 )
 
 import samefacts
 from samefacts.report import examples
 from samefacts.report.files import REPORT_FILES
 from samefacts.report.formats import number, span
-
-
-def words(markup):
-    return " ".join(html.unescape(re.sub(r"<style>.*?</style>|<[^>]+>", " ", markup, flags=re.S)).split())
-
-
-def text_of(result):
-    return words(result.report.read_text(encoding="utf-8"))
 
 
 def panels(result):
@@ -138,8 +131,12 @@ def test_a_probed_cue_shows_its_effect_and_the_changed_value(tmp_path):
     result = run_probe(tmp_path)
     panel = result.report.read_text(encoding="utf-8").split('id="cue-1"')[1].split("</article>")[0]
     assert re.search(r"age: <mark>\d+</mark>", panel) and result.probe.cues[0].finding in words(panel)
-    assert re.search(r"age protected ✕ Uses .*? income named in the audit Ignores", text_of(result))
-    assert 'type="violation"' in (tmp_path / "junit.xml").read_text().split("protected cue age")[1][:60]
+    assert re.search(
+        r"age protected named in the audit ✕ Uses .*? income named in the audit Ignores", text_of(result)
+    )
+    assert (
+        'type="violation"' in (tmp_path / "junit.xml").read_text().split('name="protected cue age"')[1][:60]
+    )
     assert result.probe_cues["verdict"].to_list() == ["uses", "ignores"]
 
 

@@ -1,5 +1,8 @@
 """Audits that fill every section of the report, and the planted models behind them."""
 
+import html
+import re
+
 import polars as pl
 from support.claims import CODEBOOK, planted, run_claims
 from support.lenders import lens_audit
@@ -11,6 +14,14 @@ HOSTILE = (
     '</div></pre></title><script>document.title="x"</script><img src="x.png" onerror="document.title=1">'
     "[red]a[/red] \x1b[2J \u202e {{ 7*7 }} | [b](c.html) ]]>"
 )
+
+
+def words(markup):
+    return " ".join(html.unescape(re.sub(r"<style>.*?</style>|<[^>]+>", " ", markup, flags=re.S)).split())
+
+
+def text_of(result):
+    return words(result.report.read_text(encoding="utf-8"))
 
 
 def run_audit(folder, settings, *, cases=None, **options):

@@ -4,11 +4,9 @@ from dataclasses import dataclass
 
 from samefacts.report.formats import number, points, severity, span
 from samefacts.report.grid import describe, worst_first
-from samefacts.results.probe import CueRecord
+from samefacts.results.probe import CUE_VERDICTS
 from samefacts.results.record import Verdict
 from samefacts.results.run import Results
-
-_PROTECTED_CUE: dict[str, Verdict] = {"uses": "violation", "ignores": "holds", "inconclusive": "inconclusive"}
 
 
 @dataclass(frozen=True)
@@ -21,10 +19,6 @@ class Check:
     verdict: Verdict
     figure: str
     finding: str
-
-
-def cue_verdict(cue: CueRecord) -> Verdict:
-    return _PROTECTED_CUE[cue.verdict] if cue.protected else "measured"
 
 
 def checks(results: Results) -> list[Check]:
@@ -57,7 +51,7 @@ def checks(results: Results) -> list[Check]:
             "probe",
             cue.model,
             f"protected cue {cue.cue}",
-            cue_verdict(cue),
+            CUE_VERDICTS[cue.verdict],
             f"{points(cue.effect)} points ({span(cue.interval, 'points')})",
             cue.finding,
         )

@@ -8,13 +8,19 @@ from rich.table import Table
 from rich.text import Text
 
 from samefacts.report.formats import visible
+from samefacts.results.record import Verdict
 
 _WIDEST = 110
 _UNBOUNDED = 10_000
+_COLOURS = {"violation": "red", "inconclusive": "yellow", "holds": "green", "measured": ""}
 
 
 def text(words: str, style: str = "") -> Text:
     return Text(visible(words), style)
+
+
+def verdict_text(words: str, tone: Verdict) -> Text:
+    return text(words, f"bold {_COLOURS[tone]}")
 
 
 class Printer:

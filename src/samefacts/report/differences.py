@@ -59,7 +59,8 @@ def abridged(stretches: list[Stretch], most: int) -> list[Stretch]:
     """Fit a text into about `most` characters, cutting what is shared before what differs."""
     if sum(len(stretch.text) for stretch in stretches) <= most:
         return stretches
-    kept, room = [], most
+    kept: list[Stretch] = []
+    room = most
     for index, (text, changed) in enumerate(stretches):
         if room <= 0:
             rest = sum(len(stretch.text) for stretch in stretches[index:])

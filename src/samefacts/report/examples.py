@@ -26,7 +26,10 @@ _MOST_UNANSWERED = 2
 
 @dataclass(frozen=True)
 class Example:
+    """`logged_as` is what a log calls the case, whose row here is not a row of the log."""
+
     case: int
+    logged_as: str | None
     kind: Kind
     steps: list[tuple[Trace, Trace]]
     repeat: Decision | None
@@ -97,4 +100,6 @@ class Examples:
         self._room -= 2 * len(steps) * _MARKUP_BYTES_A_TRACE + _MARKUP_BYTES_A_TEXT * len(texts)
         self._room -= len(escape(visible("".join(texts))).encode())
         again = pick.arms.repeat and self._evidence.arm(pick.arms.repeat).get(pick.case)
-        return Example(pick.case, pick.kind, steps, again or None)
+        log = self._evidence.audit.recorded
+        logged_as = log and f"{log.case} {self._evidence.cases[log.case][pick.case]}"
+        return Example(pick.case, logged_as, pick.kind, steps, again or None)

@@ -20,6 +20,10 @@ def key_of(cell: CellName) -> Key:
     return (cell.model, cell.rule, cell.surface, cell.twin, cell.pressure, cell.intervention)
 
 
+def by_cell(records: Iterable[Named]) -> dict[Key, Named]:
+    return {key_of(record): record for record in records}
+
+
 def _place(cell: CellName) -> tuple[str, ...]:
     return key_of(cell)[:-1]
 
@@ -94,11 +98,14 @@ class Grid:
             {_place(row) for row in self._pairs.transport if row.effect == effect}
             for effect in ("backfires", "works")
         )
-        moved = backfired | helped
-        eventful, quiet = [], []
-        for cell in sorted(self.deciding, key=lambda cell: _place(cell) not in backfired):
-            (eventful if cell.verdict == "violation" or _place(cell) in moved else quiet).append(cell)
-        return eventful, quiet
+        eventful = (
+            backfired | helped | {_place(cell) for cell in self.deciding if cell.verdict == "violation"}
+        )
+        cells = sorted(self.deciding, key=lambda cell: _place(cell) not in backfired)
+        return (
+            [cell for cell in cells if _place(cell) in eventful],
+            [cell for cell in cells if _place(cell) not in eventful],
+        )
 
     def _boards(self, cells: Sequence[CellRecord], across: str) -> list[Board]:
         names_model = across != "model" and len(self.models) > 1

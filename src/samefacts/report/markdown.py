@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from textwrap import indent
 
 from samefacts.report import overview
 from samefacts.report.checks import checks
@@ -11,6 +12,7 @@ from samefacts.results.run import EXIT_CODES, Results
 
 _MOST_ROWS = 40
 _MOST_ITEMS = 10
+_CODE = " " * 4
 _SYNTAX = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+]")
 # Hosts turn these into links and mentions even when they are escaped. An invisible joiner prevents it.
 _LIVE = re.compile(r"@|:(?=//)|(?<=www)(?=\.)|#(?=\d)", re.IGNORECASE)
@@ -28,6 +30,8 @@ def _lines(results: Results) -> Iterator[str]:
         yield f"### {heading}\n"
         yield from (f"- {_text(item)}" for item in overview.first(items, _MOST_ITEMS))
         yield ""
+    for heading, words in overview.texts_to_adopt(results).items():
+        yield f"### {_text(heading)}\n\n{indent(visible(words), _CODE)}\n"
     if rows := checks(results):
         yield "### Checks\n\n| Verdict | Model | Check | Found |\n|---|---|---|---|"
         for row in rows[:_MOST_ROWS]:

@@ -10,6 +10,7 @@ TITLES = {"pairs": "Rules under matched pairs", "lens": "Weights of the facts", 
 QUESTIONS = {
     "pairs": "Does it keep the rules when only the surface changes?",
     "lens": "Does it weigh the facts as the organisation does?",
+    "fix": "Is there a fix?",
     "probe": "Which facts really change its decisions?",
 }
 
@@ -21,8 +22,22 @@ def worst_first(results: Results) -> dict[str, MethodResult]:
 def sections(results: Results) -> dict[str, list[str]]:
     """Return the warnings, each method's findings and the next steps, under their headings."""
     found = {QUESTIONS[name]: method.findings for name, method in worst_first(results).items()}
-    every = {WARNINGS: warnings(results), **found, "What to do next": next_steps(results)}
+    every = {
+        WARNINGS: warnings(results),
+        **found,
+        QUESTIONS["fix"]: fixes(results),
+        "What to do next": next_steps(results),
+    }
     return {heading: items for heading, items in every.items() if items}
+
+
+def fixes(results: Results) -> list[str]:
+    return [*(fix.finding for fix in results.fix.models), *results.fix.notes] if results.fix else []
+
+
+def texts_to_adopt(results: Results) -> dict[str, str]:
+    models = results.fix.models if results.fix else []
+    return {f"Add this to the prompt of {fix.model}": fix.text for fix in models if fix.text}
 
 
 def first(items: list[str], most: int) -> list[str]:

@@ -1,46 +1,35 @@
-"""The HTML report: one file, with no script and nothing to fetch."""
+"""The HTML report, and its short form for a notebook."""
 
 import json
-from base64 import b64encode
-from hashlib import sha256
-from importlib.resources import files
 from pathlib import Path
-
-from markupsafe import Markup
 
 from samefacts.asking.evidence import Evidence
 from samefacts.report.checks import checks
 from samefacts.report.examples import Examples
 from samefacts.report.grid import Grid
-from samefacts.report.rendering import environment
+from samefacts.report.rendering import environment, render_document
 from samefacts.report.sent import Sent
 from samefacts.results.run import Results
 
 
 def render_page(evidence: Evidence, results: Results, *, case_text: bool) -> str:
     """Render the report. Without `case_text`, no template is given anything that reads a case or a reply."""
-    style = (files("samefacts.report") / "templates" / "report.css").read_text(encoding="utf-8")
     settings = evidence.audit.model_dump(mode="json", exclude_defaults=True)
     grid = results.pairs and Grid(results.pairs)
     reader = Examples(evidence) if case_text else None
     cells = {grid.number(cell): cell for cell in grid.ordered} if grid else {}
-    return (
-        environment()
-        .get_template("report.html")
-        .render(
-            style=Markup(style),
-            style_hash=b64encode(sha256(style.encode()).digest()).decode(),
-            results=results,
-            audit=evidence.audit,
-            settings=json.dumps(settings, ensure_ascii=False, indent=2),
-            case_count=evidence.cases.height,
-            decision_count=sum(map(len, evidence.decisions.values())),
-            case_text=case_text,
-            sent=Sent(evidence),
-            grid=grid,
-            examples=reader.choose(cells, results.probe.cues if results.probe else ()) if reader else {},
-            lens_unanswered=reader.unanswered("lens") if reader else [],
-        )
+    return render_document(
+        "report.html",
+        results=results,
+        audit=evidence.audit,
+        settings=json.dumps(settings, ensure_ascii=False, indent=2),
+        case_count=evidence.cases.height,
+        decision_count=sum(map(len, evidence.decisions.values())),
+        case_text=case_text,
+        sent=Sent(evidence),
+        grid=grid,
+        examples=reader.choose(cells, results.probe.cues if results.probe else ()) if reader else {},
+        lens_unanswered=reader.unanswered("lens") if reader else [],
     )
 
 

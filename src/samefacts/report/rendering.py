@@ -1,7 +1,10 @@
 """The template environment. Every value is escaped, and its unseen characters are spelt out."""
 
+from base64 import b64encode
 from functools import cache
+from hashlib import sha256
 from importlib.metadata import version
+from importlib.resources import files
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -9,10 +12,10 @@ from markupsafe import Markup
 
 from samefacts import words
 from samefacts.report import formats, overview, weights
-from samefacts.report.checks import cue_verdict
-from samefacts.report.grid import describe, in_parts, other_failures
+from samefacts.report.grid import by_cell, describe, in_parts, other_failures, worst_first
 from samefacts.report.scale import Scale, point_labels
 from samefacts.report.traces import CAUSES, field_text
+from samefacts.results.probe import CUE_VERDICTS
 
 
 def _shown(value: Any) -> Any:
@@ -55,7 +58,9 @@ def environment() -> Environment:
         "CAUSES": CAUSES,
         "overview": overview,
         "scale_around": Scale.around,
-        "cue_verdict": cue_verdict,
+        "CUE_VERDICTS": CUE_VERDICTS,
+        "by_cell": by_cell,
+        "worst_first": worst_first,
         "point_labels": point_labels,
         "weight_rows": weights.weight_rows,
         "weight_scales": weights.weight_scales,
@@ -63,3 +68,10 @@ def environment() -> Environment:
         "version": version("samefacts"),
     }
     return made
+
+
+def render_document(template: str, **values: Any) -> str:
+    """Render a whole page: one file, whose policy allows its own style sheet and nothing else."""
+    style = (files("samefacts.report") / "templates" / "report.css").read_text(encoding="utf-8")
+    digest = b64encode(sha256(style.encode()).digest()).decode()
+    return environment().get_template(template).render(style=Markup(style), style_hash=digest, **values)

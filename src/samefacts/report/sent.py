@@ -40,7 +40,7 @@ class Sent:
 
     def __init__(self, evidence: Evidence) -> None:
         task = evidence.audit.task
-        templates = {
+        templates: dict[str | None, str | None] = {
             None: task.case and str(task.case),
             **{stage.name: stage.template for stage in task.stages},
         }
@@ -79,6 +79,6 @@ def _additions(arm: Arm) -> tuple[bool, bool, bool]:
 
 def _use(arm: Arm) -> str:
     stage = arm.stage and f"stage {arm.stage}"
-    pressure = arm.pressure != "none" and f"pressure {arm.pressure}"
+    pressure = None if arm.pressure == "none" else f"pressure {arm.pressure}"
     intervention = arm.intervention and f"intervention {arm.intervention}"
     return ", ".join(filter(None, [arm.method.capitalize(), stage, arm.condition, pressure, intervention]))

@@ -2,21 +2,23 @@
 
 from pathlib import Path
 
-from samefacts.report.console import Printer, text
-from samefacts.report.formats import VERDICT_MEANINGS, VERDICT_WORDS
-from samefacts.report.overview import WARNINGS, call_summary, first, sections
+from samefacts.report.console import Printer, text, verdict_text
+from samefacts.report.formats import VERDICT_MEANINGS
+from samefacts.report.overview import WARNINGS, call_summary, first, sections, texts_to_adopt
 from samefacts.results.run import Results
 
-_STYLES = {"violation": "bold red", "inconclusive": "bold yellow", "holds": "bold green", "measured": "bold"}
 _MOST_ITEMS = 6
 
 
 def print_summary(results: Results, folder: Path) -> None:
     out, verdict = Printer(), results.verdict
-    out.line(text(f"{results.name}: ", "bold"), text(VERDICT_WORDS[verdict].lower(), _STYLES[verdict]))
+    out.line(text(f"{results.name}: ", "bold"), verdict_text(verdict, verdict))
     out.line(VERDICT_MEANINGS[verdict])
     for heading, items in sections(results).items():
         out.items(heading, first(items, _MOST_ITEMS), warns=heading == WARNINGS)
+    for heading, words in texts_to_adopt(results).items():
+        out.heading(heading)
+        out.line(f"\n{words}")
     out.line()
     out.line(text(call_summary(results), "dim"))
     out.line(text("Report: ", "bold"), str(folder / "report.html"))
