@@ -16,7 +16,7 @@ def diff(
     ] = None,
 ) -> None:
     """Compare two runs case by case. Exits 1 on a regression, and 3 when one cannot be ruled out."""
-    from samefacts.report.drift_text import print_drift
+    from samefacts.report.drift import print_drift
 
     drift = samefacts.diff(old, new, out=out)
     print_drift(drift)

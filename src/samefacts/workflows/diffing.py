@@ -8,6 +8,7 @@ from samefacts.drift.findings import cell_findings, lens_finding
 from samefacts.drift.matching import Match, match, refuse
 from samefacts.drift.weights import lens_drift
 from samefacts.engine.store import Store
+from samefacts.report.drift import render_drift
 from samefacts.results.drift import Drift, DriftVerdict, RunName
 from samefacts.words import counted, listed
 from samefacts.workflows.analysing import plan_changes
@@ -34,6 +35,7 @@ def diff(old: str | Path, new: str | Path, *, out: str | Path | None = None) -> 
     if out is not None:
         Path(out).mkdir(parents=True, exist_ok=True)
         write_whole(Path(out) / "diff.json", drift.model_dump_json(indent=1))
+        write_whole(Path(out) / "diff.html", render_drift(drift))
     return drift
 
 
