@@ -32,7 +32,7 @@ def commands(page):
 
 
 def test_generated_pages_are_current():
-    for name, text in runpy.run_path(ROOT / "docs/generate.py")["pages"]().items():
+    for name, text in runpy.run_path(str(ROOT / "docs/generate.py"))["pages"]().items():
         assert (ROOT / "docs" / name).read_text(encoding="utf-8") == text, "run `python docs/generate.py`"
 
 
@@ -70,6 +70,7 @@ def yaml_examples():
 def test_every_audit_example_fits_the_schema(part):
     whole = YAML(typ="safe").load(blocks(ROOT / "docs/audit-file.md", "yaml")[0])
     whole["lens"]["cues"] += ["debt", "employment", "age", "sex"]
+    whole["lens"]["protected"] = ["score"]
     assert load_audit(laid_over(whole, part))[0].task
 
 
