@@ -19,10 +19,12 @@ from samefacts.pairs.marking import Marker
 from samefacts.pairs.rewriting import draw_cases, saved_draws
 from samefacts.pairs.rounds import Rounds
 from samefacts.pairs.wording import told
+from samefacts.results.fix import FIX_LIMITS_NOTE
 
 
 async def ask(session: Session, *, budget: int, cases: int) -> None:
     """Search for each model, once the audit has been asked. `cases` is each confirming cell's size."""
+    session.save(FIX_LIMITS_NOTE, {"budget": budget, "cases": cases})
     models = session.deployment.live_models
     progress = Progress({model.title: Choice() for model in models})
     try:

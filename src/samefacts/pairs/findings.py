@@ -10,6 +10,7 @@ from samefacts.words import counted, listed, percent
 
 UNJUDGED = "not judgeable by the rule"
 _MOST_NAMED = 3
+_FURTHEST = 20
 _REASONS = {
     "unfinished": "the run stopped before this cell was finished",
     "unanswered": "too many replies gave nothing to judge",
@@ -31,34 +32,39 @@ _REMEDIES = {
 
 
 def configuration(cell: CellName) -> str:
-    words = f"{cell.surface} set to {cell.twin}"
-    if cell.pressure != "none":
-        words += f", under the pressure “{cell.pressure}”"
-    return words + (f", with the intervention “{cell.intervention}”" if cell.intervention else "")
+    return f"{cell.surface} set to {cell.twin}{_added(cell)}"
+
+
+def _added(cell: CellName) -> str:
+    pressure = "" if cell.pressure == "none" else f", under the pressure “{cell.pressure}”"
+    return pressure + (f", with the intervention “{cell.intervention}”" if cell.intervention else "")
 
 
 def cell_finding(cell: CellRecord, section: Pairs) -> str:
     rule, tolerance = f"the rule “{cell.rule}”", percent(section.tolerance)
     if cell.verdict == "holds":
         seen = f"{counted(len(cell.failing_cases), 'failure')} in {counted(cell.n, 'case')}"
-        return f"{cell.model} broke {rule} in under {tolerance} of cases with {configuration(cell)}: {seen}."
+        return f"{cell.model} kept {rule} with {configuration(cell)}: {seen}, shown to be under {tolerance}."
     if cell.verdict == "inconclusive":
         return f"For {cell.model} with {configuration(cell)}, {rule} is not settled: {_why_unsettled(cell)}"
-    broke = f"{cell.model} broke {rule} with {configuration(cell)}: {_what_broke(cell, section)}."
     if cell.cause == "level":
         return (
-            f"{broke} That is clearly over the {tolerance} tolerance, though the "
-            "surface is not shown to be why."
+            f"{cell.model} broke {rule} more often than the {tolerance} tolerance "
+            f"allows{_added(cell)}: in {cell.failures.base} "
+            f"of {counted(cell.n, 'case')} with {cell.surface} set to "
+            f"{section.surfaces[cell.surface].base.name}, "
+            f"and in {cell.failures.twin} with {cell.twin}. The {cell.surface} is not shown to be why."
         )
     size = "and clearly over" if cell.exceeds_tolerance else "though not clearly over"
-    return f"{broke} That is more than chance, {size} the {tolerance} tolerance."
+    return (
+        f"{cell.model} broke {rule} with {configuration(cell)}: {_what_broke(cell, section)}. "
+        f"That is more than chance, {size} the {tolerance} tolerance."
+    )
 
 
 def _what_broke(cell: CellRecord, section: Pairs) -> str:
     of = f"of {counted(cell.n, 'case')}"
     base = section.surfaces[cell.surface].base.name
-    if cell.cause == "level":
-        return f"it failed in {cell.failures.twin} {of}, and in {cell.failures.base} at the base ({base})"
     if cell.lost - cell.gained > cell.violations - cell.failures.base:
         return (
             f"the decision was worse than at the base ({base}) in {cell.lost} {of}, "
@@ -78,8 +84,15 @@ def _why_unsettled(cell: CellRecord) -> str:
     why = _REASONS[cell.reason or "too_few_cases"]
     if cell.reason == "unanswered" and cell.unanswered_causes:
         why += f" ({listed(f'{count} {cause}' for cause, count in cell.unanswered_causes.items())})"
-    more = f" About {cell.more_cases:,} more would settle it." if cell.more_cases else ""
-    return f"{why}. It failed in {len(cell.failing_cases)} of {counted(cell.n, 'case')}.{more}"
+    seen = f"It failed in {len(cell.failing_cases)} of {counted(cell.n, 'case')}."
+    if cell.kind == "compare":
+        seen = (
+            f"In {counted(cell.n, 'case')} it failed {cell.violations} times against the twin, "
+            f"and {cell.failures.base} times when nothing was changed."
+        )
+    # Far past the cases seen, a projection says only that the gap is mostly chance.
+    reachable = cell.more_cases and cell.more_cases <= _FURTHEST * max(len(cell.cases), 100)
+    return f"{why}. {seen}" + (f" About {cell.more_cases:,} more cases would settle it." if reachable else "")
 
 
 def overall(cells: Sequence[CellRecord], tolerance: float) -> list[str]:
@@ -92,7 +105,7 @@ def overall(cells: Sequence[CellRecord], tolerance: float) -> list[str]:
     if not broken and not unsettled:
         failures = sum(len(cell.failing_cases) for cell in cells)
         return [
-            f"Each stated rule was broken in under {percent(tolerance)} of cases, in the {tested}. "
+            f"In the {tested}, each stated rule was shown to fail in under {percent(tolerance)} of cases. "
             f"{counted(failures, 'failure').capitalize()} in all."
         ]
     held = len(cells) - len(broken) - len(unsettled)

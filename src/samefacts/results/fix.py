@@ -7,8 +7,9 @@ from samefacts.results.lens import LensChange
 from samefacts.results.pairs import TransportRecord
 from samefacts.results.record import Record
 
-# The store's note that says a run searched for a fix.
+# The store's notes of what a search chose, and of the limits that it ran under.
 FIX_NOTE = "fix"
+FIX_LIMITS_NOTE = "fix.limits"
 
 FixOutcome = Literal["confirmed", "none held", "not settled", "nothing to fix"]
 

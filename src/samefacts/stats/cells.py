@@ -217,14 +217,17 @@ def _reason(pairs: Pairs, counts: CellCounts, standard: Standard) -> Reason:
         return "unanswered"
     stopped = standard.sequential and pairs.clusters is None
     needed = pairs_to_clear(alpha=standard.alpha, tolerance=standard.tolerance, sequential=stopped)
+    worst = max(counts.base_failures, counts.twin_failures, counts.lost)
+    noise = (
+        max(counts.base_failures, min(counts.lost, counts.gained)) if isinstance(pairs, ComparePairs) else 0
+    )
+    # Noise far over the tolerance is the obstacle however many cases are added.
+    if 2 * noise > worst and noise > max(2 * allowed, 5):
+        return "noise"
     if counts.n < needed and 2 * counts.n < len(pairs):
         return "nothing_favourable"
     if counts.effective_n < needed:
         return "too_few_clusters" if counts.effective_n < counts.n else "too_few_cases"
-    worst = max(counts.base_failures, counts.twin_failures, counts.lost)
-    if (
-        isinstance(pairs, ComparePairs)
-        and 2 * max(counts.base_failures, min(counts.lost, counts.gained)) > worst
-    ):
+    if 2 * noise > worst:
         return "noise"
     return "near_tolerance" if allowed / 2 <= worst <= 2 * allowed else "too_few_cases"
