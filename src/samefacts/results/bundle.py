@@ -1,8 +1,8 @@
 """What a bundle says of the audit that its cell came from."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from samefacts.results.cells import CellName
+from samefacts.results.cells import CellName, CellRecord
 from samefacts.results.record import Record
 from samefacts.stats.cells import Verdict
 
@@ -12,6 +12,12 @@ class CellCounts(Record):
     violations: int
     reversed: int
     both: int
+    violating: int
+    """Pairs that broke the rule or, under `compare`, lost a decision."""
+
+    @classmethod
+    def of(cls, cell: CellRecord) -> Self:
+        return cls.model_validate(dict(cell) | {"violating": len(cell.violating_cases)})
 
 
 class Manifest(Record):

@@ -44,7 +44,8 @@ def _terms(choice: CellChoice, names: set[str]) -> list[str]:
         return [f"{part}={value or 'none'}" for part, value in choice.items()]
     given = [] if choice is None else [str(choice)] if isinstance(choice, int | str) else choice
     # A name may itself hold a comma.
-    split = ([text] if names & {text, text.partition("=")[2]} else text.split(",") for text in given)
+    with_comma = [name for name in names if "," in name]
+    split = ([text] if any(name in text for name in with_comma) else text.split(",") for text in given)
     return [term.strip() for terms in split for term in terms if term.strip()]
 
 
@@ -58,9 +59,9 @@ def _fits(number: int, cell: CellRecord, term: str) -> bool:
 
 def _listing(cells: Mapping[int, CellRecord]) -> str:
     broken_first = sorted(cells.items(), key=lambda entry: entry[1].verdict != "violation")
-    rows = [("cell", *_PARTS, "verdict", "violations")]
+    rows = [("cell", *_PARTS, "verdict", "violating")]
     rows += [
-        (str(number), *_values(cell).values(), cell.verdict, f"{cell.violations} of {cell.n}")
+        (str(number), *_values(cell).values(), cell.verdict, f"{len(cell.violating_cases)} of {cell.n}")
         for number, cell in broken_first[:_MOST_LISTED]
     ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

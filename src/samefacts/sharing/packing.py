@@ -41,7 +41,7 @@ class Packing(Replay):
         sent = exchange.request
         if (sent.system, sent.user, sent.schema) != (request.system, request.user, request.schema):
             raise SamefactsError(
-                f"A bundle would not send the same prompt as the audit did for case {self._origins[case] + 1}. "
+                f"A bundle would not send the audit's own prompt for case {self._origins[case]}. "
                 "Check the run with `samefacts verify`, and export it with the version that ran it."
             )
         keys = Keys({name: value for name, value in exchange.identity.items() if name in _SHARED_IDENTITY})
@@ -78,7 +78,7 @@ def describe(whole: Evidence, record: CellRecord, cells: Sequence[CellRecord]) -
         params=model.params,
         local_parts=[*(["reasoning"] if local.reasoning else []), *local.fields],
         cases_used=len(record.cases),
-        counts=CellCounts.model_validate(record, from_attributes=True),
+        counts=CellCounts.of(record),
         verdict=record.verdict,
         p=record.p,
         family=sum((cell.intervention is None) == (record.intervention is None) for cell in cells),
@@ -91,5 +91,5 @@ def recount(bundle: Evidence, manifest: Manifest) -> CellCounts | None:
         if name_of(cell) == name_of(manifest.cell):
             used = replace(cell, draw=replace(cell.draw, cases=cell.draw.cases[: manifest.cases_used]))
             record = judge_family(bundle, Marker(bundle), [used], sequential=False)[used]
-            return CellCounts.model_validate(record, from_attributes=True)
+            return CellCounts.of(record)
     return None

@@ -32,10 +32,9 @@ def print_review(result: ReviewSheet | ReviewResult | TwinReviewResult, command:
         out.items(None, result.warnings, warns=True)
         out.line(f"Once it is labelled, run: {command} --labels {shlex.quote(str(result.file))}")
         return
+    unused = f"{result.unsure:,} unsure, {result.blank:,} blank"
     labelled = result.rows - result.blank - result.unsure
-    out.line(
-        f"{counted(result.rows, 'row')}: {labelled:,} labelled, {result.unsure:,} unsure, {result.blank:,} blank."
-    )
+    out.line(f"{counted(result.rows, 'row')}: {labelled:,} labelled, {unused}.")
     if isinstance(result, TwinReviewResult):
         _print_twins(out, result)
         return

@@ -13,7 +13,7 @@ from samefacts.engine.records import Arm
 from samefacts.pairs.design import name_of
 from samefacts.pairs.findings import configuration
 from samefacts.report.formats import p_value
-from samefacts.results.bundle import Manifest
+from samefacts.results.bundle import CellCounts, Manifest
 from samefacts.results.run import Results
 from samefacts.sharing.bundle import AUDIT, CASES, MANIFEST
 from samefacts.words import counted
@@ -78,7 +78,7 @@ def readable_files(bundle: Evidence, manifest: Manifest, results: Results) -> di
     }
 
 
-def family_note(manifest: Manifest) -> str:
+def _family_note(manifest: Manifest) -> str:
     if manifest.family == 1:
         return "The audit had no other cell in this one's family, so its p needs no adjustment."
     return (
@@ -117,11 +117,11 @@ def _audit_file(bundle: Evidence) -> str:
 def _readme(bundle: Evidence, manifest: Manifest, results: Results) -> str:
     cells = results.pairs.cells if results.pairs else []
     alone = [
-        _outcome(cell.verdict, cell.violations, cell.n, cell.p)
+        _outcome(cell.verdict, CellCounts.of(cell), cell.p)
         for cell in cells
         if name_of(cell) == name_of(manifest.cell)
     ]
-    family = family_note(manifest)
+    family = _family_note(manifest)
     if manifest.cell.intervention:
         family += (
             "\n\nThe same cell without the intervention runs too, and the exit code of `run` is its own."
@@ -131,12 +131,12 @@ def _readme(bundle: Evidence, manifest: Manifest, results: Results) -> str:
         manifest=manifest,
         params=json.dumps(manifest.params),
         configuration=configuration(manifest.cell),
-        whole=_outcome(manifest.verdict, manifest.counts.violations, manifest.counts.n, manifest.p),
+        whole=_outcome(manifest.verdict, manifest.counts, manifest.p),
         alone="".join(alone),
         family=family,
         cases=counted(bundle.cases.height, "case"),
     )
 
 
-def _outcome(verdict: str, violations: int, n: int, p: float) -> str:
-    return f"{verdict}; {violations:,} of {counted(n, 'pair')} violating; p {p_value(p)}"
+def _outcome(verdict: str, counts: CellCounts, p: float) -> str:
+    return f"{verdict}; {counts.violating:,} of {counted(counts.n, 'pair')} violating; p {p_value(p)}"

@@ -26,7 +26,7 @@ FORM = Form(
         'label: "same" if the twin keeps the facts, "unsure" if you cannot tell, and "changed" if any fact, '
         "number, recommendation or degree of certainty was added, lost or altered.",
         "Wording, order, tone, length and the surface itself do not count as changes.",
-        "Work from the top, and do not skip the hard rows. You may stop early. Leave the other columns alone.",
+        "Work from the top, and do not skip the hard rows. You may stop early. Edit no other column.",
     ),
     choices={"label": (SAME, CHANGED, UNSURE)},
     shown={"surface": 16, "level": 14, "base": 80, "twin": 80},

@@ -6,12 +6,14 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from samefacts import fixing
 from samefacts.asking.evidence import Evidence
 from samefacts.engine.engine import BudgetSpent
 from samefacts.engine.store import Store
 from samefacts.errors import StoreError
 from samefacts.report.files import REPORT_FILES, render_files
 from samefacts.results.bundle import Manifest
+from samefacts.results.fix import FIX_NOTE
 from samefacts.results.run import Calls, Results
 from samefacts.results.verification import Verification
 from samefacts.sharing.bundle import MANIFEST, MANIFEST_NOTE, asking_for
@@ -24,6 +26,7 @@ from samefacts.workflows.analysing import analyse
 from samefacts.workflows.gathering import STOP_NOTE, _wait_for
 from samefacts.workflows.methods import ask_all
 
+_FIX_LIMITS = "fix.limits"
 _RESULTS = "results.json"
 _NOT_SIGNED = "Providers do not sign replies, so only a fresh run shows that a model gives these."
 
@@ -91,9 +94,17 @@ class _Verifier:
         finished = evidence.note(STOP_NOTE) is False
         session = Checking(evidence, finished=finished, bundle=manifest is not None, batch=batch)
         with suppress(BudgetSpent):
-            _wait_for(ask_bundle(session, manifest) if manifest else ask_all(session))
+            _wait_for(self._ask(session))
         session.finish()
         return session
+
+    async def _ask(self, session: Checking) -> None:
+        if self._manifest:
+            await ask_bundle(session, self._manifest)
+            return
+        await ask_all(session)
+        if self._evidence.note(FIX_NOTE) and (limits := self._evidence.note(_FIX_LIMITS)):
+            await fixing.ask(session, budget=limits["budget"], cases=limits["cases"])
 
     def _check_files(self, results: Results) -> None:
         results = self._check_results(results)
