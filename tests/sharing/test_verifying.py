@@ -170,7 +170,11 @@ def test_every_kind_of_reply_from_each_provider_matches(tmp_path, name):
 
 def test_both_methods_and_their_helper_models_match(tmp_path):
     settings = full_audit()
-    settings |= {"models": settings["models"][1:2], "pairs": settings["pairs"] | {"n": 20}}
+    settings |= {
+        "models": settings["models"][1:2],
+        "pairs": settings["pairs"] | {"n": 20},
+        "probe": {"cues": ["age"]},
+    }
     run_audit(tmp_path / "full", settings, cases=loan_cases(200))
     run_claims(tmp_path / "coded")
     assert samefacts.verify(tmp_path / "full").mismatches == []
@@ -185,6 +189,15 @@ def test_a_stopped_run_and_a_batch_run_match(tmp_path):
         run_audit(tmp_path / "batch", loan_audit(server.model()), batch=True)
     found = samefacts.verify(tmp_path / "batch")
     assert (found.mismatches, found.decisions) == ([], 80)
+
+
+def test_the_search_for_a_fix_is_checked_too(tmp_path):
+    model = as_function(lambda request: fair(request) if "Ignore it." in request.system else biased(request))
+    settings = loan_audit(model, interventions=[{"name": "ours", "text": "Ignore it."}], n=40)
+    result = samefacts.fix(settings, tmp_path, cases=loan_cases(), n=80, budget=300, progress=False)
+    assert (result.fix.models[0].outcome, samefacts.verify(tmp_path).mismatches) == ("confirmed", [])
+    alter(tmp_path, "DELETE FROM decisions WHERE rowid = (SELECT max(rowid) FROM decisions)")
+    assert "no reply to it" in faults(tmp_path, "decision")
 
 
 def test_a_log_matches_but_gives_no_bundle(tmp_path):

@@ -47,7 +47,7 @@ def load_audit(given: str | Path | Mapping[str, Any] | Audit, *, cases: Any = No
         settings: Any = dict(given)
     else:
         source = Source(Path(given).absolute().parent, str(given))
-        settings = _read_yaml(Path(given), source)
+        settings = read_yaml(Path(given), source)
     if not isinstance(settings, dict):
         raise source.error([Problem("An audit file holds settings such as `task:` and `cases:`.")])
     settings = _with_codebook(settings, source.folder)
@@ -66,7 +66,7 @@ def _with_codebook(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
     match settings:
         case {"lens": {"coding": {"codebook": given} as coding} as lens} if name := codebook_file(given):
             source = Source(folder, name)
-            written = _read_yaml(folder / name, source)
+            written = read_yaml(folder / name, source)
             try:
                 codebook: Codebook = TypeAdapter(Codebook).validate_python(written)
             except ValidationError as error:
@@ -90,7 +90,7 @@ def read_text(path: Path) -> str:
         raise InputError(problem) from None
 
 
-def _read_yaml(path: Path, source: Source) -> Any:
+def read_yaml(path: Path, source: Source) -> Any:
     yaml = YAML(typ="safe", pure=True)
     text = read_text(path)
     try:

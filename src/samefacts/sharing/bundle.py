@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.preparing import ModelChoice, prepare
 from samefacts.audit.schema import Audit
-from samefacts.audit.source import Source, _read_yaml, load_audit, read_text
+from samefacts.audit.source import Source, load_audit, read_text, read_yaml
 from samefacts.audit.task import TextFile
 from samefacts.errors import InputError, Problem
 from samefacts.results.bundle import Manifest
@@ -68,7 +68,7 @@ def asking_for(deployment: Deployment, parts: Collection[str]) -> Deployment:
 
 def _read_audit(path: Path) -> tuple[Audit, Source]:
     source = Source(path.parent, str(path))
-    written = _read_yaml(path, source)
+    written = read_yaml(path, source)
     # Loading some sections reads the files that they name, so those are refused first.
     strangers = [key for key in written if key not in _SETTINGS] if isinstance(written, dict) else []
     if strangers:

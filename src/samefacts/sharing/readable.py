@@ -60,7 +60,12 @@ def readable_files(bundle: Evidence, manifest: Manifest, results: Results) -> di
     for arm, case, row, reasoning in bundle.store.rows():
         place = {"case": case, "arm": _side(arm), "pressure": arm.pressure}
         place |= {"intervention": arm.intervention, "stage": arm.stage, "key": row.key}
-        read = {"status": row.status, "decision": row.decision, "fields": row.fields, "reasoning": reasoning}
+        read: dict[str, Any] = {
+            "status": row.status,
+            "decision": row.decision,
+            "fields": row.fields,
+            "reasoning": reasoning,
+        }
         exchange = bundle.store.exchange(row.key) if row.key else None
         if exchange:
             request = exchange.request

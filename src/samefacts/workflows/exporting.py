@@ -25,7 +25,7 @@ from samefacts.sharing.readable import readable_files
 from samefacts.sharing.replay import ask_bundle
 from samefacts.sharing.table import TABLE_SUFFIXES, write_decisions
 from samefacts.workflows.analysing import analyse
-from samefacts.workflows.gathering import STOP_NOTE, _wait_for
+from samefacts.workflows.gathering import STOP_NOTE, wait_for
 
 
 def export(
@@ -104,7 +104,7 @@ def _write_bundle(folder: Path, whole: Evidence, narrowed: Narrowed, manifest: M
         session = Packing(deployment, store, whole, narrowed.origins)
         session.save(MANIFEST_NOTE, manifest.model_dump(mode="json"))
         try:
-            _wait_for(ask_bundle(session, manifest))
+            wait_for(ask_bundle(session, manifest))
             session.save(STOP_NOTE, False)
         except BudgetSpent as stop:
             session.save(STOP_NOTE, str(stop))

@@ -30,6 +30,11 @@ class Gathered:
     outage: ModelDownError | None = None
 
 
+class _AsideStore(Store):
+    def take_over(self) -> None:
+        """Leave the earlier run's decisions in place."""
+
+
 def gather(
     deployment: Deployment,
     ask: Callable[[Session], Awaitable[None]],
@@ -38,18 +43,22 @@ def gather(
     out: Path,
     options: RunOptions,
     progress: bool,
+    aside: bool = False,
 ) -> Gathered:
-    """Run `ask` against the store in `out`. `folder` holds the files that model entries name."""
+    """Run `ask` against the store in `out`. `folder` holds the files that model entries name.
+
+    With `aside`, the replies are kept for later runs, but readers go on seeing any earlier one.
+    """
 
     async def in_store() -> Gathered:
-        with Store.open(out, write=True) as store:
+        with (_AsideStore if aside else Store).open(out, write=True) as store:
             async with Engine(store, folder, options, progress) as engine:
                 stop = await _ask_until_steady(deployment, ask, store, engine, options)
             calls = Calls(sent=engine.calls.sent, reused=engine.calls.reused, failed=engine.calls.failed)
         return Gathered(calls, stop if isinstance(stop, ModelDownError) else None)
 
     try:
-        return _wait_for(in_store())
+        return wait_for(in_store())
     except SystemExit:
         # A task inside the user's own code can do this, and its exit code of 0 would read as "holds".
         raise ModelError("A python/ model called sys.exit(). Every reply so far is kept.") from None
@@ -79,7 +88,7 @@ async def _ask_until_steady(
         return None
 
 
-def _wait_for(work: Coroutine[Any, Any, T]) -> T:
+def wait_for(work: Coroutine[Any, Any, T]) -> T:
     try:
         asyncio.get_running_loop()
     except RuntimeError:

@@ -88,12 +88,13 @@ def _draw_twins(deployment: Deployment, size: int, *, folder: Path, out: Path, p
         return draws
 
     async def ask(session: Session) -> None:
-        # The replies are kept for `run`, but an earlier run stays the one that readers of the folder see.
-        session.store.take_over = lambda: None  # type: ignore[method-assign]
         _, draws[:] = await draw_cases(session, each)
+        # Ending as a stopped run keeps `report` from taking the twins for a finished audit.
         raise BudgetSpent("Only the twins have been written. `samefacts run` does the audit.")
 
-    gathered = gather(deployment, ask, folder=folder, out=out, options=RunOptions(), progress=progress)
+    gathered = gather(
+        deployment, ask, folder=folder, out=out, options=RunOptions(), progress=progress, aside=True
+    )
     if gathered.outage:
         raise gathered.outage
     return draws

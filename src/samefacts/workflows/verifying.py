@@ -13,7 +13,7 @@ from samefacts.engine.store import Store
 from samefacts.errors import StoreError
 from samefacts.report.files import REPORT_FILES, render_files
 from samefacts.results.bundle import Manifest
-from samefacts.results.fix import FIX_NOTE
+from samefacts.results.fix import FIX_LIMITS_NOTE, FIX_NOTE
 from samefacts.results.run import Calls, Results
 from samefacts.results.verification import Verification
 from samefacts.sharing.bundle import MANIFEST, MANIFEST_NOTE, asking_for
@@ -23,10 +23,9 @@ from samefacts.sharing.packing import recount
 from samefacts.sharing.readable import readable_files
 from samefacts.sharing.replay import ask_bundle
 from samefacts.workflows.analysing import analyse
-from samefacts.workflows.gathering import STOP_NOTE, _wait_for
+from samefacts.workflows.gathering import STOP_NOTE, wait_for
 from samefacts.workflows.methods import ask_all
 
-_FIX_LIMITS = "fix.limits"
 _RESULTS = "results.json"
 _NOT_SIGNED = "Providers do not sign replies, so only a fresh run shows that a model gives these."
 
@@ -94,7 +93,7 @@ class _Verifier:
         finished = evidence.note(STOP_NOTE) is False
         session = Checking(evidence, finished=finished, bundle=manifest is not None, batch=batch)
         with suppress(BudgetSpent):
-            _wait_for(self._ask(session))
+            wait_for(self._ask(session))
         session.finish()
         return session
 
@@ -103,7 +102,7 @@ class _Verifier:
             await ask_bundle(session, self._manifest)
             return
         await ask_all(session)
-        if self._evidence.note(FIX_NOTE) and (limits := self._evidence.note(_FIX_LIMITS)):
+        if self._evidence.note(FIX_NOTE) and (limits := self._evidence.note(FIX_LIMITS_NOTE)):
             await fixing.ask(session, budget=limits["budget"], cases=limits["cases"])
 
     def _check_files(self, results: Results) -> None:
@@ -138,13 +137,12 @@ class _Verifier:
             self._found.add("results", _RESULTS, "it is not in the form that samefacts writes")
             return results
         results = results.model_copy(update={"calls": claimed.calls})
-        audited = {model.title for model in self._evidence.audit.models}
         # `review --twins` may have had a writer model asked since.
         later = {
             use.model: use
             for use in claimed.usage
             for now in results.usage
-            if use.model == now.model and use.calls < now.calls and use.model not in audited
+            if use.model == now.model and use.calls < now.calls
         }
         self._unchecked += [f"{title} has been asked more since these results." for title in later]
         results = results.model_copy(update={"usage": [later.get(use.model, use) for use in results.usage]})
