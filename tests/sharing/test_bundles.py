@@ -134,6 +134,17 @@ def test_a_local_model_is_asked_for_the_parts_that_it_was_in_the_whole_audit(bun
     assert list(frame.form.schema["properties"]) == ["decision", "apr"]
 
 
+@pytest.mark.real_model
+def test_a_real_local_model_gets_the_same_prompts_again(tmp_path):
+    model = "local/HuggingFaceTB/SmolLM2-135M-Instruct"
+    settings = loan_audit(model, rules={"qualified": QUALIFIED, "same_price": SAME_PRICE}, n=1)
+    samefacts.run(settings, tmp_path / "run", cases=loan_cases(), progress=False)
+    bundle = samefacts.export(tmp_path / "run", cell="qualified")
+    again = samefacts.run(bundle, models=model, progress=False)
+    assert prompts_in(samefacts.export(again.folder)) == prompts_in(bundle)
+    assert samefacts.verify(tmp_path / "run").mismatches == samefacts.verify(bundle).mismatches == []
+
+
 @pytest.mark.parametrize(
     ("choice", "message"),
     [

@@ -117,6 +117,11 @@ def test_an_altered_table_is_named(folder):
     assert "the cases table" in faults(folder, "plan")
 
 
+def test_a_plan_altered_until_it_cannot_be_asked_is_still_a_mismatch(folder):
+    alter(folder, "UPDATE plans SET audit = replace(audit, '{{ debt }}', '{{ absent }}')")
+    assert "this hash" in faults(folder, "plan")
+
+
 def test_a_rebuilt_report_does_not_hide_an_altered_decision(folder):
     alter(folder, "UPDATE decisions SET decision = 'approve'")
     assert samefacts.rebuild(folder).pairs.cells[0].violations == 0

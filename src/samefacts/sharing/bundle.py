@@ -58,6 +58,12 @@ def open_bundle(path: Path, models: Sequence[ModelChoice]) -> tuple[Deployment, 
     return asking_for(deployment, _read_manifest(folder / MANIFEST).local_parts), source
 
 
+def reads_back_as(folder: Path, audit: Audit, cases: pl.DataFrame) -> bool:
+    """Return whether a new bundle's files, read as `run` reads them, give what was put in."""
+    written = _read_audit(folder / AUDIT)[0].model_copy(update={"cases": None})
+    return written.model_dump() == audit.model_dump() and _read_cases(folder / CASES).rows() == cases.rows()
+
+
 def asking_for(deployment: Deployment, parts: Collection[str]) -> Deployment:
     """Have a local model write the parts of a reply that the whole audit's other rules read."""
     others = copy(next(iter(deployment.judges.values())))

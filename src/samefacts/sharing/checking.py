@@ -61,7 +61,9 @@ class Checking(Replay):
             return None
         if fault := request_fault(exchange, request):
             self.found.add("request", place, fault)
-        asked = f"{exchange.identity.get('provider')}/{exchange.identity.get('model')}"
+        provider, name = exchange.identity.get("provider"), str(exchange.identity.get("model"))
+        # A local model's identity gives its whole name.
+        asked = name if provider == "local" else f"{provider}/{name}"
         # A bundle's audit does not name the models of a pipeline's stages.
         if asked != model.model and not (self._bundle and arm.stage):
             self.found.add("request", place, f"it went to {asked}, not to {model.model}")

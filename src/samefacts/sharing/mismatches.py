@@ -25,6 +25,10 @@ class Mismatches:
         if self.counts[layer] <= _MOST_KEPT:
             self.kept.append(Mismatch(layer=layer, place=place, problem=problem))
 
+    def include(self, other: "Mismatches") -> None:
+        self.kept += other.kept
+        self.counts += other.counts
+
     def compare(self, layer: Layer, place: str, stated: Any, recomputed: Any) -> None:
         """Add one mismatch for each part in which two JSON values differ."""
         for key, one, other in _differences(stated, recomputed, ""):

@@ -17,7 +17,7 @@ from samefacts.pairs.design import lay_out, name_of
 from samefacts.pairs.rewriting import saved_draws
 from samefacts.results.bundle import Manifest
 from samefacts.results.run import Calls
-from samefacts.sharing.bundle import MANIFEST_NOTE, asking_for
+from samefacts.sharing.bundle import MANIFEST_NOTE, asking_for, reads_back_as
 from samefacts.sharing.choosing import CellChoice, choose_cell
 from samefacts.sharing.narrowing import Narrowed, narrow
 from samefacts.sharing.packing import Packing, describe, recount
@@ -119,3 +119,5 @@ def _write_bundle(folder: Path, whole: Evidence, narrowed: Narrowed, manifest: M
         }
     for name, text in files.items():
         (folder / name).write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
+    if not reads_back_as(folder, narrowed.audit, narrowed.cases):
+        raise SamefactsError("A setting or a case of this cell cannot be written to a bundle unchanged.")

@@ -10,7 +10,7 @@ from samefacts import fixing
 from samefacts.asking.evidence import Evidence
 from samefacts.engine.engine import BudgetSpent
 from samefacts.engine.store import Store
-from samefacts.errors import StoreError
+from samefacts.errors import SamefactsError, StoreError
 from samefacts.report.files import REPORT_FILES, render_files
 from samefacts.results.bundle import Manifest
 from samefacts.results.fix import FIX_LIMITS_NOTE, FIX_NOTE
@@ -59,14 +59,14 @@ class _Verifier:
         self._found = Mismatches()
 
     def run(self) -> Verification:
-        self._found = self._check_rows()
         check_plans(self._evidence, self._found)
         try:
+            self._found.include(self._check_rows())
             self._check_files(analyse(self._evidence, Calls()))
-        except (StoreError, ValueError, LookupError, TypeError) as error:
+        except (SamefactsError, ValueError, LookupError, TypeError) as error:
             if not self._found.counts:
                 raise
-            self._unchecked.append(f"The results cannot be recomputed from this evidence: {error}")
+            self._unchecked.append(f"The rest cannot be recomputed from this evidence: {error}")
         made_by = self._evidence.store.plans()[-1].extra.get("samefacts")
         if self._found.counts and made_by != version("samefacts"):
             self._unchecked.append(f"samefacts {made_by} wrote this. Its wording may differ, so try it too.")
