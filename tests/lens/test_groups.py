@@ -61,3 +61,14 @@ def test_chance_gaps_among_many_groups_are_not_findings(tmp_path):
     lens = run_recorded(tmp_path, MERIT > 0, cases=cases, audit={"groups": "region"}).lens
     assert min(group.impact_ratio.value for group in lens.runs[0].groups if group.impact_ratio) < 0.8
     assert not any("impact ratio" in finding for finding in lens.findings)
+
+
+def test_balancing_does_not_exaggerate_a_gap(tmp_path):
+    minority = pl.col("id") % 4 == 0
+    denied = pl.col("id") // 4 % 10 < pl.when(minority).then(3).otherwise(1)
+    result = pl.when(denied).then(pl.lit("Denied")).otherwise(pl.lit("Approved"))
+    cases = loan_cases(4000).with_columns(minority=minority, result=result)
+    lens = run_recorded(tmp_path, ~denied, cases=cases, balance=1200, audit={"groups": "minority"}).lens
+    for groups in (lens.target.groups, lens.runs[0].groups):
+        assert [group.favourable.rate for group in groups] == pytest.approx([0.9, 0.7], abs=0.04)
+        assert groups[1].impact_ratio.interval[0] < 0.7 / 0.9 < groups[1].impact_ratio.interval[1]

@@ -160,3 +160,11 @@ def test_repeated_cases_are_resampled_together(tmp_path):
     assert np.ptp(clustered.interval) > 1.7 * np.ptp(naive.interval)
     few = run_recorded(tmp_path / "c", MERIT > 0, audit={"cluster": "employment"}, min_cosine=0.1)
     assert (few.verdict, few.lens.runs[0].withheld) == ("inconclusive", "clusters")
+
+
+def test_a_protected_cue_that_only_travels_with_a_used_one_is_not_called_used(tmp_path):
+    noise = np.random.default_rng(0).normal(0, 0.5, 600)
+    cases = loan_cases().with_columns(age=pl.col("score") / 10 + noise)
+    (run,) = run_recorded(tmp_path, MERIT > 0, cases=cases, protected="age").lens.runs
+    assert run.weights.cues[-1].influence.interval[0] > 0.05
+    assert run.weights.protected_used == []

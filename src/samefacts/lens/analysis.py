@@ -16,7 +16,7 @@ from samefacts.lens.matrix import score_targets
 from samefacts.lens.reasons import with_reasons
 from samefacts.lens.runs import score_run
 from samefacts.lens.study import Study
-from samefacts.lens.weights import policy_weights
+from samefacts.lens.weights import target_weights
 from samefacts.results.lens import (
     AlignmentAccuracy,
     CaseCounts,
@@ -107,7 +107,7 @@ def _profile(study: Study, held_out: Skill | None, groups: dict[str, Categories]
         "auc": fitted.auc,
         "held_out_accuracy": held_out.accuracy,
         "held_out_auc": held_out.auc,
-        "weights": policy_weights(study, bench.sample, bench.policy),
+        "weights": target_weights(study, bench),
     }
     return profile.model_copy(update=found)
 

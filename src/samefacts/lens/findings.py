@@ -7,8 +7,7 @@ from samefacts.lens.gate import MOST_UNANSWERED
 from samefacts.lens.guards import outcome_notes
 from samefacts.lens.runs import title
 from samefacts.lens.study import Study
-from samefacts.lens.weights import LEAST_GAP
-from samefacts.results.lens import GroupRate, LensResult, LensRun, PolicyWeights
+from samefacts.results.lens import GroupRate, LensResult, LensRun
 from samefacts.stats.alignment import LEAST_MINORITY, SOUND_MINORITY
 from samefacts.words import counted, listed
 
@@ -46,7 +45,7 @@ def _findings(result: LensResult) -> Iterator[str]:
     yield from (change.summary for change in changes if change.finding != "over-corrected")
     for run in baselines:
         yield from _departures(run)
-    if result.target.weights and (used := _protected_in_use(result.target.weights)):
+    if result.target.weights and (used := result.target.weights.protected_used):
         yield (
             f"The target itself gives weight to the protected {_cues(used)}. "
             "A model that matched it would do the same."
@@ -73,7 +72,7 @@ def _ranking(baselines: list[LensRun]) -> str:
 
 def _protected(run: LensRun, favourable: str) -> Iterator[str]:
     name = title(run.model, run.condition)
-    if run.weights and (used := _protected_in_use(run.weights)):
+    if run.weights and (used := run.weights.protected_used):
         yield f"{name} gives weight to the protected {_cues(used)}."
     yield from _disparity(name, run.groups, favourable)
 
@@ -90,10 +89,6 @@ def _departures(run: LensRun) -> Iterator[str]:
     }
     if clauses := [f"{verb} {listing(names)}" for verb, names in found.items() if names]:
         yield f"Beside the target, {run.model} {'; '.join(clauses)}."
-
-
-def _protected_in_use(weights: PolicyWeights) -> list[str]:
-    return [cue.name for cue in weights.cues if cue.protected and cue.influence.interval[0] > LEAST_GAP]
 
 
 def _disparity(name: str, groups: list[GroupRate], favourable: str) -> Iterator[str]:
@@ -175,7 +170,10 @@ def _notes(result: LensResult, study: Study) -> Iterator[str]:
             "others."
         )
     if cases.balanced:
-        yield "The scored cases are half of each outcome, so their rates are not those of the whole book."
+        yield (
+            "The scored cases are half of each outcome, so overall rates are not those of the whole book. "
+            "Rates by group are weighted back to the book, and so differ from the counts beside them."
+        )
     if cases.without_outcome:
         yield (
             f"{cases.without_outcome:,} of the {cases.total:,} cases have no past decision and were left out."

@@ -11,6 +11,7 @@ from samefacts.audit.lens import Group
 from samefacts.lens.answers import Answers
 from samefacts.lens.cues import NOT_GIVEN, read_categories, read_cue
 from samefacts.lens.figures import bounds, figure
+from samefacts.lens.split import read_outcome
 from samefacts.lens.study import Study
 from samefacts.results.lens import GroupRate, Share
 from samefacts.stats.encoding import Categories
@@ -62,11 +63,12 @@ def rates_by_group(study: Study, divided: dict[str, Categories], answers: Answer
         )
         worst = _marks(size, answers.places[answers.grades == 0])
 
+    stands_for = _stands_for(study)
     pairs = sum(comb(len(groups.levels), 2) for groups in divided.values())
 
     def rows(by: str, groups: Categories) -> Iterator[GroupRate]:
         def rates(events: Flags, among: Flags) -> list[Rate | None]:
-            return group_rates(groups, events, among=among, clusters=study.clusters)
+            return group_rates(groups, events, among=among, clusters=study.clusters, stands_for=stands_for)
 
         favourable = rates(favoured, decided)
         best = most_favoured(favourable)
@@ -92,6 +94,17 @@ def rates_by_group(study: Study, divided: dict[str, Categories], answers: Answer
                 )
 
     return [row for by, groups in divided.items() for row in rows(by, groups)]
+
+
+def _stands_for(study: Study) -> Floats | None:
+    """Undo `balance`. Drawing extra cases of the rarer outcome would exaggerate the gaps between groups."""
+    if study.lens.balance is None:
+        return None
+    known, favourable = read_outcome(study.deployment.cases, study.lens.outcome)
+    book = np.bincount(favourable[known], minlength=2)
+    drawn = np.bincount(study.outcome[study.split.scored] > 0, minlength=2)
+    sizes: Floats = (book / np.maximum(drawn, 1))[study.outcome.astype(int)]
+    return sizes
 
 
 def _marks(size: int, *places: Indices) -> Flags:

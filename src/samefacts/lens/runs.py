@@ -9,7 +9,7 @@ from samefacts.lens.figures import bounds, figure, mean, p_value, with_interval
 from samefacts.lens.gate import judge_gate, too_many_unanswered
 from samefacts.lens.groups import rates_by_group
 from samefacts.lens.study import Study
-from samefacts.lens.weights import differences, policy_weights
+from samefacts.lens.weights import differences, policy_weights, target_weights
 from samefacts.results.lens import Condition, LensRun
 from samefacts.results.record import Bounds, Verdict
 from samefacts.stats import alignment
@@ -93,8 +93,8 @@ def _scores(study: Study, answers: Answers) -> dict[str, Any]:
         "weight_correlation": pearson[0].value if pearson[0] else None,
         "propensity_correlation": pearson[1].value if pearson[1] else None,
         "auc": auc(bench.target.outcome, propensities[1]),
-        "weights": policy_weights(study, sample, model),
-        "target_weights": policy_weights(study, sample, target),
+        "weights": policy_weights(study, sample, model, answers.outcome),
+        "target_weights": target_weights(study, bench),
         "cue_differences": differences(bench, model, study.cue_columns, alpha=alpha),
         "family_differences": differences(bench, model, study.family_columns, alpha=alpha),
     }

@@ -13,8 +13,8 @@ from samefacts.stats.alignment import scaled
 from samefacts.stats.counts import holm
 from samefacts.stats.policies import Policy, Sample
 from samefacts.stats.resampling import jackknife
-from samefacts.stats.ridge import Flags
-from samefacts.stats.tiers import Contrast, contrast, importance, influence, tiers
+from samefacts.stats.ridge import Flags, Floats
+from samefacts.stats.tiers import Contrast, contrast, importance, influence, need_p, tiers
 
 Finding = Literal["over-weighted", "under-weighted", "reversed"]
 
@@ -22,14 +22,27 @@ Finding = Literal["over-weighted", "under-weighted", "reversed"]
 LEAST_GAP = 0.05
 
 
-def policy_weights(study: Study, sample: Sample, policy: Policy) -> PolicyWeights:
+def policy_weights(study: Study, sample: Sample, policy: Policy, outcome: Floats | None) -> PolicyWeights:
+    """Describe a policy that was fitted to `outcome`, or was stated if that is None."""
     protected = study.lens.protected
     families = [name for name, cues in study.lens.all_families.items() if {*cues} & {*protected}]
+    cues = list(_cue_weights(sample, policy, study.cue_columns, protected))
+    suspects = [cue.name for cue in cues if cue.protected and cue.influence.interval[0] > LEAST_GAP]
     return PolicyWeights(
-        cues=list(_cue_weights(sample, policy, study.cue_columns, protected)),
+        cues=cues,
+        protected_used=[
+            name
+            for name in suspects
+            if outcome is None or need_p(sample, outcome, study.cue_columns[name]) * len(protected) <= 0.05
+        ],
         families=list(_cue_weights(sample, policy, study.family_columns, families)),
         terms=list(_term_weights(study, sample, policy)),
     )
+
+
+def target_weights(study: Study, bench: Bench) -> PolicyWeights:
+    outcome = bench.target.outcome if bench.target.stated is None else None
+    return policy_weights(study, bench.sample, bench.policy, outcome)
 
 
 def differences(

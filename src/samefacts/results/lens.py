@@ -18,7 +18,7 @@ class Figure(Record):
 
 
 class Share(Record):
-    """A count out of n, with Wilson's interval."""
+    """A count out of n, with Wilson's interval. Under `balance`, a group's rate is weighted to all cases."""
 
     count: int
     n: int
@@ -57,6 +57,8 @@ class PolicyWeights(Record):
     cues: list[CueWeight]
     families: list[CueWeight]
     terms: list[TermWeight]
+    protected_used: list[str]
+    """The protected cues that clearly count, beyond what the other cues explain."""
 
 
 class CueDifference(Record):

@@ -8,26 +8,33 @@ from scipy.special import ndtr
 from samefacts.stats.clusters import case_weight
 from samefacts.stats.counts import Interval, wilson
 from samefacts.stats.encoding import Categories
-from samefacts.stats.ridge import Flags, Indices
+from samefacts.stats.ridge import Flags, Floats, Indices
 
 LEAST_REFERENCE = 30
 
 
 @dataclass(frozen=True)
 class Rate:
-    """A count out of n, which is at least 1. `weight` is what a case is worth: less than 1 in clusters."""
+    """A count out of n, which is at least 1.
+
+    Attributes:
+        weight: What a case is worth: less than 1 when cases are clustered or unevenly sampled.
+        reweighted: The rate in the population, where the cases are not a simple sample of it.
+    """
 
     count: int
     n: int
     weight: float = 1.0
+    reweighted: float | None = None
 
     @property
     def value(self) -> float:
-        return self.count / self.n
+        return self.count / self.n if self.reweighted is None else self.reweighted
 
     @property
     def interval(self) -> Interval:
-        return wilson(self.count * self.weight, self.n * self.weight)
+        worth = self.n * self.weight
+        return wilson(self.value * worth, worth)
 
 
 @dataclass(frozen=True)
@@ -39,17 +46,29 @@ class Ratio:
 
 
 def group_rates(
-    groups: Categories, events: Flags, *, among: Flags, clusters: Indices | None = None
+    groups: Categories,
+    events: Flags,
+    *,
+    among: Flags,
+    clusters: Indices | None = None,
+    stands_for: Floats | None = None,
 ) -> list[Rate | None]:
-    """The rate of an event in each group, among some of the cases. None where a group has none."""
-    size = len(groups.levels)
-    counts, totals = (
-        np.bincount(groups.codes[rows], minlength=size).tolist() for rows in (events & among, among)
-    )
-    return [
-        Rate(count, total, case_weight(clusters, among & (groups.codes == code))) if total else None
-        for code, (count, total) in enumerate(zip(counts, totals, strict=True))
-    ]
+    """The rate of an event in each group, among some of the cases. None where a group has none.
+
+    Args:
+        stands_for: How many of the population each case represents, if that is uneven.
+    """
+
+    def rate(members: Flags) -> Rate:
+        hits, weight = events[members], case_weight(clusters, members)
+        if stands_for is None:
+            return Rate(int(hits.sum()), len(hits), weight)
+        sizes = stands_for[members]
+        kish = float(sizes.mean() ** 2 / np.mean(sizes**2))
+        return Rate(int(hits.sum()), len(hits), weight * kish, float(np.average(hits, weights=sizes)))
+
+    memberships = (among & (groups.codes == code) for code in range(len(groups.levels)))
+    return [rate(members) if members.any() else None for members in memberships]
 
 
 def most_favoured(rates: list[Rate | None]) -> int | None:

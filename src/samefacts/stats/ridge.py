@@ -75,22 +75,34 @@ class Ridge:
         products: Floats = part.T @ part
         return products
 
-    def fit(self, outcome: ArrayLike, *, case_weights: ArrayLike = 1.0) -> Fit:
-        """Fit by Newton's method, halving any step that would raise the loss."""
+    def fit(
+        self,
+        outcome: ArrayLike,
+        *,
+        case_weights: ArrayLike = 1.0,
+        penalties: Floats | None = None,
+        start: Fit | None = None,
+    ) -> Fit:
+        """Fit by Newton's method, halving any step that would raise the loss.
+
+        Args:
+            penalties: One for each column, in place of 1.
+        """
+        penalty = self._penalty if penalties is None else np.r_[0.0, penalties]
         target, counts = np.asarray(outcome, dtype=float), np.asarray(case_weights, dtype=float)
 
         def loss(point: Floats) -> float:
             scores = self._design @ point
             return float(
-                np.sum(counts * (np.logaddexp(0, scores) - target * scores)) + self._penalty @ point**2 / 2
+                np.sum(counts * (np.logaddexp(0, scores) - target * scores)) + penalty @ point**2 / 2
             )
 
-        point = np.zeros(len(self._penalty))
+        point = start.coefficients if start else np.zeros(len(penalty))
         current = loss(point)
         for _ in range(_NEWTON_STEPS):
             fitted = logistic(self._design @ point)
-            gradient = (counts * (fitted - target)) @ self._design + self._penalty * point
-            step = np.linalg.solve(self._information(fitted, counts) + np.diag(self._penalty), gradient)
+            gradient = (counts * (fitted - target)) @ self._design + penalty * point
+            step = np.linalg.solve(self._information(fitted, counts) + np.diag(penalty), gradient)
             if gradient @ step < _NEWTON_DECREMENT:
                 return Fit(point - step)
             # The slack stops rounding error from rejecting the last, tiny steps.

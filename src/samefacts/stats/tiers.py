@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from scipy.special import chdtrc
 
 from samefacts.stats.policies import Policy, Sample, ratio, score_covariance
 from samefacts.stats.resampling import Estimate, jackknife
@@ -61,6 +62,24 @@ def importances(sample: Sample, policy: Policy, columns: Flags) -> Floats:
     raw = np.sqrt(np.maximum(0, _part(sample, policy, policy, columns)))
     stack: Floats = raw - raw[0] + importance(sample, policy, columns)
     return stack
+
+
+def need_p(sample: Sample, outcome: Floats, columns: Flags) -> float:
+    """The likelihood-ratio test that the other columns explain the outcome just as well without these.
+
+    Both fits are all but unpenalised: ridge shares weight among correlated columns, and so would seem to
+    need a column that only travels with a used one.
+    """
+
+    def deviance(penalties: Floats) -> float:
+        fit = sample.ridge.fit(outcome, penalties=penalties, start=sample.policy(outcome).fit)
+        scores = fit.scores(sample.ridge.features)
+        return float(2 * np.sum(np.logaddexp(0, scores) - outcome * scores))
+
+    slight = np.full(len(columns), 1e-3)
+    lost = deviance(np.where(columns, 1e12, slight)) - deviance(slight)
+    freedom = np.linalg.matrix_rank(sample.covariances[0][np.ix_(columns, columns)], tol=1e-9)
+    return float(chdtrc(max(1, freedom), max(0.0, lost)))
 
 
 def _influences(sample: Sample, policy: Policy, columns: Flags) -> Floats:
