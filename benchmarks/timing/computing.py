@@ -1,0 +1,51 @@
+"""The targets that the other benchmarks measure: early stopping, the lens statistics and local models."""
+
+import re
+import sys
+from pathlib import Path
+
+import numpy as np
+from support import planted_pairs as planted
+
+from timing.processes import measure
+
+_AUDITS = 1000
+
+
+def stopping(bench, folder):
+    """Two of the truths in honesty.py, which tries many more."""
+    import honesty
+
+    rng, alarms, calls, clears = np.random.default_rng(bench.seed), [], [], []
+    for _ in range(_AUDITS):
+        verdicts, used = honesty.our_design(planted.grid(rng, honesty.MOST_PAIRS), sequential=True)
+        alarms.append("violation" in np.array(verdicts)[np.array(planted.GRID) == 0])
+        calls.append(sum(used) + max(used))
+        verdicts, _ = honesty.our_design(planted.grid(rng, honesty.MOST_PAIRS, [0.05] * 12), sequential=True)
+        clears.append(verdicts.count("holds") / len(verdicts))
+    bench.at_most("Calls to settle the twelve-cell grid", np.mean(calls), honesty.MOST_CALLS, "{:,.0f}")
+    bench.at_most("Its audits with any false alarm", np.mean(alarms), honesty.FALSE_ALARM, "{:.1%}")
+    bench.at_most("Cells at the tolerance that are cleared", np.mean(clears), honesty.FALSE_CLEAR, "{:.1%}")
+
+
+def lens_statistics(bench, folder):
+    import lens_accuracy
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1):  # idle threads spin, which would count as CPU time
+        seconds = dict(lens_accuracy.speed(np.random.default_rng(bench.seed)))
+    bench.table("Lens statistics by", "CPU seconds")
+    for name, taken in seconds.items():
+        bench.row(name, f"{taken:.2f}")
+    ours = seconds.pop("samefacts")
+    bench.at_least(
+        "Lens statistics over the faster scikit-learn loop", min(seconds.values()) / ours, 20, "{:.0f}×"
+    )
+
+
+def local_decisions(bench, folder):
+    script = Path(__file__).parents[1] / "local_model.py"
+    ran = measure(sys.executable, script, "--cases", 40, "--sample", 5, "--seed", bench.seed, codes=(0, 1))
+    print(f"\n{ran.output}", end="")
+    ratio = float(re.search(r"generate, 32 tokens.*?([\d.]+)×", ran.output)[1])
+    bench.at_least("Local decisions a second over a `generate` loop", ratio, 5, "{:.1f}×")
