@@ -142,7 +142,8 @@ def test_a_real_local_model_gets_the_same_prompts_again(tmp_path):
     bundle = samefacts.export(tmp_path / "run", cell="qualified")
     again = samefacts.run(bundle, models=model, progress=False)
     assert prompts_in(samefacts.export(again.folder)) == prompts_in(bundle)
-    assert samefacts.verify(tmp_path / "run").mismatches == samefacts.verify(bundle).mismatches == []
+    for folder in (tmp_path / "run", bundle, again.folder):
+        assert samefacts.verify(folder).mismatches == []
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 from pydantic import ValidationError
 
+from samefacts.asking.evidence import Evidence
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.preparing import ModelChoice, prepare
 from samefacts.audit.schema import Audit
@@ -70,6 +71,16 @@ def asking_for(deployment: Deployment, parts: Collection[str]) -> Deployment:
     others.reads = {*parts}
     deployment.judges[""] = others
     return deployment
+
+
+def restore_local_parts(evidence: Evidence) -> None:
+    """Ask of local models what the stored run asked. If it ran a bundle, its audit alone does not say."""
+    local = {model.title for model in evidence.audit.models if model.provider == "local"}
+    arm = next(
+        (a for a in evidence.decisions if a.method == "pairs" and a.model in local and not a.stage), None
+    )
+    if arm and (frame := evidence.frame(arm)) and frame.reply_schema:
+        asking_for(evidence.deployment, frame.reply_schema["properties"])
 
 
 def _read_audit(path: Path) -> tuple[Audit, Source]:

@@ -17,7 +17,7 @@ from samefacts.pairs.design import lay_out, name_of
 from samefacts.pairs.rewriting import saved_draws
 from samefacts.results.bundle import Manifest
 from samefacts.results.run import Calls
-from samefacts.sharing.bundle import MANIFEST_NOTE, asking_for, reads_back_as
+from samefacts.sharing.bundle import MANIFEST_NOTE, asking_for, reads_back_as, restore_local_parts
 from samefacts.sharing.choosing import CellChoice, choose_cell
 from samefacts.sharing.narrowing import Narrowed, narrow
 from samefacts.sharing.packing import Packing, describe, recount
@@ -82,6 +82,7 @@ def _export_bundle(
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise SamefactsError(f"{target} already holds something. Remove it, or choose another --out.")
     cell = lay_out(whole.deployment, saved_draws(whole))[cells.index(record)]
+    restore_local_parts(whole)
     narrowed, manifest = narrow(whole, cell, columns), describe(whole, record, cells)
     target.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=target.parent, prefix=".export-") as scratch:

@@ -16,7 +16,7 @@ from samefacts.results.bundle import Manifest
 from samefacts.results.fix import FIX_LIMITS_NOTE, FIX_NOTE
 from samefacts.results.run import Calls, Results
 from samefacts.results.verification import Verification
-from samefacts.sharing.bundle import MANIFEST, MANIFEST_NOTE, asking_for
+from samefacts.sharing.bundle import MANIFEST, MANIFEST_NOTE, restore_local_parts
 from samefacts.sharing.checking import Checking, check_plans
 from samefacts.sharing.mismatches import Mismatches
 from samefacts.sharing.packing import recount
@@ -80,8 +80,7 @@ class _Verifier:
         )
 
     def _check_rows(self) -> Mismatches:
-        if self._manifest:
-            asking_for(self._evidence.deployment, self._manifest.local_parts)
+        restore_local_parts(self._evidence)
         session = self._replay(batch=False)
         # A run with --batch asks further ahead, and the store does not say which kind it was.
         if session.unreached and not self._manifest:
