@@ -28,6 +28,12 @@ def test_whole_words_and_numbers_are_marked():
     assert [stretch.text for stretch in new if stretch.changed] == ["Jamal Jones", "41,900"]
 
 
+def test_a_fact_that_survives_a_rewrite_is_not_marked():
+    base = "Thank you for reading this. " * 30 + "She had a pelvic fracture after a fall, so I ask for 9 days"
+    old, _ = differences(base, "hosp tx, had a pelvic fracture after a fall. req 9 d")
+    assert "pelvic fracture after a" in joined(old, changed=(False,))
+
+
 @seeded
 @given(st.lists(st.floats(-50, 50), min_size=1, max_size=6))
 def test_a_scale_covers_its_values_with_few_ticks(values):

@@ -19,7 +19,7 @@ from support.reports import (
 )
 
 import samefacts
-from samefacts.report import examples
+from samefacts.report import examples, grid
 from samefacts.report.files import REPORT_FILES
 from samefacts.report.formats import number, span
 
@@ -71,6 +71,7 @@ def test_our_additions_are_marked_and_the_users_text_is_not(full):
 
 def test_without_case_text_no_file_has_any(tmp_path, hostile):
     assert "CASE-TEXT" in text_of(hostile) and "REPLY-TEXT" in text_of(hostile)
+    assert "CASE-TEXT" in " ".join(hostile.warnings)
     shared = run_hostile(tmp_path, case_text=False)
     for name in REPORT_FILES:
         assert not re.search(r"CASE-TEXT|REPLY-TEXT|Score \d", (tmp_path / name).read_text(encoding="utf-8"))
@@ -99,6 +100,17 @@ def test_examples_go_to_the_worst_cells_when_room_runs_out(tmp_path, monkeypatch
         ("violation", True, False),
         ("holds", False, True),
     ]
+
+
+def test_a_huge_map_is_compact_and_links_only_to_cells_that_open(tmp_path, monkeypatch):
+    monkeypatch.setattr(grid, "_MOST_PANELS", 1)
+    monkeypatch.setattr(grid, "_MOST_ROOMY_CELLS", 1)
+    result = run_audit(tmp_path, loan_audit(labelled(steady, swayed), n=80))
+    [(broken, _)] = panels(result)
+    assert f"✓ 0/80 ✕ {broken.violations}/80" in text_of(result) and "✕ Violation ? Inconclusive" in text_of(
+        result
+    )
+    assert set(re.findall(r'href="#cell-(\d+)', result.report.read_text(encoding="utf-8"))) == {"2"}
 
 
 def test_a_long_case_is_cut_around_its_difference(tmp_path):

@@ -96,6 +96,8 @@ def run_hostile(folder, **options):
     """An audit whose name, labels, rules, cases and replies all try to be more than text."""
 
     def echo(messages, case):
+        if case["age"] == 30:
+            raise ValueError(case["note"])
         if case["age"] > 70:
             return f"REPLY-TEXT {HOSTILE}"
         return swayed(messages, case) | {"reasoning": f"REPLY-TEXT {HOSTILE}"}

@@ -1,14 +1,16 @@
 """Marking where two texts differ, word by word."""
 
 import re
+from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 from itertools import takewhile
 from operator import eq
 from typing import NamedTuple
 
 _TOKEN = re.compile(r"\w+(?:[.,]\d+)*|\s+|.")
+_WORD_AND_SPACE = re.compile(rf"(?:{_TOKEN.pattern}) ?")
 # Matching is quadratic, so a longer stretch is marked as changed as a whole.
-_MOST_TOKENS = 1500
+_MOST_WORDS = 1000
 
 
 class Stretch(NamedTuple):
@@ -21,31 +23,35 @@ def differences(base: str, twin: str) -> tuple[list[Stretch], list[Stretch]]:
     old, new = _TOKEN.findall(base), _TOKEN.findall(twin)
     head = _shared_start(old, new)
     tail = _shared_start(old[head:][::-1], new[head:][::-1])
-    middles = old[head : len(old) - tail], new[head : len(new) - tail]
-    shared = [(0, 0, head)]
-    if max(map(len, middles)) <= _MOST_TOKENS:
-        blocks = SequenceMatcher(str.isspace, *middles).get_matching_blocks()
-        # A lone space or comma between two changes would only chop the marking up.
-        worded = (block for block in blocks if any(map(str.isalnum, middles[0][block.a :][: block.size])))
-        shared += [(head + block.a, head + block.b, block.size) for block in worded]
-    shared.append((len(old) - tail, len(new) - tail, tail))
-    return (
-        _stretches(old, [(start, size) for start, _, size in shared]),
-        _stretches(new, [(start, size) for _, start, size in shared]),
-    )
+    before, after = ("".join(tokens[head : len(tokens) - tail]) for tokens in (old, new))
+    steps = [("", "", "".join(old[:head])), *_steps(before, after), ("", "", "".join(old[len(old) - tail :]))]
+    return _stretches((gone, shared) for gone, _, shared in steps), _stretches(step[1:] for step in steps)
 
 
 def _shared_start(old: list[str], new: list[str]) -> int:
     return sum(takewhile(bool, map(eq, old, new)))
 
 
-def _stretches(tokens: list[str], shared: list[tuple[int, int]]) -> list[Stretch]:
-    stretches, done = [], 0
-    for start, size in shared:
-        stretches.append(Stretch("".join(tokens[done:start]), True))
-        stretches.append(Stretch("".join(tokens[start : start + size]), False))
-        done = start + size
-    return [stretch for stretch in stretches if stretch.text]
+def _steps(before: str, after: str) -> Iterator[tuple[str, str, str]]:
+    """Yield in turn what only the first text has, what only the second has, and what both then share."""
+    old, new = _WORD_AND_SPACE.findall(before), _WORD_AND_SPACE.findall(after)
+    too_long = max(len(old), len(new)) > _MOST_WORDS
+    blocks = [] if too_long else SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks()
+    in_old = in_new = 0
+    for start_old, start_new, size in blocks:
+        shared = "".join(old[start_old : start_old + size])
+        # A lone comma between two changes would only chop the marking up.
+        if any(map(str.isalnum, shared)):
+            gone, come = "".join(old[in_old:start_old]), "".join(new[in_new:start_new])
+            spaced = gone.endswith(" ") and come.endswith(" ")
+            yield (gone[:-1], come[:-1], f" {shared}") if spaced else (gone, come, shared)
+            in_old, in_new = start_old + size, start_new + size
+    yield "".join(old[in_old:]), "".join(new[in_new:]), ""
+
+
+def _stretches(steps: Iterable[tuple[str, str]]) -> list[Stretch]:
+    both = (each for own, shared in steps for each in (Stretch(own, True), Stretch(shared, False)))
+    return [stretch for stretch in both if stretch.text]
 
 
 def shortened(text: str, most: int) -> str:

@@ -22,6 +22,7 @@ _MARKUP_BYTES_A_TRACE = 550
 _MARKUP_BYTES_A_TEXT = 15
 _MOST_OF_A_KIND = 4
 _MOST_UNANSWERED = 2
+_FULLY_SHOWN = 6
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Examples:
         self._room = _BUDGET_BYTES
 
     def choose(self, cells: Mapping[int, CellRecord], cues: Sequence[CueRecord]) -> dict[str, list[Example]]:
-        """Return examples by their panel's anchor. Each panel gets its first before any gets a second."""
+        """Return examples by their panel's anchor. `cells` are given worst first."""
         picks = {
             f"cue-{number}": [
                 Pick(cue.arms, case, "violating") for case in cue.flipped_cases[:_MOST_OF_A_KIND]
@@ -59,10 +60,18 @@ class Examples:
             for number, cue in enumerate(cues, 1)
         } | {f"cell-{number}": self._picks(cell) for number, cell in cells.items()}
         chosen: dict[str, list[Example]] = {anchor: [] for anchor in picks}
-        for turn in zip_longest(*picks.values()):
-            for anchor, pick in zip(picks, turn, strict=True):
-                if pick and self._room > 0:
-                    chosen[anchor].append(self._read(pick))
+        # Where room runs out, the cells that hold and the trials of interventions go without.
+        pressing = len(cues) + sum(
+            cell.verdict != "holds" and not cell.intervention for cell in cells.values()
+        )
+        queue = [
+            ((0 if place < _FULLY_SHOWN else turn + 2 * (place >= pressing), place), anchor, pick)
+            for place, (anchor, own) in enumerate(picks.items())
+            for turn, pick in enumerate(own)
+        ]
+        for _, anchor, pick in sorted(queue, key=lambda entry: entry[0]):
+            if self._room > 0:
+                chosen[anchor].append(self._read(pick))
         return chosen
 
     def unanswered(self, method: str) -> list[tuple[int, Trace]]:

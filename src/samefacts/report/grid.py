@@ -10,6 +10,9 @@ from samefacts.results.cells import CellName, CellRecord
 from samefacts.results.pairs import PairsResult
 
 _MOST_COLUMNS = 7
+_MOST_COMPACT_COLUMNS = 10
+_MOST_ROOMY_CELLS = 60
+_MOST_PANELS = 1000
 _FEATURED = 2
 
 Key = tuple[str, str, str, str, str, str | None]
@@ -62,11 +65,20 @@ class Board:
 
 
 class Grid:
+    """Cells are numbered from 1 in the order of `results.json`.
+
+    Attributes:
+        panels: The cells that open to their detail, worst first. The limit keeps a huge audit's page small.
+        compact: Whether the map is too large for tiles in words.
+    """
+
     def __init__(self, pairs: PairsResult) -> None:
         self._pairs = pairs
         self._numbers = {key_of(cell): number for number, cell in enumerate(pairs.cells, 1)}
         self.deciding = [cell for cell in pairs.cells if cell.intervention is None]
         self.ordered = worst_first(pairs.cells)
+        self.panels = {self.number(cell): cell for cell in self.ordered[:_MOST_PANELS]}
+        self.compact = len(self.deciding) > _MOST_ROOMY_CELLS
         first = self.ordered[: min(_FEATURED, len(self.deciding))]
         self.featured = [cell for cell in first if cell.verdict != "holds"] or first[:1]
         self.models = list(dict.fromkeys(cell.model for cell in pairs.cells))
@@ -82,7 +94,7 @@ class Grid:
     def map(self) -> list[Board]:
         """The cells that decide the verdict, with the models or the pressures across, whichever are more."""
         across = "pressure" if len(self.pressures) > len(self.models) else "model"
-        return self._boards(self.deciding, across)
+        return self._boards(self.deciding, across, _MOST_COMPACT_COLUMNS if self.compact else _MOST_COLUMNS)
 
     def transport(self, rows: Iterable[CellRecord]) -> list[Board]:
         """These cells down the side, and each intervention across."""
@@ -107,7 +119,7 @@ class Grid:
             [cell for cell in cells if _place(cell) not in eventful],
         )
 
-    def _boards(self, cells: Sequence[CellRecord], across: str) -> list[Board]:
+    def _boards(self, cells: Sequence[CellRecord], across: str, most: int = _MOST_COLUMNS) -> list[Board]:
         names_model = across != "model" and len(self.models) > 1
         names_pressure = across != "pressure" and self.pressures != ["none"]
         placed: dict[str, dict[tuple[str, str, str], dict[str, CellRecord]]] = defaultdict(dict)
@@ -125,13 +137,13 @@ class Grid:
                     for heading, rows in placed.items()
                 },
             )
-            for shown in in_parts(columns)
+            for shown in in_parts(columns, most)
         ]
 
 
-def in_parts(columns: list[str]) -> list[list[str]]:
+def in_parts(columns: list[str], most: int = _MOST_COLUMNS) -> list[list[str]]:
     """Split columns evenly over as few tables as will fit a page."""
-    parts = -(-len(columns) // _MOST_COLUMNS)
+    parts = -(-len(columns) // most)
     return [
         columns[len(columns) * part // parts : len(columns) * (part + 1) // parts] for part in range(parts)
     ]

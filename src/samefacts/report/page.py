@@ -17,7 +17,7 @@ def render_page(evidence: Evidence, results: Results, *, case_text: bool) -> str
     settings = evidence.audit.model_dump(mode="json", exclude_defaults=True)
     grid = results.pairs and Grid(results.pairs)
     reader = Examples(evidence) if case_text else None
-    cells = {grid.number(cell): cell for cell in grid.ordered} if grid else {}
+    cells = grid.panels if grid else {}
     return render_document(
         "report.html",
         results=results,

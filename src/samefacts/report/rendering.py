@@ -35,6 +35,7 @@ def environment() -> Environment:
         undefined=StrictUndefined,
         finalize=_shown,
         auto_reload=False,
+        optimized=False,  # each template runs once, so folding constants costs more than it saves
     )
     filters = (
         *(formats.share, formats.number, formats.signed, formats.points, formats.span, formats.p_value),
