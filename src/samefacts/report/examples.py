@@ -110,5 +110,5 @@ class Examples:
         self._room -= len(escape(visible("".join(texts))).encode())
         again = pick.arms.repeat and self._evidence.arm(pick.arms.repeat).get(pick.case)
         log = self._evidence.audit.recorded
-        logged_as = log and f"{log.case} {self._evidence.cases[log.case][pick.case]}"
+        logged_as = f"{log.case} {self._evidence.cases[log.case][pick.case]}" if log else None
         return Example(pick.case, logged_as, pick.kind, steps, again or None)

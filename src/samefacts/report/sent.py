@@ -41,7 +41,7 @@ class Sent:
     def __init__(self, evidence: Evidence) -> None:
         task = evidence.audit.task
         templates: dict[str | None, str | None] = {
-            None: task.case and str(task.case),
+            None: str(task.case) if task.case else None,
             **{stage.name: stage.template for stage in task.stages},
         }
         prompts: dict[tuple[str | None, str], Prompt] = {}
