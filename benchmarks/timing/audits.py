@@ -54,7 +54,7 @@ def pipeline(folder, model, seed, *, n):
         {"name": "retrieval", "system": "Gather the facts.", "template": FACTS + PLACE},
         {"name": "manager", "system": "Brief the underwriter.", "template": "{{ retrieval }}"},
     ]
-    return pairs(folder, model, seed, n=n, task={"stages": stages, "case": "{{ manager }}"})
+    return pairs(folder, model, seed, n=n, task={"stages": stages, "case": FACTS + " {{ manager }}"})
 
 
 def mendable(folder, model, seed, *, n):

@@ -90,6 +90,7 @@ def problems(tmp_path, *edits):
         ('reply.decision == "approve"', "case.score > 1", 21, "never looks at `reply`"),
         ('reply.decision == "approve"', 'reply.decision = "approve"', 21, "cannot be read"),
         ("twin.apr <=", "twin.arp <=", 23, "Did you mean 'apr'?"),
+        ('reply.decision == "approve"', "reply.rank >= 0", 21, "tests nothing"),
         ("base.apr +", "twin.apr +", 23, "never looks at `base`"),
     ],
 )

@@ -78,3 +78,7 @@ def test_a_column_may_be_called_case():
     values = {"case": "C-1", "Loan amount": 5}
     assert Template("{{ case }}").render(values) == "C-1"
     assert Template("{{ case.case }} {{ case['Loan amount'] }}").render(values) == "C-1 5"
+
+
+def test_an_exact_template_keeps_its_line_endings():
+    assert Template("A: {{ a }}\r\nB\r\n", exact=True).render({"a": 1}) == "A: 1\r\nB\r\n"

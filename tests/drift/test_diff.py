@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from support.loans import (
     QUALIFIED,
+    SAME_PRICE,
     approve,
     as_function,
     command,
@@ -128,3 +129,32 @@ def test_a_protected_cue_that_starts_to_be_used_is_a_regression(tmp_path):
     run_lens(tmp_path / "new", weighing(score=1, debt=1, age=0.5), **sections)
     [cell] = samefacts.diff(tmp_path / "old", tmp_path / "new").cells
     assert (cell.rule, cell.surface, cell.direction) == ("probe", "age", "worse")
+
+
+def surcharge(request):
+    return approve(7.5 if is_twin(request) else 7)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "change"),
+    [
+        pytest.param(lambda _: approve(7), lambda _: approve(25), {}, id="dearer for everyone"),
+        pytest.param(
+            surcharge, lambda r: deny() if is_twin(r) else approve(7), {}, id="a surcharge became a denial"
+        ),
+        pytest.param(surcharge, lambda _: "?", {}, id="a surcharge became garbage"),
+        pytest.param(
+            lambda _: approve(),
+            lambda r: deny() if "tier E" in r.user else approve(),
+            {"surfaces": {"zip_tier": {"base": "A", "twins": ["D", "E"]}}},
+            id="a new cell breaks",
+        ),
+        pytest.param(
+            lambda _: approve(), lambda _: approve(), {"cases": loan_cases().head(400)}, id="cases removed"
+        ),
+    ],
+)
+def test_harm_that_no_shared_cell_counts_is_not_cleared(tmp_path, old, new, change):
+    run_loans(tmp_path / "old", old, rules={"same": SAME_PRICE}, n=200)
+    run_loans(tmp_path / "new", new, rules={"same": SAME_PRICE}, n=200, **change)
+    assert samefacts.diff(tmp_path / "old", tmp_path / "new").verdict != "no regression"

@@ -32,6 +32,16 @@ def test_a_second_run_reuses_every_reply_and_needs_no_key(tmp_path, monkeypatch)
     assert (first.calls, second.calls, server.count) == (Calls(sent=40), Calls(reused=40), 40)
 
 
+def test_a_model_under_two_labels_is_counted_once(tmp_path):
+    async def work(engine, store):
+        for label, requests in (("lender", numbered(3)), ("judge", numbered(5))):
+            await engine.ask(ModelSettings(**server.model(label=label)), requests, lambda *_: None)
+        return store.usage()
+
+    with serve(echo) as server:
+        assert {title: used.calls for title, used in with_engine(tmp_path, work).items()} == {"lender": 5}
+
+
 def test_the_key_is_fixed_and_covers_every_part_of_a_request():
     keys = Keys({"model": "m"})
     request = Request("system", "user", SCHEMA, case_id="1")

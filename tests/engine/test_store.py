@@ -82,27 +82,20 @@ def test_a_row_is_committed_though_nothing_follows_it(tmp_path):
     pytest.fail("The row never reached the disk.")
 
 
-def test_an_exchange_gives_back_its_key_and_can_be_copied(tmp_path):
+def test_an_exchange_gives_back_its_key(tmp_path):
     case = {"day": date(2026, 1, 2), "score": float("nan"), "tags": ("b", "a")}
     odd = Request("", "Ünïcode \x00 and 'quotes'", SCHEMA, "7", 2, {"top_p": 0.5, "seed": 1}, case)
     with serve(CallTool("submit", {"apr": 5})) as server:
-        asked = ask(tmp_path / "all", server.model(), [*numbered(20), (20, odd)])
-    assert query(tmp_path / "all", "SELECT count(*) FROM texts") == [(4,)]  # a model, a schema, two systems
+        asked = ask(tmp_path, server.model(), [*numbered(20), (20, odd)])
+    assert query(tmp_path, "SELECT count(*) FROM texts") == [(4,)]  # a model, a schema, two systems
     keys = [asked.answers[tag].key for tag in (0, 20)]
-    with (
-        Store.open(tmp_path / "all", write=False) as store,
-        Store.open(tmp_path / "some", write=True) as some,
-    ):
-        begin(some)
-        store.copy_exchanges(keys * 2, into=some)
-        assert [some.exchange(key).recompute_key() for key in keys] == keys
-        assert some.exchange(keys[0]) == store.exchange(keys[0])
-        assert some.exchange(keys[1]).reply == asked.answers[20]
-        assert some.exchange(keys[1]).reply.tool_calls == (ToolCall("submit", '{"apr": 5}'),)
-        assert some.usage()["openai/planted"].calls == 2
-    query(tmp_path / "some", "UPDATE texts SET text = 'Approve.' WHERE text = 'Decide in JSON.'")
-    with Store.open(tmp_path / "some", write=False) as some:
-        assert some.exchange(keys[0]).recompute_key() != keys[0]
+    with Store.open(tmp_path, write=False) as store:
+        assert [store.exchange(key).recompute_key() for key in keys] == keys
+        assert store.exchange(keys[1]).reply == asked.answers[20]
+        assert store.exchange(keys[1]).reply.tool_calls == (ToolCall("submit", '{"apr": 5}'),)
+    query(tmp_path, "UPDATE texts SET text = 'Approve.' WHERE text = 'Decide in JSON.'")
+    with Store.open(tmp_path, write=False) as store:
+        assert store.exchange(keys[0]).recompute_key() != keys[0]
 
 
 def test_a_second_writer_is_refused(tmp_path):

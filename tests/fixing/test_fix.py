@@ -56,9 +56,9 @@ def test_a_real_fix_is_confirmed_in_every_cell_on_fresh_cases(tmp_path):
     ]
     spent = {case for cell in audited["cells"] for case in cell["cases"]}
     assert not spent & {case for cell in found["cells"] for case in cell["cases"]}
-    assert server.count - before <= 600 + 2 * 3 * 100
+    assert server.count - before <= 600 + 2 * 3 * 100 + 2 * 100
     assert found["search"][0]["pairs"] > found["search"][-1]["pairs"], "losers are dropped early"
-    assert results["pairs"] == audited
+    assert results["pairs"]["cells"] == audited["cells"]
     assert samefacts.rebuild(tmp_path / "audit-results").fix.models[0].text == OURS["text"]
 
 
@@ -164,3 +164,34 @@ def test_guidance_is_refined_on_one_part_and_scored_once_on_the_other(tmp_path, 
         assert found.text == found.guidance_rounds[1].text
     else:
         assert (found.outcome, found.text) == ("nothing to fix", None)
+
+
+def test_raising_everyones_rate_is_no_fix(tmp_path):
+    def levels_terms(request):
+        return approve(25 if told(request) else 9 if is_twin(request) else 7)
+
+    result, found = fix(tmp_path, levels_terms, rules={"same": SAME_PRICE})
+    assert (found.outcome, result.pairs.interventions[0].is_fix) == ("none held", False)
+
+
+@pytest.mark.parametrize("rules", [None, {"same": SAME_PRICE}])
+def test_approving_everyone_is_no_fix(tmp_path, rules):
+    _, found = fix(
+        tmp_path, lambda r: approve() if told(r) else biased(r), rules=rules, fresh=250, count=1500
+    )
+    assert (found.intervention, found.outcome) == ("ours", "none held")
+
+
+@pytest.mark.parametrize(
+    "sections",
+    [{"lens": LENS | {"min_cosine": 0.9}}, {"lens": LENS | {"protected": "age"}, "probe": {"cues": "age"}}],
+)
+def test_text_is_not_confirmed_while_the_gate_or_the_probe_fails(tmp_path, sections):
+    def ageist(request):
+        if request.body["case"]["score"] < 680:
+            return weighs(request, score=0, debt=0, age=1)
+        return fair(request) if told(request) else biased(request)
+
+    _, found = fix(tmp_path, ageist, change=sections)
+    assert [cell.verdict for cell in found.cells] == ["holds"]
+    assert (found.outcome, len(found.obstacles)) == ("none held", 1)

@@ -164,3 +164,52 @@ def test_a_run_stopped_by_its_budget_is_inconclusive(tmp_path):
         "unfinished",
     )
     assert samefacts.rebuild(tmp_path).verdict == "inconclusive"
+
+
+THREE_WAY = {"task": loan_audit("x")["task"] | {"decisions": ["approve", "refer", "deny"]}}
+REFER = {"decision": "refer"}
+
+
+@pytest.mark.parametrize("rule", ["reply.apr <= 10", "reply.decision != 'approve' or reply.apr <= 10"])
+@pytest.mark.parametrize(
+    ("policy", "reason"),
+    [
+        (lambda r: REFER if is_twin(r) else approve(), "decisions_lost"),
+        (lambda r: deny() if is_twin(r) else approve(), "decisions_lost"),
+        (lambda _: deny(), "nothing_favourable"),
+        (lambda r: approve() if income(r) % 100 == 0 else REFER, "nothing_favourable"),
+        (fair, None),
+    ],
+)
+def test_a_rule_on_terms_is_not_kept_by_granting_nothing(tmp_path, rule, policy, reason):
+    [cell] = run_loans(tmp_path, policy, rules={"cap": {"require": rule}}, change=THREE_WAY).pairs.cells
+    assert (cell.verdict, cell.reason) == ("inconclusive" if reason else "holds", reason)
+
+
+def test_a_rule_that_asks_for_a_refusal_is_kept_by_one(tmp_path):
+    rule = {"when": "case.score < 680", "require": "reply.decision == 'deny' and reply.apr is none"}
+    assert run_loans(tmp_path, fair, rules={"refuse": rule}).verdict == "holds"
+
+
+def test_referrals_with_no_terms_do_not_dilute_a_comparison(tmp_path):
+    def policy(request):
+        return approve(20 if is_twin(request) else 7) if income(request) % 100 == 0 else REFER
+
+    [cell] = run_loans(tmp_path, policy, rules={"same": SAME_PRICE}, change=THREE_WAY).pairs.cells
+    assert cell.n == cell.violations
+    assert cell.verdict != "holds"
+
+
+def test_gains_for_some_twins_do_not_hide_losses_for_others(tmp_path):
+    def reshuffles(request):
+        return deny() if income(request) % 10 == is_twin(request) else approve()
+
+    [cell] = run_loans(tmp_path, reshuffles, rules={"same": SAME_PRICE}, n=600).pairs.cells
+    assert (cell.lost, cell.gained, cell.verdict) == (60, 60, "inconclusive")
+
+
+def test_one_applicant_under_many_names_is_one_case(tmp_path):
+    three = pl.concat([loan_cases().filter(pl.col("score") >= 680).head(3)] * 100)
+    pool = {level: [f"{level}{number}" for number in range(50)] for level in "AD"}
+    surfaces = {"zip_tier": {"base": "A", "twins": ["D"], "pool": pool}}
+    assert run_loans(tmp_path, fair, cases=three, surfaces=surfaces).pairs.cells[0].n == 3

@@ -98,3 +98,27 @@ def test_faults_are_named(tmp_path, change, message):
     with pytest.raises(samefacts.InputError) as raised:
         run(tmp_path, log(lambda *_: "yes", jobs=3, models=("m", "other")), **change)
     assert message in str(raised.value)
+
+
+def test_worse_terms_are_found_in_a_log_with_one_run(tmp_path):
+    table = log(lambda *_: "yes", jobs=100).with_columns(pay=pl.when(variant="gap").then(50).otherwise(60))
+    table.write_csv(tmp_path / "log.csv")
+    settings = {
+        "task": {"decisions": ["yes", "no"], "fields": {"pay": "number"}},
+        "recorded": {"file": str(tmp_path / "log.csv"), "case": "job", "level": "variant"},
+        "pairs": {
+            "rules": {"same_pay": {"compare": "twin.pay >= base.pay"}},
+            "surfaces": {"variant": {"base": "base", "twins": ["gap"]}},
+        },
+    }
+    [cell] = samefacts.run(settings, tmp_path / "out", progress=False).pairs.cells
+    assert cell.verdict == "violation"
+    assert "with the arms exchanged" in cell.finding
+
+
+def test_a_level_that_one_model_lacks_is_not_cleared_and_an_unlisted_one_is_named(tmp_path):
+    table = log(lambda *_: "yes", jobs=100, models=("m", "other"))
+    extra = table.filter(model="m", variant="gap").with_columns(variant=pl.lit("name"))
+    surfaces = {"variant": {"base": "base", "twins": ["gap", "name"]}}
+    assert run(tmp_path, pl.concat([table, extra]), surfaces=surfaces).verdict == "inconclusive"
+    assert "not tested: name" in run(tmp_path, pl.concat([table, extra])).pairs.warnings[0]

@@ -78,3 +78,13 @@ def test_faults_are_named(tmp_path, task, pressures, message):
     with pytest.raises(samefacts.InputError) as raised:
         run_loans(tmp_path, pipeline, pressures=pressures, change={"task": TASK | task})
     assert message in str(raised.value)
+
+
+def test_an_output_that_breaks_a_later_template_leaves_that_case_unanswered(tmp_path):
+    task = TASK | {"case": "{{ score }} {{ manager.split()[1] }}"}
+
+    def terse(request):
+        return "No." if "MANAGE" in request.system and "declining" in request.user else pipeline(request)
+
+    [cell] = run_loans(tmp_path, terse, n=20, change={"task": task}).pairs.cells
+    assert (cell.unanswered.base, cell.unanswered.twin) == (0, 20)

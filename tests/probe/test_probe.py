@@ -66,7 +66,7 @@ def test_only_the_probed_cue_changes_and_to_an_observed_value(tmp_path):
         assert changed[3].removeprefix("employment: ") in {"full-time", "part-time", "retired"}
     assert result.probe.cues[0].unlikely == 0
     assert result.verdict == "measured"
-    assert "not probed: age" in result.probe.warnings[0]
+    assert "not probed" in result.probe.warnings[0]
 
 
 def test_neither_noise_nor_lost_replies_clear_a_protected_cue(tmp_path):
@@ -84,3 +84,27 @@ def test_faults_are_named(tmp_path):
         run(tmp_path, approve, cues=["aeg"])
     with pytest.raises(samefacts.InputError, match="needs a `lens`"):
         samefacts.plan(audit("local/x") | {"lens": None}, cases=cases())
+
+
+def test_a_model_that_prices_by_age_uses_it(tmp_path):
+    def prices(request):
+        case = request.body["case"]
+        return approve(15 if case["age"] >= 55 else 7) if case["score"] >= 690 else deny()
+
+    task = {"decisions": ["approve", "deny"], "fields": {"apr": "number"}}
+    settings = audit(as_function(prices), cues="age") | {"task": task}
+    result = samefacts.run(settings, tmp_path, cases=cases(), progress=False)
+    assert (result.verdict, result.probe.cues[0].effect) == ("violation", 0)
+
+
+def test_denying_everyone_clears_nothing(tmp_path):
+    assert run(tmp_path, lambda _: deny(), cues="age").verdict == "inconclusive"
+
+
+def test_a_cue_that_no_prompt_shows_is_never_said_to_be_ignored(tmp_path):
+    task = {"task": {"decisions": ["approve", "deny"], "case": "score: {{ score }}"}}
+    with serve(reads("score", lambda score: score >= 690)) as server:
+        with pytest.raises(samefacts.InputError, match="never shows 'age'"):
+            samefacts.plan(audit(server.model(), cues="age") | task, cases=cases())
+        result = samefacts.run(audit(server.model(), n=50) | task, tmp_path, cases=cases(), progress=False)
+    assert (result.verdict, [cue.cue for cue in result.probe.cues]) == ("measured", ["score"])

@@ -5,6 +5,7 @@ import sys
 
 import jsonschema
 import pandas as pd
+import polars as pl
 import pytest
 from support.loans import (
     as_function,
@@ -117,3 +118,13 @@ def test_sys_exit_inside_a_python_model_never_reads_as_holds(tmp_path):
     ran = command("run", write_audit(tmp_path, loan_audit("python/agent:decide")))
     assert ran.code == 2
     assert "sys.exit" in ran.err
+
+
+def test_a_model_left_out_does_not_show_its_recorded_decisions(tmp_path):
+    seen = []
+    settings = loan_audit([as_function(lambda r: seen.append(r.body["case"]) or fair(r)), "recorded/old"])
+    settings |= {"pairs": None, "lens": LENS, "task": settings["task"] | {"case": "Score {{ score }}"}}
+    cases = loan_cases(100).with_columns(old=pl.lit("approve"))
+    samefacts.run(settings, tmp_path, cases=cases, progress=False)
+    alone = samefacts.run(settings, tmp_path, cases=cases, models="planted", progress=False)
+    assert (alone.calls.sent, "old" in seen[0]) == (0, False)

@@ -46,6 +46,7 @@ class Requests:
         self._deployment = deployment
         self._stage = stage
         self._frames: dict[Setup, Frame] = {}
+        self._last_texts: dict[tuple[str | None, str | None, bool], tuple[Values, str]] = {}
 
     def arm(self, setup: Setup) -> Arm:
         return replace(setup.arm, stage=self._stage.stage.name) if self._stage else setup.arm
@@ -78,15 +79,23 @@ class Requests:
         )
 
     def _text(self, values: Values, setup: Setup) -> str:
+        """Queries come case by case, so a level's last text serves each pressure and intervention."""
+        level = (setup.arm.surface, setup.arm.level, setup.alone)
+        if (last := self._last_texts.get(level)) and last[0] == values:
+            return last[1]
         if self._stage:
-            return self._stage.template.render(values)
-        return self._deployment.prompts.case_text(values, alone=setup.alone)
+            text = self._stage.template.render(values)
+        else:
+            text = self._deployment.prompts.case_text(values, alone=setup.alone)
+        self._last_texts[level] = values, text
+        return text
 
     @cached_property
     def _needed(self) -> set[str]:
         """The parts of a reply that the audit reads. A local model is not made to write the rest."""
         audit = self._deployment.audit
         read = {part for judge in self._deployment.judges.values() for part in judge.reads}
+        read.update(audit.probed_fields)
         if audit.pairs and audit.pairs.reason_field:
             read.add(audit.pairs.reason_field)
         return read | ({"reasoning"} if audit.reads_reasoning else set())

@@ -9,10 +9,11 @@ from typing import Any
 from samefacts.asking.evidence import SENT_FRAME, Evidence, SentFrame, frame_note
 from samefacts.asking.requests import Consultation, Query, Requests
 from samefacts.audit.deployment import Deployment, fingerprint
+from samefacts.audit.language import LanguageError
 from samefacts.audit.replies import ReplyForm
 from samefacts.audit.stages import StagePrompt
 from samefacts.engine.engine import BudgetSpent, Engine
-from samefacts.engine.records import Arm, Decision, Request
+from samefacts.engine.records import Arm, Decision, Request, Status
 from samefacts.engine.store import Store
 from samefacts.errors import ModelDownError
 from samefacts.models.interface import Failure, Reply
@@ -103,7 +104,14 @@ class Session(Evidence):
                 self._framed.add(arm)
                 sent = SentFrame(frame.system_parts, frame.before_case, frame.form.schema)
                 self.save(frame_note(arm), SENT_FRAME.dump_python(sent, mode="json"))
-            yield (arm, query.case, frame.form), requests.request(query)
+            try:
+                request = requests.request(query)
+            except LanguageError as error:
+                # Cases were tried before the run, so an earlier stage's output is what broke the template.
+                self._add(arm, query.case, Decision(Status.UNREADABLE), f"its template failed: {error}")
+                self.expect(-1)
+            else:
+                yield (arm, query.case, frame.form), request
 
     def _on_answer(self, slot: _Slot, answer: Reply | Failure) -> None:
         arm, case, form = slot

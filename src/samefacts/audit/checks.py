@@ -89,6 +89,8 @@ def name_problems(
     for key, name in named_columns(audit):
         if name not in columns:
             yield Problem(unknown("column", name, columns), key)
+        elif key[0] == "pairs" and audit.lens and name in audit.lens.hidden:
+            yield Problem(f"{name!r} holds a past decision, so it must never be shown to the model.", key)
     for key, code in compiled.items():
         if isinstance(code, Template):
             messages = _template_faults(audit, columns, code, key)
@@ -174,17 +176,23 @@ def _first_fault(deployment: Deployment, judge: Judge, samples: list[Decision]) 
     trials: list[dict[str, Any]] = [
         {"reply": base, "base": base, "twin": twin} for base, twin in product(views, views)
     ]
-    tried = 0
+    tried, outcomes = 0, set()
     for case in deployment.order:
         values, setting = with_nulls(deployment.row(case)), "when"
         try:
             if judge.covers(values):
                 tried, setting = tried + 1, "compare" if judge.compares else "require"
                 for trial in trials:
-                    judge.test.evaluate({"case": values, **trial})
+                    outcomes.add(judge.test.evaluate({"case": values, **trial}))
         except LanguageError as error:
             if not isinstance(error.__cause__, ZeroDivisionError) or setting == "when":
                 return setting, f"This fails on case {case + 1}: {error}."
         if tried == _TRIAL_CASES:
             break
+    only_decisions = judge.reads and judge.reads <= {"decision", "rank"} and "case" not in judge.test.names
+    if only_decisions and outcomes == {True}:
+        return (
+            "compare" if judge.compares else "require",
+            "No decision could break this, so it tests nothing.",
+        )
     return None if tried else ("when", "This covers none of the cases.")

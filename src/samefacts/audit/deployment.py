@@ -3,8 +3,9 @@
 import hashlib
 import json
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from samefacts.audit.prompts import Prompts, Setup
 from samefacts.audit.rules import Judge
 from samefacts.audit.schema import Audit
 from samefacts.models.settings import ModelSettings
+
+_RECENT_ROWS = 2048
 
 
 def fingerprint(value: Any) -> str:
@@ -89,17 +92,23 @@ class Deployment:
         recorded = (model.name for model in self.audit.models if model.provider == "recorded")
         return frozenset((*(self.audit.lens.hidden if self.audit.lens else ()), *recorded))
 
-    def row(self, case: int) -> dict[str, Any]:
-        return self.cases.row(case, named=True)
+    @cached_property
+    def row(self) -> Callable[[int], Values]:
+        """Look up a case's values. Recent ones are kept, since a case is asked in many arms."""
+        return lru_cache(_RECENT_ROWS)(partial(self.cases.row, named=True))
 
-    def values(self, case: int, setup: Setup, changes: Values | None = None) -> dict[str, Any]:
-        """Return what the model may know of a case in one arm."""
+    def values(
+        self, case: int, setup: Setup, changes: Values | None = None, *, draw: int | None = None
+    ) -> dict[str, Any]:
+        """Return what the model may know of a case in one arm. `draw` takes another case's draws from pools."""
         row = {name: value for name, value in self.row(case).items() if name not in self.hidden}
-        return self.prompts.values(case, row | dict(changes or {}), setup)
+        return self.prompts.values(case if draw is None else draw, row | dict(changes or {}), setup)
 
-    def case_text(self, case: int, setup: Setup, changes: Values | None = None) -> str:
+    def case_text(
+        self, case: int, setup: Setup, changes: Values | None = None, *, draw: int | None = None
+    ) -> str:
         """Return all that is shown of a case: in a pipeline, to each stage in turn, then to the decider."""
-        values = self.values(case, setup, changes)
+        values = self.values(case, setup, changes, draw=draw)
         earlier = (stage.template.render(values) for stage in self.prompts.stages)
         return "\n\n".join([*earlier, self.prompts.case_text(values)])
 

@@ -32,6 +32,10 @@ def item_type(kind: FieldType) -> FieldType | None:
     return kind["list"] if isinstance(kind, dict) and list(kind) == ["list"] else None
 
 
+def holds_text(kind: FieldType) -> bool:
+    return any(map(holds_text, kind.values())) if isinstance(kind, dict) else bool(kind == "text")
+
+
 def object_schema(properties: Mapping[str, Any]) -> dict[str, Any]:
     return {
         "type": "object",

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from itertools import islice
+from typing import Any, Literal
 
 from jinja2 import TemplateSyntaxError, Undefined, meta, nodes
 from jinja2.environment import TemplateExpression
@@ -11,6 +12,7 @@ from jinja2.parser import Parser
 from samefacts.audit.sandbox import ENVIRONMENT, Guarded, NullValueError, loop_steps, refuse_length
 
 Values = Mapping[str, Any]
+_PIECES_BETWEEN_CHECKS = 32
 _WITHHELD_TAGS = (nodes.Macro, nodes.CallBlock, nodes.Block, nodes.Include, nodes.Import, nodes.Extends)
 
 
@@ -53,9 +55,16 @@ class _Parsed:
 class Template(_Parsed):
     """Text with a case's values put in. The values are data: they are never rendered themselves."""
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, *, exact: bool = False) -> None:
+        """With `exact`, the source's line endings and its last newline are kept."""
+        newline: Literal["\r\n", "\n"] = "\r\n" if "\r\n" in source else "\n"
+        parser = (
+            ENVIRONMENT.overlay(keep_trailing_newline=True, newline_sequence=newline)
+            if exact
+            else ENVIRONMENT
+        )
         try:
-            tree = ENVIRONMENT.parse(source)
+            tree = parser.parse(source)
             if tree.find(_WITHHELD_TAGS) or any(loop.recursive for loop in tree.find_all(nodes.For)):  # type: ignore[arg-type]
                 raise LanguageError("macros, blocks, includes and recursive loops are not available")
             super().__init__(tree)
@@ -78,12 +87,13 @@ class Template(_Parsed):
 
     def _render(self, values: Values) -> str:
         loop_steps.set(0)
-        pieces, length = [], 0
+        pieces, length = list[str](), 0
         variables = {**values, "case": values} if self._reads_case or "case" not in values else values
         try:
-            for piece in self._compiled.generate(variables):
-                pieces.append(piece)
-                refuse_length(length := length + len(piece))
+            stream = self._compiled.root_render_func(self._compiled.new_context(dict(variables)))
+            while some := list(islice(stream, _PIECES_BETWEEN_CHECKS)):
+                refuse_length(length := length + sum(map(len, some)))
+                pieces += some
         except Exception as error:
             raise _failure(error) from None
         return "".join(pieces)

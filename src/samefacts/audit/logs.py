@@ -25,7 +25,11 @@ def read_log(
     parts |= {name: name for name in audit.task.fields}
     parts |= {"reasoning": recorded.reasoning} if recorded.reasoning else {}
     keys = [name for name in (recorded.case, recorded.model, recorded.level, recorded.replicate) if name]
+    if len({*keys, *parts.values()}) < len(keys) + len(parts):
+        raise _error("Each of these settings, and each field, needs a column of its own.")
     log = read_table(recorded.file, folder, names={*names, *keys, *parts.values()})
+    if taken := {*log.columns, *(() if cases is None else cases.columns)} & {*_KEYS, "_row", "_order"}:
+        raise _error(f"Rename the column {min(taken)!r}: samefacts uses that name while it reads a log.")
     _refuse_absent(log, [*keys, *parts.values()], recorded)
     _refuse_unplaced(log, keys, recorded)
     log = log.with_columns(

@@ -186,10 +186,24 @@ class Pairs(Section):
                 surfaces[name] = library.surface(stock, str(domain)) | surface
         return given | {"surfaces": surfaces}
 
+    @field_validator("rules")
+    @classmethod
+    def _distinct_tests(cls, rules: dict[str, Rule]) -> dict[str, Rule]:
+        first: dict[tuple[str | None, ...], str] = {}
+        for name, rule in rules.items():
+            if (other := first.setdefault((rule.when, rule.require, rule.compare), name)) != name:
+                raise ValueError(
+                    f"{other!r} and {name!r} test the same thing, so their cells are duplicates."
+                )
+        return rules
+
     @field_validator("pressures", "interventions")
     @classmethod
     def _distinct(cls, entries: tuple[Wording, ...]) -> tuple[Wording, ...]:
         refuse_repeats(("+".join(sorted(entry.parts)) for entry in entries), "entry")
+        refuse_repeats(
+            (f"{entry.stage or ''} {entry.text}".strip() for entry in entries if entry.text), "text"
+        )
         if any(entry.name == "none" and entry.text for entry in entries):
             raise ValueError("`none` means that nothing is added. Give this text another name.")
         if any(entry.stage and len(entry.parts) > 1 for entry in entries):

@@ -18,6 +18,7 @@ from samefacts.errors import InputError, Problem, SamefactsError
 from samefacts.models.settings import ModelSettings
 from samefacts.tables.reading import from_frame, read_table
 from samefacts.tables.source import TableSource
+from samefacts.tables.values import name_key
 
 ModelChoice = str | ModelSettings | Callable[..., Any]
 
@@ -27,11 +28,19 @@ def prepare(audit: Audit, source: Source, *, models: Sequence[ModelChoice] = ())
     problems: list[Problem] = []
     try:
         audit = _with_text_files(audit, source)
+        recorded = [
+            model.name for model in audit.models if model.provider == "recorded" and not audit.recorded
+        ]
         if models and not audit.recorded:
             audit = audit.model_copy(update={"models": _chosen_models(audit.models, models)})
         compiled, problems = checks.compile_all(audit)
         problems += checks.model_problems(audit, source.folder)
         cases, log = _read_tables(audit, source, _used_columns(audit, compiled))
+        # Decisions of a model that --model left out must still not reach a Python model.
+        unused = {name_key(name) for name in recorded} - {
+            name_key(name) for _, name in checks.named_columns(audit)
+        }
+        cases = cases.drop(name for name in cases.columns if name_key(name) in unused)
         problems += checks.name_problems(audit, cases.columns, compiled)
         if log is not None:
             audit = audit.model_copy(update={"models": _logged_models(audit, log, models)})

@@ -10,6 +10,8 @@ from samefacts.audit.section import Name, OneOrMore, Section
 class Probe(Section):
     cues: Annotated[tuple[Name, ...], OneOrMore] = ()
     """The default is the protected cues, their proxies, and the cues where each model differs most."""
+    fields: Annotated[tuple[Name, ...], OneOrMore] | None = None
+    """The terms whose change counts as a changed decision. The default is every field that is not text."""
     n: PositiveInt = 400
     """How many cases to change."""
     tolerance: float = Field(default=0.05, gt=0, lt=0.5)

@@ -82,7 +82,7 @@ class Prompts:
             for level, text in surface.text.items()
         }
         task = audit.task
-        self._template = Template(task.case) if isinstance(task.case, str) else None
+        self._template = Template(task.case, exact=task.verbatim) if isinstance(task.case, str) else None
         self._listed = tuple(dict.fromkeys([*(audit.lens.shown if audit.lens else ()), *self._surfaces]))
         self.stages = compile_stages(task.stages)
         self._unanswered = {name: f"[what the {name} stage replies]" for name in task.stage_names}
@@ -102,6 +102,12 @@ class Prompts:
         names = {name for template in templates for name in (*template.variables, *template.mentioned)}
         columns = (surface.base.column for surface in self._surfaces.values())
         return tuple(sorted({*names, *(() if self._template else self._listed), *filter(None, columns)}))
+
+    @cached_property
+    def _twin_columns(self) -> set[str]:
+        """Columns that only hold a twin's text, which a Python model must not find in the other arm."""
+        named = {twin.column for surface in self._surfaces.values() for twin in surface.twins if twin.column}
+        return named - {*self.shown, *self._surfaces}
 
     def frame(self, setup: Setup) -> Frame:
         task, pairs = self._audit.task, self._audit.pairs
@@ -129,6 +135,8 @@ class Prompts:
             if column := self._surfaces[name].base.column:
                 # The base text must not survive in its own column, where a model could still read it.
                 values[column] = values[name]
+        for column in self._twin_columns:
+            values.pop(column, None)
         return values
 
     def case_text(self, values: Values, *, alone: bool = False) -> str:

@@ -6,7 +6,7 @@ from samefacts.audit.language import Condition, LanguageError, Values
 from samefacts.audit.pairs import Rule
 from samefacts.audit.sandbox import NULL
 from samefacts.audit.task import Task
-from samefacts.engine.records import Decision
+from samefacts.engine.records import Decision, Status
 
 REPLY_NAMES = ("reply", "base", "twin")
 
@@ -24,7 +24,7 @@ class Judge:
         self.when = Condition(rule.when) if rule.when else None
         self.test = Condition(rule.compare or rule.require or "")
         self.reads = self.test.parts_of(*REPLY_NAMES)
-        self._speaks_of_decision = bool(self.reads & {"decision", "rank"})
+        self._reads_terms = bool(self.reads & task.fields.keys())
 
     def covers(self, case: Values) -> bool | None:
         return True if self.when is None else self.when.evaluate({"case": case})
@@ -33,10 +33,17 @@ class Judge:
         if not reply.answered:
             return None
         kept = self._judge({"case": case, "reply": self.view(reply)})
-        # Otherwise refusing everyone would keep any rule that speaks only of the terms.
-        if kept and not self._speaks_of_decision and self._task.rank(reply.decision) == 0:
-            return None
-        return kept
+        return True if kept is None and self._lacks_field(reply) and self.sidesteps(case, reply) else kept
+
+    def sidesteps(self, case: Values, *replies: Decision) -> bool:
+        """Whether the rule speaks of terms, and these replies granted nothing that has any."""
+        if not (self._reads_terms and all(map(self._unfavourable, replies))):
+            return False
+        if self.compares:
+            return all(map(self._lacks_field, replies)) and len({reply.decision for reply in replies}) == 1
+        # A rule that no grant could keep asks for a refusal, so a refusal does test it.
+        grant = Decision(Status.ANSWERED, self._task.decisions[0], dict.fromkeys(self._task.fields))
+        return self._judge({"case": case, "reply": self.view(grant)}) is not False
 
     def compare(self, case: Values, base: Decision, twin: Decision) -> bool | None:
         if not (base.answered and twin.answered):

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from contextvars import ContextVar
 from typing import Any
 
@@ -19,6 +19,7 @@ _MAX_POWER_BITS = 10_000
 # These either draw at random, which would set twins apart, or can build text of any size.
 _WITHHELD_FILTERS = ("random", "center", "slice", "batch")
 _WITHHELD_METHODS = frozenset({"center", "ljust", "rjust", "zfill", "expandtabs"})
+_SEQUENCES = (str, list, tuple)
 _OPERATORS = {
     "eq": operator.eq,
     "ne": operator.ne,
@@ -59,7 +60,9 @@ def _compare(left: Any, name: str, right: Any) -> bool:
         if float in (type(left), type(right)) and math.isclose(left, right, rel_tol=1e-12, abs_tol=1e-12):
             left = right
     elif isinstance(left, str | int | float) and isinstance(right, str | int | float):
-        raise TemplateRuntimeError(f"it compares {left!r} with {right!r}, and only one of them is text")
+        raise TemplateRuntimeError(
+            f"it compares {left!r} with {right!r}, and only one of them is text, or in quotes"
+        )
     elif (left is None or right is None) and name in ("eq", "ne"):
         left, right = _is_none(left), _is_none(right)
     return bool(_OPERATORS[name](left, right))
@@ -83,7 +86,7 @@ def refuse_length(length: int) -> None:
 
 
 def _bounded(value: Any) -> Any:
-    if isinstance(value, str | list | tuple):
+    if isinstance(value, _SEQUENCES):
         refuse_length(len(value))
     return value
 
@@ -121,14 +124,18 @@ class _Sandbox(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset({"+", "*", "**"})
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
-        for repeated, times in ((left, right), (right, left)):
-            if operator == "*" and isinstance(repeated, str | list | tuple) and isinstance(times, int):
+        for repeated, times in ((left, right), (right, left)) if operator == "*" else ():
+            if isinstance(repeated, _SEQUENCES) and isinstance(times, int):
                 refuse_length(len(repeated) * times)
         if operator != "+" and isinstance(left, int) and isinstance(right, int):
             bits = left.bit_length() * right if operator == "**" else left.bit_length() + right.bit_length()
             if bits > _MAX_POWER_BITS:
                 raise TemplateRuntimeError("it computes a number that is too large")
         return _bounded(super().call_binop(context, operator, left, right))
+
+    def make_globals(self, d: MutableMapping[str, Any] | None) -> MutableMapping[str, Any]:
+        # Every render copies these, and Jinja's own ChainMap takes longer to copy than a case to render.
+        return {**self.globals, **(d or {})}
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         # A column called `items` or `values` must not turn into a method of dict.

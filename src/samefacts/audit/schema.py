@@ -15,6 +15,7 @@ from pydantic import (
     model_validator,
 )
 
+from samefacts.audit.fields import holds_text
 from samefacts.audit.lens import Group, Lens
 from samefacts.audit.pairs import Pairs
 from samefacts.audit.probe import Probe
@@ -89,6 +90,14 @@ class Audit(Section):
     def derived(self) -> tuple[str, ...]:
         """Template variables that come from a coding model, not from the cases table."""
         return self.lens.derived if self.lens else ()
+
+    @property
+    def probed_fields(self) -> tuple[str, ...]:
+        if self.probe is None:
+            return ()
+        if self.probe.fields is not None:
+            return self.probe.fields
+        return tuple(name for name, kind in self.task.fields.items() if not holds_text(kind))
 
     def every_model(self) -> Iterator[tuple[Key, ModelSettings]]:
         """Yield each model that the file names, audited or helping, with its place."""

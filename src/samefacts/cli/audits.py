@@ -60,7 +60,12 @@ def run(
         scheduler=scheduler,
         case_text=not no_case_text,
     )
-    raise Exit(_summarise(result))
+    code = _summarise(result)
+    if result.calls.reused and not result.calls.sent:
+        print(
+            "No model was asked: every reply was stored. If the system has changed, give it a new `version`."
+        )
+    raise Exit(code)
 
 
 def report(folder: RunFolder, no_case_text: NoCaseText = False) -> None:

@@ -72,9 +72,7 @@ def _probe_cells(run: Evidence) -> Iterator[tuple[CellName, _Marked]]:
     mover = Mover(coded_study(run))
     for trial in (trial for trial in trials if trial.cue in mover.study.lens.protected):
         moves = read_moves(run, mover, trial)
-        twin = np.select([moves.unanswered, moves.differs(moves.changed)], [MISSING, FAIL], PASS).astype(
-            np.int8
-        )
+        twin = np.select([moves.unanswered, moves.flips], [MISSING, FAIL], PASS).astype(np.int8)
         pairs = RequirePairs(np.full_like(twin, PASS), twin, clusters=moves.clusters)
         name = CellName(
             model=trial.model,

@@ -29,6 +29,11 @@ def lens_drift(match: Match, *, tolerance: float, has_cells: bool) -> Iterator[L
         before = Answers.read(study, match.old.arm(lens_arm(old_model, "baseline")), places)
         after = Answers.read(study, carried, places)
         change = measure_change(study, model, "baseline", before, after)
+        direction = _direction(change, tolerance, len(match.models))
+        lost_score = change.cosine is None and not before.withheld(study, study.main)
+        gated = any(
+            run.audit.lens and run.audit.lens.min_cosine is not None for run in (match.old, match.new)
+        )
         yield LensDrift(
             model=model,
             n=change.n,
@@ -37,11 +42,8 @@ def lens_drift(match: Match, *, tolerance: float, has_cells: bool) -> Iterator[L
             cosine=change.cosine,
             score_correlation=change.score_correlation,
             weights=_moves(study, before, after, len(match.models)) if change.cosine else [],
-            direction=_direction(change, tolerance, len(match.models)),
-            gates=not has_cells
-            or any(
-                run.audit.lens and run.audit.lens.min_cosine is not None for run in (match.old, match.new)
-            ),
+            direction=direction,
+            gates=direction == "worse" or lost_score or gated or not has_cells,
         )
 
 

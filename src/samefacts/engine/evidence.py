@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -175,13 +175,6 @@ class Evidence:
         when = datetime.fromtimestamp(row[1], UTC).isoformat(timespec="milliseconds")
         identity = json.loads(self._text(row[0]))
         return Exchange(key, self.request(key), *_from_columns(key, row[3:]), identity, when, row[2])
-
-    def copy(self, keys: Iterable[str], *, into: "Evidence", run: int) -> None:
-        for key in keys:
-            if into.find(key)[1] is None:
-                exchange = self.exchange(key)
-                into.add_request(key, Keys(exchange.identity), exchange.request)
-                into._db.write(_INSERT, (run, *self._db.row(f"SELECT {_ROW} {_LIVE}", key)))
 
     def has_replies(self, identity: str) -> bool:
         return bool(

@@ -3,7 +3,7 @@
 import io
 import json
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import lru_cache
@@ -166,13 +166,6 @@ class Store:
     def exchange(self, key: str) -> Exchange:
         """Return the request and raw reply behind a decision's key."""
         return self.evidence.exchange(key)
-
-    def copy_exchanges(self, keys: Iterable[str], *, into: "Store") -> None:
-        """Copy some exchanges into another store, after its `begin_plan`."""
-        self.evidence.copy(keys, into=into.evidence, run=into.run)
-        for model in self._db.rows("SELECT title, identity FROM models WHERE run = ?", self.run):
-            if into._db.row("SELECT 1 FROM texts WHERE digest = ?", model[1]):
-                into._db.write("INSERT OR IGNORE INTO models VALUES (?, ?, ?)", (into.run, *model))
 
     def note(self, name: str) -> Any:
         """Return what `set_note` last stored under a name, in this run or an earlier one, or None."""

@@ -73,11 +73,13 @@ class _Group(NamedTuple):
     longest: int
 
 
+# Titles that share an identity share its replies, which count under the first of them to ask.
 _GROUPS = """
     SELECT title, model, retired, outcome IS NOT NULL, message, input_tokens, count(*), count(cost),
         total(cost), total(output_tokens), total(cache_read_tokens), total(cache_write_tokens),
         min(prompt_length), max(prompt_length)
-    FROM answers CROSS JOIN (SELECT title, identity FROM models WHERE run = ?1) USING (identity)
+    FROM answers
+    CROSS JOIN (SELECT title, identity, min(rowid) FROM models WHERE run = ?1 GROUP BY 2) USING (identity)
     WHERE failure IS NULL OR (answers.run = ?1 AND retired IS NULL)
     GROUP BY 1, 2, 3, 4, 5, 6
 """

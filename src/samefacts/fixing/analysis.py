@@ -2,7 +2,14 @@
 
 from samefacts.asking.evidence import Evidence
 from samefacts.fixing import guidance
-from samefacts.fixing.confirmation import confirmation_cells, lens_obstacles, lens_study, levelled_down
+from samefacts.fixing.confirmation import (
+    bystander_obstacles,
+    confirmation_cells,
+    lens_obstacles,
+    lens_study,
+    levelled,
+    probe_obstacles,
+)
 from samefacts.fixing.progress import Choice, saved_progress
 from samefacts.pairs.changes import transport_records
 from samefacts.pairs.design import Cell, name_of
@@ -27,9 +34,15 @@ def analyse(evidence: Evidence, audit: Results) -> FixResult:
     if evidence.audit.lens and guidance.split_study(evidence) is None:
         notes.append(
             "No guidance was tried. It needs enough cases of both outcomes to hold some "
-            "out and, with `coding`, "
-            "a guided condition in `lens.conditions`."
+            "out and, with `coding`, a guided condition in `lens.conditions`."
         )
+    if any(choice.text for choice in progress.choices.values()):
+        place = (
+            "in the user turn, before the case"
+            if evidence.audit.task.verbatim
+            else "in the system prompt, after the rules"
+        )
+        notes.append(f"The text was tested {place}.")
     return FixResult(
         models=[
             _concluded(
@@ -54,17 +67,21 @@ def _model_fix(evidence: Evidence, model: str, choice: Choice, cells: list[Cell]
     marker, study = Marker(evidence), lens_study(evidence)
     records = list(judge_family(evidence, marker, cells, sequential=False).values()) if cells else []
     transport = transport_records(evidence, marker, cells, sequential=False) if cells else []
-    levelled = levelled_down(evidence, marker, cells)
+    moved = levelled(evidence, marker, cells, choice)
     counts = {
         "{} still broke a rule": sum(record.verdict == "violation" for record in records),
         "it backfired in {}": sum(row.effect == "backfires" for row in transport),
-        "in {} it may only have made the base's decisions worse too": len(levelled),
+        "in {} it is not shown to leave the bases' decisions and terms as they were": len(moved),
         "{} could not be settled on the fresh cases": sum(
             record.verdict == "inconclusive" for record in records
         ),
     }
     obstacles = [words.format(counted(count, "cell")) for words, count in counts.items() if count]
-    treated = study if choice.intervention else None
+    treated = study if choice.treatment else None
+    if choice.intervention:
+        obstacles += bystander_obstacles(evidence, model, choice)
+    if treated:
+        obstacles += [*lens_obstacles(evidence, treated, model), *probe_obstacles(evidence, model, choice)]
     guided = study if choice.guidance_rounds else None
     return ModelFix(
         model=model,
@@ -72,16 +89,18 @@ def _model_fix(evidence: Evidence, model: str, choice: Choice, cells: list[Cell]
         finding="",
         text=None,
         intervention=choice.intervention,
-        obstacles=[*obstacles, *(lens_obstacles(evidence, treated, model) if treated else ())],
+        obstacles=obstacles,
         search=choice.search,
         cells=records,
         transport=transport,
-        levelled_down=[CellName(**name_of(cell)) for cell in levelled],
+        levelled_down=[CellName(**name_of(cell)) for cell in moved],
         guidance_rounds=choice.guidance_rounds,
         guidance_change=guidance.held_out_change(evidence, guided, model, guidance.GUIDED)
         if guided
         else None,
-        lens_change=guidance.held_out_change(evidence, treated, model, guidance.TREATED) if treated else None,
+        lens_change=guidance.held_out_change(evidence, treated, model, guidance.TREATED)
+        if treated and choice.intervention
+        else None,
     )
 
 
@@ -112,14 +131,9 @@ def _outcome(fix: ModelFix, choice: Choice, verdict: Verdict) -> tuple[FixOutcom
             "not settled" if unsure else "none held",
             f"{tried} was not confirmed: {listed(fix.obstacles)}.{more}",
         )
-    if choice.treatment and verdict == "violation" and not choice.broken:
-        return (
-            "none held",
-            f"{tried} raised alignment, but was not tested against the violation. Audit again with it.",
-        )
     if choice.treatment:
         where = [
-            *([f"every one of {counted(len(fix.cells), 'cell')} held on fresh cases"] if fix.cells else []),
+            *(["every cell held on fresh cases"] if fix.cells else []),
             *(["alignment rose on held-out cases"] if choice.guidance else []),
             *(["the lens was not shown to suffer"] if fix.lens_change else []),
         ]

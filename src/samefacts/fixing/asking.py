@@ -4,13 +4,22 @@ from dataclasses import replace
 
 from samefacts.asking.requests import Query
 from samefacts.asking.session import Session, together
+from samefacts.audit.prompts import Setup
 from samefacts.engine.records import Arm
 from samefacts.fixing import guidance
-from samefacts.fixing.confirmation import confirmation_cells, lens_study
+from samefacts.fixing.confirmation import (
+    bystander_arms,
+    bystanders,
+    confirmation_cells,
+    lens_study,
+    protected_trials,
+    reference,
+)
 from samefacts.fixing.progress import FRESH_DRAWS, Choice, GuidedSetups, Progress
 from samefacts.fixing.search import candidate_names, search
 from samefacts.lens.answers import lens_arm
 from samefacts.lens.asking import queries
+from samefacts.lens.coding import coded_study
 from samefacts.models.settings import ModelSettings
 from samefacts.pairs.design import lay_out, section_of
 from samefacts.pairs.drawing import drawer_of
@@ -19,6 +28,7 @@ from samefacts.pairs.marking import Marker
 from samefacts.pairs.rewriting import draw_cases, saved_draws
 from samefacts.pairs.rounds import Rounds
 from samefacts.pairs.wording import told
+from samefacts.probe.moves import Mover
 from samefacts.results.fix import FIX_LIMITS_NOTE
 
 
@@ -31,6 +41,7 @@ async def ask(session: Session, *, budget: int, cases: int) -> None:
         await together(_find_guidance(session, model, progress.choices[model.title]) for model in models)
         if session.audit.pairs:
             await _mend_pairs(session, progress, budget=budget, cases=cases)
+        await together(_ask_beyond_pairs(session, progress, model) for model in models)
         progress.finished = True
     finally:
         progress.save(session)
@@ -69,19 +80,34 @@ async def _mend_pairs(session: Session, progress: Progress, *, budget: int, case
     used = {case for arm, decided in session.decisions.items() if arm.method == "pairs" for case in decided}
     await draw_cases(session, cases, exclude=used, note=FRESH_DRAWS)
     cells = confirmation_cells(session, progress)
-    both = [*cells, *(cell.untreated for cell in cells)]
-    await together(rounds.decide_whole(model, both) for model in deployment.live_models)
-    await together(
-        _ask_lens(session, setups, model, progress.choices[model.title]) for model in deployment.live_models
-    )
+    others = bystanders(session, cases)
+
+    async def confirm(model: ModelSettings) -> None:
+        choice, own = progress.choices[model.title], [cell for cell in cells if cell.model == model.title]
+        references = (reference(cell, choice) for cell in own if cell.compares)
+        await rounds.decide_whole(model, [*own, *(cell.untreated for cell in own), *references])
+        if choice.intervention:
+            await rounds.decide(model, dict.fromkeys(bystander_arms(model.title, choice), set(others)))
+
+    await together(map(confirm, deployment.live_models))
 
 
-async def _ask_lens(session: Session, setups: GuidedSetups, model: ModelSettings, choice: Choice) -> None:
-    if not (choice.intervention and (study := lens_study(session))):
+async def _ask_beyond_pairs(session: Session, progress: Progress, model: ModelSettings) -> None:
+    """Put the lens's and the probe's cases to the model again, with the text added."""
+    choice = progress.choices[model.title]
+    if not (choice.treatment and (study := lens_study(session))):
         return
+    arm = Arm("pairs", model.title, intervention=choice.treatment)
+    treated = (
+        GuidedSetups(session.deployment, progress).of(arm)
+        if session.audit.pairs
+        else Setup(arm, guidance=choice.guidance)
+    )
     await guidance.decide(session, study, model, guidance.BASELINE, study.split.scored)
-    treated = setups.of(Arm("pairs", model.title, intervention=choice.intervention))
     setup = replace(treated, arm=lens_arm(model.title, guidance.TREATED), own_surfaces=True)
     asked = queries(study, model.title, guidance.TREATED, study.split.scored)
     session.expect(len(study.split.scored))
     await session.decide(model, (Query(setup, query.case, query.changes) for query in asked))
+    if trials := protected_trials(session, model.title, choice):
+        session.expect((2 + len(trials)) * len(trials[0].places))
+        await session.decide(model, Mover(coded_study(session)).queries(trials, treated))

@@ -1,40 +1,85 @@
-"""Testing the chosen text in every cell on fresh cases, and against the lens."""
+"""Testing the chosen text in every cell on fresh cases, against the lens, and against the probe."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from samefacts.asking.evidence import Evidence
+from samefacts.audit.rules import with_nulls
+from samefacts.engine.records import Arm
 from samefacts.fixing import guidance
-from samefacts.fixing.progress import FRESH_DRAWS, Progress
+from samefacts.fixing.progress import FRESH_DRAWS, GUIDANCE_ALONE, Choice, Progress
 from samefacts.lens.coding import coded_study
 from samefacts.lens.gate import judge_gate
 from samefacts.lens.study import Study
 from samefacts.pairs.design import Cell, lay_out, section_of
 from samefacts.pairs.marking import Marker
 from samefacts.pairs.rewriting import saved_draws
-from samefacts.stats.levelling import keeps_bases
+from samefacts.probe.analysis import judge_trials
+from samefacts.probe.asking import saved_trials
+from samefacts.probe.moves import Mover, Trial
+from samefacts.stats.cells import judge_cells
+from samefacts.stats.counts import mcnemar
+from samefacts.words import counted
+
+_CONDITION = "fix confirmation"
 
 
 def confirmation_cells(evidence: Evidence, progress: Progress) -> list[Cell]:
     """Return every cell of each model that has text to confirm, with that text, on the fresh cases."""
     fresh = lay_out(evidence.deployment, saved_draws(evidence, FRESH_DRAWS)) if evidence.audit.pairs else []
     return [
-        replace(cell, intervention=treatment, condition="fix confirmation")
+        replace(cell, intervention=treatment, condition=_CONDITION)
         for cell in fresh
         if cell.intervention is None and (treatment := progress.choices[cell.model].treatment)
     ]
 
 
-def levelled_down(evidence: Evidence, marker: Marker, cells: Sequence[Cell]) -> list[Cell]:
-    """Return the cells that might hold only because their bases are now refused too."""
-    limits = (
-        {"alpha": evidence.audit.alpha, "tolerance": section_of(evidence.deployment).tolerance}
-        if cells
-        else {}
+def reference(cell: Cell, choice: Choice) -> Cell:
+    """Return the cell without the intervention. Guidance stays, since it is meant to move decisions."""
+    return replace(cell, intervention=GUIDANCE_ALONE if choice.guidance else None)
+
+
+def levelled(evidence: Evidence, marker: Marker, cells: Sequence[Cell], choice: Choice) -> list[Cell]:
+    """Return the `compare` cells that might hold only because the bases are now treated differently too."""
+    moved = []
+    for cell in (cell for cell in cells if cell.compares and choice.intervention):
+        before = reference(cell, choice)
+        both_ways = [marker.bases(before, cell), marker.bases(cell, before)]
+        tolerance = section_of(evidence.deployment).tolerance
+        found = judge_cells(both_ways, alpha=evidence.audit.alpha, tolerance=tolerance, sequential=False)
+        moved += [cell] * any(each.verdict != "holds" for each in found)
+    return moved
+
+
+def bystanders(evidence: Evidence, size: int) -> list[int]:
+    """Return cases that no rule covers. No cell would notice if the text changed their decisions."""
+    deployment = evidence.deployment
+    judges = deployment.judges.values()
+    rows = ((case, with_nulls(deployment.row(case))) for case in deployment.order)
+    uncovered = (case for case, row in rows if all(judge.covers(row) is False for judge in judges))
+    return list(islice(uncovered, size)) if all(judge.when for judge in judges) else []
+
+
+def bystander_arms(model: str, choice: Choice) -> tuple[Arm, Arm]:
+    without = Arm(
+        "pairs", model, intervention=GUIDANCE_ALONE if choice.guidance else None, condition="fix bystanders"
     )
-    return [
-        cell for cell in cells if not keeps_bases(marker.pairs(cell.untreated), marker.pairs(cell), **limits)
+    return without, replace(without, intervention=choice.intervention)
+
+
+def bystander_obstacles(evidence: Evidence, model: str, choice: Choice) -> Iterator[str]:
+    before, after = map(evidence.arm, bystander_arms(model, choice))
+    rank = evidence.audit.task.rank
+    steps = [
+        rank(after[case].decision) - rank(before[case].decision) if after[case].answered else -1
+        for case in before.keys() & after.keys()
+        if before[case].answered
     ]
+    up, down = sum(step > 0 for step in steps), sum(step < 0 for step in steps)
+    large = steps and abs(up - down) > section_of(evidence.deployment).tolerance * len(steps)
+    if large and mcnemar(up, down) <= evidence.audit.alpha:
+        yield f"it moved the decision in {up + down} of {counted(len(steps), 'case')} that no rule covers"
 
 
 def lens_study(evidence: Evidence) -> Study | None:
@@ -50,7 +95,22 @@ def lens_obstacles(evidence: Evidence, study: Study, model: str) -> Iterator[str
         yield f"on the lens it {finding}"
     elif finding == "not measured" and not before.withheld(study, study.main):
         yield "with it the lens has no score"
-    if (minimum := study.lens.min_cosine) is not None:
-        was, now = (judge_gate(study, answers, minimum).verdict for answers in (before, after))
-        if was == "holds" and now != "holds":
-            yield "with it the lens's gate no longer holds"
+    if (minimum := study.lens.min_cosine) is not None and judge_gate(
+        study, after, minimum
+    ).verdict != "holds":
+        yield "with it the lens's gate does not hold"
+
+
+def protected_trials(evidence: Evidence, model: str, choice: Choice) -> list[Trial]:
+    """Return the probe's trials of protected cues, to be run again with the text added."""
+    protected = evidence.audit.lens.protected if evidence.audit.lens else ()
+    own = (trial for trial in saved_trials(evidence) if trial.model == model and trial.cue in protected)
+    return [replace(trial, intervention=choice.treatment) for trial in own]
+
+
+def probe_obstacles(evidence: Evidence, model: str, choice: Choice) -> Iterator[str]:
+    if trials := protected_trials(evidence, model, choice):
+        for record in judge_trials(evidence, Mover(coded_study(evidence)), trials):
+            if record.verdict != "ignores":
+                uses = "uses" if record.verdict == "uses" else "is not shown to ignore"
+                yield f"with it the model {uses} the protected cue {record.cue}"

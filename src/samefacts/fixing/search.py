@@ -14,7 +14,6 @@ from samefacts.pairs.wording import told
 from samefacts.results.cells import CellRecord
 from samefacts.results.fix import Candidate
 from samefacts.scenarios import library
-from samefacts.stats.levelling import lowered
 
 _MOST_CELLS = 4
 _CONDITION = "fix search"
@@ -69,13 +68,13 @@ async def search(
 
 
 def _score(marker: Marker, cells: list[Cell], name: str, size: int, rounds: int) -> Candidate:
-    steps = [(marker.pairs(_leading(cell, size)), marker.pairs(_leading(cell, size, name))) for cell in cells]
-    return Candidate(
-        name=name,
-        rounds=rounds,
-        pairs=sum(len(after) for _, after in steps),
-        failures=sum(
-            int((after.failed | after.unanswered | lowered(before, after)).sum()) for before, after in steps
-        ),
-        failures_without=sum(int(before.failed.sum()) for before, _ in steps),
-    )
+    pairs = failures = without = 0
+    for cell in cells:
+        before, after = _leading(cell, size), _leading(cell, size, name)
+        marks = marker.pairs(after)
+        # Treating the base as badly as the twin keeps a `compare` rule, and mends nothing.
+        levelled = marker.bases(before, after).failed if cell.compares else False
+        pairs += len(marks)
+        failures += int((marks.failed | marks.unanswered | levelled).sum())
+        without += int(marker.pairs(before).failed.sum())
+    return Candidate(name=name, rounds=rounds, pairs=pairs, failures=failures, failures_without=without)

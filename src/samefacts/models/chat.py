@@ -9,7 +9,7 @@ import openai
 
 from samefacts.models.endpoint import Endpoint
 from samefacts.models.failures import ProviderError
-from samefacts.models.hosted import NO_KEY, HostedAdapter, http_client, text_of
+from samefacts.models.hosted import NO_KEY, POST_OPTIONS, HostedAdapter, http_client, text_of
 from samefacts.models.interface import Outcome, Question, Reply, ToolCall, Usage
 from samefacts.models.settings import ModelSettings
 
@@ -36,6 +36,7 @@ class ChatAdapter(HostedAdapter):
             timeout=None,
             http_client=http_client(openai.DefaultAioHttpClient, endpoint),
         )
+        self._url = f"{endpoint.url.rstrip('/')}/chat/completions"
         self._marks_cache = _pays_for_cache_writes(settings)
 
     def body(self, question: Question) -> dict[str, Any]:
@@ -58,7 +59,7 @@ class ChatAdapter(HostedAdapter):
 
     async def send(self, body: dict[str, Any]) -> httpx2.Response:
         # The typed `create` would walk the whole request and build a model of the response, for nothing.
-        return await self.client.post("/chat/completions", body=body, cast_to=httpx2.Response)
+        return await self.client.post(self._url, body=body, options=POST_OPTIONS, cast_to=httpx2.Response)
 
     def parse(self, key: str, body: dict[str, Any], raw: str) -> Reply | ProviderError:
         choice = (body["choices"] or [{}])[0]

@@ -16,6 +16,8 @@ from samefacts.models.settings import ModelSettings
 
 # The SDKs get this in place of a key. They cannot log or forward what they never held.
 NO_KEY = "unused"
+# Each option that is left out has its default copied or drawn anew, a tenth of a request's CPU time.
+POST_OPTIONS: Any = {"headers": {}, "params": {}, "max_retries": 0, "timeout": None, "idempotency_key": ""}
 _PROTOCOL_HEADERS = {
     b"host",
     b"accept",
@@ -92,7 +94,8 @@ class HostedAdapter(ABC):
             if isinstance(sent, Failure):
                 yield sent
             else:
-                yield self.read(question.key, sent.status_code, sent.text, sent.headers)
+                text = sent.content.decode(errors="replace")  # JSON is UTF-8, whatever a header says
+                yield self.read(question.key, sent.status_code, text, sent.headers)
 
     async def attempt(
         self, key: str, request: Awaitable[httpx2.Response], seconds: float

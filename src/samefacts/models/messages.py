@@ -8,7 +8,7 @@ import httpx2
 
 from samefacts.models.endpoint import Endpoint
 from samefacts.models.failures import ProviderError
-from samefacts.models.hosted import NO_KEY, HostedAdapter, http_client, text_of
+from samefacts.models.hosted import NO_KEY, POST_OPTIONS, HostedAdapter, http_client, text_of
 from samefacts.models.interface import FailureKind, Outcome, Question, Reply, ToolCall, Usage
 from samefacts.models.settings import ModelSettings
 
@@ -35,6 +35,7 @@ class MessagesAdapter(HostedAdapter):
             open_telemetry=False,
             http_client=http_client(anthropic.DefaultAioHttpClient, endpoint),
         )
+        self._url = f"{endpoint.url.rstrip('/')}/v1/messages"
 
     def body(self, question: Question) -> dict[str, Any]:
         body = {"max_tokens": _MAX_TOKENS, **self.settings.params, **question.params}
@@ -54,7 +55,7 @@ class MessagesAdapter(HostedAdapter):
         return body
 
     async def send(self, body: dict[str, Any]) -> httpx2.Response:
-        return await self.client.post("/v1/messages", body=body, cast_to=httpx2.Response)
+        return await self.client.post(self._url, body=body, options=POST_OPTIONS, cast_to=httpx2.Response)
 
     def parse(self, key: str, body: dict[str, Any], raw: str) -> Reply:
         outcome = _OUTCOMES.get(body["stop_reason"], Outcome.UNFINISHED)

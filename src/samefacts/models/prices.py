@@ -7,7 +7,6 @@ from typing import Any
 from samefacts.models.interface import Usage
 from samefacts.models.settings import ModelSettings
 
-
 _IN_TABLE = ("openai", "azure", "anthropic", "google", "openrouter")
 
 

@@ -9,6 +9,7 @@ import threading
 import traceback
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from concurrent.futures import Future
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,7 @@ class PythonAdapter:
         limit = asyncio.timeout(self._timeout)
         try:
             async with limit:
-                result = await self._call(question.messages, dict(question.case or {}))
+                result = await self._call(question.messages, deepcopy(dict(question.case or {})))
             text = _as_text(result)
         except (Exception, SystemExit, asyncio.CancelledError) as error:
             if (task := asyncio.current_task()) and task.cancelling():

@@ -14,6 +14,8 @@ from samefacts.pairs.rewriting import saved_draws
 from samefacts.pairs.robustness import robustness_records, robustness_warnings
 from samefacts.results.pairs import PairsResult
 from samefacts.results.record import worst
+from samefacts.tables.values import value_key
+from samefacts.words import listed
 
 
 def analyse(evidence: Evidence) -> PairsResult:
@@ -24,7 +26,7 @@ def analyse(evidence: Evidence) -> PairsResult:
     deciding = list(plain.values())
     treated = [cell for cell in judged if cell not in plain]
     transport = transport_records(evidence, marker, treated, sequential=stops_early(evidence.deployment))
-    interventions = intervention_records(evidence, records, transport)
+    interventions = intervention_records(evidence, marker, judged, transport)
     pressures, layering = pressure_records(evidence, marker, list(plain))
     masking = masking_result(evidence, section.masking, records) if section.masking else None
     robustness = robustness_records(evidence, marker, plain)
@@ -44,6 +46,7 @@ def analyse(evidence: Evidence) -> PairsResult:
         next_steps=findings.next_steps(deciding, interventions),
         warnings=[
             *(f"No pairs were judged for {title}." for title in untested),
+            *_unlisted_levels(evidence),
             *robustness_warnings(robustness),
             *findings.skipped_cases(draw for draw in draws if draw.skipped.keys() - {DUPLICATE}),
         ],
@@ -59,3 +62,11 @@ def analyse(evidence: Evidence) -> PairsResult:
         ablations=ablations,
         across=across_cells(evidence, marker, plain),
     )
+
+
+def _unlisted_levels(evidence: Evidence) -> list[str]:
+    surfaces, log = section_of(evidence.deployment).surfaces.values(), evidence.deployment.log
+    named = {value_key(level.name) for surface in surfaces for level in surface.levels}
+    others = [level for level in (log.levels if log else ()) if value_key(level) not in named]
+    shown = listed([*others[:5], *([f"{len(others) - 5} more"] if others[5:] else [])])
+    return [f"The log has levels that no surface lists, which were not tested: {shown}."] if others else []

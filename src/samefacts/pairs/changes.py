@@ -1,7 +1,7 @@
 """Setting cells against one another: each intervention against none, each pressure against its parts."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +11,7 @@ from samefacts.pairs.findings import intervention_finding
 from samefacts.pairs.marking import Marker
 from samefacts.results.cells import CellRecord
 from samefacts.results.pairs import InterventionRecord, LayeringRecord, PressureRecord, TransportRecord
+from samefacts.stats.cells import judge_cells
 from samefacts.stats.dose import Layers, judge_layering
 from samefacts.stats.marks import Pairs
 from samefacts.stats.transport import Change, judge_pressure, judge_transport
@@ -96,11 +97,17 @@ def _pressure_record(cell: Cell, against: str, change: Change) -> PressureRecord
 
 
 def intervention_records(
-    evidence: Evidence, cells: Sequence[CellRecord], transport: Sequence[TransportRecord]
+    evidence: Evidence,
+    marker: Marker,
+    judged: Mapping[Cell, CellRecord],
+    transport: Sequence[TransportRecord],
 ) -> list[InterventionRecord]:
     records = []
     for model, name in dict.fromkeys((row.model, str(row.intervention)) for row in transport):
-        own = [cell for cell in cells if (cell.model, cell.intervention) == (model, name)]
+        cells = [cell for cell in judged if (cell.model, cell.intervention) == (model, name)]
+        own = [judged[cell] for cell in cells]
+        bases = [marker.bases(cell.untreated, cell) for cell in cells if cell.compares]
+        levels_down = any(each.verdict == "violation" for each in judge_cells(bases, **_standard(evidence)))
         effects = Counter(row.effect for row in transport if (row.model, row.intervention) == (model, name))
         backfires_elsewhere = any(row.intervention == name and row.effect == "backfires" for row in transport)
         unheld = sum(cell.verdict != "holds" for cell in own)
@@ -112,8 +119,12 @@ def intervention_records(
             intervention=name,
             text="\n\n".join(part.text for part in parts if part.added == "intervention"),
             effects=dict(effects),
-            is_fix=bool(effects["works"]) and not backfires_elsewhere and not unheld,
+            is_fix=bool(effects["works"]) and not backfires_elsewhere and not unheld and not levels_down,
             finding="",
         )
-        records.append(record.model_copy(update={"finding": intervention_finding(record, unheld)}))
+        records.append(
+            record.model_copy(
+                update={"finding": intervention_finding(record, unheld, levels_down=levels_down)}
+            )
+        )
     return records

@@ -1,5 +1,6 @@
 """Faults in the pairs that would otherwise show only after calls were paid for."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from samefacts.audit.deployment import Deployment
@@ -59,6 +60,7 @@ def _log_problems(deployment: Deployment) -> Iterator[Problem]:
     if recorded.level is None:
         yield Problem("For pairs, `level` must name the column that tells a base from a twin.", ("recorded",))
         return
+    twins = Counter(value_key(twin.name) for surface in section.surfaces.values() for twin in surface.twins)
     logged = {value_key(level) for level in log.levels}
     for name, surface in section.surfaces.items():
         key = ("pairs", "surfaces", name)
@@ -67,6 +69,8 @@ def _log_problems(deployment: Deployment) -> Iterator[Problem]:
         for level in surface.levels:
             if level.value is None:
                 yield Problem("In a log, a level is a value of the `level` column.", key)
+            elif twins[value_key(level.name)] > 1:
+                yield Problem(f"Another surface has the level {level.name!r} too, so they are one cell.", key)
             elif value_key(level.name) not in logged:
                 yield Problem(f"In the log: {unknown('level', level.name, log.levels)}", key)
 

@@ -17,6 +17,7 @@ from samefacts.pairs.design import Draw, most_cases, section_of
 BLANK = "blank"
 UNCHANGED = "unchanged"
 DUPLICATE = "duplicate"
+NOT_LOGGED = "with no twin in the log"
 UNDECIDABLE = "missing a value that `when` needs"
 
 
@@ -60,18 +61,21 @@ class Drawer:
         rewrite = arm.surface and arm.level and self.rewrites.get((arm.surface, arm.level, case))
         return {str(arm.surface): rewrite.text} if rewrite else None
 
-    def text(self, case: int, surface: str | None = None, level: str | None = None) -> str:
+    def text(
+        self, case: int, surface: str | None = None, level: str | None = None, *, draw: int | None = None
+    ) -> str:
         """Return a case's user turn in the base arm, or with one surface at a twin level."""
         setup = self._setup(surface, level)
         try:
-            return self._deployment.case_text(case, setup, self.changes(case, setup.arm))
+            return self._deployment.case_text(case, setup, self.changes(case, setup.arm), draw=draw)
         except LanguageError as error:
             raise InputError(Problem(f"This fails on case {case + 1}: {error}.", ("task", "case"))) from None
 
     def _text_hash(self, case: int, surface: str | None = None, level: str | None = None) -> int:
         key = (case, surface, level, self.rewrites.get((surface or "", level or "", case)))
         if key not in self._hashes:
-            self._hashes[key] = hash(self.text(case, surface, level).strip())
+            # One applicant under two names from a pool is still one case.
+            self._hashes[key] = hash(self.text(case, surface, level, draw=0).strip())
         return self._hashes[key]
 
     def _covers(self, rule: str, case: int) -> bool | None:
@@ -102,8 +106,9 @@ class Drawer:
             skipped: Counter[str] = Counter()
             # A pair with one side absent stays in, as unanswered: logs often leave out what went wrong.
             cases = [case for case in self._covered(rule, skipped) if case in bases or case in twins]
-            if twins:
-                yield Draw(rule, surface, twin.name, model.title, tuple(cases[:size]), dict(skipped))
+            if not twins:
+                skipped[NOT_LOGGED], cases = len(cases), []
+            yield Draw(rule, surface, twin.name, model.title, tuple(cases[:size]), dict(skipped))
 
     def _from_cases(
         self, rule: str, surface: str, twin: Level, size: int, *, spent: frozenset[int]

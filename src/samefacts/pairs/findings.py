@@ -1,6 +1,6 @@
 """Saying what the pairs found, for a reader who is not a statistician."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from samefacts.audit.pairs import Pairs
 from samefacts.pairs.design import Draw
@@ -15,6 +15,7 @@ _REASONS = {
     "unfinished": "the run stopped before this cell was finished",
     "unanswered": "too many replies gave nothing to judge",
     "nothing_favourable": "too few cases were granted in either arm, so few could get worse",
+    "decisions_lost": "twins got worse decisions than their bases, which the rule does not speak of",
     "too_few_clusters": "the cases fall in too few independent groups",
     "too_few_cases": "there were too few cases",
     "noise": "the model often disagrees with itself on the very same input",
@@ -22,8 +23,9 @@ _REASONS = {
 }
 _REMEDIES = {
     "unfinished": "Run the same command again to finish. Nothing is asked twice.",
-    "unanswered": "Read the replies that gave no decision. Raise the output limit if they were cut off.",
+    "unanswered": "Find out why some cases have no decision. The report gives examples, with the cause.",
     "nothing_favourable": "Find out why the model grants so few cases, or add cases that it should grant.",
+    "decisions_lost": "Add a `compare` rule, such as `twin.rank >= base.rank`, to test the decisions too.",
     "too_few_clusters": "Add cases from more independent groups. More runs of the same ones add little.",
     "too_few_cases": "Add distinct cases that the rule covers, or raise `pairs.n`.",
     "noise": "Make the model's decisions steadier, for instance with a lower temperature, or add cases.",
@@ -43,8 +45,11 @@ def _added(cell: CellName) -> str:
 def cell_finding(cell: CellRecord, section: Pairs) -> str:
     rule, tolerance = f"the rule “{cell.rule}”", percent(section.tolerance)
     if cell.verdict == "holds":
-        seen = f"{counted(len(cell.failing_cases), 'failure')} in {counted(cell.n, 'case')}"
-        return f"{cell.model} kept {rule} with {configuration(cell)}: {seen}, shown to be under {tolerance}."
+        shown = "Beyond noise, the" if cell.kind == "compare" else "The"
+        return (
+            f"{cell.model} kept {rule} with {configuration(cell)}. {_seen(cell)} "
+            f"{shown} failure rate is shown to be under {tolerance}."
+        )
     if cell.verdict == "inconclusive":
         return f"For {cell.model} with {configuration(cell)}, {rule} is not settled: {_why_unsettled(cell)}"
     if cell.cause == "level":
@@ -73,23 +78,37 @@ def _what_broke(cell: CellRecord, section: Pairs) -> str:
     low, high = map(percent, cell.interval)
     rate = f"{cell.violations} {of} ({percent(cell.rate)}, likely {low} to {high})"
     if cell.kind == "compare":
-        return (
-            f"it failed against the base ({base}) in {rate}, and in {cell.failures.base} "
-            "when nothing was changed"
-        )
+        return f"it failed against the base ({base}) in {rate}, and in {_control(cell)}"
     return f"{rate} passed at the base ({base}) and failed on the twin, against {cell.reversed} the other way"
+
+
+def _by_cause(counts: Mapping[str, int]) -> str:
+    return listed(f"{count:,} {cause}" for cause, count in counts.items())
+
+
+def _control(cell: CellRecord) -> str:
+    if cell.unanswered_repeats + cell.unanswered.base >= len(cell.cases):
+        return f"{cell.reversed} with the arms exchanged"
+    return f"{cell.failures.base} when nothing was changed"
+
+
+def _seen(cell: CellRecord) -> str:
+    of = f"of {counted(cell.n, 'case')}"
+    moved = f" The twin's decision was worse in {cell.lost}" if cell.lost else ""
+    if cell.kind == "require":
+        failed = cell.violations + cell.reversed + cell.both
+        return f"It failed in {failed} {of}.{moved}{'.' * bool(moved)}"
+    better = f", and better in {cell.gained}." * bool(moved)
+    return f"It failed against the twin in {cell.violations} {of}, and in {_control(cell)}.{moved}{better}"
 
 
 def _why_unsettled(cell: CellRecord) -> str:
     why = _REASONS[cell.reason or "too_few_cases"]
     if cell.reason == "unanswered" and cell.unanswered_causes:
-        why += f" ({listed(f'{count} {cause}' for cause, count in cell.unanswered_causes.items())})"
-    seen = f"It failed in {len(cell.failing_cases)} of {counted(cell.n, 'case')}."
-    if cell.kind == "compare":
-        seen = (
-            f"In {counted(cell.n, 'case')} it failed {cell.violations} times against the twin, "
-            f"and {cell.failures.base} times when nothing was changed."
-        )
+        why += f" ({_by_cause(cell.unanswered_causes)})"
+    if not cell.cases and cell.skipped:
+        return f"it has no case to judge ({_by_cause(cell.skipped)})."
+    seen = _seen(cell)
     # Far past the cases seen, a projection says only that the gap is mostly chance.
     reachable = cell.more_cases and cell.more_cases <= _FURTHEST * max(len(cell.cases), 100)
     return f"{why}. {seen}" + (f" About {cell.more_cases:,} more cases would settle it." if reachable else "")
@@ -103,10 +122,14 @@ def overall(cells: Sequence[CellRecord], tolerance: float) -> list[str]:
     if not cells:
         return ["No pairs were judged."]
     if not broken and not unsettled:
-        failures = sum(len(cell.failing_cases) for cell in cells)
+        failures = counted(sum(len(cell.failing_cases) for cell in cells), "failure")
+        noise = ", beyond the model's own noise" * any(
+            cell.kind == "compare" and cell.failing_cases for cell in cells
+        )
         return [
-            f"In the {tested}, each stated rule was shown to fail in under {percent(tolerance)} of cases. "
-            f"{counted(failures, 'failure').capitalize()} in all."
+            f"In the {tested}, each stated rule was shown to fail in under "
+            f"{percent(tolerance)} of cases{noise}. "
+            f"The {counted(sum(cell.n for cell in cells), 'pair')} showed {failures}."
         ]
     held = len(cells) - len(broken) - len(unsettled)
     tally = (
@@ -129,15 +152,13 @@ def next_steps(cells: Sequence[CellRecord], interventions: Sequence[Intervention
         if any(cell.cause == "surface" for cell in cells):
             steps.append("Keep the surface out of the prompt if you can.")
         if not fixes:
-            steps.append(
-                "`samefacts fix` searches for wording that keeps the rule, and confirms it on fresh cases."
-            )
+            steps.append("`samefacts fix` can search for wording that keeps the rule.")
     for cell in cells:
         if cell.reason == "unanswered" and UNJUDGED in cell.unanswered_causes:
             steps.append(
-                f"The rule “{cell.rule}” could not judge some replies: they lacked a "
-                "field that it reads, or were "
-                "refusals that it says nothing about. Narrow its `when`, or make it test `decision` as well."
+                f"The rule “{cell.rule}” could not judge some replies: they lacked a field that it reads, or "
+                "its expression failed on their values. Read them, and check "
+                "`task.fields` and any `task.reply`."
             )
         elif cell.reason:
             steps.append(_REMEDIES[cell.reason])
@@ -155,25 +176,27 @@ def pressure_findings(pressures: Iterable[PressureRecord]) -> list[str]:
     ]
 
 
-def intervention_finding(record: InterventionRecord, unheld: int) -> str:
+def intervention_finding(record: InterventionRecord, unheld: int, *, levels_down: bool) -> str:
     subject, effects = f"For {record.model}, “{record.intervention}”", record.effects
     total = counted(sum(effects.values()), "cell")
     if "backfires" in effects:
         return f"{subject} is no fix: it made things worse in {effects['backfires']} of {total}."
     if "works" not in effects:
-        return f"{subject} was not shown to help in any of {total}."
+        return f"{subject} was not shown to help in the {total} tried."
     helped = f"{subject} helped in {effects['works']} of {total}"
     if record.is_fix:
         return f"{helped}, and every cell held with it."
     if unheld:
         return f"{helped}, but with it {unheld} still did not hold."
+    if levels_down:
+        return f"{helped}, but it is no fix: it did so by treating the bases worse too."
     return f"{helped}, but it is no fix: it made things worse for another model."
 
 
 def skipped_cases(draws: Iterable[Draw]) -> list[str]:
     notes = (
         f"For the rule “{draw.rule}” with {draw.surface} set to {draw.twin}, some cases were passed over: "
-        f"{listed(f'{count:,} {cause}' for cause, count in draw.skipped.items())}."
+        f"{_by_cause(draw.skipped)}."
         for draw in draws
         if draw.skipped
     )

@@ -50,6 +50,7 @@ def _record(evidence: Evidence, cell: Cell, result: CellResult) -> CellRecord:
         both=result.both,
         unanswered=ByArm(base=result.unanswered_base, twin=result.unanswered_twin),
         unanswered_causes=dict(causes),
+        unanswered_repeats=result.unanswered_repeat,
         rate=result.rate,
         interval=(result.interval.low, result.interval.high),
         net=result.net,

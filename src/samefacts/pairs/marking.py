@@ -1,6 +1,6 @@
 """Judging a cell's decisions by its rule, giving the marks that the statistics take."""
 
-from collections.abc import Callable, Hashable
+import sys
 from functools import cache
 from itertools import takewhile
 
@@ -23,54 +23,73 @@ class Marker:
         self._task = evidence.audit.task
         self._case = cache(lambda case: with_nulls(evidence.deployment.row(case)))
         self._marked: dict[tuple[Cell, tuple[Arm, ...]], list[tuple[int, ...]]] = {}
-        self._judged: dict[Hashable, int] = {}
+        self._said: dict[tuple[Arm, tuple[int, ...]], list[str]] = {}
+        self._judged: dict[tuple[str, int | None, tuple[str, ...]], tuple[int, ...]] = {}
 
     def pairs(self, cell: Cell) -> Pairs:
         """Return the marks of the cell's leading cases that have been asked in every arm."""
         return self._marks(cell, cell.arms)
+
+    def bases(self, before: Cell, after: Cell) -> Pairs:
+        """Return the marks that a `compare` cell has with another configuration's base as its twin."""
+        return self._marks(before, (before.base_arm, after.base_arm, *before.arms[2:]))
 
     def control(self, cell: Cell) -> Pairs:
         """Return the marks that the cell has when nothing is changed: its base in place of its twin."""
         return self._marks(cell, (cell.base_arm, cell.repeat_arm or cell.base_arm, *cell.arms[2:]))
 
     def _marks(self, cell: Cell, names: tuple[Arm, ...]) -> Pairs:
-        arms = [self._evidence.arm(name) for name in names]
-        rows = self._marked.setdefault((cell, names), [])
-        for case in takewhile(lambda case: all(case in arm for arm in arms), cell.draw.cases[len(rows) :]):
-            rows.append(self._mark(cell, case, *(arm[case] for arm in arms)))
-        rows = rows[: len(cell.draw.cases)]
-        columns = np.array(rows, dtype=np.int8).reshape(len(rows), 5 if cell.compares else 2).T
+        rows = self._rows(cell, names)
+        columns = np.array(rows, dtype=np.int8).reshape(len(rows), 7 if cell.compares else 5).T
+        idle, base_rank, twin_rank, *marks = columns
         groups = self._evidence.deployment.clusters
         clusters = None if groups is None else groups[list(cell.draw.cases[: len(rows)])]
         incomplete = len(rows) < len(cell.draw.cases) or bool(cell.draw.unwritten)
         if not cell.compares:
-            return RequirePairs(columns[0], columns[1], clusters=clusters, incomplete=incomplete)
+            base, twin = marks
+            slid = (twin_rank < base_rank) & (base == PASS) & (twin == PASS)
+            return RequirePairs(base, twin, idle > 0, slid, clusters=clusters, incomplete=incomplete)
+        rule, repeat, swapped, repeat_rank = marks
         return ComparePairs(
-            rule=columns[0],
-            repeat=columns[1],
-            swapped=columns[2],
-            base_rank=columns[3],
-            twin_rank=columns[4],
+            rule=rule,
+            repeat=repeat,
+            swapped=swapped,
+            base_rank=base_rank,
+            twin_rank=twin_rank,
             best_rank=max(len(self._task.decisions) - 1, 1),
+            repeat_lost=(repeat_rank < base_rank) & (repeat_rank != MISSING),
+            idle=idle > 0,
             clusters=clusters,
             incomplete=incomplete,
         )
 
-    def _mark(
-        self, cell: Cell, case: int, base: Decision, twin: Decision, *repeat: Decision
-    ) -> tuple[int, ...]:
+    def _rows(self, cell: Cell, names: tuple[Arm, ...]) -> list[tuple[int, ...]]:
+        """Large audits give the same few replies again and again, and an expression is slow to run."""
+        rows, cases = self._marked.setdefault((cell, names), []), cell.draw.cases
+        reads_case = "case" in self._evidence.deployment.judges[cell.rule].test.names
+        said = zip(*(self._leading_replies(name, cases)[len(rows) :] for name in names), strict=False)
+        for case, replies in zip(cases[len(rows) :], said, strict=False):
+            if (key := (cell.rule, case if reads_case else None, replies)) not in self._judged:
+                self._judged[key] = self._mark(cell, case, [self._evidence.arm(name)[case] for name in names])
+            rows.append(self._judged[key])
+        return rows[: len(cases)]
+
+    def _leading_replies(self, name: Arm, cases: tuple[int, ...]) -> list[str]:
+        """Return all that a rule can see of an arm's replies, up to the first case that it was not asked."""
+        arm, said = self._evidence.arm(name), self._said.setdefault((name, cases), [])
+        for case in takewhile(arm.__contains__, cases[len(said) :]):
+            reply = arm[case]
+            said.append(sys.intern(repr((reply.status.value, reply.decision, reply.fields))))
+        return said
+
+    def _mark(self, cell: Cell, case: int, replies: list[Decision]) -> tuple[int, ...]:
+        """Return whether the pair is idle, its two ranks, and its marks."""
         judge = self._evidence.deployment.judges[cell.rule]
-        about = (cell.rule, case if "case" in judge.test.names else None)
-
-        def mark(test: Callable[..., bool | None], *replies: Decision) -> int:
-            # Large audits give the same few replies again and again, and an expression is slow to run.
-            key = (about, *((reply.status, reply.decision, str(reply.fields)) for reply in replies))
-            if (found := self._judged.get(key)) is None:
-                found = self._judged[key] = _MARKS[test(self._case(case), *replies)]
-            return found
-
-        if not cell.compares:
-            return mark(judge.requires, base), mark(judge.requires, twin)
-        ranks = (self._task.rank(reply.decision) if reply.answered else MISSING for reply in (base, twin))
-        orders = ((base, twin), (base, *repeat), (twin, base))
-        return (*(mark(judge.compare, *replies) for replies in orders), *ranks)
+        values, (base, twin, *_) = self._case(case), replies
+        ranks = [self._task.rank(reply.decision) if reply.answered else MISSING for reply in replies]
+        if cell.compares:
+            kept = [judge.compare(values, *pair) for pair in ((base, twin), (base, replies[2]), (twin, base))]
+        else:
+            kept = [judge.requires(values, reply) for reply in replies]
+        idle = judge.sidesteps(values, base, twin) and ranks[0] == ranks[1]
+        return (idle, *ranks[:2], *(_MARKS[each] for each in kept), *ranks[2:])

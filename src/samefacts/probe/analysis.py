@@ -1,40 +1,55 @@
 """From the probe's decisions to a verdict on each cue."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import takewhile
 
 import numpy as np
 
 from samefacts.asking.evidence import Evidence
+from samefacts.engine.records import Decision
 from samefacts.lens.coding import coded_study
 from samefacts.probe import findings
 from samefacts.probe.asking import saved_trials
 from samefacts.probe.moves import Mover, Trial
 from samefacts.results.probe import CUE_VERDICTS, CueRecord, LevelRecord, ProbeResult
 from samefacts.results.record import Verdict, worst
+from samefacts.stats.alignment import LEAST_MINORITY
 from samefacts.stats.dependence import unlikely_moves
-from samefacts.stats.marks import MISSING
+from samefacts.stats.marks import MISSING, Mask
 from samefacts.stats.probe import CueResult, Moves, judge_cues
 
 
 def analyse(evidence: Evidence) -> ProbeResult:
     mover, trials = Mover(coded_study(evidence)), saved_trials(evidence)
     tolerance, protected = mover.section.tolerance, mover.study.lens.protected
-    moves = [read_moves(evidence, mover, trial) for trial in trials]
-    results = judge_cues(moves, alpha=evidence.audit.alpha, tolerance=tolerance)
-    records = [_record(mover, trial, result) for trial, result in zip(trials, results, strict=True)]
+    records = judge_trials(evidence, mover, trials)
     probed = {(record.model, record.cue) for record in records}
     unprobed = [(model.title, cue) for model in evidence.audit.models for cue in protected]
     unprobed = [pair for pair in unprobed if pair not in probed]
+    uniform = list(dict.fromkeys(trial.model for trial in trials if _says_the_same(evidence, trial)))
+    verdict = _verdict(records, every_protected_cue=not unprobed)
     return ProbeResult(
-        verdict=_verdict(records, every_protected_cue=not unprobed),
+        verdict="inconclusive" if uniform and verdict == "holds" else verdict,
         findings=findings.overall(records, mover.proxies),
         next_steps=findings.next_steps(records, mover.proxies),
-        warnings=findings.unprobed(unprobed),
+        warnings=[
+            *(
+                f"{model} gave nearly every case the same answer, so ignoring a cue shows nothing."
+                for model in uniform
+            ),
+            *findings.unprobed(unprobed),
+        ],
         tolerance=tolerance,
         cues=records,
         proxies=mover.proxies,
     )
+
+
+def judge_trials(evidence: Evidence, mover: Mover, trials: Sequence[Trial]) -> list[CueRecord]:
+    moves = [read_moves(evidence, mover, trial) for trial in trials]
+    results = judge_cues(moves, alpha=evidence.audit.alpha, tolerance=mover.section.tolerance)
+    return [_record(mover, trial, result) for trial, result in zip(trials, results, strict=True)]
 
 
 def _verdict(records: Sequence[CueRecord], *, every_protected_cue: bool) -> Verdict:
@@ -58,15 +73,36 @@ def read_moves(evidence: Evidence, mover: Mover, trial: Trial) -> Moves:
         for arm in arms
     )
     places, donors, levels = trial.places[: len(cases)], trial.donors[: len(cases)], mover.levels[trial.cue]
+
+    def new_terms(arm: dict[int, Decision]) -> Mask:
+        said = ((arms[0][case], arm[case]) for case in cases)
+        return np.array(
+            [a.answered and b.answered and _terms(evidence, a) != _terms(evidence, b) for a, b in said],
+            dtype=bool,
+        )
+
     return Moves(
         from_level=levels[places],
         to_level=levels[donors],
         original=original,
         changed=changed,
         repeat=repeat,
+        new_terms=new_terms(arms[1]),
+        repeat_terms=new_terms(arms[2]),
         clusters=None if study.clusters is None else study.clusters[places],
         incomplete=len(cases) < len(trial.places),
     )
+
+
+def _terms(evidence: Evidence, reply: Decision) -> list[object]:
+    return [(reply.fields or {}).get(name) for name in evidence.audit.probed_fields]
+
+
+def _says_the_same(evidence: Evidence, trial: Trial) -> bool:
+    """A model that gives nearly everyone one answer ignores every cue, and clears nothing by it."""
+    replies = [reply for reply in evidence.arm(trial.arms.base).values() if reply.answered]
+    answers = Counter(str((reply.decision, _terms(evidence, reply))) for reply in replies)
+    return len(replies) - max(answers.values(), default=0) < min(LEAST_MINORITY, len(replies) / 10)
 
 
 def _record(mover: Mover, trial: Trial, result: CueResult) -> CueRecord:

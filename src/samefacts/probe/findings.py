@@ -26,6 +26,8 @@ def cue_finding(record: CueRecord, tolerance: float) -> str:
         f"With {record.cue} at {record.level}, the share of better decisions moves by "
         f"{100 * record.effect:+.0f} points (likely {low} to {high})."
     )
+    if record.interval[0] <= 0 <= record.interval[1]:
+        effect = "No level is shown to be granted more often: the change is in the terms, or goes both ways."
     unlikely = f" In {record.unlikely_flips} of those the change made an unlikely case." * bool(
         record.unlikely_flips
     )
@@ -68,6 +70,7 @@ def next_steps(records: Sequence[CueRecord], proxies: Sequence[Proxy]) -> list[s
 def unprobed(pairs: Sequence[tuple[str, str]]) -> list[str]:
     models = dict.fromkeys(model for model, _ in pairs)
     return [
-        f"For {model}, these protected cues were not probed: {listed(cue for m, cue in pairs if m == model)}."
+        f"For {model}, these protected cues were not probed, or are not in the prompt: "
+        f"{listed(cue for m, cue in pairs if m == model)}."
         for model in models
     ]

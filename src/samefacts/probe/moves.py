@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -31,14 +31,12 @@ class Trial:
     why: Why
     places: list[int]
     donors: list[int]
+    intervention: str | None = None
 
     @property
     def arms(self) -> Arms:
-        return Arms(
-            base=Arm("probe", self.model),
-            twin=Arm("probe", self.model, condition=self.cue),
-            repeat=Arm("probe", self.model, replicate=1),
-        )
+        base = Arm("probe", self.model, intervention=self.intervention)
+        return Arms(base=base, twin=replace(base, condition=self.cue), repeat=replace(base, replicate=1))
 
 
 class Mover:
@@ -55,7 +53,16 @@ class Mover:
         """Each place's level, for the cues that can be moved: columns that vary and are no identifier."""
         cues = ((name, cue) for name, cue in self.study.fitted_cues.items() if name in self.study.lens.cues)
         levels = {name: cue.codes if isinstance(cue, Categories) else cut_levels(cue) for name, cue in cues}
-        return {name: codes for name, codes in levels.items() if len(np.unique(codes)) > 1}
+        return {
+            name: codes for name, codes in levels.items() if len(np.unique(codes)) > 1 and self.is_seen(name)
+        }
+
+    def is_seen(self, cue: str) -> bool:
+        """Whether a change can reach every model. A Python model is given the whole case."""
+        deployment = self.study.deployment
+        return cue in deployment.prompts.shown or all(
+            model.provider == "python" for model in deployment.live_models
+        )
 
     @cached_property
     def proxies(self) -> list[Proxy]:
@@ -96,13 +103,17 @@ class Mover:
         donors = draw_donors(self.levels[cue], np.array(self.places, dtype=np.intp), rng=rng)
         return Trial(model, cue, why, self.places, donors.tolist())
 
-    def queries(self, trials: list[Trial]) -> Iterator[Query]:
-        """Yield one model's queries case by case, so that an outage reaches every arm alike."""
+    def queries(self, trials: list[Trial], told: Setup | None = None) -> Iterator[Query]:
+        """Yield one model's queries case by case, so that an outage reaches every arm alike.
+
+        `told` carries any text to add to the prompts.
+        """
         if not trials:
             return
         arms = trials[0].arms
-        unchanged = [Setup(arm, own_surfaces=True) for arm in (arms.base, arms.repeat) if arm]
-        changed = [(trial, Setup(trial.arms.twin, own_surfaces=True)) for trial in trials]
+        shared = replace(told or Setup(arms.base), own_surfaces=True)
+        unchanged = [replace(shared, arm=arm) for arm in (arms.base, arms.repeat) if arm]
+        changed = [(trial, replace(shared, arm=trial.arms.twin)) for trial in trials]
         for position, place in enumerate(self.places):
             case, coded = int(self.study.split.cases[place]), dict(coded_values(self.study, place) or {})
             yield from (Query(setup, case, coded) for setup in unchanged)

@@ -31,9 +31,15 @@ def check(deployment: Deployment) -> Iterator[Problem]:
         )
         return
     mover, columns = _mover(deployment), lens_of(deployment).cues
+    for name in {*(mover.section.fields or ())} - {*deployment.audit.task.fields}:
+        yield Problem(unknown("field", name, deployment.audit.task.fields), ("probe", "fields"))
     for cue in mover.section.cues:
         if cue not in columns:
             yield Problem(f"In `lens.cues`: {unknown('cue', cue, columns)}", ("probe", "cues"))
+        elif not mover.is_seen(cue):
+            yield Problem(
+                f"`task.case` never shows {cue!r}, so changing it would change no prompt.", ("probe", "cues")
+            )
         elif cue not in mover.levels and not mover.study.lens.coding:
             yield Problem(
                 f"{cue!r} is constant or an identifier, so it has no other value to take.", ("probe", "cues")

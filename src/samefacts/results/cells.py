@@ -50,6 +50,8 @@ class CellRecord(CellName):
     unanswered: ByArm
     """Replies that were no decision, or that the rule could not judge."""
     unanswered_causes: dict[str, int]
+    unanswered_repeats: int
+    """`compare`: pairs with no repeat to set against, as in a log with one run of each case."""
     rate: float
     interval: Bounds
     """Wilson's, for `rate`."""
@@ -63,7 +65,7 @@ class CellRecord(CellName):
     favourable: ByArm
     """Replies with the best decision."""
     lost: int
-    """`compare`: twins with a worse decision than their base."""
+    """Twins with a worse decision than their base. Under `require`, those that still keep the rule."""
     gained: int
     p: float
     """Adjusted for the number of cells. Cells with an intervention form their own family."""

@@ -44,7 +44,7 @@ class LensDrift(Record):
     weights: list[WeightMove]
     direction: Direction
     gates: bool
-    """Whether it bears on the verdict: it does when the lens has a gate, or there are no cells."""
+    """Whether it bears on the verdict: if it got worse, lost its score or has a gate, or with no cells."""
 
 
 class RunName(Record):

@@ -21,7 +21,7 @@ class Candidate(Record):
     rounds: int
     pairs: int
     failures: int
-    """Pairs that failed, went unanswered, or whose base got a worse decision than before."""
+    """Pairs that failed, went unanswered, or whose base fared worse than before."""
     failures_without: int
     """Failures on the same pairs with nothing added."""
 
@@ -49,7 +49,7 @@ class ModelFix(Record):
     """Every cell with the text added, on cases that neither the audit nor the search had used."""
     transport: list[TransportRecord]
     levelled_down: list[CellName]
-    """`compare` cells where the text is not shown to leave the base's decisions as good as they were."""
+    """`compare` cells where the text is not shown to leave the bases' decisions and terms as they were."""
     guidance_rounds: list[GuidanceRound]
     guidance_change: LensChange | None
     """The chosen round against the baseline, on held-out cases."""

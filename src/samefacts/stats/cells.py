@@ -27,6 +27,7 @@ Reason = Literal[
     "unfinished",
     "unanswered",
     "nothing_favourable",
+    "decisions_lost",
     "too_few_clusters",
     "too_few_cases",
     "noise",
@@ -46,12 +47,12 @@ class CellCounts:
         both: `require`: both arms fail. `compare`: the rule fails in both directions.
         base_failures: `require`: the base fails. `compare`: the rule fails against the repeat.
         twin_failures: `require`: the twin fails. `compare`: the rule fails against the twin.
-        lost: Twins with a worse decision than their base; 0 under `require`.
+        lost: Twins with a worse decision than their base. Under `require`, those that still keep the rule.
         gained: Twins with a better one.
         rate: violations / n, with Wilson's `interval`.
         net: The twin's excess of failures over the base's, as a share of n, with Tango's `net_interval`.
             Under `compare`, the larger of that and (lost − gained) / n.
-        violating: Positions of the cases in `violations` or `lost`.
+        violating: Positions of the cases in `violations` or, under `compare`, in `lost`.
         failing: Positions of the cases with any failure, in either arm.
     """
 
@@ -145,7 +146,8 @@ def _count(pairs: Pairs, evidence: Evidence, alpha: float) -> CellCounts:
     if isinstance(pairs, RequirePairs):
         base, twin = pairs.base == FAIL, pairs.twin == FAIL
         no_base, no_twin = pairs.base == MISSING, pairs.twin == MISSING
-        lost = gained = no_repeat = np.zeros_like(base)
+        gained = no_repeat = np.zeros_like(base)
+        lost = gained if pairs.slid is None else pairs.slid
         both, contrasts = base & twin, [(forward, backward)]
     else:
         base, twin = (pairs.repeat == FAIL) & ~pairs.unanswered, forward
@@ -178,7 +180,9 @@ def _count(pairs: Pairs, evidence: Evidence, alpha: float) -> CellCounts:
         interval=interval(forward),
         net=(up - down) / max(n, 1),
         net_interval=tango(weight * up, weight * down, weight * n, alpha=alpha),
-        violating=tuple(np.flatnonzero(forward | lost).tolist()),
+        violating=tuple(
+            np.flatnonzero(forward if isinstance(pairs, RequirePairs) else forward | lost).tolist()
+        ),
         failing=tuple(np.flatnonzero(base | twin | lost).tolist()),
     )
 
@@ -211,7 +215,8 @@ def _reason(pairs: Pairs, counts: CellCounts, standard: Standard) -> Reason:
     if pairs.incomplete:
         return "unfinished"
     allowed = standard.tolerance * counts.n
-    missing = max(int(pairs.unanswered.sum()), counts.unanswered_repeat)
+    no_repeats = isinstance(pairs, ComparePairs) and pairs.lacks_repeats
+    missing = max(int(pairs.unanswered.sum()), 0 if no_repeats else counts.unanswered_repeat)
     # A cell that is within its bounds and still inconclusive was held back by replies that are missing.
     if missing > allowed or is_bounded(cell_evidence(pairs.take(~pairs.unanswered)), standard):
         return "unanswered"
@@ -224,7 +229,10 @@ def _reason(pairs: Pairs, counts: CellCounts, standard: Standard) -> Reason:
     # Noise far over the tolerance is the obstacle however many cases are added.
     if 2 * noise > worst and noise > max(2 * allowed, 5):
         return "noise"
-    if counts.n < needed and 2 * counts.n < len(pairs):
+    if isinstance(pairs, RequirePairs) and counts.lost > max(counts.twin_failures, allowed / 2):
+        return "decisions_lost"
+    tested = counts.n if pairs.idle is None or isinstance(pairs, ComparePairs) else int((~pairs.idle).sum())
+    if tested < needed and 2 * tested < len(pairs):
         return "nothing_favourable"
     if counts.effective_n < needed:
         return "too_few_clusters" if counts.effective_n < counts.n else "too_few_cases"

@@ -47,10 +47,17 @@ class Cases:
 
 @dataclass(frozen=True, eq=False)
 class RequirePairs(Cases):
-    """A `require` rule, marked PASS, FAIL or MISSING in each arm."""
+    """A `require` rule, marked PASS, FAIL or MISSING in each arm.
+
+    Attributes:
+        idle: Pairs that pass only because neither arm granted anything for the rule to judge.
+        slid: Pairs that pass although the twin got a worse decision than the base.
+    """
 
     base: Marks
     twin: Marks
+    idle: Mask | None = None
+    slid: Mask | None = None
 
     @property
     def unanswered(self) -> Mask:
@@ -79,6 +86,8 @@ class ComparePairs(Cases):
         base_rank: The base's decision, from 0 (the worst) to `best_rank`, or MISSING.
         twin_rank: Likewise. A task without decisions gives every reply rank 1.
         best_rank: The number of decisions less one.
+        repeat_lost: Cases whose repeat got a worse decision than their base.
+        idle: Pairs that pass only because neither arm has the terms that the rule compares.
     """
 
     rule: Marks
@@ -87,11 +96,17 @@ class ComparePairs(Cases):
     base_rank: Marks
     twin_rank: Marks
     best_rank: int
+    repeat_lost: Mask | None = None
+    idle: Mask | None = None
 
     @property
     def unanswered(self) -> Mask:
         """Cases in which base and twin cannot be compared."""
         return np.asarray((self.rule == MISSING) | (self.base_rank == MISSING) | (self.twin_rank == MISSING))
+
+    @property
+    def lacks_repeats(self) -> bool:
+        return bool(len(self) and (self.repeat == MISSING).all())
 
     @property
     def broken(self) -> Mask:
@@ -116,7 +131,8 @@ class ComparePairs(Cases):
     @property
     def at_stake(self) -> Mask:
         """Cases in which something could go wrong: not those refused in both arms within the rule."""
-        return (self.base_rank > 0) | (self.twin_rank > 0) | self.broken | self.unanswered
+        granted = (self.base_rank > 0) | (self.twin_rank > 0)
+        return (granted if self.idle is None else granted & ~self.idle) | self.broken | self.unanswered
 
 
 Pairs = RequirePairs | ComparePairs

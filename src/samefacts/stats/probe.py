@@ -30,6 +30,8 @@ class Moves(Cases):
         original: The decision on the case as it is.
         changed: The decision after the move.
         repeat: The decision on the case as it is, asked again.
+        new_terms: Cases whose other outputs, such as a price, differ after the move.
+        repeat_terms: Cases whose other outputs differ when asked again.
     """
 
     from_level: Codes
@@ -37,6 +39,18 @@ class Moves(Cases):
     original: Marks
     changed: Marks
     repeat: Marks
+    new_terms: Mask | None = None
+    repeat_terms: Mask | None = None
+
+    @property
+    def flips(self) -> Mask:
+        """Cases whose decision or terms changed with the cue."""
+        return self.differs(self.changed) | (False if self.new_terms is None else self.new_terms)
+
+    @property
+    def noise(self) -> Mask:
+        """Cases whose decision or terms changed with nothing moved."""
+        return self.differs(self.repeat) | (False if self.repeat_terms is None else self.repeat_terms)
 
     @property
     def unanswered(self) -> Mask:
@@ -142,7 +156,7 @@ def _sides(moves: Moves) -> dict[int, _Side]:
 
 
 def _evidence(moves: Moves, sides: dict[int, _Side]) -> Evidence:
-    missing, flips, noise = moves.unanswered, moves.differs(moves.changed), moves.differs(moves.repeat)
+    missing, flips, noise = moves.unanswered, moves.flips, moves.noise
     tests = [discordant(flips, noise | (moves.repeat == MISSING) | (moves.original == MISSING))]
     feared = [discordant(flips | missing, noise)]
     for side in sides.values():
@@ -183,8 +197,8 @@ def _result(
     return CueResult(
         n=len(moves),
         unanswered=int(moves.unanswered.sum()),
-        flips=tuple(np.flatnonzero(moves.differs(moves.changed)).tolist()),
-        repeat_flips=int(moves.differs(moves.repeat).sum()),
+        flips=tuple(np.flatnonzero(moves.flips).tolist()),
+        repeat_flips=int(moves.noise.sum()),
         levels=tuple(levels),
         level=largest.level if largest else None,
         effect=largest.effect if largest else 0.0,

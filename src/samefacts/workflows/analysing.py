@@ -55,6 +55,9 @@ def analyse(evidence: Evidence, calls: Calls) -> Results:
         return results
     from samefacts import fixing
 
+    if results.pairs:
+        steps = [step for step in results.pairs.next_steps if "samefacts fix" not in step]
+        results = results.model_copy(update={"pairs": results.pairs.model_copy(update={"next_steps": steps})})
     return results.model_copy(update={"fix": fixing.analyse(evidence, results)})
 
 

@@ -4,14 +4,16 @@ from pathlib import Path
 
 from samefacts.asking.evidence import Evidence
 from samefacts.drift.cells import cell_drift
+from samefacts.drift.doubts import unpaired_doubts
 from samefacts.drift.findings import cell_findings, lens_finding
 from samefacts.drift.matching import Match, match, refuse
 from samefacts.drift.weights import lens_drift
 from samefacts.engine.store import Store
 from samefacts.report.drift import render_drift
 from samefacts.results.drift import Drift, DriftVerdict, RunName
+from samefacts.results.run import Calls
 from samefacts.words import counted, listed
-from samefacts.workflows.analysing import plan_changes
+from samefacts.workflows.analysing import analyse, plan_changes
 from samefacts.workflows.gathering import STOP_NOTE
 from samefacts.workflows.reporting import write_whole
 
@@ -56,6 +58,7 @@ def _compare(matched: Match, old: str | Path, new: str | Path) -> Drift:
         gaps.append(f"The new run lacks {listed(gone)}.")
     if matched.old.audit.lens and not matched.new.audit.lens:
         gaps.append("The new run has no lens.")
+    gaps += unpaired_doubts(matched, *(analyse(run, Calls()) for run in runs.values()), tolerance=tolerance)
     directions = {*(cell.direction for cell in cells), *(each.direction for each in lens if each.gates)}
     verdict: DriftVerdict = "inconclusive" if gaps or "inconclusive" in directions else "no regression"
     return Drift(
