@@ -10,6 +10,7 @@ import pytest
 import xlsxwriter
 from polars.testing import assert_frame_equal
 
+from samefacts.errors import InputError
 from samefacts.tables.reading import from_frame, read_table
 from samefacts.tables.source import TableSource
 
@@ -128,6 +129,30 @@ def test_a_workbook_with_a_cover_a_title_and_numbers_typed_as_text(tmp_path):
     assert_frame_equal(read(tmp_path / "book.xlsx"), CLEAN)
     for sheet in ("loans", 2):
         assert_frame_equal(read(tmp_path / "book.xlsx", sheet=sheet), CLEAN)
+
+
+def percent_sheet(path, *columns):
+    with xlsxwriter.Workbook(path) as book:
+        sheet = book.add_worksheet()
+        for place, cells in enumerate(columns):
+            sheet.write(0, place, "abcde"[place])
+            for row, (value, code) in enumerate(cells, 1):
+                sheet.write(row, place, value, book.add_format({"num_format": code}))
+    return read(path, names=())
+
+
+def test_percent_cells_read_as_they_show_and_as_their_csv_does(tmp_path):
+    frame = percent_sheet(
+        tmp_path / "book.xlsx",
+        [(0.35, "0%"), (0.07, "0%"), (None, "0%")],
+        [(0.125, "0.00%"), (-0.5, "0.0%;[Red]-0.0%"), (1.2, "0 %")],
+        [(0.35, "0%"), ("40%", "0%"), ("45", "0%")],
+        [(35, '0"%"'), (7, "0\\%"), (12, "0_%")],
+    )
+    saved = "a,b,c,d\n35%,12.50%,35%,35%\n7%,-50.0%,40%,7%\n,120 %,45,12\n"
+    assert_frame_equal(frame, read_text(tmp_path, saved))
+    with pytest.raises(InputError, match=r"Row 4: Column 'a' holds '0.4', while other cells are in %"):
+        percent_sheet(tmp_path / "book.xlsx", [(0.35, "0%"), (0.2, "0%"), (0.4, "0.0")])
 
 
 def test_stored_numbers_in_a_workbook_are_exact_whatever_the_decimal_mark(tmp_path, capfd):

@@ -5,7 +5,10 @@ import logging
 import re
 import zipfile
 import zlib
+from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import replace
+from functools import cached_property
 from xml.etree import ElementTree
 
 import fastexcel
@@ -20,6 +23,9 @@ from samefacts.tables.values import fold
 
 _DIMENSION = re.compile(rb'dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d+)"')
 _FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d+)"[^>/]*>')
+_STYLED_NUMBER = rb'[<:]c(?=[^>]* s="(?:%s)")(?![^>]* t="[^n])(?=[^>]*[^/]>)[^>]*? r="([A-Z]+)(\d+)"'
+_BUILT_IN_FORMATS: dict[str | None, str] = {"9": "0%", "10": "0.00%"}
+_PERCENT_DECIMALS = 10  # 0.07 * 100 is not quite 7
 _DAMAGE = (zipfile.BadZipFile, zlib.error, KeyError, ElementTree.ParseError, fastexcel.FastExcelError)
 
 # fastexcel warns on standard error about every empty column.
@@ -73,18 +79,34 @@ class _Workbook:
         limits.check_shape(sheet.height, sheet.width, self.file)
         return sheet
 
-    def padded_columns(self, name: str) -> dict[int, int]:
-        """Return the digits shown in each column, from 0, with a format such as 00000 for zip codes."""
+    @cached_property
+    def _formats(self) -> list[str]:
+        """The number format of each cell style."""
         if "xl/styles.xml" not in self.archive.namelist():
-            return {}
+            return []
         styles = self._xml("xl/styles.xml")
-        codes = {code.get("numFmtId"): code.get("formatCode", "") for code in styles.iterfind(".//{*}numFmt")}
-        padded: dict[int, int] = {}
-        for style, cell_format in enumerate(styles.iterfind("{*}cellXfs/{*}xf")):
-            if re.fullmatch("00+", code := codes.get(cell_format.get("numFmtId"), "")):
-                cells = re.findall(rb'c r="([A-Z]+)\d+" s="%d"' % style, self.archive.read(self.parts[name]))
-                padded |= {_column_number(letters) - 1: len(code) for letters in set(cells)}
-        return padded
+        own = styles.iterfind("{*}numFmts/{*}numFmt")
+        codes = _BUILT_IN_FORMATS | {code.get("numFmtId"): code.get("formatCode", "") for code in own}
+        return [codes.get(style.get("numFmtId"), "") for style in styles.iterfind("{*}cellXfs/{*}xf")]
+
+    def _numbers_in(self, name: str, formats: Collection[str]) -> dict[int, list[int]]:
+        """Return the rows, from 1, of the numbers in any of these formats, by their column from 0."""
+        styles = b"|".join(b"%d" % style for style, code in enumerate(self._formats) if code in formats)
+        rows: dict[bytes, list[int]] = defaultdict(list)
+        if styles:
+            for letters, row in re.findall(_STYLED_NUMBER % styles, self.archive.read(self.parts[name])):
+                rows[letters].append(int(row))
+        return {_column_number(letters) - 1: found for letters, found in rows.items()}
+
+    def padded_columns(self, name: str) -> dict[int, int]:
+        """Return the digits shown in each column with a format such as 00000 for zip codes."""
+        codes = sorted({code for code in self._formats if re.fullmatch("00+", code)})
+        return {column: len(code) for code in codes for column in self._numbers_in(name, [code])}
+
+    def percentages(self, name: str) -> dict[int, list[int]]:
+        """Return the cells that show 0.35 as 35%. A sign in quotes or after a backslash scales nothing."""
+        scaling = {code for code in self._formats if "%" in re.sub(r'"[^"]*"|[\\_*].|\[.*?\]', "", code)}
+        return self._numbers_in(name, scaling)
 
 
 def _column_number(letters: bytes) -> int:
@@ -130,12 +152,24 @@ def _read_sheet(book: _Workbook, source: TableSource) -> RawTable:
     stored = book.reader.load_sheet(
         sheet.name, header_row=None, skip_rows=(table.rows - 1)[0], schema_sample_rows=None
     ).to_polars()[table.rows - table.rows[0]]
-    padded = book.padded_columns(sheet.name)
+    padded, percentages = book.padded_columns(sheet.name), book.percentages(sheet.name)
     columns = []
     for info, text, numbers in zip(sheet.selected_columns, table.columns, stored, strict=True):
         if digits := padded.get(info.absolute_index):
             columns.append(text.str.zfill(digits).zip_with(text.str.contains(r"^\d+$"), text))
-        else:
-            exact = numbers.dtype.is_numeric() and numbers.null_count() == text.null_count()
-            columns.append(numbers if exact else text)
+            continue
+        exact = numbers.dtype.is_numeric() and numbers.null_count() == text.null_count()
+        column = numbers if exact else text
+        if shown := percentages.get(info.absolute_index):
+            column = _as_percentages(column, table.rows.is_in(shown))
+        columns.append(column)
     return replace(table, columns=columns)
+
+
+def _as_percentages(column: pl.Series, is_percent: pl.Series) -> pl.Series:
+    """Return 0.35 as 35, as the sheet shows it. Beside other cells it is written 35%, as in a CSV file."""
+    scaled = (column.cast(pl.Float64, strict=False) * 100).round(_PERCENT_DECIMALS)
+    if column.dtype.is_numeric() and (is_percent | column.is_null()).all():
+        return scaled
+    written = scaled.cast(pl.String).str.strip_suffix(".0") + "%"
+    return written.zip_with(is_percent & scaled.is_not_null(), column.cast(pl.String))
