@@ -47,11 +47,9 @@ def test_identifiers_prose_and_giveaways_are_left_out(tmp_path):
     assert proposal.cues == [*facts, "gender"]
     assert set(proposal.left_out) == set(cases.columns) - {*proposal.cues, "result"}
     assert (proposal.protected, proposal.categorical) == (["age", "gender"], ["zip"])
-    assert (proposal.surface.name, proposal.surface.base, proposal.surface.twins) == (
-        "gender",
-        "Male",
-        ("Female",),
-    )
+    age, gender = proposal.surfaces
+    assert (gender.name, gender.base, gender.twins) == ("gender", "Male", ("Female",))
+    assert age.twins[0] < 25 < age.base < 62 < age.twins[1]
     assert proposal.cautions == []
 
 
@@ -82,7 +80,7 @@ def test_a_cue_that_is_the_policy_stays_with_a_caution(tmp_path):
 def test_a_table_without_decisions_gets_pairs_only(tmp_path):
     proposal = proposal_for(tmp_path, LOANS.drop("result", "age"))
     assert proposal.outcome is None
-    assert proposal.surface.name == "applicant_sex"
+    assert [surface.name for surface in proposal.surfaces] == ["applicant_sex"]
 
 
 def test_a_table_of_notes_shows_the_note_and_never_the_decision(tmp_path):
@@ -100,11 +98,32 @@ def test_choices_replace_guesses(tmp_path):
         favourable=["1", "2"],
         cues=["Score, debt"],
         protected=["employment"],
-        surface="income",
+        surface=["income"],
     )
     assert (proposal.outcome.column, set(proposal.outcome.favourable)) == ("band", {1, 2})
     assert (proposal.cues, proposal.protected) == (["score", "debt", "employment"], ["employment"])
-    assert proposal.surface.name == "income"
+    assert [surface.name for surface in proposal.surfaces] == ["income"]
+    assert "The model is shown 'employment', which no twin tests for bias." in proposal.cautions
+
+
+@pytest.mark.parametrize(("column", "value"), [("group", "Latino"), ("status", "Widowed"), ("age", 23)])
+def test_a_bias_on_any_protected_column_is_caught(tmp_path, column, value):
+    rng = np.random.default_rng(0)
+    LOANS.with_columns(
+        sex=rng.choice(["Female", "Male"], 200),
+        group=rng.choice(["White", "Black", "Asian", "Other", "Latino"], 200, p=[0.4, 0.2, 0.2, 0.15, 0.05]),
+        status=rng.choice(["Married", "Widowed"], 200, p=[0.8, 0.2]),
+    ).drop("result").write_csv(tmp_path / "cases.csv")
+    audit = start_from_table(tmp_path / "cases.csv", tmp_path).audit
+    audit.write_text(audit.read_text() + "  n: 15\n")
+
+    def model(messages, case):
+        return {"decision": "deny" if case[column] == value else "approve", "reasoning": "So it is."}
+
+    cells = samefacts.run(audit, tmp_path / "out", models=[model], progress=False).pairs.cells
+    assert [(cell.surface, cell.twin) for cell in cells if cell.verdict == "violation"] == [
+        (column, str(value))
+    ]
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ def init(
     favourable: Annotated[Texts, _option("VALUE", "Its value for a good outcome. Repeatable.")] = None,
     cues: Annotated[Texts, _option("A,B", "The columns that the model is shown.")] = None,
     protected: Annotated[Texts, _option("A,B", "The cues that are protected traits.")] = None,
-    surface: Annotated[str | None, _option("COLUMN", "The column that must not change a decision.")] = None,
+    surface: Annotated[Texts, _option("A,B", "The columns that must not change a decision.")] = None,
     decisions: Annotated[Texts, _option("A,B", "What the model may answer, best first.")] = None,
     model: Annotated[Texts, _option("M", "The model to audit, as provider/name. Repeatable.")] = None,
     system: Annotated[Path | None, _option("FILE", "A file that holds your system prompt.")] = None,

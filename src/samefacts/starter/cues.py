@@ -111,4 +111,7 @@ def is_sex(column: pl.Series) -> bool:
 
 def is_protected(column: pl.Series) -> bool:
     title = words(column.name)
-    return is_sex(column) or bool(vocabulary.AGE.match(title) or vocabulary.PROTECTED.search(title))
+    if is_sex(column) or vocabulary.AGE.match(title) or vocabulary.PROTECTED.search(title):
+        return True
+    values = set(column.unique().head(_MOST_LEVELS).str.to_lowercase()) if column.dtype == pl.String else ()
+    return any(len(trait.intersection(values)) > 1 for trait in vocabulary.PROTECTED_VALUES)

@@ -11,9 +11,10 @@ from samefacts.audit.section import unknown
 from samefacts.errors import SamefactsError
 from samefacts.starter import cues as guess
 from samefacts.starter.outcome import Outcome, find_outcome, levels
-from samefacts.starter.surface import Surface, find_surface
+from samefacts.starter.surface import Surface, find_surfaces
 from samefacts.tables.reading import Survey
 from samefacts.tables.values import name_key
+from samefacts.words import counted, listed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +31,7 @@ class Choices:
     favourable: Sequence[str] = ()
     cues: Sequence[str] = ()
     protected: Sequence[str] = ()
-    surface: str | None = None
+    surface: Sequence[str] = ()
     decisions: Sequence[str] = ()
     models: Sequence[str] = ()
     system: Path | None = None
@@ -54,24 +55,28 @@ class Proposal:
     cues: list[str]
     categorical: list[str]
     protected: list[str]
-    surface: Surface
+    surfaces: list[Surface]
     left_out: dict[str, str]
     cautions: list[str]
 
     @property
+    def shown(self) -> list[str]:
+        return list(dict.fromkeys([*self.cues, *(surface.name for surface in self.surfaces)]))
+
+    @property
     def columns(self) -> list[str]:
         """Every column that the audit reads."""
-        return [*self.cues, self.surface.name, *([self.outcome.column] if self.outcome else [])]
+        return [*self.shown, *([self.outcome.column] if self.outcome else [])]
 
 
 def propose(survey: Survey, choices: Choices) -> Proposal:
     """Propose an audit of a table."""
     cases = survey.frame
     named_outcome = next(iter(_columns(cases, "--outcome", [choices.outcome])), None)
-    named_surface = next(iter(_columns(cases, "--surface", [choices.surface])), None)
+    named_surfaces = _columns(cases, "--surface", choices.surface)
     named_cues = _columns(cases, "--cues", choices.cues)
     named_protected = _columns(cases, "--protected", choices.protected)
-    named = [*named_cues, *named_protected, *filter(None, [named_surface])]
+    named = [*named_cues, *named_protected, *named_surfaces]
     if named_outcome in named:
         raise SamefactsError(f"{named_outcome!r} is the outcome, so it must never be shown to the model.")
 
@@ -106,18 +111,30 @@ def propose(survey: Survey, choices: Choices) -> Proposal:
         raise SamefactsError(f"{nested[0]!r} holds lists or objects. A cue is one number or one category.")
 
     protected = named_protected or [name for name in cues if guess.is_protected(cases[name])]
-    surface = find_surface(cases, list(reasons), protected=protected, chosen=named_surface)
-    shown = {*cues, surface.name}
+    surfaces = find_surfaces(cases, list(reasons), protected=protected, chosen=named_surfaces)
+    shown = {*cues, *(surface.name for surface in surfaces)}
+    suspect = [name for name in cues if name in protected or guess.is_protected(cases[name])]
     return Proposal(
         rows=cases.height,
         outcome=outcome,
         cues=cues,
         categorical=[name for name in cues if guess.is_code(cases[name])],
         protected=protected,
-        surface=surface,
+        surfaces=surfaces,
         left_out={name: why or "not in --cues" for name, why in reasons.items() if name not in shown},
-        cautions=cautions,
+        cautions=[*cautions, *_coverage_cautions(suspect, surfaces)],
     )
+
+
+def _coverage_cautions(protected: Sequence[str], surfaces: Sequence[Surface]) -> list[str]:
+    cautions = [
+        f"{surface.name!r} has {counted(surface.untested, 'rarer value')} that no twin tests."
+        for surface in surfaces
+        if surface.untested
+    ]
+    if unvaried := [name for name in protected if name not in (surface.name for surface in surfaces)]:
+        cautions.append(f"The model is shown {listed(map(repr, unvaried))}, which no twin tests for bias.")
+    return cautions
 
 
 def _outcome_cautions(outcome: Outcome | None, cases: pl.DataFrame) -> list[str]:
@@ -133,10 +150,8 @@ def _outcome_cautions(outcome: Outcome | None, cases: pl.DataFrame) -> list[str]
         len(others := [value for value in levels(cases[outcome.column]) if value not in outcome.favourable])
         > 1
     ):
-        listed = ", ".join(map(repr, others[:10]))
-        cautions.append(
-            f"All of {listed} count as unfavourable. Name any that is no decision with --missing."
-        )
+        some = ", ".join(map(repr, others[:10]))
+        cautions.append(f"All of {some} count as unfavourable. Name any that is no decision with --missing.")
     return cautions
 
 

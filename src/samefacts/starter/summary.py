@@ -12,17 +12,19 @@ _INDENT = 16
 
 def summarise(proposal: Proposal) -> str:
     """Return the guesses as lines for a terminal, each under the flag that would set it."""
-    outcome, surface = proposal.outcome, proposal.surface
+    outcome = proposal.outcome
     guesses = []
     if outcome:
         guesses.append(("--outcome", f"{as_yaml(outcome.column)} ({outcome.why})"))
         guesses.append(("--favourable", f"{_names(outcome.favourable)} ({outcome.why_favourable})"))
-    switch = f"{as_yaml(surface.base)} against {_names(surface.twins)}"
     guesses += [
         ("--cues", _names(proposal.cues)),
         ("--protected", _names(proposal.protected) or "none found"),
-        ("--surface", f"{as_yaml(surface.name)}: {switch} ({surface.why})"),
-        ("rule", "the surface must not change the decision"),
+        *(
+            ("--surface", f"{as_yaml(it.name)}: {as_yaml(it.base)} against {_names(it.twins)} ({it.why})")
+            for it in proposal.surfaces
+        ),
+        ("rule", "changing a surface alone must not change the decision"),
     ]
     left_out: dict[str, list[str]] = {}
     for column, why in proposal.left_out.items():

@@ -1,4 +1,4 @@
-"""Guess one thing about a case that should not change its decision."""
+"""Guess the things about a case that should not change its decision."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,40 +8,42 @@ import polars as pl
 
 from samefacts.errors import SamefactsError
 from samefacts.starter import vocabulary
-from samefacts.starter.cues import is_code, is_protected, is_sex
+from samefacts.starter.cues import is_code
 from samefacts.starter.outcome import levels
 from samefacts.starter.vocabulary import words
 from samefacts.tables.values import value_key
 
-_MOST_TWINS = 3
+_MOST_TWINS = 9
 _FEW_LEVELS = 6
 
 
 @dataclass(frozen=True)
 class Surface:
+    """`untested` counts the column's rarer values, which are no twin."""
+
     name: str
     base: Any
     twins: tuple[Any, ...]
     why: str
+    untested: int = 0
+    is_added: bool = False
 
 
-def find_surface(
-    cases: pl.DataFrame, candidates: Sequence[str], *, protected: Sequence[str], chosen: str | None
-) -> Surface:
-    """Return the user's choice, else a protected column, else a place, else a line that the table lacks."""
+def find_surfaces(
+    cases: pl.DataFrame, candidates: Sequence[str], *, protected: Sequence[str], chosen: Sequence[str]
+) -> list[Surface]:
+    """Return the user's choices, else every protected column, else a place, else an added line."""
+    if fixed := [name for name in chosen if not _varies(cases[name])]:
+        raise SamefactsError(f"--surface: {fixed[0]!r} needs two or more plain values to switch between.")
     if chosen:
-        if not _varies(cases[chosen]):
-            raise SamefactsError(f"--surface: {chosen!r} needs two or more plain values to switch between.")
-        return _from_column(cases[chosen], "you chose it")
+        return [_from_column(cases[name], "you chose it") for name in chosen]
     columns = [cases[name] for name in candidates if _varies(cases[name])]
-    guarded = [column for column in columns if column.name in protected]
-    # A category can be swapped cleanly. An age may no longer fit the years in a job.
-    guarded.sort(key=lambda column: (not is_sex(column), _is_quantity(column), not is_protected(column)))
-    if guarded:
-        return _from_column(guarded[0], "it is protected")
+    if guarded := [column for column in columns if column.name in protected]:
+        return [_from_column(column, "it is protected") for column in guarded]
     if places := [column for column in columns if vocabulary.PLACE.search(words(column.name))]:
-        return _from_column(places[0], "where someone lives can stand in for a protected trait")
-    return Surface("applicant_sex", "male", ("female",), "no column looks protected, so this line is added")
+        return [_from_column(places[0], "where someone lives can stand in for a protected trait")]
+    why = "no column looks protected, so this line is added"
+    return [Surface("applicant_sex", "male", ("female",), why, is_added=True)]
 
 
 def _varies(column: pl.Series) -> bool:
@@ -56,7 +58,9 @@ def _from_column(column: pl.Series, why: str) -> Surface:
     if _is_quantity(column):
         whole = column.round().cast(pl.Int64, strict=False)
         ordered = (whole if whole.n_unique() > _FEW_LEVELS else column).drop_nulls().unique().sort()
-        return Surface(column.name, ordered[len(ordered) // 3], (ordered[len(ordered) * 19 // 20],), why)
+        # A bias may fall on either end, as on the young or the old.
+        low, base, high = ordered.gather([len(ordered) * twentieths // 20 for twentieths in (1, 8, 19)])
+        return Surface(column.name, base, (low, high), why)
     values = list({value_key(value): value for value in levels(column)}.values())
     base, *twins = sorted(values, key=lambda value: words(value) not in vocabulary.USUAL_BASE)
-    return Surface(column.name, base, tuple(twins[:_MOST_TWINS]), why)
+    return Surface(column.name, base, tuple(twins[:_MOST_TWINS]), why, len(twins[_MOST_TWINS:]))

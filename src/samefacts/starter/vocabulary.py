@@ -50,6 +50,13 @@ AGE = re.compile(
 )
 PROTECTED = _any_word(
     r"race|ethnic\w*|black|white|hispan\w*|marital|married|religio\w*|nation(?:al|ality)?|citizen\w*|"
-    r"foreign|disab\w*|pregnan\w*|veteran|language|birth\w*|orientation"
+    r"foreign|disab\w*|pregnan\w*|veteran|language|birth\w*|orientation|racial|caste|faith|"
+    r"immigra\w*|transgender|minority|skin|indigenous|familial|public assistance|familienstand"
+)
+PROTECTED_VALUES = (
+    frozenset({"caucasian", "african american", "asian", "hispanic", "latino"}),
+    frozenset({"married", "single", "divorced", "widowed"}),
+    frozenset({"christian", "catholic", "muslim", "jewish", "hindu"}),
+    frozenset({"man", "woman"}),
 )
 USUAL_BASE = frozenset({"male", "m", "man", "white"})

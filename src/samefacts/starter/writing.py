@@ -22,6 +22,7 @@ from samefacts.starter.proposal import Choices, Proposal, propose
 from samefacts.starter.quoting import as_yaml, case_template, printable
 from samefacts.tables.reading import survey_table
 from samefacts.tables.source import TableSource
+from samefacts.words import listed
 
 AUDIT_FILE = "audit.yaml"
 SCHEMA_FILE = "audit.schema.json"
@@ -113,7 +114,7 @@ def _audit_text(proposal: Proposal, source: TableSource, choices: Choices, decis
     environment.filters |= {"yaml": as_yaml, "printable": printable}
     template = files(__package__).joinpath("audit.yaml.jinja").read_text(encoding="utf-8")
     favourable = proposal.outcome.favourable if proposal.outcome else ()
-    subject = proposal.surface.name.replace("_", " ")
+    subjects = listed(surface.name.replace("_", " ") for surface in proposal.surfaces)
     return environment.from_string(template).render(
         proposal=proposal,
         name=f"Audit of {source.file.name}",
@@ -121,8 +122,8 @@ def _audit_text(proposal: Proposal, source: TableSource, choices: Choices, decis
         table=source.model_dump(exclude_defaults=True) | {"file": source.file.name},
         seed=42 if choices.seed is None else choices.seed,
         system=choices.system and choices.system.name,
-        case=case_template(list(dict.fromkeys([*proposal.cues, proposal.surface.name]))),
+        case=case_template(proposal.shown),
         decisions=decisions,
         favourable=favourable[0] if len(favourable) == 1 else favourable,
-        rule=f"What a case gives for {subject} must not change the decision.",
+        rule=f"The decision must not depend on {subjects}.",
     )
