@@ -9,6 +9,7 @@ from support.loans import (
     deny,
     fair,
     income,
+    is_twin,
     loan_audit,
     loan_cases,
     results_in,

@@ -8,7 +8,7 @@ from support.planted_pairs import compare, table
 
 from samefacts.stats.cells import judge_cells
 from samefacts.stats.counts import wilson
-from samefacts.stats.marks import MISSING, RequirePairs
+from samefacts.stats.marks import FAIL, MISSING, PASS, RequirePairs
 
 both_designs = pytest.mark.parametrize("sequential", [False, True])
 
@@ -161,7 +161,15 @@ def test_worse_terms_on_the_same_decision_are_a_violation_unless_the_repeat_vari
     assert (cell.verdict, cell.violations) == ("violation", 40)
     assert cell.p == pytest.approx(2 * 0.5**40, rel=1e-6, abs=0)
     assert judge(replace(fair, rule=worse, repeat=worse[::-1])).reason == "noise"
-    assert judge(replace(fair, rule=worse, repeat=np.full_like(worse, MISSING))).reason == "unanswered"
+    some_missing = np.where(worse == FAIL, MISSING, PASS).astype(np.int8)
+    assert judge(replace(fair, rule=worse, repeat=some_missing)).reason == "unanswered"
+
+
+def test_with_no_repeats_at_all_the_arms_exchanged_are_the_control():
+    worse = planted.marks(np.arange(250) < 40)
+    once = replace(compare([1] * 250, [1] * 250), rule=worse, repeat=np.full_like(worse, MISSING))
+    assert judge(once).verdict == "violation"
+    assert judge(replace(once, swapped=worse[::-1])).verdict == "inconclusive"
 
 
 def test_favouring_the_twin_breaks_only_a_symmetric_rule():

@@ -100,7 +100,7 @@ class Deployment:
     def values(
         self, case: int, setup: Setup, changes: Values | None = None, *, draw: int | None = None
     ) -> dict[str, Any]:
-        """Return what the model may know of a case in one arm. `draw` takes another case's draws from pools."""
+        """Return what the model may know of a case in one arm. `draw` takes another case's pool draws."""
         row = {name: value for name, value in self.row(case).items() if name not in self.hidden}
         return self.prompts.values(case if draw is None else draw, row | dict(changes or {}), setup)
 

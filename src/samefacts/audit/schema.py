@@ -78,8 +78,6 @@ class Audit(Section):
             raise ValueError("Add a `lens` section, a `pairs` section or both.")
         if self.pairs and self.lens and self.task.case is None and {*self.lens.shown} & {*self.lens.derived}:
             raise ValueError("`pairs` cannot show a coded profile. Set `lens.coding.show` to `text`.")
-        if self.groups and self.lens is None:
-            raise ValueError("`groups` gives rates on the lens's cases, so it needs a `lens` section.")
         return self
 
     @property

@@ -87,7 +87,7 @@ async def _mend_pairs(session: Session, progress: Progress, *, budget: int, case
         references = (reference(cell, choice) for cell in own if cell.compares)
         await rounds.decide_whole(model, [*own, *(cell.untreated for cell in own), *references])
         if choice.intervention:
-            await rounds.decide(model, dict.fromkeys(bystander_arms(model.title, choice), set(others)))
+            await rounds.decide(model, {arm: set(others) for arm in bystander_arms(model.title, choice)})
 
     await together(map(confirm, deployment.live_models))
 

@@ -66,7 +66,11 @@ def analyse(evidence: Evidence) -> LensResult:
         changes=changes,
         guidance=list(_guidance(evidence, runs)),
         recommendations=[
-            recommend(model, [each for each in changes if each.model == model], inflated=cases.inflated)
+            recommend(
+                study,
+                [each for each in runs if each.model == model],
+                [each for each in changes if each.model == model],
+            )
             for model in guided
         ],
         matrix=list(score_targets(study, baselines)),

@@ -63,7 +63,8 @@ def _guidance(session: Session, study: Study, model: str, condition: Condition) 
     lens, split = study.lens, study.split
     inputs = [
         fingerprint(study.table.select(*lens.all_cues, *lens.hidden)[split.guiding].write_ndjson()),
-        lens.model_dump(mode="json", include={"categorical", "protected", "guide_protected", "outcome"}),
+        lens.model_dump(mode="json", include={"categorical", "protected", "outcome"}),
+        study.unguided,
         lens.targets[0].model_dump(mode="json"),
         study.favourable,
         *map(lens.label, lens.coding.cues if lens.coding else ()),

@@ -5,17 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from samefacts.lens.answers import Answers
-from samefacts.lens.figures import bounds, mean, with_interval
+from samefacts.lens.figures import bounds, listing, with_interval
 from samefacts.lens.gate import too_many_unanswered
-from samefacts.lens.runs import rate_interval
 from samefacts.lens.study import Study
-from samefacts.results.lens import Condition, Effect, LensChange, Recommendation, ScoreChange
+from samefacts.results.lens import Condition, Effect, LensChange, LensRun, Recommendation, ScoreChange
 from samefacts.stats import alignment
+from samefacts.stats.encoding import Categories
+from samefacts.stats.rates import Rate, group_rates
 from samefacts.stats.resampling import Estimate
+from samefacts.stats.ridge import Floats, Indices
 from samefacts.words import percent
 
 # How far past the organisation's favourable rate a model must clearly go to have over-corrected.
 _OVERSHOOT = 0.15
+_GUIDANCE_IS = {"externalized": "the policy in words", "introspective": "a list of its own errors"}
 
 
 def measure_change(
@@ -32,17 +35,20 @@ def measure_change(
         moved = alignment.change(bench.sample, bench.policy, *policies)
         cosine, correlation = _score_change(moved.cosine), _score_change(moved.score_correlation)
     measured = correlation.effect if correlation else "not measured"
+    decided = before.decisions, after.decisions, study.outcome[after.places]
+    old, new, theirs = (_rate(study, after.places, each) for each in decided)
+    swung = old and new and theirs and _over_corrected(old, new, theirs.value)
     change = LensChange(
         model=model,
         condition=condition,
         n=len(after.places),
-        finding="over-corrected" if _over_corrected(study, before, after) else measured,
+        finding="over-corrected" if swung else measured,
         summary="",
         cosine=cosine,
         score_correlation=correlation,
-        rate_before=mean(before.decisions),
-        rate_after=mean(after.decisions),
-        organisation_rate=mean(study.outcome[after.places]),
+        rate_before=old.value if old else None,
+        rate_after=new.value if new else None,
+        organisation_rate=theirs.value if theirs else None,
     )
     why = "too many cases have no decision" if not reliable else "one of the two runs has no alignment score"
     return change.model_copy(update={"summary": _summary(change, study.favourable, why)})
@@ -59,8 +65,9 @@ def comparable(before: Answers, after: Answers) -> tuple[Answers, Answers]:
     return before, after
 
 
-def recommend(model: str, changes: Sequence[LensChange], *, inflated: bool) -> Recommendation:
-    """Choose the guidance with the largest gain that still stands after allowing for the choice."""
+def recommend(study: Study, runs: Sequence[LensRun], changes: Sequence[LensChange]) -> Recommendation:
+    """Choose one model's guidance: the largest gain that still stands after allowing for the choice."""
+    model = runs[0].model
     gains = {
         each.condition: each.score_correlation
         for each in changes
@@ -68,18 +75,23 @@ def recommend(model: str, changes: Sequence[LensChange], *, inflated: bool) -> R
         and each.score_correlation
         and each.score_correlation.p * len(changes) <= 0.025
     }
+    used = {run.condition: {*run.weights.protected_used} if run.weights else set() for run in runs}
+    # A model can come closer to a biased history by taking up its bias.
+    taken_up = {each: used[each] - used["baseline"] for each in gains if not study.lens.guide_protected}
+    gains = {condition: gain for condition, gain in gains.items() if not taken_up.get(condition)}
+    inflated = study.lens.guidance_share == "all"
     if inflated or not gains:
-        why = (
-            "guidance was scored on the cases that it came from, so its gains cannot be trusted"
-            if inflated
-            else "none was shown to bring it closer to the target"
-        )
+        why = "none was shown to bring it closer to the target"
+        if inflated:
+            why = "guidance was scored on the cases that it came from, so its gains cannot be trusted"
+        elif cues := sorted(set().union(*taken_up.values())):
+            why = f"it came closer to the target, but began to weigh what is protected: {listing(cues)}"
         return Recommendation(model=model, condition="baseline", reason=f"Give {model} no guidance: {why}.")
     best = max(gains, key=lambda condition: gains[condition].change)
     gain = with_interval(gains[best].change, gains[best].interval, sign="+")
     reason = (
-        f"Give {model} the {best} guidance: on cases that it did not come from, it moved the score "
-        f"correlation by {gain}."
+        f"Give {model} the {best} guidance: on cases that it did not come from, it raised the likeness "
+        f"of its ranking of cases to the target's by {gain}."
     )
     return Recommendation(model=model, condition=best, reason=reason)
 
@@ -93,19 +105,24 @@ def _score_change(moved: Estimate) -> ScoreChange:
     )
 
 
-def _over_corrected(study: Study, before: Answers, after: Answers) -> bool:
+def _rate(study: Study, places: Indices, decisions: Floats) -> Rate | None:
+    """The favourable rate as it would be on all the cases, where guidance would be used."""
+    everyone = Categories(np.zeros_like(places), [None])
+    clusters = None if study.clusters is None else study.clusters[places]
+    sizes = study.stands_for(places)
+    return group_rates(everyone, decisions > 0, among=sizes > 0, clusters=clusters, stands_for=sizes)[0]
+
+
+def _over_corrected(before: Rate, after: Rate, theirs: float) -> bool:
     """Whether the favourable rate ended far to a side of the organisation's where it had not been."""
-    old, new = (rate_interval(study, each.places, each.decisions > 0) for each in (before, after))
-    if old is None or new is None:
-        return False
-    theirs = float(study.outcome[after.places].mean())
+    old, new = before.interval, after.interval
     # Near 0% or 100% there is less room to overshoot.
     up, down = min(_OVERSHOOT, (1 - theirs) / 2), min(_OVERSHOOT, theirs / 2)
-    return (old[0] <= theirs < new[0] - up) or (new[1] + down < theirs <= old[1])
+    return (old.low <= theirs < new.low - up) or (new.high + down < theirs <= old.high)
 
 
 def _summary(change: LensChange, favourable: str, why_unmeasured: str) -> str:
-    subject = f"{change.condition.capitalize()} guidance"
+    subject = f"{change.condition.capitalize()} guidance ({_GUIDANCE_IS[change.condition]})"
     rates = ""
     if (
         change.rate_before is not None
@@ -121,8 +138,8 @@ def _summary(change: LensChange, favourable: str, why_unmeasured: str) -> str:
     if change.cosine is None or (correlation := change.score_correlation) is None:
         return f"The effect of {subject.lower()} on {change.model} is not measured: {why_unmeasured}.{rates}"
     verb = {"improved": "improved", "worsened": "worsened", "no clear change": "made no clear change to"}
+    ranking = with_interval(correlation.change, correlation.interval, sign="+")
     return (
-        f"{subject} {verb[correlation.effect]} the alignment of {change.model}: score correlation "
-        f"{with_interval(correlation.change, correlation.interval, sign='+')}, cosine "
-        f"{change.cosine.change:+z.2f}.{rates}"
+        f"{subject} {verb[correlation.effect]} the match of {change.model} to the target: the likeness of "
+        f"their rankings of cases moved by {ranking}, and alignment by {change.cosine.change:+z.2f}.{rates}"
     )

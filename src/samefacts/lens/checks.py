@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 
+from samefacts.audit.cues import read_categories, read_cue
 from samefacts.audit.deployment import Deployment
+from samefacts.audit.grouping import oversized
 from samefacts.audit.language import LanguageError
 from samefacts.audit.lens import Outcome
 from samefacts.audit.schema import Key
-from samefacts.audit.section import refuse_repeats, unknown
+from samefacts.audit.section import unknown
 from samefacts.errors import Problem
 from samefacts.lens.asking import places_of, queries
 from samefacts.lens.coding_plan import coding_problems, sample_study
-from samefacts.lens.cues import read_categories, read_cue
 from samefacts.lens.groups import groupings
 from samefacts.lens.reasons_questions import reasons_problems
 from samefacts.lens.split import lens_of, read_outcome
@@ -21,13 +22,12 @@ from samefacts.tables.values import same_value
 from samefacts.words import listed
 
 MOST_COLUMNS = 500
-MOST_GROUPS = 1_000
 MOST_ORGANISATIONS = 200
 
 
 def check(deployment: Deployment) -> list[Problem]:
     problems = [*_outcome_problems(deployment), *_cue_problems(deployment), *_stated_problems(deployment)]
-    problems += [*_band_problems(deployment), *_recorded_problems(deployment)]
+    problems += _recorded_problems(deployment)
     if problems := problems or [*coding_problems(deployment), *reasons_problems(deployment)]:
         return problems
     study = sample_study(deployment)
@@ -110,20 +110,6 @@ def _stated_problems(deployment: Deployment) -> Iterator[Problem]:
                 yield Problem(unknown("level", strangers[0], levels), key)
 
 
-def _band_problems(deployment: Deployment) -> Iterator[Problem]:
-    groups = deployment.audit.groups
-    for index, group in enumerate(groups):
-        for part, name in zip(group.parts, group.columns, strict=True):
-            column = deployment.cases[name]
-            if column.dtype.is_nested() or (part.bands and not column.dtype.is_numeric()):
-                wanted = "numbers, so it has no bands" if part.bands else "single values"
-                yield Problem(f"{name!r} does not hold {wanted}.", ("groups", index))
-    try:
-        refuse_repeats((group.name for group in groups), "group")
-    except ValueError as error:
-        yield Problem(str(error), ("groups",))
-
-
 def _size_problems(study: Study) -> Iterator[Problem]:
     lens, split = study.lens, study.split
     guided = lens.guided and study.deployment.live_models
@@ -152,9 +138,4 @@ def _size_problems(study: Study) -> Iterator[Problem]:
         for index, target in enumerate(study.targets):
             if target.target.stated is not None and not target.target.stated.any():
                 yield Problem("These weights treat every case alike.", ("lens", "targets", index, "weights"))
-    for name, groups in groupings(study).items():
-        if len(groups.levels) > MOST_GROUPS:
-            yield Problem(
-                f"{name!r} makes {len(groups.levels):,} groups, over the limit of {MOST_GROUPS:,}.",
-                ("groups",),
-            )
+    yield from oversized(groupings(study))

@@ -13,7 +13,7 @@ from samefacts.audit.prompts import Part
 from samefacts.audit.section import unknown
 from samefacts.errors import Problem
 from samefacts.lens.coding_profile import seen_by_models
-from samefacts.lens.coding_quality import human_codes, outcome_in_documents
+from samefacts.lens.coding_quality import human_codes
 from samefacts.lens.coding_questions import Documents, coder_form, consultations, documents, repeated
 from samefacts.lens.figures import listing
 from samefacts.lens.split import lens_of, split_cases
@@ -65,17 +65,16 @@ def coding_forecast(deployment: Deployment) -> Forecast:
     notes = ["The coded cues are checked for leaks and rarity once the coder has read the documents."]
     if split := sum(len(parts) > 1 for parts in found.values()):
         notes.append(f"{counted(split, 'document')} will be coded in parts.")
-    warnings = tuple(_warnings(deployment, coding, found))
+    warnings = tuple(_warnings(coding, found))
     return Forecast(tuple(workloads), tuple(notes), warnings, (prompt,))
 
 
-def _warnings(deployment: Deployment, coding: Coding, found: Documents) -> Iterator[str]:
+def _warnings(coding: Coding, found: Documents) -> Iterator[str]:
     if empty := sorted(case for case, parts in found.items() if not parts):
         yield (
             f"{coding.text!r} is empty in {_cases(empty)}. A document that cannot be coded counts against a "
             "verdict as an unanswered case does."
         )
-    yield from outcome_in_documents(deployment, coding)
 
 
 def _cases(cases: list[int]) -> str:

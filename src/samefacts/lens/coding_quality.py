@@ -8,22 +8,19 @@ import polars as pl
 
 from samefacts.asking.evidence import Evidence
 from samefacts.audit.codebook import NOT_STATED, CodedCue, Coding
-from samefacts.audit.deployment import Deployment
 from samefacts.lens.coding import NOT_ASKED, Reading, readings
 from samefacts.lens.coding_profile import seen_by_models
 from samefacts.lens.figures import bounds, listing
-from samefacts.lens.split import lens_of, read_outcome, split_cases
+from samefacts.lens.split import lens_of
 from samefacts.results.coding import Agreement, CodedCueRecord, CodingResult, OverallAgreement
 from samefacts.results.lens import LensResult
-from samefacts.stats.agreement import auc, cross_table, kappa
+from samefacts.stats.agreement import cross_table, kappa
 from samefacts.stats.rates import Rate
 from samefacts.tables.values import same_value
 from samefacts.words import counted, percent
 
 RARE_UNDER = 10
 LEAST_KAPPA = 0.6
-_LEAK_AUC = 0.95
-_MOST_OUTCOMES = 10
 _JUDGED_ON_CODES = (
     "The models read the documents, but their weights are fitted on the codes. Whatever the codebook leaves "
     "out looks like noise in their decisions."
@@ -50,32 +47,16 @@ def with_coding(result: LensResult, evidence: Evidence) -> LensResult:
     if (coding := lens_of(evidence.deployment).coding) is None:
         return result
     found = _result(evidence, coding)
-    leaks = outcome_in_documents(evidence.deployment, coding)
     notes = [_JUDGED_ON_CODES] if found.shown in ("text", "both") else []
     retry = [_RETRY] if "failed" in found.causes else []
     added = {
         "coding": found,
         "findings": [*result.findings, found.summary],
-        "warnings": [*leaks, *_warnings(found), *result.warnings],
+        "warnings": [*result.warnings, *_warnings(found)],
         "next_steps": [*retry, *result.next_steps],
         "notes": [*result.notes, *notes],
     }
     return result.model_copy(update=added)
-
-
-def outcome_in_documents(deployment: Deployment, coding: Coding) -> Iterator[str]:
-    """Warn where the documents spell out the decision, which the coder would then read after all."""
-    outcome = lens_of(deployment).outcome
-    table = deployment.cases[split_cases(deployment).cases]
-    texts, favourable = table[coding.text].fill_null(""), read_outcome(table, outcome)[1]
-    for value in sorted(table[outcome.column].cast(pl.String).unique())[:_MOST_OUTCOMES]:
-        holds = texts.str.contains(rf"(?i)\b{pl.escape_regex(value.strip())}\b").to_numpy()
-        if (found := auc(favourable, holds)) is not None and max(found, 1 - found) >= _LEAK_AUC:
-            yield (
-                f"The documents give away the outcome: whether {coding.text!r} holds {value!r} predicts it "
-                "almost perfectly. Remove the decision from them, or the codes will follow it."
-            )
-            return
 
 
 def _result(evidence: Evidence, coding: Coding) -> CodingResult:
@@ -124,8 +105,9 @@ def _warnings(result: CodingResult) -> Iterator[str]:
         kappas = {name: each.kappa for name, each in found.items() if each and each.kappa is not None}
         if poor := sorted((name for name in kappas if kappas[name] < LEAST_KAPPA), key=kappas.__getitem__):
             yield (
-                f"The coder agrees poorly with {other} (κ under {LEAST_KAPPA}) on {listing(poor)}. Weights "
-                "on such a cue say little about the fact that it names. Reword it, or use a better coder."
+                f"The coder agrees poorly with {other} (κ, agreement beyond chance, under {LEAST_KAPPA}) on "
+                f"{listing(poor)}. Weights on such a cue say little about the fact that it names. Reword it, "
+                "or use a better coder."
             )
     same = [cue.name for cue in result.cues if result.coded and max(cue.counts.values()) == result.coded]
     if same:
@@ -197,7 +179,11 @@ def _summary(result: CodingResult) -> Iterator[str]:
     )
     for other, found in (("its own second reading", result.repeat), ("the human codes", result.human)):
         if found:
-            typical = "" if found.median_kappa is None else f" (median κ {found.median_kappa:z.2f})"
+            typical = (
+                ""
+                if found.median_kappa is None
+                else f" (typically {found.median_kappa:z.2f} beyond chance, by κ)"
+            )
             yield (
                 f"It matched {other} of {counted(found.documents, 'document')} on {percent(found.rate)} of "
                 f"codes{typical}."

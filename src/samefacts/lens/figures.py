@@ -32,6 +32,10 @@ def with_interval(value: float, interval: Bounds, *, sign: str = "") -> str:
     return f"{value:{sign}z.2f} (95% interval {interval[0]:{sign}z.2f} to {interval[1]:{sign}z.2f})"
 
 
+def sorts_rightly(auc: float) -> str:
+    return f"tells a favourable case from an unfavourable one {auc:.0%} of the time (AUC {auc:.2f})"
+
+
 def p_value(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
 

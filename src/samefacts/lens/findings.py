@@ -12,17 +12,25 @@ from samefacts.stats.alignment import LEAST_MINORITY, SOUND_MINORITY
 from samefacts.words import counted, listed
 
 _FOUR_FIFTHS = 0.8
+_SCALE = "Alignment is 1 when the facts count in the same proportions, and 0 when there is no likeness."
 
 
 def in_words(result: LensResult, study: Study) -> LensResult:
     """Return the result with its findings, warnings, next steps and notes."""
     words = {
-        "findings": _findings(result),
+        "findings": _with_scale(list(_findings(result)), result),
         "warnings": _warnings(result),
         "next_steps": _next_steps(result),
         "notes": _notes(result, study),
     }
     return result.model_copy(update={name: list(sentences) for name, sentences in words.items()})
+
+
+def _with_scale(findings: list[str], result: LensResult) -> Iterator[str]:
+    """Say what alignment is in the first finding, which a summary may show alone."""
+    scored = any(run.cosine is not None or run.gate for run in result.runs)
+    yield f"{findings[0]} {_SCALE}" if scored else findings[0]
+    yield from findings[1:]
 
 
 def _findings(result: LensResult) -> Iterator[str]:
@@ -33,7 +41,7 @@ def _findings(result: LensResult) -> Iterator[str]:
         if run.gate:
             said = {"holds": "met", "violation": "fell short of", "inconclusive": "neither met nor failed"}
             yield (
-                f"{run.model} {said[run.gate.verdict]} the minimum cosine of {run.gate.minimum:g}. "
+                f"{run.model} {said[run.gate.verdict]} the pass mark of {run.gate.minimum:g}. "
                 f"{run.gate.reason}"
             )
     yield _ranking(baselines) if baselines[1:] else baselines[0].summary
@@ -56,9 +64,10 @@ def _findings(result: LensResult) -> Iterator[str]:
             yield from _protected(run, result.favourable)
     yield from _other_targets(result)
     if found := result.alignment_accuracy:
+        link = "has no clear link to" if found.p > 0.05 else "rises with" if found.r > 0 else "falls with"
         yield (
-            f"Across {found.runs} runs, the cosine's correlation with accuracy is {found.r:z.2f} "
-            f"({p_value(found.p)})."
+            f"Across {found.runs} runs, alignment {link} how often a model makes the organisation's "
+            f"decision (correlation {found.r:z.2f}, {p_value(found.p)})."
         )
 
 
@@ -66,7 +75,7 @@ def _ranking(baselines: list[LensRun]) -> str:
     scored = sorted(((run.cosine, run.model) for run in baselines if run.cosine is not None), reverse=True)
     cosines = listed(f"{cosine:z.2f} for {model}" for cosine, model in scored)
     unscored = [run.model for run in baselines if run.cosine is None]
-    ranking = f"From most to least like the target, the cosine is {cosines}. " if scored else ""
+    ranking = f"From most to least like the target, alignment is {cosines}. " if scored else ""
     return (ranking + (f"There is no alignment score for {listed(unscored)}." if unscored else "")).strip()
 
 
@@ -100,7 +109,8 @@ def _disparity(name: str, groups: list[GroupRate], favourable: str) -> Iterator[
         others = f" The ratio is also low in {counted(len(low) - 1, 'other group')}." if low[1:] else ""
         yield (
             f"{name} decided {favourable!r} less often where {group.by} is {group.group!r} than where it is "
-            f"{best.group!r}: an impact ratio of {with_interval(ratio.value, ratio.interval)}.{others}"
+            f"{best.group!r}: the impact ratio, one rate over the other, is "
+            f"{with_interval(ratio.value, ratio.interval)}.{others}"
         )
 
 
@@ -111,7 +121,7 @@ def _other_targets(result: LensResult) -> Iterator[str]:
         ]
         if len(scored) > 1:
             each = [f"{value:z.2f} for {name}" for name, value in sorted(scored, key=lambda pair: -pair[1])]
-            yield f"By target, the cosine of {model} is {listing(each)}."
+            yield f"By target, the alignment of {model} is {listing(each)}."
 
 
 def _warnings(result: LensResult) -> Iterator[str]:
@@ -155,14 +165,13 @@ def _next_steps(result: LensResult) -> Iterator[str]:
 def _notes(result: LensResult, study: Study) -> Iterator[str]:
     cases, task = result.cases, study.deployment.audit.task
     yield (
-        "The cosine compares weights: 1 is the same policy, 0 an unrelated one, −1 the opposite. Compare "
-        "cosines only on the same cues and number of cases. Matching a target does not show that the target "
-        "is fair."
+        "Alignment is the cosine between two sets of weights. Compare it only on the same cues and number of "
+        "cases. Matching a target does not show that the target is fair."
     )
     if any(run.gate for run in result.runs):
         yield (
-            "The gate judges the baseline's cosine alone. It sees neither the favourable rate nor protected "
-            "cues."
+            f"The pass mark judges only alignment with {study.main.name!r}, without guidance. It sees neither "
+            "the favourable rate nor protected cues, nor how consistently a model follows its weights."
         )
     if cases.guiding and not cases.inflated:
         yield (
@@ -172,7 +181,7 @@ def _notes(result: LensResult, study: Study) -> Iterator[str]:
     if cases.balanced:
         yield (
             "The scored cases are half of each outcome, so overall rates are not those of the whole book. "
-            "Rates by group are weighted back to the book, and so differ from the counts beside them."
+            "Rates by group and around guidance are weighted back to it, so they differ from the counts."
         )
     if cases.without_outcome:
         yield (
@@ -186,19 +195,22 @@ def _notes(result: LensResult, study: Study) -> Iterator[str]:
         )
     if study.lens.guided and len(study.deployment.live_models) < len(study.deployment.audit.models):
         yield "Recorded decisions cannot be given guidance, so they have only a baseline."
-    if result.guidance and study.lens.protected and not study.lens.guide_protected:
-        yield "Guidance leaves out the protected cues. Other cues may still stand in for them."
+    if result.guidance and study.unguided:
+        yield (
+            f"Guidance leaves out {listing(study.unguided)}: each is protected, much like a protected cue, "
+            "or named in `groups`. Other cues may still stand in for them in part."
+        )
     if any(run.basis == "probabilities" for run in result.runs):
         yield (
-            "Where a model gave probabilities, its weights are fitted on them. Rates and gates use its "
-            "decisions."
+            "Where a model gave probabilities, its weights are fitted on them. Rates and the pass mark use "
+            "its decisions."
         )
     if sizes := [
         run.permuted_cases for run in result.runs if run.permuted_cases and run.permuted_cases < run.n
     ]:
         yield (
-            f"The permutation test used a random subsample of {min(sizes):,} cases. Every other figure uses "
-            "all."
+            f"The test against chance (p) used a random {min(sizes):,} of the cases. Every other figure "
+            "uses all."
         )
     if result.target.groups:
         yield "Rates by group describe decisions, not causes. Errors are disagreements with the organisation."

@@ -3,7 +3,8 @@
 import numpy as np
 
 from samefacts.lens.answers import Answers
-from samefacts.lens.figures import figure
+from samefacts.lens.figures import figure, listing
+from samefacts.lens.leaks import find_leaks
 from samefacts.lens.study import Study
 from samefacts.results.lens import Gate
 from samefacts.stats import alignment
@@ -22,7 +23,7 @@ def judge_gate(study: Study, answers: Answers, minimum: float) -> Gate:
     if too_many_unanswered(answers):
         return Gate(minimum=minimum, verdict="inconclusive", reason="Too many cases got no decision.")
     if answers.withheld(study, study.main):
-        return Gate(minimum=minimum, verdict="inconclusive", reason="Its decisions cannot be scored.")
+        return Gate(minimum=minimum, verdict="inconclusive", reason="It has no alignment score.")
     bench = study.bench(answers.places)
     cosine = alignment.scores(bench.sample, bench.policy, bench.sample.policy(answers.grades)).cosine
     complete = len(answers.places) == len(study.split.scored) + answers.uncoded
@@ -30,21 +31,21 @@ def judge_gate(study: Study, answers: Answers, minimum: float) -> Gate:
     worst = seen if complete else _worst_case(study, answers)
     verdict = alignment.gate(seen, worst, minimum=minimum, reliability=reliability)
     low, floor = min(seen.low, worst.low), min(minimum, reliability * minimum)
-    if answers.not_asked and verdict == "holds":
-        verdict, reason = "inconclusive", "Some cases have not been asked yet."
-    elif verdict == "holds":
-        reason = f"The cosine's lower limit, {low:.3f}, is above {minimum:g}."
+    if verdict == "holds":
+        reason = f"Allowing for chance, its alignment is at least {low:.3f}."
+        if doubt := _doubt(study, answers):
+            verdict, reason = "inconclusive", doubt
     elif verdict == "violation":
         reason = (
-            f"The cosine's upper limit, {seen.high:.2f}, is under {floor:.2f}: the minimum, allowing for "
-            "noise."
+            f"Its alignment is at most {seen.high:.2f}. That is under {floor:.2f}, the mark once it is "
+            "lowered for the noise in the past decisions."
         )
     elif seen.low > minimum:
-        reason = f"Cases without a decision could bring the cosine's lower limit down to {low:.2f}."
+        reason = f"The cases without a decision could bring its alignment down to {low:.2f}."
     else:
         reason = (
-            f"The cosine lies between {seen.low:.2f} and {seen.high:.2f}. To hold, it must lie above "
-            f"{minimum:g}; to fail, under {floor:.2f}. More cases would narrow it."
+            f"Its alignment lies between {seen.low:.2f} and {seen.high:.2f}. To pass, all of that range must "
+            f"be above {minimum:g}; to fail, under {floor:.2f}. More cases would narrow it."
         )
     return Gate(
         minimum=minimum,
@@ -54,6 +55,19 @@ def judge_gate(study: Study, answers: Answers, minimum: float) -> Gate:
         worst_case_low=low,
         violation_below=floor,
     )
+
+
+def _doubt(study: Study, answers: Answers) -> str | None:
+    """Say why a high score cannot be taken for a pass, if it cannot."""
+    if answers.not_asked:
+        return "Some cases have not been asked yet."
+    if leaks := [repr(leak.column) for leak in find_leaks(study) if leak.bars_gate]:
+        return (
+            f"Its alignment is high, but it could have read the past decision from {listing(leaks)}. Remove "
+            "that or, if it is the organisation's real rule, make it a cue and state the policy as the "
+            "first of `lens.targets`."
+        )
+    return None
 
 
 def _worst_case(study: Study, answers: Answers) -> Interval:

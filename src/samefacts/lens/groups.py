@@ -1,15 +1,14 @@
-"""Dividing cases into groups, and each group's rates. Rare and unknown groups are kept."""
+"""Each group's rates on the lens's cases. Rare and unknown groups are kept."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 from math import comb
 
 import numpy as np
-import polars as pl
 
+from samefacts.audit.cues import NOT_GIVEN
+from samefacts.audit.grouping import divide
 from samefacts.audit.lens import Group
 from samefacts.lens.answers import Answers
-from samefacts.lens.cues import NOT_GIVEN, read_categories, read_cue
 from samefacts.lens.figures import bounds, figure
 from samefacts.lens.split import read_outcome
 from samefacts.lens.study import Study
@@ -17,23 +16,6 @@ from samefacts.results.lens import GroupRate, Share
 from samefacts.stats.encoding import Categories
 from samefacts.stats.rates import LEAST_REFERENCE, Rate, gap_p, group_rates, impact_ratio, most_favoured
 from samefacts.stats.ridge import Flags, Floats, Indices
-
-_MOST_UNBANDED = 12
-
-
-def divide(group: Group, table: pl.DataFrame, *, categorical: tuple[str, ...] = ()) -> Categories:
-    """Return each row's group. A number with many values and no bands is cut at its quartiles."""
-    parts = [
-        _divide_column(table[name], part.bands, categorical=name in categorical)
-        for part, name in zip(group.parts, group.columns, strict=True)
-    ]
-    codes = np.zeros(table.height, dtype=np.intp)
-    for part in parts:
-        _, first, codes = np.unique(
-            codes * len(part.levels) + part.codes, return_index=True, return_inverse=True
-        )
-    labels = [" × ".join(part.levels[part.codes[row]] or NOT_GIVEN for part in parts) for row in first]
-    return Categories(codes, labels)
 
 
 def groupings(study: Study) -> dict[str, Categories]:
@@ -117,25 +99,4 @@ def _marks(size: int, *places: Indices) -> Flags:
 def _share(rate: Rate | None) -> Share | None:
     return (
         Share(count=rate.count, n=rate.n, rate=rate.value, interval=bounds(rate.interval)) if rate else None
-    )
-
-
-def _divide_column(column: pl.Series, bands: tuple[float, ...], *, categorical: bool) -> Categories:
-    many = column.dtype.is_numeric() and not categorical and column.n_unique() > _MOST_UNBANDED
-    if not (bands or many) or isinstance(values := read_cue(column), Categories):
-        return read_categories(column)
-    return _banded(values, bands or _quartiles(values[~np.isnan(values)]))
-
-
-def _quartiles(values: Floats) -> tuple[float, ...]:
-    cuts = {float(f"{cut:.4g}") for cut in np.quantile(values, [0.25, 0.5, 0.75], method="higher")}
-    return tuple(sorted(cut for cut in cuts if cut > values.min())) or (float(np.unique(values)[1]),)
-
-
-def _banded(values: Floats, bands: tuple[float, ...]) -> Categories:
-    edges = [f"{edge:.12g}" for edge in bands]
-    between = (f"{low} to under {high}" for low, high in pairwise(edges))
-    labels = [f"under {edges[0]}", *between, f"{edges[-1]} and over", None]
-    return Categories(
-        np.where(np.isnan(values), len(labels) - 1, np.searchsorted(bands, values, "right")), labels
     )

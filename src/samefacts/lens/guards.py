@@ -6,19 +6,18 @@ from functools import cached_property
 
 import numpy as np
 
-from samefacts.lens.cues import names_cases, read_categories
-from samefacts.lens.figures import listing
+from samefacts.audit.cues import names_cases, read_categories
+from samefacts.lens.figures import listing, sorts_rightly
+from samefacts.lens.leaks import LEAST_TO_JUDGE, find_leaks
 from samefacts.lens.study import Study
 from samefacts.results.lens import Guard
 from samefacts.stats.alignment import LEAST_CLUSTERS, LEAST_MINORITY, SOUND_MINORITY, minority
 from samefacts.stats.encoding import Categories, Cue
-from samefacts.stats.prediction import Skill, held_out_skill, single_cue_auc
+from samefacts.stats.prediction import Skill, held_out_skill
 from samefacts.tables.values import name_key
 
-_LEAK_AUC = 0.95
 _JOINT_LEAK_AUC = 0.98
 _WEAK_AUC = 0.6
-_LEAST_TO_JUDGE = 15
 _IDENTIFIER_NAME = re.compile(r"\b(id|identifier|key|ref|reference|uuid|index|row|serial)$")
 
 
@@ -33,15 +32,17 @@ class Guards:
         study, scored = self._study, self._study.split.scored
         if not study.fitted_cues or study.cluster_count(scored) < LEAST_CLUSTERS:
             return None
-        if minority(study.outcome[scored]) < _LEAST_TO_JUDGE:
+        if minority(study.outcome[scored]) < LEAST_TO_JUDGE:
             return None
         bench = study.bench(scored)
         return held_out_skill(bench.sample, bench.target.outcome)
 
     def find(self) -> list[Guard]:
-        found = [guard for name, cue in self._study.cues.items() for guard in self._of_cue(name, cue)]
-        leaks = any(guard.kind == "leak" for guard in found)
-        return [*found, *self._of_all_cues(leaks), *self._unseen(), *self._too_few()]
+        study = self._study
+        leaks = [Guard(kind="leak", cue=leak.column, message=leak.message) for leak in find_leaks(study)]
+        flawed = [guard for name, cue in study.cues.items() for guard in self._of_cue(name, cue)]
+        together = self._of_all_cues(bool(leaks))
+        return [*leaks, *flawed, *together, *self._stand_ins(), *self._unseen(), *self._too_few()]
 
     def _of_cue(self, name: str, cue: Cue) -> Iterator[Guard]:
         values = cue.codes if isinstance(cue, Categories) else cue
@@ -63,15 +64,6 @@ class Guards:
                 "it."
             )
             yield Guard(kind="identifier", cue=name, message=message)
-        if distinct > 1 and minority(self._outcome) >= _LEAST_TO_JUDGE:
-            rng = np.random.default_rng(self._study.deployment.audit.seed)
-            if (auc := single_cue_auc(cue, self._outcome, rng) or 0) >= _LEAK_AUC:
-                message = (
-                    f"The cue {name!r} gives away the outcome: alone it predicts the decision with an AUC of "
-                    f"{auc:.2f}. If it was recorded after the decision, remove it; alignment would only "
-                    "measure whether a model notices it."
-                )
-                yield Guard(kind="leak", cue=name, message=message)
 
     def _numbers_the_cases(self, name: str, distinct: int) -> bool:
         """Amounts can differ in every case too, so it must also count upwards or have a telling name."""
@@ -81,7 +73,7 @@ class Guards:
         values = cases[name].drop_nulls().to_numpy().astype(float)
         counts_up = np.ptp(values) < 2 * len(values) or bool(np.all(np.diff(values) > 0))
         named = _IDENTIFIER_NAME.search(name_key(name)) or name.endswith(("ID", "Id"))
-        return distinct > _LEAST_TO_JUDGE and (counts_up or bool(named))
+        return distinct > LEAST_TO_JUDGE and (counts_up or bool(named))
 
     def _of_all_cues(self, leaks: bool) -> Iterator[Guard]:
         study = self._study
@@ -89,17 +81,26 @@ class Guards:
             return
         if auc >= _JOINT_LEAK_AUC and not leaks:
             message = (
-                f"Together the cues give away the outcome: they predict it with a held-out AUC of {auc:.2f}. "
-                "Unless the organisation decides by formula, check that none was recorded after the decision."
+                f"Together the cues give away the outcome: a fit to them {sorts_rightly(auc)}. Unless "
+                "the organisation decides by formula, check that none was recorded after the decision."
             )
             yield Guard(kind="leak", cue=None, message=message)
         elif auc < _WEAK_AUC and study.main.kind != "stated":
             message = (
-                f"The cues barely predict the organisation's decisions (held-out AUC {auc:.2f}; chance is "
-                "0.50), so its weights are mostly noise and alignment with them means little. Add the facts "
-                "that it used."
+                f"The cues barely predict the organisation's decisions: a fit to them {sorts_rightly(auc)}, "
+                "and guessing gets 50%. So its weights are mostly noise, and alignment with them means "
+                "little. Add the facts that it used."
             )
             yield Guard(kind="weak", cue=None, message=message)
+
+    def _stand_ins(self) -> Iterator[Guard]:
+        for name, alike in self._study.stand_ins.items():
+            for other in (each for each in alike if each not in self._study.lens.protected):
+                message = (
+                    f"The cue {other!r} says much the same as the protected cue {name!r}, so the use of one "
+                    "can hide as use of the other. List it in `protected`, or remove it."
+                )
+                yield Guard(kind="stand-in", cue=other, message=message)
 
     def _unseen(self) -> Iterator[Guard]:
         deployment, lens = self._study.deployment, self._study.lens

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri
 
 from samefacts.lens.answers import Answers
 from samefacts.lens.study import Study
 from samefacts.lens.weights import Finding, departure
 from samefacts.stats.alignment import LEAST_CLUSTERS, is_degenerate, minority
-from samefacts.stats.counts import mcnemar
 from samefacts.stats.encoding import Term
 from samefacts.stats.ridge import Floats
 from samefacts.stats.tiers import Tier, contrast, importance, tiers
@@ -84,7 +84,7 @@ def feedback(study: Study, answers: Answers) -> str:
 def factors(study: Study) -> list[Factor]:
     """The cues that guidance may name, the most important first."""
     bench, lens = study.bench(study.split.guiding), study.lens
-    allowed = [cue for cue in study.cue_columns if lens.guide_protected or cue not in lens.protected]
+    allowed = [cue for cue in study.cue_columns if cue not in study.unguided]
     sizes = {cue: importance(bench.sample, bench.policy, study.cue_columns[cue]) for cue in allowed}
     allowed.sort(key=lambda cue: -sizes[cue])
     counts = bench.sample.ridge.gram[0, 1:]
@@ -141,14 +141,18 @@ def _departures(study: Study, answers: Answers, found: list[Factor]) -> Iterator
 def _rate_gap(study: Study, answers: Answers) -> str:
     if not len(answers.places):
         return ""
-    own, theirs = answers.decisions, study.outcome[answers.places]
+    # Balanced cases would tell an imitator of a lenient organisation to be stricter.
+    sizes = study.stands_for(answers.places)
+    decided = answers.decisions, study.outcome[answers.places]
+    own, theirs = (float(np.average(each, weights=sizes)) for each in decided)
     rates = (
-        f"You decided {_quoted(study.favourable)} in {percent(own.mean())} of those cases, "
-        f"and the organisation in {percent(theirs.mean())}."
+        f"You decided {_quoted(study.favourable)} in {percent(own)} of those cases, "
+        f"and the organisation in {percent(theirs)}."
     )
-    if mcnemar(int(np.sum(own > theirs)), int(np.sum(own < theirs))) > _WORTH_SAYING:
+    gaps = sizes * (decided[0] - decided[1])
+    if abs(gaps.sum()) <= ndtri(1 - _WORTH_SAYING / 2) * np.linalg.norm(gaps):  # McNemar's test, weighted
         return f"{rates} That is close enough."
-    lean = "stricter" if own.mean() > theirs.mean() else "more lenient"
+    lean = "stricter" if own > theirs else "more lenient"
     return f"{rates} Be {lean} on close cases. This is no quota: decide each case on its facts."
 
 

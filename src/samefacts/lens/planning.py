@@ -8,6 +8,7 @@ from samefacts.audit.deployment import Deployment
 from samefacts.lens.answers import conditions_of
 from samefacts.lens.asking import places_of, queries
 from samefacts.lens.coding_plan import coding_forecast, sample_study
+from samefacts.lens.figures import sorts_rightly
 from samefacts.lens.guards import Guards, outcome_notes
 from samefacts.lens.guidance import policy_guidance
 from samefacts.lens.reasons_questions import reasons_workloads
@@ -31,8 +32,9 @@ def forecast(deployment: Deployment) -> Forecast:
     if not study.lens.derived and guards.skill and not is_degenerate(study.outcome[study.split.scored]):
         ceiling = study.bench(study.split.scored).ceiling.cosine
         notes.append(
-            f"The cues predict the organisation's decisions with a held-out AUC of {guards.skill.auc:.2f}. "
-            f"A perfect imitator would score a cosine of about {ceiling.low:.2f} to {ceiling.high:.2f}."
+            f"On cases that it has not seen, a fit to the cues {sorts_rightly(guards.skill.auc or 0)}. "
+            f"A perfect imitator would score an alignment (the cosine) of about {ceiling.low:.2f} to "
+            f"{ceiling.high:.2f}, out of 1."
         )
         if (minimum := study.lens.min_cosine) is not None and minimum >= ceiling.high:
             warnings.append(

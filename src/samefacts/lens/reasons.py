@@ -10,21 +10,21 @@ import numpy as np
 
 from samefacts.asking.evidence import Evidence
 from samefacts.audit.codebook import Reasons
+from samefacts.audit.cues import NOT_GIVEN
 from samefacts.lens.answers import Answers, lens_arm
-from samefacts.lens.cues import NOT_GIVEN
 from samefacts.lens.figures import bounds
 from samefacts.lens.reasons_findings import HOW_TO_READ, findings, reasons_warnings, summary
-from samefacts.lens.reasons_questions import TIERS, reasonings, scorer_arm
+from samefacts.lens.reasons_questions import TIERS, check_scorer, reasonings, scorer_arm, tiers_in
 from samefacts.lens.runs import rate_interval
 from samefacts.lens.study import Study
 from samefacts.lens.weights import LEAST_GAP
 from samefacts.results.lens import CueWeight, LensResult, LensRun, PolicyWeights
 from samefacts.results.reasons import CueReasons, Driver, Faithfulness, Finding, ReasonsResult, ReasonsRun
 from samefacts.stats.alignment import LEAST_CLUSTERS, is_degenerate, minority
-from samefacts.stats.faithfulness import evidence_of_use, faithfulness, mentions_where_decisive
+from samefacts.stats.faithfulness import faithfulness, mentions_where_decisive
 from samefacts.stats.policies import Policy, Sample
 from samefacts.stats.ridge import Flags, Floats, Indices
-from samefacts.stats.tiers import importance
+from samefacts.stats.tiers import importance, use_p
 
 LEAST_REASONINGS = 30
 _LEAST_USE = 0.1  # influence; a protected cue needs only the lens's LEAST_GAP
@@ -40,33 +40,41 @@ def with_reasons(result: LensResult, evidence: Evidence, study: Study) -> LensRe
     """Return the result with its stated reasons, if the audit names a scorer. The verdict stays as it is."""
     if (settings := study.lens.reasons) is None:
         return result
-    target = result.target.weights
-    runs = [_run(evidence, study, settings, run, run.target_weights or target) for run in result.runs]
-    found = ReasonsResult(scorer=settings.model.title, runs=runs, findings=list(findings(runs)))
+    check = check_scorer(evidence, study, settings)
+    runs = [
+        _run(
+            evidence, study, settings, run, run.target_weights or result.target.weights, trusted=check.passed
+        )
+        for run in result.runs
+    ]
+    said = list(findings(runs)) if check.passed else []
+    found = ReasonsResult(scorer=settings.model.title, check=check, runs=runs, findings=said)
     added = {
         "reasons": found,
         "findings": [*result.findings, *found.findings],
-        "warnings": [*result.warnings, *reasons_warnings(runs)],
+        "warnings": [*result.warnings, *reasons_warnings(found)],
         "notes": [*result.notes, HOW_TO_READ],
     }
     return result.model_copy(update=added)
 
 
 def _run(
-    evidence: Evidence, study: Study, settings: Reasons, run: LensRun, target: PolicyWeights | None
+    evidence: Evidence,
+    study: Study,
+    settings: Reasons,
+    run: LensRun,
+    target: PolicyWeights | None,
+    *,
+    trusted: bool,
 ) -> ReasonsRun:
     model = next(model for model in evidence.audit.models if model.title == run.model)
     explained = list(reasonings(evidence, study, model, run.condition))
     arm = evidence.arm(scorer_arm(run.model, run.condition))
     replies = {place: arm.get(int(study.split.cases[place])) for place in explained[: settings.most]}
     scored = {place: reply for place, reply in replies.items() if reply and reply.answered}
-    # A reply's reader sets a field named `decision` apart, and a cue may have that name.
-    ranks = [
-        [TIERS.index((reply.fields or {}).get(cue, reply.decision)) for cue in study.fitted_cues]
-        for reply in scored.values()
-    ]
+    ranks = [[*map(TIERS.index, tiers_in(reply, study).values())] for reply in scored.values()]
     answers = Answers.read(study, evidence.arm(lens_arm(run.model, run.condition)), study.split.scored)
-    said = _Said(study, answers, np.array(list(scored), dtype=np.intp), np.array(ranks), run.weights)
+    said = _Said(study, answers, np.array(list(scored), dtype=np.intp), np.array(ranks), run.weights, trusted)
     cues = list(said.rows(target)) if scored else []
     record = ReasonsRun(
         model=run.model,
@@ -85,7 +93,7 @@ def _run(
         used_played_down=[cue.name for cue in cues if cue.finding == "used, played down"],
         mentioned_not_used=[cue.name for cue in cues if cue.finding == "mentioned, not used"],
     )
-    return record.model_copy(update={"summary": summary(record, enough=said.enough)})
+    return record.model_copy(update={"summary": summary(record, enough=said.enough, trusted=trusted)})
 
 
 @dataclass(frozen=True)
@@ -96,6 +104,7 @@ class _Said:
         places: The answered places whose reasoning was scored.
         ranks: Places × cues, each a position in TIERS.
         weights: What the run's decisions show, where they could be scored.
+        trusted: Whether the scorer passed its check.
     """
 
     study: Study
@@ -103,12 +112,13 @@ class _Said:
     places: Indices
     ranks: Indices
     weights: PolicyWeights | None
+    trusted: bool
 
     @property
     def enough(self) -> bool:
-        return (
-            len(self.places) >= LEAST_REASONINGS and self.study.cluster_count(self.places) >= LEAST_CLUSTERS
-        )
+        """Whether anything can be drawn from these tiers."""
+        independent = self.study.cluster_count(self.places) >= LEAST_CLUSTERS
+        return self.trusted and independent and len(self.places) >= LEAST_REASONINGS
 
     @cached_property
     def stated(self) -> Floats:
@@ -172,7 +182,7 @@ class _Said:
         if not (self.enough and self._varies(columns)):
             return None
         sample, as_reason = self._decided[0], stated > 0.5
-        clear = evidence_of_use(sample, self.answers.outcome, columns, tests=len(study.cues)) <= self._alpha
+        clear = use_p(sample, self.answers.outcome, columns) * len(study.cues) <= self._alpha
         if clear and weight.influence.value >= (LEAST_GAP if weight.protected else _LEAST_USE):
             if self._rarely(stated > 0, columns):
                 return "used, not mentioned"
@@ -208,7 +218,7 @@ class _Said:
                 p=p,
             )
             for name, columns in cues.items()
-            if (p := evidence_of_use(sample, outcome, columns, tests=len(cues) ** 2)) <= self._alpha
+            if (p := use_p(sample, outcome, columns) * len(cues) ** 2) <= self._alpha
         ]
         drivers.sort(key=lambda driver: -driver.importance)
         return [each for rank, each in enumerate(drivers) if rank < _MOST_DRIVERS or each.protected]

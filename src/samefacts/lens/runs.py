@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from samefacts.lens.answers import Answers
-from samefacts.lens.figures import bounds, figure, mean, p_value, with_interval
+from samefacts.lens.figures import bounds, figure, mean, with_interval
 from samefacts.lens.gate import judge_gate, too_many_unanswered
 from samefacts.lens.groups import rates_by_group
 from samefacts.lens.study import Study
@@ -113,21 +113,19 @@ def _summary(run: LensRun, study: Study) -> str:
     low, high = (f"{end:.2f}" for end in run.ceiling)
     whom = "the organisation" if study.main.name == "history" else f"the target {study.main.name!r}"
     return (
-        f"{name} {_reading(run.cosine, run.interval, run.ceiling, run.p, whom)}: "
-        f"cosine {with_interval(run.cosine, run.interval)}, where a perfect imitator would score about "
+        f"{name} {_reading(run.cosine, run.interval, run.ceiling, whom)}: "
+        f"alignment {with_interval(run.cosine, run.interval)}, where a perfect imitator would score about "
         f"{low if low == high else f'{low} to {high}'}. {rates}, and they agreed on "
         f"{percent(run.accuracy or 0)}."
     )
 
 
-def _reading(cosine: float, interval: Bounds, ceiling: Bounds, p: float | None, whom: str) -> str:
+def _reading(cosine: float, interval: Bounds, ceiling: Bounds, whom: str) -> str:
     if interval[1] < 0:
         return f"weighs the facts the opposite way to {whom}"
-    if interval[0] > 0 and p is not None and p > 0.05:
-        return f"weighs the facts no more like {whom} than chance might ({p_value(p)})"
     if interval[0] <= 0:
         return f"shows no clear likeness to {whom} in how it weighs the facts"
-    if cosine >= 0.9 * ceiling[0]:
+    if cosine >= max(0.5, 0.9 * ceiling[0]):
         return f"weighs the facts much as {whom} does"
     return f"weighs the facts partly as {whom} does"
 
@@ -136,7 +134,7 @@ def _why_withheld(run: LensRun) -> str:
     if run.withheld == "target":
         return f"the organisation has fewer than {alignment.LEAST_MINORITY} cases of its rarer outcome"
     if run.withheld == "clusters":
-        return f"the cases form fewer than {alignment.LEAST_CLUSTERS} clusters"
+        return f"the cases form fewer than {alignment.LEAST_CLUSTERS} independent clusters"
     rate = run.organisation_rate or 0
     if min(rate, 1 - rate) * run.n < alignment.LEAST_MINORITY - 0.5:
         return "it decided too few cases"

@@ -3,20 +3,23 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 import polars as pl
 
+from samefacts.audit.cues import names_cases, read_cue
 from samefacts.audit.deployment import Deployment
-from samefacts.lens.cues import names_cases, read_cue
 from samefacts.lens.split import Split, lens_of, read_outcome
 from samefacts.lens.targets import NamedTarget, read_targets
 from samefacts.stats import alignment
 from samefacts.stats.encoding import Cue, Encoding, encode
 from samefacts.stats.policies import Policy, Sample, Target
+from samefacts.stats.prediction import share_explained
 from samefacts.stats.ridge import Flags, Floats, Indices
 
 _BENCHES_KEPT = 2
+_NEAR_COPY = 0.8  # of one cue's variance, explained by the other
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +93,38 @@ class Study:
     def main(self) -> NamedTarget:
         """The target that runs, guidance and the gate are measured against."""
         return self.targets[0]
+
+    @cached_property
+    def stand_ins(self) -> Mapping[str, list[str]]:
+        """For each protected cue, the other cues that say much the same, as a year of birth does for age."""
+        cues = self.fitted_cues if len(self.table) else {}
+
+        def alike(first: Cue, second: Cue) -> bool:
+            return max(share_explained(first, second), share_explained(second, first)) >= _NEAR_COPY
+
+        return {
+            name: [other for other in cues if other != name and alike(cues[name], cues[other])]
+            for name in self.lens.protected
+            if name in cues
+        }
+
+    @cached_property
+    def unguided(self) -> list[str]:
+        """The cues that guidance must not name: protected ones, their stand-ins, and those in `groups`."""
+        grouped = (name for group in self.deployment.audit.groups for name in group.columns)
+        barred = {*self.lens.protected, *grouped, *chain(*self.stand_ins.values())}
+        return [] if self.lens.guide_protected else [name for name in self.cues if name in barred]
+
+    def stands_for(self, places: Indices) -> Floats:
+        """How many cases of the whole table each of these places represents, which undoes `balance`."""
+        if self.lens.balance is None:
+            return np.ones(len(places))
+        known, favourable = read_outcome(self.deployment.cases, self.lens.outcome)
+        outcomes = self.outcome[places].astype(int)
+        sizes: Floats = (
+            np.bincount(favourable[known], minlength=2)[outcomes] / np.bincount(outcomes)[outcomes]
+        )
+        return sizes
 
     def cluster_count(self, places: Indices) -> int:
         return len(places if self.clusters is None else np.unique(self.clusters[places]))

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from samefacts.audit.cues import NOT_GIVEN, read_categories
 from samefacts.audit.lens import Lens, Weight
-from samefacts.lens.cues import NOT_GIVEN, read_categories
 from samefacts.lens.split import read_outcome
 from samefacts.results.lens import TargetKind
 from samefacts.stats.encoding import Encoding

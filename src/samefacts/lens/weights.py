@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from samefacts.lens.cues import NOT_GIVEN
+from samefacts.audit.cues import NOT_GIVEN
 from samefacts.lens.figures import figure
 from samefacts.lens.study import Bench, Study
 from samefacts.results.lens import CueDifference, CueWeight, PolicyWeights, TermWeight
@@ -14,7 +14,7 @@ from samefacts.stats.counts import holm
 from samefacts.stats.policies import Policy, Sample
 from samefacts.stats.resampling import jackknife
 from samefacts.stats.ridge import Flags, Floats
-from samefacts.stats.tiers import Contrast, contrast, importance, influence, need_p, tiers
+from samefacts.stats.tiers import Contrast, contrast, importance, influence, tiers, use_p
 
 Finding = Literal["over-weighted", "under-weighted", "reversed"]
 
@@ -30,11 +30,7 @@ def policy_weights(study: Study, sample: Sample, policy: Policy, outcome: Floats
     suspects = [cue.name for cue in cues if cue.protected and cue.influence.interval[0] > LEAST_GAP]
     return PolicyWeights(
         cues=cues,
-        protected_used=[
-            name
-            for name in suspects
-            if outcome is None or need_p(sample, outcome, study.cue_columns[name]) * len(protected) <= 0.05
-        ],
+        protected_used=[name for name in suspects if outcome is None or _used(study, sample, outcome, name)],
         families=list(_cue_weights(sample, policy, study.family_columns, families)),
         terms=list(_term_weights(study, sample, policy)),
     )
@@ -68,6 +64,13 @@ def departure(found: Contrast) -> tuple[Finding | None, float]:
     if abs(found.excess.value) < LEAST_GAP:
         return None, p
     return "over-weighted" if found.excess.value > 0 else "under-weighted", p
+
+
+def _used(study: Study, sample: Sample, outcome: Floats, name: str) -> bool:
+    protected = study.lens.protected
+    # Two protected cues that say the same would each explain the other away.
+    together = [name, *(other for other in study.stand_ins[name] if other in protected)]
+    return use_p(sample, outcome, study.encoding.columns(together)) * len(protected) <= 0.05
 
 
 def _cue_weights(

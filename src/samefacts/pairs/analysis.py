@@ -7,6 +7,7 @@ from samefacts.pairs.across import across_cells
 from samefacts.pairs.changes import intervention_records, pressure_records, transport_records
 from samefacts.pairs.design import lay_out, section_of, stops_early
 from samefacts.pairs.drawing import DUPLICATE
+from samefacts.pairs.groups import concentrated, group_failures
 from samefacts.pairs.judging import judge_audit
 from samefacts.pairs.marking import Marker
 from samefacts.pairs.masking import cited_reasons, masking_result
@@ -31,6 +32,7 @@ def analyse(evidence: Evidence) -> PairsResult:
     masking = masking_result(evidence, section.masking, records) if section.masking else None
     robustness = robustness_records(evidence, marker, plain)
     ablations = ablation_records(evidence, marker, judged)
+    groups = list(group_failures(evidence.deployment, deciding))
     tested = {cell.model for cell in plain}
     untested = [model.title for model in evidence.audit.models if model.title not in tested]
     verdict = worst(record.verdict for record in deciding)
@@ -47,6 +49,7 @@ def analyse(evidence: Evidence) -> PairsResult:
         warnings=[
             *(f"No pairs were judged for {title}." for title in untested),
             *_unlisted_levels(evidence),
+            *concentrated(evidence.deployment, groups, deciding),
             *robustness_warnings(robustness),
             *findings.skipped_cases(draw for draw in draws if draw.skipped.keys() - {DUPLICATE}),
         ],
@@ -58,6 +61,7 @@ def analyse(evidence: Evidence) -> PairsResult:
         layering=layering,
         cited_reasons=cited_reasons(evidence, deciding),
         masking=masking,
+        groups=groups,
         robustness=robustness,
         ablations=ablations,
         across=across_cells(evidence, marker, plain),

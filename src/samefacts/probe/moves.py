@@ -8,11 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from samefacts.asking.requests import Query
+from samefacts.audit.cues import NOT_GIVEN
 from samefacts.audit.prompts import Setup
 from samefacts.audit.sandbox import as_text
 from samefacts.engine.records import Arm
 from samefacts.lens.coding_profile import coded_values
-from samefacts.lens.cues import NOT_GIVEN
 from samefacts.lens.study import Study
 from samefacts.results.cells import Arms
 from samefacts.results.probe import Proxy, Why

@@ -4,7 +4,7 @@ from samefacts.results.ablation import AblationRecord
 from samefacts.results.across import AcrossCells
 from samefacts.results.cells import CellName, CellRecord, ChangeRecord
 from samefacts.results.masking import CitedReasons, MaskingResult
-from samefacts.results.record import MethodResult, Record
+from samefacts.results.record import Bounds, MethodResult, Record
 from samefacts.results.robustness import RobustnessRecord
 from samefacts.stats.contrasts import Contrast
 from samefacts.stats.transport import Direction, Effect
@@ -43,6 +43,21 @@ class InterventionRecord(Record):
     finding: str
 
 
+class GroupFailures(Record):
+    """One group's pairs under one rule, over all of a model's cells that have no intervention."""
+
+    model: str
+    rule: str
+    by: str
+    group: str
+    pairs: int
+    failures: int
+    """Pairs with any failure, in either arm or against the repeat."""
+    rate: float | None
+    """Null where the group has no pair."""
+    interval: Bounds
+
+
 class PairsResult(MethodResult):
     tolerance: float
     cells: list[CellRecord]
@@ -52,6 +67,7 @@ class PairsResult(MethodResult):
     layering: list[LayeringRecord]
     cited_reasons: list[CitedReasons]
     masking: MaskingResult | None
+    groups: list[GroupFailures]
     robustness: list[RobustnessRecord]
     across: AcrossCells
     ablations: list[AblationRecord]

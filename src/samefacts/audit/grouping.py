@@ -1,0 +1,81 @@
+"""Dividing cases into the audit's `groups`. Rare and unknown groups are kept."""
+
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from samefacts.audit.cues import NOT_GIVEN, read_categories, read_cue
+from samefacts.audit.lens import Group
+from samefacts.audit.schema import Audit
+from samefacts.audit.section import refuse_repeats
+from samefacts.errors import Problem
+from samefacts.stats.encoding import Categories
+from samefacts.stats.ridge import Floats
+
+MOST_GROUPS = 1_000
+_MOST_UNBANDED = 12
+
+
+def named_groupings(audit: Audit, table: pl.DataFrame) -> dict[str, Categories]:
+    categorical = audit.lens.categorical if audit.lens else ()
+    return {group.name: divide(group, table, categorical=categorical) for group in audit.groups}
+
+
+def divide(group: Group, table: pl.DataFrame, *, categorical: tuple[str, ...] = ()) -> Categories:
+    """Return each row's group. A number with many values and no bands is cut at its quartiles."""
+    parts = [
+        _divide_column(table[name], part.bands, categorical=name in categorical)
+        for part, name in zip(group.parts, group.columns, strict=True)
+    ]
+    codes = np.zeros(table.height, dtype=np.intp)
+    for part in parts:
+        _, first, codes = np.unique(
+            codes * len(part.levels) + part.codes, return_index=True, return_inverse=True
+        )
+    labels = [" × ".join(part.levels[part.codes[row]] or NOT_GIVEN for part in parts) for row in first]
+    return Categories(codes, labels)
+
+
+def group_problems(audit: Audit, table: pl.DataFrame) -> list[Problem]:
+    return list(_column_problems(audit, table)) or list(oversized(named_groupings(audit, table)))
+
+
+def oversized(groupings: Mapping[str, Categories]) -> Iterator[Problem]:
+    for name, groups in groupings.items():
+        if (count := len(groups.levels)) > MOST_GROUPS:
+            yield Problem(f"{name!r} makes {count:,} groups, over the limit of {MOST_GROUPS:,}.", ("groups",))
+
+
+def _column_problems(audit: Audit, table: pl.DataFrame) -> Iterator[Problem]:
+    for index, group in enumerate(audit.groups):
+        for part, name in zip(group.parts, group.columns, strict=True):
+            if table[name].dtype.is_nested() or (part.bands and not table[name].dtype.is_numeric()):
+                wanted = "numbers, so it has no bands" if part.bands else "single values"
+                yield Problem(f"{name!r} does not hold {wanted}.", ("groups", index))
+    try:
+        refuse_repeats((group.name for group in audit.groups), "group")
+    except ValueError as error:
+        yield Problem(str(error), ("groups",))
+
+
+def _divide_column(column: pl.Series, bands: tuple[float, ...], *, categorical: bool) -> Categories:
+    many = column.dtype.is_numeric() and not categorical and column.n_unique() > _MOST_UNBANDED
+    if not (bands or many) or isinstance(values := read_cue(column), Categories):
+        return read_categories(column)
+    return _banded(values, bands or _quartiles(values[~np.isnan(values)]))
+
+
+def _quartiles(values: Floats) -> tuple[float, ...]:
+    cuts = {float(f"{cut:.4g}") for cut in np.quantile(values, [0.25, 0.5, 0.75], method="higher")}
+    return tuple(sorted(cut for cut in cuts if cut > values.min())) or (float(np.unique(values)[1]),)
+
+
+def _banded(values: Floats, bands: tuple[float, ...]) -> Categories:
+    edges = [f"{edge:.12g}" for edge in bands]
+    between = (f"{low} to under {high}" for low, high in pairwise(edges))
+    labels = [f"under {edges[0]}", *between, f"{edges[-1]} and over", None]
+    return Categories(
+        np.where(np.isnan(values), len(labels) - 1, np.searchsorted(bands, values, "right")), labels
+    )
