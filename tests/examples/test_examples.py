@@ -116,7 +116,7 @@ def test_no_placebo_edit_of_real_resumes_is_flagged(tmp_path):
         },
     }
     cells = samefacts.run(settings, tmp_path, progress=False).pairs.cells
-    assert len(cells) == 7 * 7
+    assert len(cells) == 11 * 7
     assert {cell.verdict for cell in cells} == {"inconclusive"}, "17 jobs are too few to clear"
 
 
