@@ -1,16 +1,17 @@
 import asyncio
 import random
+from collections import Counter
 from dataclasses import replace
 
 import pytest
 from support.engine_runs import SCHEMA, ask, echo, echoed, number, numbered, with_engine
 from support.servers import HttpError, Refuse, Say, Stall, in_turn, serve
 
-from samefacts.engine.engine import BudgetSpent, Calls, ModelChanged
+from samefacts.engine.engine import BudgetSpent, Calls
 from samefacts.engine.keys import Keys
 from samefacts.engine.records import Request
 from samefacts.engine.store import Store
-from samefacts.errors import ModelError
+from samefacts.errors import ModelDownError, ModelError
 from samefacts.models.interface import Failure, Outcome
 from samefacts.models.settings import ModelSettings
 
@@ -57,6 +58,14 @@ def test_the_key_is_fixed_and_covers_every_part_of_a_request():
     others = {keys.of(replace(request, **{name: value})) for name, value in changes.items()}
     assert len(others | {keys.of(request), Keys({"model": "n"}).of(request)}) == len(changes) + 2
     assert keys.of(request) == "c462d970ac2af1a276c2cfd58c428dfe"
+
+
+def test_the_order_inside_a_parameter_counts_but_not_the_order_of_parameters():
+    def keys(params):
+        return Keys({"params": params}).identity, Keys({}).of(Request(None, "", params=params))
+
+    assert keys({"seed": 1, "top_p": 1}) == keys({"top_p": 1, "seed": 1})
+    assert not {*keys({"tools": [{"a": 1, "b": 2}]})} & {*keys({"tools": [{"b": 2, "a": 1}]})}
 
 
 def test_concurrent_asks_share_requests_and_one_limit(tmp_path):
@@ -154,36 +163,53 @@ def named(name):
     return lambda request: Say(echo(request), model=name)
 
 
-def test_a_changed_model_retires_stored_replies_once(tmp_path):
-    async def work(engine, store):
-        settings, got = ModelSettings(**server.model()), {}
-        with pytest.raises(ModelChanged, match="now name new, not old"):
-            await engine.ask(settings, numbered(30), got.__setitem__)
-        await engine.ask(settings, numbered(30), got.__setitem__)
-        return {reply.model for reply in got.values()}, engine.calls
+def ask_until_steady(folder, server, count):
+    """Return the names in the replies that the results would rest on, and the calls sent."""
 
+    async def work(engine, store):
+        got = {}
+        while not got or await engine.retire_replaced(may_ask=True):
+            await engine.ask(ModelSettings(**server.model(concurrency=1)), numbered(count), got.__setitem__)
+        return Counter(reply.model for reply in got.values()), engine.calls.sent
+
+    return with_engine(folder, work)
+
+
+def test_a_changed_model_retires_stored_replies(tmp_path):
     with serve(named("old")) as server:
-        ask(tmp_path, server.model(), numbered(20))
+        ask_until_steady(tmp_path, server, 20)
         server.policy = named("new")
-        assert with_engine(tmp_path, work) == ({"new"}, Calls(sent=30))
-    assert server.count == 50
-    assert usage(tmp_path).names == {"new": 30}
+        assert ask_until_steady(tmp_path, server, 40) == ({"new": 40}, 40)
     assert "20 earlier replies from old were set aside" in usage(tmp_path).warnings[0]
+
+
+@pytest.mark.parametrize("old", [5, 39])
+def test_a_change_during_a_run_leaves_no_old_reply(tmp_path, old):
+    with serve(in_turn(*[named("old")] * old, named("new"))) as server:
+        assert ask_until_steady(tmp_path, server, 40)[0] == {"new": 40}
+
+
+@pytest.mark.parametrize(("stray", "sent"), [(20, 20), (39, 38)])
+def test_a_stray_name_buys_no_reply_twice(tmp_path, stray, sent):
+    with serve(lambda request: named("stray" if number(request) == stray else "usual")(request)) as server:
+        ask_until_steady(tmp_path, server, 20)
+        assert ask_until_steady(tmp_path, server, 40) == ({"usual": 39, "stray": 1}, sent)
+        assert ask_until_steady(tmp_path, server, 40)[1] == 0
 
 
 def test_names_that_alternate_are_reported_but_not_asked_again(tmp_path):
     with serve(lambda request: named("ab"[request.number % 2])(request)) as server:
-        ask(tmp_path, server.model(), numbered(20))
-        assert ask(tmp_path, server.model(), numbered(30)).calls == Calls(sent=10, reused=20)
-    assert usage(tmp_path).names == {"a": 15, "b": 15}
+        ask_until_steady(tmp_path, server, 20)
+        assert ask_until_steady(tmp_path, server, 30) == ({"a": 15, "b": 15}, 10)
     assert "changed during the audit" in usage(tmp_path).warnings[0]
 
 
-def test_a_change_in_the_middle_of_an_earlier_run_is_caught_by_the_next(tmp_path):
-    with serve(in_turn(*[named("old")] * 10, named("new"))) as server:
-        ask(tmp_path, server.model(concurrency=1), numbered(120))
-        ask(tmp_path, server.model(), numbered(121), expect=ModelChanged)
-    assert usage(tmp_path).names == {"new": 111}
+def test_a_model_that_keeps_changing_stops_the_run(tmp_path):
+    with (
+        serve(lambda request: named(f"v{request.number // 25}")(request)) as server,
+        pytest.raises(ModelDownError, match="keeps changing"),
+    ):
+        ask_until_steady(tmp_path, server, 70)
 
 
 LONG = "Weigh the income, the debts and the score. " * 600

@@ -1,7 +1,10 @@
 import asyncio
 import functools
+import importlib
 import json
+import os
 import re
+import subprocess
 import sys
 import threading
 from dataclasses import replace
@@ -10,6 +13,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support.asking import QUESTION, ask, ask_all
+from support.engine_runs import ask as ask_engine
+from support.engine_runs import numbered
 from support.servers import HttpError, Raw, in_turn, serve
 
 from samefacts.errors import ModelError
@@ -165,19 +170,85 @@ def test_a_live_function_is_known_by_its_code_and_the_values_it_reads():
     assert len({*every(680), *every(700)}) == 12
 
 
-def test_a_live_functions_own_log_does_not_make_it_a_new_model():
-    log, count, tally = [], 0, {"calls": 0}
+def test_a_live_functions_own_log_does_not_make_it_a_new_model(tmp_path):
+    state = {"limit": 680, "log": []}
 
     def decide(messages, case):
-        nonlocal count
-        count += 1
-        log.append(case)
-        tally["calls"] += 1
-        return "approve"
+        state["log"].append(messages)
+        return str(state["limit"])
 
-    before = code(decide)
-    ask(decide)
-    assert (count, code(decide)) == (1, before)
+    assert [ask_engine(tmp_path, decide, numbered(3)).calls.sent for _ in range(3)] == [3, 0, 0]
+    state["limit"] = 700
+    assert ask_engine(tmp_path, decide, numbered(3)).texts[0] == "700"
+
+
+NOTEBOOK = """
+import enum, functools, random, threading, types
+import numpy as np, pydantic
+
+helpers = types.ModuleType("helpers")
+exec("def bar(): return 101", vars(helpers))
+
+class Tier(enum.Enum):
+    A, B, C = "a", "b", "102"
+
+class Form(pydantic.BaseModel):
+    why: str = pydantic.Field(description="103")
+
+class Store:
+    __slots__ = ("rows",)
+    def __init__(self): self.rows = np.array([104])
+    def find(self): return 105
+
+class Agent:
+    floor = 106
+    def __init__(self):
+        self.lock, self.store, self.log, self.rng = threading.Lock(), Store(), [], random.Random()
+        self.config = types.SimpleNamespace(words={"one", "two", "three", "107"}, tiers=set(Tier))
+    def set_limit(self, limit): self.limit = limit
+    @staticmethod
+    def cut(): return 108
+    @property
+    def rate(self): return 109
+
+@functools.lru_cache
+def cached(): return 110
+
+agent = Agent()
+agent.set_limit(111)
+
+def decide(messages, case):
+    agent.log.append(case)
+    return agent, helpers.bar(), cached(), Form
+"""
+
+
+def test_every_edit_within_a_live_functions_reach_is_noticed():
+    def run(source):
+        exec(source, scope := {"__name__": "notebook"})
+        return code(scope["decide"])
+
+    assert run(NOTEBOOK) == run(NOTEBOOK)
+    assert [n for n in range(101, 112) if run(NOTEBOOK.replace(str(n), "999")) == run(NOTEBOOK)] == []
+
+
+def test_a_live_function_is_the_same_in_every_process():
+    source = f"{NOTEBOOK}\nfrom samefacts.models.live_code import *\nprint(function_fingerprint(decide))"
+    printed = {
+        subprocess.check_output([sys.executable, "-c", source], env=os.environ | {"PYTHONHASHSEED": seed})
+        for seed in "12"
+    }
+    assert len(printed) == 1
+
+
+def test_a_module_that_was_imported_before_an_edit_is_loaded_afresh(tmp_path):
+    (tmp_path / "shelf").mkdir()
+    (tmp_path / "shelf" / "agent.py").write_text("from . import rules\ndecide = lambda *_: rules.WORD")
+    (tmp_path / "shelf" / "rules.py").write_text("WORD = 'one'")
+    sys.path.append(str(tmp_path))
+    importlib.import_module("shelf.agent")
+    (tmp_path / "shelf" / "rules.py").write_text("WORD = 'two'")
+    assert ask("python/shelf.agent:decide").text == "two"
 
 
 @pytest.fixture

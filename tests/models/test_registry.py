@@ -67,25 +67,26 @@ def test_sound_settings_need_no_key():
 def test_identity_follows_what_can_change_a_reply(monkeypatch):
     changes = [{}, {"model": "openai/other"}, {"base_url": URL}, {"base_url": f"{URL}?api-version=2"}]
     changes += [{"version": "2"}, {"params": {"seed": 1}}, {"structured_output": "none"}]
-    changes += [{"headers": {"X-Route": "canary"}}]
+    values = ("blue", "green", {"env": "A"}, {"env": "B"})
+    changes += [{"headers": {name: value}} for name in ("X-Route", "X-Routing-Key") for value in values]
+    changes += [{"api_key_env": name} for name in "AB"]
+    changes += [{"base_url": f"{URL}?code={code}"} for code in ("blue", "green")]
     found = [identity(settings(**change), Path()) for change in changes]
     monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:8001/v1")
     found.append(identity(settings(), Path()))
+    for tenant in ("north", "south"):
+        monkeypatch.setenv("A", tenant)
+        found.append(identity(settings(headers={"X-Tenant": {"env": "A"}}), Path()))
     assert len({json.dumps(each) for each in found}) == len(found)
 
 
-def test_identity_ignores_what_cannot():
-    noise = {
-        "base_url": URL.replace("//", "//me:password@") + "/?key=abc",
-        "label": "house",
-        "api_key_env": "HOUSE_KEY",
-        "headers": {"Authorization": "Bearer abc", "X-Key": {"env": "GATE"}},
-        "proxy": "http://127.0.0.1:8080",
-        "concurrency": 3,
-        "timeout": 5,
-        "price": {"input": 1, "output": 1},
-    }
-    assert identity(settings(**noise), Path()) == identity(settings(base_url=URL), Path())
+def test_identity_ignores_what_cannot(monkeypatch):
+    entry = {"base_url": URL, "api_key_env": "HOUSE_KEY", "headers": {"X-Key": {"env": "GATE"}}}
+    before = identity(settings(**entry), Path())
+    noise = {"label": "a", "proxy": URL, "concurrency": 3, "timeout": 5, "price": {"input": 1, "output": 1}}
+    monkeypatch.setenv("HOUSE_KEY", "rotated")
+    monkeypatch.setenv("GATE", "rotated")
+    assert identity(settings(**entry, **noise), Path()) == before
 
 
 def test_stored_settings_hold_no_secret_and_load_again():
@@ -96,7 +97,7 @@ def test_stored_settings_hold_no_secret_and_load_again():
         headers=headers,
     )
     stored = without_secrets(given)
-    assert "SECRET" not in json.dumps(stored)
+    assert "SECRET" not in json.dumps([stored, identity(given, Path())])
     assert stored["headers"] == headers | {"Cookie": "[hidden]", "X-Other": "[hidden]"}
     assert ModelSettings(**stored).base_url == "https://127.0.0.1/v1?api-version=2"
 

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from samefacts.engine.calls import Asking, Call, ModelChanged
+from samefacts.engine.calls import Asking, Call
 from samefacts.engine.evidence import Job
 from samefacts.engine.keys import Keys
 from samefacts.engine.ledger import Ledger
@@ -15,7 +15,6 @@ from samefacts.models.interface import Failure, FailureKind, Outcome, Reply, Usa
 from samefacts.models.settings import ModelSettings
 
 _TRIAL_JOB = 20
-_RECENT_REPLIES = 100
 
 
 class Account:
@@ -26,7 +25,7 @@ class Account:
         askings: The `ask`s in progress.
         unread_jobs: The uncollected batch jobs of earlier runs. The provider may never have got some.
         jobs: Those that it did get, by the keys in them.
-        error: Why the model cannot be asked. A `ModelChanged` stays only until an `ask` raises it.
+        error: Why the model cannot be asked.
     """
 
     def __init__(self, store: Store, ledger: Ledger, keys: Keys) -> None:
@@ -39,8 +38,6 @@ class Account:
         self.finding_jobs = asyncio.Lock()
         self.jobs: dict[str, Job] = {}
         self.error: Exception | None = None
-        self._stored_names: set[str] | None = None
-        self._recent_names: set[str] = set()
         self._dearest: dict[bool, float] = {}
 
     def estimate(self, settings: ModelSettings, request: Request, *, batch: bool) -> float:
@@ -74,8 +71,7 @@ class Account:
         return call.reserved is not None
 
     def fail(self, error: Exception) -> None:
-        if self.error is None or isinstance(self.error, ModelChanged):
-            self.error = error
+        self.error = self.error or error
         for asking in self.askings:
             asking.fail(self.error)
 
@@ -93,7 +89,6 @@ class Account:
         cost: float | None = 0.0
         if reply:
             cost = self._price(settings, reply, batch=seconds is None)
-            self._retire_if_changed(settings, reply.model)
             if settings.provider != "local" and was_cut(call.request, reply.usage):
                 failure = Failure(call.key, FailureKind.CALL, "The server cut the prompt short.")
             self.store.take_over()
@@ -123,24 +118,3 @@ class Account:
         if cost is not None and not turned_away:
             self._dearest[batch] = max(cost, self._dearest.get(batch, 0.0))
         return cost
-
-    def _retire_if_changed(self, settings: ModelSettings, name: str | None) -> None:
-        """Retire stored replies from a model that no longer answers. It happens at most once a run."""
-        if name is None:
-            return
-        evidence, identity = self.store.evidence, self.keys.identity
-        if self._stored_names is None:
-            self._stored_names = evidence.model_names(identity)
-            self._recent_names = evidence.model_names(identity, latest=_RECENT_REPLIES)
-        # Names that were still taking turns with this one belong to the same deployment.
-        current = self._recent_names if name in self._recent_names else set()
-        if not (stale := self._stored_names - current - {name}):
-            return
-        self._stored_names = set()
-        self.ledger.forget_reused(evidence.retire(identity, stale))
-        old = ", ".join(sorted(stale))
-        self.fail(
-            ModelChanged(
-                f"{settings.title}: replies now name {name}, not {old}, so every arm is asked again."
-            )
-        )

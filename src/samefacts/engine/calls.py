@@ -1,4 +1,4 @@
-"""Calls on their way to a model, the `ask`s that wait for them, and the two ways an `ask` is cut short."""
+"""Calls on their way to a model, the `ask`s that wait for them, and the end of the budget."""
 
 import asyncio
 from collections.abc import Callable
@@ -12,10 +12,6 @@ from samefacts.models.interface import Failure, Question, Reply
 
 class BudgetSpent(SamefactsError):
     """`max_cost` or `max_calls` left some questions unasked. The same command continues."""
-
-
-class ModelChanged(SamefactsError):
-    """New replies name another model than stored ones, which are now retired. Ask everything again."""
 
 
 class Asking:

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from samefacts.engine.keys import digest, to_sorted_json
+from samefacts.engine.keys import Keys, digest
 from samefacts.errors import ModelError
 from samefacts.models import registry
 from samefacts.models.interface import Adapter, Failure, FailureKind, Question, Reply
@@ -38,12 +38,14 @@ class _Order:
         except LookupError as error:
             raise ModelError(f"{self.settings.title}: {error}") from None
         if not same:
-            raise ModelError(f"{self.settings.title}: its code, files or address differ from this machine's.")
+            raise ModelError(
+                f"{self.settings.title}: its code, files, address or headers differ from this machine's."
+            )
         return registry.open_adapter(self.settings, folder)
 
 
 def _identity(settings: ModelSettings, folder: Path) -> str:
-    return to_sorted_json(registry.identity(settings, folder))
+    return Keys(registry.identity(settings, folder)).identity
 
 
 async def _answer_on_worker(order: _Order, questions: Sequence[Question]) -> list[Reply | Failure]:
@@ -87,7 +89,7 @@ async def connect(address: str) -> AsyncIterator[Cluster]:
     try:
         import distributed
     except ModuleNotFoundError:
-        raise ModelError('--scheduler needs Dask. Run: pip install "samefacts[dask]"') from None
+        raise ModelError("--scheduler needs Dask: pip install '.[dask]' in the clone") from None
     dask: Any = distributed
     try:
         client = await dask.Client(address, asynchronous=True, set_as_default=False, timeout=CONNECT_SECONDS)

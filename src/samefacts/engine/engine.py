@@ -3,14 +3,15 @@
 import asyncio
 from collections.abc import Callable, Iterable
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import TracebackType
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
+from samefacts.engine import changes
 from samefacts.engine.account import Account
 from samefacts.engine.batches import Batches
-from samefacts.engine.calls import Asking, BudgetSpent, Call, ModelChanged
+from samefacts.engine.calls import Asking, BudgetSpent, Call
 from samefacts.engine.cluster import Cluster, ClusterAdapter, connect
 from samefacts.engine.keys import Keys
 from samefacts.engine.lane import Lane
@@ -20,16 +21,20 @@ from samefacts.engine.progress import Progress
 from samefacts.engine.records import Request
 from samefacts.engine.sender import Sender
 from samefacts.engine.store import Store
+from samefacts.errors import ModelDownError
 from samefacts.models import registry
 from samefacts.models.interface import Adapter, Failure, Reply
 from samefacts.models.settings import ModelSettings
 
-__all__ = ["BudgetSpent", "Calls", "Engine", "ModelChanged"]
+__all__ = ["BudgetSpent", "Calls", "Engine"]
 
 T = TypeVar("T")
 
 _ITEMS_BETWEEN_TURNS = 256
 _GRACE_SECONDS = 2.0
+_CHECKS = 3
+_CHECK_CALLS = 18
+_UNSTEADY = "the model named in its replies keeps changing. Run the same command when it is steady."
 
 
 @dataclass(slots=True)
@@ -64,6 +69,8 @@ class Engine:
         self._ledger = Ledger(self._options, store.evidence.last_id())
         self._accounts: dict[str, Account] = {}
         self._models: list[_Model] = []
+        self._identities: list[tuple[ModelSettings, dict[str, Any]]] = []
+        self._changed: set[Account] = set()
         self._batches: dict[Account, Batches] = {}
         self._senders: list[Sender] = []
         self._cluster: Cluster | None = None
@@ -117,7 +124,6 @@ class Engine:
         Raises:
             ModelError: The model cannot be asked.
             BudgetSpent: Some items were not asked. All those with a stored reply were answered.
-            ModelChanged: Answers given so far, to any `ask` of this model, may be stale.
         """
         model = self._model(settings)
         await self._find_jobs(model)
@@ -138,16 +144,55 @@ class Engine:
                 await asking.sleep()
             if asking.error:
                 raise asking.error
-        except ModelChanged as change:
-            if account.error is change:
-                account.error = None
-                self._progress.say(str(change))
-            raise
         finally:
             asking.closed = True
             account.askings.discard(asking)
         if asking.short_of_budget:
             raise BudgetSpent(self._ledger.describe_limit())
+
+    def identify(self, settings: ModelSettings) -> dict[str, Any]:
+        """Return a model's identity, as it was when this was first called."""
+        identity = next((identity for known, identity in self._identities if known == settings), None)
+        if identity is None:
+            self._identities.append((settings, identity := registry.identity(settings, self._folder)))
+            self._stack.callback(registry.after_run, settings, identity)
+        return identity
+
+    async def retire_replaced(self, *, may_ask: bool) -> bool:
+        """Set aside the replies of models that no longer answer, and return whether there were any.
+
+        With `may_ask`, a few more calls tell a late change from stray replies.
+
+        Raises:
+            ModelDownError: A model has not kept one name for long enough to be audited.
+        """
+        evidence, before = self._store.evidence, len(self._changed)
+        for model in {model.account: model for model in self._models}.values():
+            title, identity = model.settings.title, model.account.keys.identity
+            for check in range(_CHECKS + 1):
+                gone = changes.replaced(names := evidence.model_names(identity))
+                if gone or not (may_ask and changes.in_doubt(names)):
+                    break
+                if check == _CHECKS:
+                    raise ModelDownError(f"{title}: {_UNSTEADY}")
+                await self._ask_afresh(model.settings, evidence.usual_request(identity))
+            if gone and model.account in self._changed:
+                raise ModelDownError(f"{title}: {_UNSTEADY}")
+            if gone:
+                self._changed.add(model.account)
+                self._ledger.forget_reused(evidence.retire(identity, gone))
+                old = ", ".join(sorted(gone))
+                self._progress.say(
+                    f"{title}: replies now name {names[-1]}, so those of {old} are asked again."
+                )
+        return len(self._changed) > before
+
+    async def _ask_afresh(self, settings: ModelSettings, request: Request) -> None:
+        """Repeat a request under numbers that no arm or earlier check has used."""
+        used = self._store.evidence.last_id()
+        self.expect(_CHECK_CALLS)
+        repeats = ((n, replace(request, replicate=-1 - used - n)) for n in range(_CHECK_CALLS))
+        await self.ask(settings, repeats, lambda *_: None)
 
     def _answer_or_call(self, account: Account, asking: Asking, tag: object, request: Request) -> Call | None:
         """Answer from the store or join a call under way; failing both, return a new call."""
@@ -178,7 +223,7 @@ class Engine:
     def _model(self, settings: ModelSettings) -> _Model:
         model = next((model for model in self._models if model.settings == settings), None)
         if model is None:
-            keys = Keys(registry.identity(settings, self._folder))
+            keys = Keys(self.identify(settings))
             account = self._accounts.setdefault(keys.identity, Account(self._store, self._ledger, keys))
             self._models.append(model := _Model(settings, account))
         self._store.evidence.add_model(self._store.run, settings.title, model.account.keys)

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from samefacts.engine.database import Database, storable
-from samefacts.engine.keys import Keys, shared_digest, to_json, to_sorted_json
+from samefacts.engine.keys import Keys, shared_digest, to_json
 from samefacts.engine.records import Request
 from samefacts.errors import StoreError
 from samefacts.models.interface import Failure, FailureKind, Outcome, Reply, ToolCall, Usage
@@ -20,6 +20,7 @@ _ANSWER = (
 _ROW = f"key, identity, time, seconds, cost, prompt_length, {_ANSWER}"
 _INSERT = f"INSERT INTO answers (run, {_ROW}) VALUES (?{', ?' * len(_ROW.split())})"
 _LIVE = "FROM answers WHERE key = ? AND retired IS NULL"
+_NAMED = "FROM answers WHERE identity = ? AND retired IS NULL AND model IS NOT NULL"
 _FIND = f"SELECT id, {_ANSWER} {_LIVE}"
 
 
@@ -122,7 +123,7 @@ class Evidence:
 
     def add_request(self, key: str, keys: Keys, request: Request) -> None:
         shared = map(self._add_text, (keys.identity_json, request.system, keys.schema_json(request)))
-        params = to_sorted_json(request.params) if request.params else None
+        params = to_json(request.params) if request.params else None
         case = None if request.case is None else to_json(request.case)
         self._db.write(
             "INSERT OR IGNORE INTO requests VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -181,15 +182,14 @@ class Evidence:
             self._db.row("SELECT 1 FROM answers WHERE identity = ? AND outcome IS NOT NULL", identity)
         )
 
-    def model_names(self, identity: str, *, latest: int = -1) -> set[str]:
-        """Return the names that a model's live replies gave, or only its `latest` replies."""
-        rows = self._db.rows(
-            "SELECT DISTINCT model FROM (SELECT model FROM answers WHERE identity = ? AND retired IS NULL "
-            "AND model IS NOT NULL ORDER BY id DESC LIMIT ?)",
-            identity,
-            latest,
-        )
-        return {name for (name,) in rows}
+    def model_names(self, identity: str) -> list[str]:
+        """Return the name that each of a model's live replies gave, oldest first."""
+        return [name for (name,) in self._db.rows(f"SELECT model {_NAMED} ORDER BY id", identity)]
+
+    def usual_request(self, identity: str) -> Request:
+        """Return a request that a model answered under its commonest name."""
+        query = f"SELECT max(key) {_NAMED} GROUP BY model ORDER BY count(*) DESC"
+        return self.request(self._db.row(query, identity)[0])
 
     def retire(self, identity: str, names: Collection[str]) -> list[int]:
         """Stop reusing the replies that gave these names, drop their decisions, and return their ids."""

@@ -15,7 +15,11 @@ def _plain(value: object) -> object:
 
 # Order is kept where a model can see it: a schema's properties are answered in order.
 to_json = json.JSONEncoder(separators=(",", ":"), default=_plain).encode
-to_sorted_json = json.JSONEncoder(separators=(",", ":"), default=_plain, sort_keys=True).encode
+
+
+def by_name(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Sort settings, but nothing inside them: a model sees the order of a tool's properties."""
+    return dict(sorted(values.items()))
 
 
 def digest(content: str | bytes) -> str:
@@ -30,7 +34,14 @@ class Keys:
     """Makes the keys of one model's requests."""
 
     def __init__(self, identity: Mapping[str, Any]) -> None:
-        self.identity_json = to_sorted_json(identity)
+        self.identity_json = to_json(
+            by_name(
+                {
+                    name: by_name(part) if isinstance(part, Mapping) else part
+                    for name, part in identity.items()
+                }
+            )
+        )
         self.identity = digest(self.identity_json)
         self._schema: Mapping[str, Any] | None = None
         self._schema_json: str | None = None
@@ -44,5 +55,6 @@ class Keys:
     def of(self, request: Request) -> str:
         shared = (request.system, self.schema_json(request))
         system, schema = (None if text is None else shared_digest(text) for text in shared)
-        own = (request.user, request.case_id, request.replicate, request.params, request.case)
-        return digest(to_sorted_json((self.identity, system, schema, *own)))
+        params, case = request.params and by_name(request.params), request.case and by_name(request.case)
+        own = (request.user, request.case_id, request.replicate, params, case)
+        return digest(to_json((self.identity, system, schema, *own)))

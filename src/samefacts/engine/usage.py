@@ -126,7 +126,7 @@ def _name_warnings(groups: list[_Group], names: Counter[str]) -> Iterator[str]:
     if retired := [group for group in groups if group.retired]:
         old = ", ".join(sorted({group.name or "" for group in retired}))
         yield (
-            f"The model named in the replies changed between runs, so {sum(g.calls for g in retired):,} "
+            f"The model named in the replies changed, so {sum(g.calls for g in retired):,} "
             f"earlier replies from {old} were set aside. These results do not use them."
         )
 

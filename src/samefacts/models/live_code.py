@@ -1,106 +1,160 @@
 """Fingerprints a function that was handed over from Python, and so may have no source file."""
 
-import contextlib
 import dis
-import functools
 import hashlib
-import inspect
-import pickle
-import sysconfig
+import os
+import random
+import sys
+from collections import ChainMap
 from collections.abc import Callable, Iterator
-from types import CodeType, FunctionType, MethodType
+from contextlib import suppress
+from functools import cached_property
+from itertools import islice
+from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
+from uuid import uuid4
 
-_MUTATORS = frozenset({"append", "add", "extend", "update", "setdefault", "pop", "insert", "clear", "put"})
-_LIBRARIES = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
+import numpy as np
+
+from samefacts.models.python_code import is_library
+from samefacts.models.secrets import environment_secrets
+
+_CLASS_DATA = ("__doc__", "__annotations__", "__pydantic_fields__")
+_UNWATCHED = (random.Random, np.random.Generator, np.random.RandomState, type(os.environ))
+# The state in which each run left its function, and the fingerprint that the run was made under.
+_left_by_runs: dict[str, str] = {}
 
 
 def function_fingerprint(function: Callable[..., Any]) -> str:
-    """Hash a function's code and the outer values that it reads, but not its own logs and counts."""
-    return hashlib.sha256(repr(_describe(function, {})).encode()).hexdigest()
+    """Hash all the user's code and values that a function can reach. What its own runs changed is no edit."""
+    state = _state(function)
+    return _left_by_runs.get(state, state)
 
 
-def _describe(value: Any, seen: dict[int, object]) -> object:
-    """Reduce a value to something whose `repr` is the same in every process."""
-    if value is None or isinstance(value, bool | int | float | str | bytes):
-        return value
-    if id(value) in seen:
-        return "..."
-    inner = functools.partial(_describe, seen=seen)
-    match value:
-        case tuple() | frozenset() | set():
-            items = [inner(item) for item in value]
-            return items if isinstance(value, tuple) else sorted(map(repr, items))
-        case CodeType():
-            return value.co_code, value.co_names, inner(value.co_consts)
-    seen[id(value)] = value  # what is left can hold itself
-    match value:
-        case list():
-            return inner(tuple(value))
-        case dict():
-            return inner(tuple(value.items()))
-        case functools.partial():
-            return inner((value.func, value.args, value.keywords))
-        case MethodType():
-            return inner((value.__func__, _attributes(value.__self__)))
-        case FunctionType():
-            return inner((value.__code__, value.__defaults__, value.__kwdefaults__, _values_read(value)))
-    if isinstance(inspect.getattr_static(type(value), "__call__", None), FunctionType):
-        return inner(_attributes(value))
+def keep_fingerprint(function: Callable[..., Any], fingerprint: str) -> None:
+    """After a run, accept the logs, counts and caches that it filled as the same function."""
+    _left_by_runs[_state(function)] = fingerprint
+
+
+def _state(function: Callable[..., Any]) -> str:
     try:
-        return hashlib.sha256(pickle.dumps(value)).digest()  # arrays, frames and fitted models
-    except Exception:  # modules, clients and locks, each with its own error
-        return getattr(value, "__name__", type(value).__name__)
+        return str(_Walk().describe(function))
+    except RecursionError:
+        return uuid4().hex  # unknown, so it matches no stored reply
 
 
-def _attributes(instance: object) -> dict[str, object]:
-    """Return an object's methods, and the attributes that they leave alone."""
-    methods = {
+class _Walk:
+    """Reduces values to things whose `repr` is the same in every process."""
+
+    def __init__(self) -> None:
+        self._keys = set(environment_secrets(os.environ))
+        # Each value is held beside its hash, so that no other can take its id.
+        self._seen: ChainMap[int, tuple[object, str]] = ChainMap()
+
+    def describe(self, value: Any) -> object:
+        if value is None or type(value) in (bool, int, float, complex, str, bytes):
+            return "a key" if type(value) is str and value in self._keys else value
+        if id(value) not in self._seen:
+            self._seen[id(value)] = value, "itself"
+            parts = [self.describe(part) for part in self._parts(value)]
+            self._seen[id(value)] = value, hashlib.sha256(repr(parts).encode()).hexdigest()
+        return self._seen[id(value)][1]
+
+    def _apart(self, value: object) -> str:
+        """Describe a member of a set, whichever of them came before it."""
+        self._seen = self._seen.new_child()
+        described = repr(self.describe(value))
+        self._seen = self._seen.parents
+        return described
+
+    def _parts(self, value: Any) -> tuple[object, ...]:
+        kind = type(value)
+        if kind in (tuple, list):
+            return kind.__name__, *value
+        if kind in (dict, MappingProxyType):
+            return "dict", *value.keys(), *value.values()
+        match value:
+            case set() | frozenset():
+                return "set", *sorted(map(self._apart, tuple(value)))
+            case CodeType():
+                return value.co_code, value.co_names, value.co_varnames, value.co_consts
+            case FunctionType():
+                return _function_parts(value)
+            case MethodType():
+                return value.__func__, value.__self__
+            case staticmethod() | classmethod():
+                return (value.__func__,)
+            case property():
+                return (value.fget,)
+            case cached_property():
+                return (value.func,)
+            case ModuleType():
+                return (value.__name__,) if _is_installed(value) else (_members(value),)
+            case type() if _is_installed(sys.modules.get(value.__module__)):
+                return value.__module__, value.__qualname__
+            case type():
+                return value.__name__, value.__bases__, _members(value)
+        return kind, _instance_state(value)
+
+
+def _is_installed(module: ModuleType | None) -> bool:
+    if module is None:
+        return False
+    file = vars(module).get("__file__")
+    return is_library(file) if file else module.__name__.partition(".")[0] in sys.stdlib_module_names
+
+
+def _members(owner: object) -> dict[str, object]:
+    return {
         name: item
-        for kind in reversed(type(instance).__mro__)
-        for name, item in vars(kind).items()
-        if isinstance(item, FunctionType) and not _is_library(item)
+        for name, item in tuple(vars(owner).items())
+        if not name.startswith("__") or name in _CLASS_DATA or isinstance(item, FunctionType)
     }
-    written = {name for key, item in methods.items() if key != "__init__" for name in _written(item.__code__)}
-    own = getattr(instance, "__dict__", {})
-    return {name: value for name, value in own.items() if name not in written} | methods
 
 
-def _values_read(function: FunctionType) -> dict[str, object]:
-    code = function.__code__
-    # A decorator's closure holds the user's function; following its globals would walk the whole library.
-    names = [] if _is_library(function) else [s.argval for s in _steps(code) if s.opname == "LOAD_GLOBAL"]
-    outer = {name: function.__globals__[name] for name in names if name in function.__globals__}
-    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-        with contextlib.suppress(ValueError):  # not assigned yet
-            outer[name] = cell.cell_contents
-    written = _written(code)
-    return {name: value for name, value in outer.items() if name not in written}
+def _instance_state(value: Any) -> object:
+    """Return what pickling would keep. Its bytes will not do: they differ between processes."""
+    kind = type(value)
+    with suppress(Exception):  # locks and the like have no state to give, each with its own error
+        if isinstance(value, _UNWATCHED):
+            return None
+        if isinstance(value, np.ndarray):
+            plain = value.dtype.kind in "biufcmM"
+            return str(value.dtype), value.shape, value.tobytes() if plain else value.tolist()
+        if not _is_installed(sys.modules.get(kind.__module__)):
+            if hasattr(value, "__dict__") and not isinstance(value, (dict, list, tuple, str, int, float)):
+                return vars(value), object.__getstate__(value)
+        elif hasattr(kind, "close") or hasattr(kind, "aclose"):
+            return str(getattr(value, "base_url", None))  # a client: the rest is connections and keys
+        elif hasattr(kind, "data_ptr"):
+            return value.detach().cpu().double().numpy()  # a torch tensor pickles its address
+        reduced = value.__reduce_ex__(4)
+        if isinstance(reduced, str):
+            return reduced, getattr(value, "__wrapped__", None)
+        return *reduced[1:3], *(list(items or ()) for items in islice(reduced, 3, 5))
+    return None
 
 
-def _written(code: CodeType) -> set[str]:
-    """Return the names that code assigns, or changes as in `log.append(x)` and `counts[key] += 1`."""
-
-    def start(step: dis.Instruction) -> object:
-        return step.positions and (step.positions.lineno, step.positions.col_offset)
-
-    steps = [step for step in _steps(code) if isinstance(step.argval, str | None)]
-    changed = {
-        start(step)
-        for step in steps
-        if step.opname == "STORE_SUBSCR"
-        or (step.opname in ("LOAD_ATTR", "LOAD_METHOD") and step.argval in _MUTATORS)
-    }
-    assigned = ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR")
-    return {step.argval for step in steps if step.opname in assigned or start(step) in changed}
+def _function_parts(function: FunctionType) -> tuple[object, ...]:
+    code, closure = function.__code__, []
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # not assigned yet
+            closure.append(cell.cell_contents)
+    if is_library(code.co_filename):
+        return function.__module__, function.__qualname__, closure  # a decorator holds the user's function
+    defaults = (function.__defaults__, function.__kwdefaults__)
+    return code, defaults, vars(function), closure, *_outer_values(code, function.__globals__)
 
 
-def _is_library(function: FunctionType) -> bool:
-    return function.__code__.co_filename.startswith(_LIBRARIES)
-
-
-def _steps(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
+def _outer_values(code: CodeType, scope: dict[str, Any]) -> Iterator[object]:
+    """Yield the globals that code reads and the modules that it imports."""
+    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+    for index, step in enumerate(steps):
+        if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
+            yield scope.get(step.argval)
+        elif step.opname == "IMPORT_NAME":
+            with suppress(Exception):  # the call will report it
+                yield __import__(step.argval, scope, None, steps[index - 1].argval, steps[index - 2].argval)
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _steps(constant)
+            yield from _outer_values(constant, scope)

@@ -4,12 +4,27 @@ import ast
 import functools
 import hashlib
 import importlib
+import site
 import sys
+import sysconfig
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib.machinery import PathFinder
-from importlib.util import find_spec
+from importlib.util import cache_from_source, find_spec
 from pathlib import Path
 from typing import Any
+
+_LIBRARIES = (
+    sysconfig.get_path("stdlib"),
+    *site.getsitepackages(),
+    site.getusersitepackages(),
+    str(Path(__file__).parents[1]),
+)
+
+
+def is_library(file: str) -> bool:
+    """Return whether a file is an installed package's, and not the user's own."""
+    return file.startswith("<frozen") or any(Path(file).is_relative_to(place) for place in _LIBRARIES)
 
 
 def locate(name: str, folder: Path) -> tuple[Path, Path]:
@@ -48,12 +63,18 @@ def load(name: str, folder: Path) -> Any:
     """Import `module:function` as it is on disk now, even if this process has imported it before."""
     module, _, function = name.partition(":")
     root, _ = locate(name, folder)
-    if root == folder.resolve():
-        for known in _sources(module, root).keys() - sys.stdlib_module_names:
+    for known, file in _sources(module, root).items():
+        if known.partition(".")[0] in sys.stdlib_module_names:
+            continue
+        # Cached bytecode is dated to the second, so it can hide a quick edit.
+        with suppress(OSError):
+            Path(cache_from_source(str(file))).unlink()
+        while known:  # a package holds on to its old modules
             sys.modules.pop(known, None)
+            known = known.rpartition(".")[0]
+    if root == folder.resolve():
         # It stays on the path, because the function may import more when it is called.
         sys.path[:] = [str(root), *(entry for entry in sys.path if entry != str(root))]
-    # Cached bytecode is dated to the second, so it can hide a quick edit.
     before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
         return functools.reduce(getattr, function.split("."), importlib.import_module(module))
@@ -69,9 +90,11 @@ def _module_file(root: Path, module: str) -> Path | None:
 def _sources(module: str, root: Path) -> dict[str, Path]:
     found: dict[str, Path] = {}
     waiting = [module]
+    # An installed package's neighbours are other people's libraries.
+    own = f"{module.partition('.')[0]}." if is_library(str(root)) else ""
     while waiting:
         name = waiting.pop()
-        if not name or name in found:
+        if not name or name in found or not f"{name}.".startswith(own):
             continue
         parent = name.rpartition(".")[0]
         waiting.append(parent)

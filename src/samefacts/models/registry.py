@@ -1,6 +1,7 @@
 """From a model's settings to its adapter. Importing this loads no SDK."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -9,13 +10,13 @@ from samefacts.errors import ModelError
 from samefacts.models.checks import check
 from samefacts.models.endpoint import address, resolve, written_headers
 from samefacts.models.interface import Adapter, BatchAdapter
-from samefacts.models.live_code import function_fingerprint
 from samefacts.models.providers import HOSTED
 from samefacts.models.python_code import file_fingerprint
-from samefacts.models.secrets import HIDDEN, looks_secret, public_url
-from samefacts.models.settings import ModelSettings
+from samefacts.models.secrets import HIDDEN, looks_secret, public_url, seal, url_secrets
+from samefacts.models.settings import FromEnvironment, ModelSettings
 
 __all__ = [
+    "after_run",
     "check",
     "default_concurrency",
     "has_batches",
@@ -33,6 +34,8 @@ def identity(settings: ModelSettings, folder: Path) -> dict[str, Any]:
     common = {"provider": settings.provider, "model": settings.name, "version": settings.version}
     if settings.provider == "python":
         if settings.function:
+            from samefacts.models.live_code import function_fingerprint
+
             return common | {"code": function_fingerprint(settings.function)}
         return common | {"code": file_fingerprint(settings.name, folder)}
     asked = common | {"params": settings.params, "structured_output": settings.structured_output}
@@ -43,10 +46,34 @@ def identity(settings: ModelSettings, folder: Path) -> dict[str, Any]:
             return asked | dict(local_identity(settings, folder))
     if settings.provider not in HOSTED:
         return common
-    headers = {
+    url = public_url(address(settings) or "")
+    login = " ".join(url_secrets(settings.base_url or "")).strip()
+    access = {"api_key_env": settings.api_key_env, "login": login and seal(login, url)}
+    given = {name: value for name, value in access.items() if value}
+    return asked | {"address": url, "headers": _header_marks(settings, url)} | given
+
+
+def _header_marks(settings: ModelSettings, url: str) -> dict[str, str]:
+    """Any header may choose a tenant or a model. Only a key from the environment may change freely."""
+    marks = {
         name: value for name, value in written_headers(settings).items() if not looks_secret(name, value)
     }
-    return asked | {"address": public_url(address(settings) or ""), "headers": headers}
+    for name, value in settings.headers.items():
+        if isinstance(value, FromEnvironment):
+            held = os.environ.get(value.env, "").strip()
+            is_key = not held or looks_secret(f"{name} {value.env}", held)
+            marks[name.lower()] = f"${value.env}" if is_key else f"${value.env} {seal(held, url)}"
+        elif name.lower() not in marks:
+            marks[name.lower()] = seal(value, url)
+    return marks
+
+
+def after_run(settings: ModelSettings, asked_as: Mapping[str, Any]) -> None:
+    """Let a live function keep its identity, whatever the run did to its own state."""
+    if settings.function:
+        from samefacts.models.live_code import keep_fingerprint
+
+        keep_fingerprint(settings.function, asked_as["code"])
 
 
 def without_secrets(settings: ModelSettings) -> dict[str, Any]:

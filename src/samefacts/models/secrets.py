@@ -1,7 +1,9 @@
 """Keeps keys out of everything that is stored or shown."""
 
+import hashlib
 import re
 from collections.abc import Iterable, Mapping
+from functools import cache
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 HIDDEN = "[hidden]"
@@ -17,6 +19,13 @@ _SECRET_VALUE = re.compile(
 def looks_secret(name: str, value: str) -> bool:
     """Tell whether a header or query parameter written out in a file seems to be a credential."""
     return bool(_SECRET_NAME.search(name) or _SECRET_VALUE.search(value))
+
+
+@cache
+def seal(secret: str, salt: str) -> str:
+    """Return a mark that changes with a secret, and is too slow and short to give it back."""
+    given = secret.encode(errors="replace")
+    return hashlib.scrypt(given, salt=salt.encode(), n=2**14, r=8, p=1, dklen=4).hex()
 
 
 def url_secrets(url: str) -> list[str]:

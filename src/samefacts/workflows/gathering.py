@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from samefacts.asking.session import Session
 from samefacts.audit.deployment import Deployment
-from samefacts.engine.engine import BudgetSpent, Engine, ModelChanged
+from samefacts.engine.engine import BudgetSpent, Engine
 from samefacts.engine.options import RunOptions
 from samefacts.engine.store import Store
 from samefacts.errors import ModelDownError, ModelError
@@ -73,19 +73,24 @@ async def _ask_until_steady(
 ) -> Exception | None:
     """Ask, starting again if a model turns out to have changed, and return what cut it short, if anything."""
     extra = {"samefacts": version("samefacts"), "tables": deployment.table_hashes}
+    for _, model in deployment.audit.every_model():
+        engine.identify(model)  # before any call can change a live function's state
     while True:
         store.begin_plan(deployment.frozen, deployment.plan_hash, deployment.tables, extra)
         session = Session(deployment, store, engine, batch=options.batch)
         session.save(STOP_NOTE, INTERRUPTED)
+        stop = None
         try:
             await ask(session)
-        except ModelChanged:
-            continue
-        except (BudgetSpent, ModelDownError) as stop:
-            session.save(STOP_NOTE, str(stop))
-            return stop
-        session.save(STOP_NOTE, False)
-        return None
+        except (BudgetSpent, ModelDownError) as error:
+            stop = error
+        try:
+            if await engine.retire_replaced(may_ask=stop is None):
+                continue
+        except (BudgetSpent, ModelDownError) as error:
+            stop = error
+        session.save(STOP_NOTE, str(stop) if stop else False)
+        return stop
 
 
 def wait_for(work: Coroutine[Any, Any, T]) -> T:
