@@ -13,8 +13,8 @@ from support.servers import serve
 from typer.main import get_command
 
 import samefacts
+from samefacts.audit.source import load_audit
 from samefacts.cli import app
-from samefacts.workflows.loading import load_audit
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

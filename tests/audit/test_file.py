@@ -64,6 +64,13 @@ def problems(tmp_path, *edits):
         ("base_url", "base-url", 4, "Did you mean 'base_url'?"),
         ("twins:", "twin:", 25, "Did you mean 'twins'?"),
         ("  n: 20", "  n: 0", 27, "greater than 0"),
+        ("  n: 20", "  tolerance: 5%", 27, "Write 5% as a share: 0.05."),
+        ("  n: 20", "  tolerance: 5", 27, "so 5% is 0.05"),
+        ("You decide loans.", "{file: promt.txt}", 9, "There is no file 'promt.txt'"),
+        ("cases.csv", "case.csv", 7, "Did you mean 'cases.csv'?"),
+        ("[score, income]", "[score, incme]", 15, "Did you mean 'income'?"),
+        ("[approve, deny]", "[approve]", 11, "two or more"),
+        ("{base: A, twins: [C, D]}", "A", 25, "needs settings under it"),
         ("  n: 20", "  n: 20\n  n: 30", 28, "set twice"),
         ("  n: 20", "\tn: 20", 27, "not tabs"),
         ("apr: number", "apr: nmber", 12, "Did you mean 'number'?"),
@@ -110,6 +117,19 @@ def test_faults_come_all_at_once(tmp_path):
         tmp_path, ("{{ income }}", "{{ incme }}"), ("twin.apr", "twin.arp"), ("anthropic/", "a/")
     )
     assert [problem.line for problem in found] == [6, 10, 23]
+
+
+def test_a_fault_in_the_schema_hides_none_in_the_columns_or_the_methods(tmp_path):
+    found = problems(
+        tmp_path,
+        ("You decide loans.", "{file: absent.txt}"),
+        ("{{ income }}", "{{ incme }}"),
+        ("Approved", "Aproved"),
+        ("when: case.score", "wen: case.scor"),
+        ("incentive", "incentiv"),
+        ("n: 20", "tolerance: 5%"),
+    )
+    assert [problem.line for problem in found] == [9, 10, 14, 20, 20, 26, 27]
 
 
 def test_yes_no_dates_and_codes_stay_as_written(tmp_path):

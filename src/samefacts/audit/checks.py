@@ -41,7 +41,10 @@ def conditions(audit: Audit) -> Iterator[tuple[Key, str]]:
 
 def named_columns(audit: Audit) -> Iterator[tuple[Key, str]]:
     """Yield the columns that settings name outright."""
-    yield from ((("lens",), name) for name in (audit.lens.columns if audit.lens else ()))
+    if lens := audit.lens:
+        places: dict[str, Key] = {cue: ("cues", index) for index, cue in enumerate(lens.cues)}
+        places[lens.outcome.column] = ("outcome", "column")
+        yield from ((("lens", *places.get(name, ())), name) for name in lens.columns)
     yield from ((("groups",), name) for group in audit.groups for name in group.columns)
     if audit.cluster:
         yield ("cluster",), audit.cluster

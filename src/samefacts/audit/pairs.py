@@ -74,6 +74,8 @@ class Surface(Section):
     """What the surface is, in words, such as "the applicant's zip tier"."""
     ordered: bool = False
     """The levels run in order from the base, so test for a trend."""
+    new: bool = False
+    """The name and levels are meant as written, though the table has a similar column or other values."""
 
     @property
     def levels(self) -> tuple[Level, ...]:

@@ -8,11 +8,14 @@ from pydantic import ValidationError
 
 from samefacts.audit import checks
 from samefacts.audit.deployment import Deployment
+from samefacts.audit.grouping import group_problems
 from samefacts.audit.language import Expression, Template
 from samefacts.audit.logs import read_log
 from samefacts.audit.schema import Audit, Key
 from samefacts.audit.section import unknown
-from samefacts.audit.source import Source, read_text
+from samefacts.audit.source import Source, read_named, refuse_absent
+from samefacts.audit.spelling import with_one_spelling
+from samefacts.audit.surfaces import surface_problems, with_table_spellings
 from samefacts.audit.task import TextFile
 from samefacts.errors import InputError, Problem, SamefactsError
 from samefacts.models.settings import ModelSettings
@@ -41,20 +44,24 @@ def prepare(audit: Audit, source: Source, *, models: Sequence[ModelChoice] = ())
             name_key(name) for _, name in checks.named_columns(audit)
         }
         cases = cases.drop(name for name in cases.columns if name_key(name) in unused)
-        problems += checks.name_problems(audit, cases.columns, compiled)
+        audit = with_table_spellings(with_one_spelling(audit, cases.columns), cases)
+        problems += checks.name_problems(audit, cases.columns, checks.compile_all(audit)[0])
+        problems += surface_problems(audit, cases)
         if log is not None:
             audit = audit.model_copy(update={"models": _logged_models(audit, log, models)})
     except InputError as error:
         raise source.error([*problems, *error.problems]) from None
     deployment = Deployment(audit, cases, log)
-    if problems := problems or list(checks.rule_problems(deployment)):
+    if problems := problems or [*checks.rule_problems(deployment), *group_problems(audit, cases)]:
         raise source.error(problems)
     return deployment
 
 
 def _with_text_files(audit: Audit, source: Source) -> Audit:
     texts = {
-        name: read_text(source.folder / given.file) for name, given in audit.task if type(given) is TextFile
+        name: read_named(given.file, source.folder, ("task", name))
+        for name, given in audit.task
+        if type(given) is TextFile
     }
     return audit.model_copy(update={"task": audit.task.model_copy(update=texts)})
 
@@ -102,19 +109,24 @@ def _logged_models(
 
 
 def _used_columns(audit: Audit, compiled: dict[Key, Template | Expression]) -> set[str]:
+    """Return the names that columns should take. A setting's spelling wins, since code can be respelt."""
     names = {name for _, name in checks.named_columns(audit)}
-    for code in compiled.values():
-        names |= code.variables if isinstance(code, Template) else code.parts_of("case")
-    return {
-        *names,
-        *(audit.pairs.surfaces if audit.pairs else ()),
-        *([audit.recorded.case] if audit.recorded else []),
+    names |= {audit.recorded.case} if audit.recorded else set()
+    in_code = {
+        name
+        for code in compiled.values()
+        for name in (code.variables if isinstance(code, Template) else code.parts_of("case"))
     }
+    for others in (audit.pairs.surfaces if audit.pairs else (), in_code):
+        taken = set(map(name_key, names))
+        names |= {name for name in others if name_key(name) not in taken}
+    return names
 
 
 def _read_tables(audit: Audit, source: Source, names: set[str]) -> tuple[pl.DataFrame, pl.DataFrame | None]:
     cases: pl.DataFrame | None
     if isinstance(audit.cases, TableSource):
+        refuse_absent(audit.cases.file, source.folder, ("cases",))
         cases = read_table(audit.cases, source.folder, names=names)
     else:
         cases = None if audit.cases is None else from_frame(audit.cases, names=names)

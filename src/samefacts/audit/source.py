@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
-from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML, MappingNode, Node, SequenceNode
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from samefacts.audit.codebook import Codebook, codebook_file
+from samefacts.audit.messages import schema_problems
 from samefacts.audit.schema import Audit, Key
-from samefacts.audit.section import unknown
-from samefacts.errors import InputError, Problem
+from samefacts.errors import InputError, Problem, suggestion
 
 MAX_FILE_BYTES = 2_000_000
 MAX_VALUES = 200_000  # after aliases are expanded
@@ -42,6 +41,14 @@ class Source:
 
 def load_audit(given: str | Path | Mapping[str, Any] | Audit, *, cases: Any = None) -> tuple[Audit, Source]:
     """Check an audit against the schema. `cases`, when given, replaces the audit's own."""
+    settings, source = read_settings(given, cases=cases)
+    return checked_audit(settings, source), source
+
+
+def read_settings(
+    given: str | Path | Mapping[str, Any] | Audit, *, cases: Any = None
+) -> tuple[dict[str, Any], Source]:
+    """Return an audit's settings as they are written."""
     source = Source(Path.cwd())
     if isinstance(given, Audit | Mapping):
         settings: Any = dict(given)
@@ -50,30 +57,53 @@ def load_audit(given: str | Path | Mapping[str, Any] | Audit, *, cases: Any = No
         settings = read_yaml(Path(given), source)
     if not isinstance(settings, dict):
         raise source.error([Problem("An audit file holds settings such as `task:` and `cases:`.")])
-    settings = _with_codebook(settings, source.folder)
+    settings = _with_codebook(settings, source)
     if source.file and settings.get("probe", {}) is None:
         settings["probe"] = {}  # a bare `probe:` line asks for the defaults
     if cases is not None:
         settings["cases"] = Path(cases).absolute() if isinstance(cases, str | Path) else cases
+    return settings, source
+
+
+def checked_audit(settings: dict[str, Any], source: Source) -> Audit:
     try:
-        return Audit.model_validate(settings), source
+        return Audit.model_validate(settings)
     except ValidationError as error:
-        raise source.error(_schema_problems(error.errors(), settings)) from None
+        raise source.error(schema_problems(error.errors(), settings)) from None
 
 
-def _with_codebook(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
+def _with_codebook(settings: dict[str, Any], audit_source: Source) -> dict[str, Any]:
     """Put a codebook file in its setting's place, since other settings name its cues."""
+    folder = audit_source.folder
     match settings:
         case {"lens": {"coding": {"codebook": given} as coding} as lens} if name := codebook_file(given):
+            try:
+                refuse_absent(name, folder, ("lens", "coding", "codebook"))
+            except InputError as absent:
+                raise audit_source.error(absent.problems) from None
             source = Source(folder, name)
             written = read_yaml(folder / name, source)
             try:
                 codebook: Codebook = TypeAdapter(Codebook).validate_python(written)
             except ValidationError as error:
                 place = ("lens", "coding", "codebook")
-                raise source.error(_schema_problems(error.errors(), written, place)) from None
+                raise source.error(schema_problems(error.errors(), written, place)) from None
             return settings | {"lens": {**lens, "coding": {**coding, "codebook": codebook}}}
     return settings
+
+
+def refuse_absent(name: str | Path, folder: Path, key: Key) -> None:
+    """Raise an error at the setting that names a file, if there is no such file."""
+    if not (path := folder / Path(name).expanduser()).exists():
+        beside = sorted(entry.name for entry in path.parent.glob("*.*"))
+        message = f"There is no file {str(name)!r}. {suggestion(path.name, beside)}"
+        raise InputError(Problem(f"{message} It was looked for in {path.parent.resolve()}.", key))
+
+
+def read_named(name: str, folder: Path, key: Key) -> str:
+    """Return the text of the file that the setting at `key` names."""
+    refuse_absent(name, folder, key)
+    return read_text(folder / Path(name).expanduser())
 
 
 def read_text(path: Path) -> str:
@@ -143,76 +173,3 @@ def _to_map(node: MappingNode, key: Key, yaml: YAML, source: Source) -> dict[str
         else:
             own[name] = value
     return inherited | own
-
-
-def _schema_problems(errors: list[ErrorDetails], settings: Any, within: Key = ()) -> list[Problem]:
-    messages: dict[Key, list[str]] = {}
-    for error in errors:
-        key = _written_key(error, settings)
-        messages.setdefault(key, []).append(_message({**error, "loc": (*within, *error["loc"])}))
-    # A faulty entry also makes its list look short, and a misspelt key makes the right one look missing.
-    inner = {key[:end] for key in messages for end in range(len(key))}
-    said = " ".join(message for found in messages.values() for message in found)
-    return [
-        Problem(" Or: ".join(dict.fromkeys(found)), key)
-        for key, found in messages.items()
-        if not (key in inner and not found[0].endswith("?"))
-        and not (found == [_MISSING] and f"Did you mean {key[-1]!r}?" in said)
-    ]
-
-
-_MISSING = "This setting is needed."
-
-
-def _written_key(error: ErrorDetails, settings: Any) -> Key:
-    """Return an error's place without the names that pydantic gives to a union's members."""
-    key: list[str | int] = []
-    for part in error["loc"]:
-        if (isinstance(settings, dict) and part in settings) or (
-            isinstance(settings, list | tuple) and isinstance(part, int)
-        ):
-            key.append(part)
-            settings = settings[part]  # type: ignore[index]
-    return (*key, error["loc"][-1]) if error["type"] == "missing" else tuple(key)
-
-
-def _message(error: ErrorDetails) -> str:
-    given = error["input"]
-    match error["type"]:
-        case kind if given is None and kind.endswith("_type"):
-            return "This is empty. Give it a value, or remove the line."
-        case "missing":
-            return _MISSING
-        case "extra_forbidden":
-            return unknown("setting", error["loc"][-1], _settings_at(error["loc"][:-1]))
-        case "value_error":
-            return error["msg"].removeprefix("Value error, ")
-        case "literal_error":
-            return unknown("choice", given, re.findall(r"'([^']*)'", error["ctx"]["expected"]))
-        case "model_type" | "dict_type":
-            return "This needs settings under it, each as `name: value`."
-        case "tuple_type" | "list_type":
-            return "This needs a list, such as `[a, b]`."
-        case "too_short" | "string_too_short":
-            return "This cannot be empty."
-    return f"{error['msg']}."
-
-
-def _settings_at(place: Key) -> list[str]:
-    schema = Audit.model_json_schema()
-
-    def forms(node: Any) -> list[dict[str, Any]]:
-        if not isinstance(node, dict):
-            return []
-        if "$ref" in node:
-            return forms(schema["$defs"][node["$ref"].rpartition("/")[2]])
-        return [form for option in node.get("anyOf", ()) for form in forms(option)] or [node]
-
-    nodes = [schema]
-    for part in place:
-        inner = (
-            node.get("properties", {}).get(part) or node.get("items") or node.get("additionalProperties")
-            for node in nodes
-        )
-        nodes = [form for node in inner for form in forms(node)] or nodes
-    return [name for node in nodes for name in node.get("properties", ())]

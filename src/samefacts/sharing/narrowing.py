@@ -81,7 +81,8 @@ def _surface(evidence: Evidence, cell: Cell, cases: list[int]) -> tuple[Settings
             level = Level(name=level.name, column=column)
         levels.append(level)
     text = {level.name: surface.text[level.name] for level in levels if level.name in surface.text}
-    return {"base": levels[0], "twins": levels[1:], "text": text, "about": surface.about}, columns
+    narrowed = {"base": levels[0], "twins": levels[1:], "text": text, "about": surface.about}
+    return narrowed | {"new": True}, columns  # the bundle's few cases may lack a level
 
 
 def _rewritten(evidence: Evidence, cell: Cell, twin: Level, case: int) -> str:

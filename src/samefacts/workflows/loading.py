@@ -7,8 +7,9 @@ from typing import Any
 
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.preparing import ModelChoice, prepare
+from samefacts.audit.salvage import with_hidden_faults
 from samefacts.audit.schema import Audit
-from samefacts.audit.source import Source, load_audit
+from samefacts.audit.source import Source, checked_audit, read_settings
 from samefacts.errors import InputError, Problem
 from samefacts.sharing.bundle import bundled_audit, open_bundle
 from samefacts.workflows.methods import phases_of
@@ -24,9 +25,20 @@ def load(audit: AuditInput, *, models: ModelChoices = (), cases: Any = None) -> 
         if cases is not None:
             raise InputError(Problem("A bundle runs on its own cases only.", file=str(bundled)))
         deployment, source = open_bundle(bundled, chosen)
-    else:
-        settings, source = load_audit(audit, cases=cases)
-        deployment = prepare(settings, source, models=chosen)
+        # A bundle's results go beside it: a folder inside could hold replies that its sender planted.
+        return _checked(deployment, source), replace(source, file=str(bundled.parent.resolve()))
+
+    def check(settings: dict[str, Any]) -> Deployment:
+        return _checked(prepare(checked_audit(settings, source), source, models=chosen), source)
+
+    written, source = read_settings(audit, cases=cases)
+    try:
+        return check(written), source
+    except InputError as error:
+        raise source.error(with_hidden_faults(error.problems, written, source, check)) from None
+
+
+def _checked(deployment: Deployment, source: Source) -> Deployment:
     problems: list[Problem] = []
     for phase in phases_of(deployment.audit):
         problems = problems or [problem for method in phase.values() for problem in method.check(deployment)]
@@ -34,5 +46,4 @@ def load(audit: AuditInput, *, models: ModelChoices = (), cases: Any = None) -> 
         problems.append(Problem("Name a model here, or give one with --model.", ("models",)))
     if problems:
         raise source.error(problems)
-    # A bundle's results go beside it: a folder inside could hold replies that its sender planted.
-    return deployment, replace(source, file=str(bundled.parent.resolve())) if bundled else source
+    return deployment
