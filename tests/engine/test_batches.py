@@ -8,7 +8,7 @@ from support.servers import Drop, Say, serve
 
 from samefacts.engine.engine import BudgetSpent, Calls
 from samefacts.engine.store import Store
-from samefacts.errors import ModelError
+from samefacts.errors import ModelDownError, ModelError
 from samefacts.models.settings import ModelSettings
 
 providers = pytest.mark.parametrize("name", ["openai/planted", "anthropic/planted"])
@@ -17,11 +17,11 @@ providers = pytest.mark.parametrize("name", ["openai/planted", "anthropic/plante
 def submit_and_leave(folder, server, model):
     async def work(engine, store):
         asking = asyncio.create_task(engine.ask(ModelSettings(**model), numbered(30), print))
-        while not any(job.polls for job in server.batches.jobs.values()):
+        while not any(job.polls for job in [*server.batches.jobs.values()][earlier:]):
             await asyncio.sleep(0.01)
         asking.cancel()
 
-    server.batches.held = True
+    earlier, server.batches.held = len(server.batches.jobs), True
     with_engine(folder, work, batch=True)
     server.batches.held = False
 
@@ -93,3 +93,43 @@ def test_a_provider_without_batches_is_refused_before_any_call(tmp_path):
     with serve(echo) as server:
         ask(tmp_path, server.model("ollama/planted"), numbered(5), batch=True, expect=ModelError)
     assert server.count == 0
+
+
+@providers
+def test_a_server_without_a_batch_api_leaves_the_folder_usable(tmp_path, name):
+    with serve(echo) as server:
+        server.batches.faults = [404] * 100
+        refused = ask(tmp_path, server.model(name), numbered(5), batch=True, expect=ModelError)
+        assert ask(tmp_path, server.model(name), numbered(5)).texts == echoed(5)
+    assert "without --batch" in str(refused.error)
+
+
+def test_a_job_that_is_not_found_is_given_up_only_by_a_second_run(tmp_path):
+    with serve(echo) as server:
+        model = server.model(retries=1)
+        for folder in (tmp_path / "passing", tmp_path / "gone"):
+            submit_and_leave(folder, server, model)
+        server.batches.faults = [404]
+        assert ask(tmp_path / "passing", model, numbered(30)).texts == echoed(30)
+        server.batches.jobs.clear()
+        ask(tmp_path / "gone", model, numbered(30), expect=ModelDownError)
+        assert ask(tmp_path / "gone", model, numbered(30)).calls.failed == 30
+        assert ask(tmp_path / "gone", model, numbered(30)).texts == echoed(30)
+
+
+def test_jobs_shrink_to_fit_the_providers_queue(tmp_path):
+    with serve(echo) as server:
+        server.batches.largest = 0
+        ask(tmp_path, server.model(), numbered(4), batch=True, expect=ModelDownError)
+        server.batches.largest = 10
+        asked = ask(tmp_path, server.model(), numbered(30), batch=True)
+    assert (asked.texts, asked.calls) == (echoed(30), Calls(sent=30))
+
+
+def test_a_throttled_submit_does_not_wait_for_a_strangers_job(tmp_path):
+    with serve(echo) as server:
+        model = server.model("anthropic/planted")
+        submit_and_leave(tmp_path / "stranger", server, model)
+        server.batches.jobs["batch_0"].polls = -(10**6)  # it runs on
+        server.batches.faults = [None, 429]
+        assert ask(tmp_path, model, numbered(30), batch=True).texts == echoed(30)

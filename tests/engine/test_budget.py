@@ -3,7 +3,7 @@ import io
 import pytest
 from rich.console import Console
 from support.engine_runs import ask, echo, echoed, numbered
-from support.servers import Raw, Say, serve
+from support.servers import Raw, Say, Stall, in_turn, serve
 
 from samefacts.engine.engine import BudgetSpent, Calls
 from samefacts.engine.options import RunOptions
@@ -60,10 +60,22 @@ def test_an_unknown_price_refuses_max_cost_and_is_never_zero(tmp_path):
         assert store.usage()["openai/planted"].cost is None
 
 
-def test_replies_without_token_counts_stop_a_run_under_max_cost(tmp_path):
-    with serve(Raw({"choices": [{"message": {"content": "yes"}, "finish_reason": "stop"}]})) as server:
+@pytest.mark.parametrize(
+    "counts", [(None, None), (0, 0), (1, 1), (500, 0), (-500, 50), (500, 10**30), (500, "many")]
+)
+def test_token_counts_that_cannot_be_right_stop_a_run_under_max_cost(tmp_path, counts):
+    usage = dict(zip(("prompt_tokens", "completion_tokens"), counts, strict=True))
+    body = {"choices": [{"message": {"content": "yes"}, "finish_reason": "stop"}], "usage": usage}
+    with serve(Raw(body)) as server:
         refused = ask(tmp_path, server.model(price=PRICE), numbered(50), max_cost=1, expect=ModelError)
-    assert ("no token counts" in str(refused.error), server.count) == (True, 1)
+    assert ("no token counts" in str(refused.error), server.count, refused.texts) == (True, 1, {0: "yes"})
+
+
+def test_calls_that_time_out_count_against_max_cost(tmp_path):
+    with serve(in_turn(one_cent, Stall())) as server:
+        model = server.model(price=PRICE, timeout=0.3)
+        stopped = ask(tmp_path, model, numbered(50), max_cost=0.055, expect=BudgetSpent)
+    assert ("timed out" in str(stopped.error), server.count) == (True, 5)
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,9 @@ from samefacts.engine.engine import BudgetSpent, Calls
 from samefacts.engine.keys import Keys
 from samefacts.engine.records import Request
 from samefacts.engine.store import Store
+from samefacts.engine.usage import was_cut
 from samefacts.errors import ModelDownError, ModelError
-from samefacts.models.interface import Failure, Outcome
+from samefacts.models.interface import Failure, Outcome, Usage
 from samefacts.models.settings import ModelSettings
 
 
@@ -144,6 +145,15 @@ def test_a_fatal_failure_stops_within_a_wave_and_keeps_replies_in_flight(tmp_pat
     assert "Bad key" in str(stopped.error)
 
 
+def test_a_gateway_that_refuses_one_case_fails_it_but_one_that_refuses_all_stops_the_run(tmp_path):
+    blocked = HttpError(403, "Request blocked.")
+    with serve(lambda request: blocked if number(request) == 3 else echo(request)) as server:
+        model = server.model(concurrency=1)
+        assert ask(tmp_path, model, numbered(10)).calls == Calls(sent=10, failed=1)
+        server.policy = blocked
+        assert ask(tmp_path, model, numbered(500), expect=ModelError).calls.sent == 6
+
+
 def test_errors_in_the_callers_code_come_out_as_themselves(tmp_path):
     def items():
         yield from numbered(5)
@@ -223,6 +233,27 @@ def test_a_reply_to_a_cut_prompt_is_no_decision(tmp_path):
         server.policy = Say("approve", input_tokens=6000)
         assert len(ask(tmp_path, server.model(), numbered(3, system=LONG)).texts) == 3
     assert usage(tmp_path).warnings == ()
+
+
+@pytest.mark.parametrize(
+    ("system", "user", "counted", "cut"),
+    [
+        (
+            None,
+            "Antihypertensive pharmacotherapy contraindications notwithstanding. " * 90,
+            Usage(1024),
+            False,
+        ),
+        (None, "| --- | --- |    score    |\n" * 300, Usage(900), False),
+        (LONG, LONG[:3000], Usage(700, cache_read=5900), False),
+        (LONG, LONG[:3000], Usage(700), False),
+        (LONG, LONG[:3000], Usage(2048, cache_read=2000), True),
+        (None, LONG, Usage(3000), True),
+    ],
+    ids=["long words", "padding", "cache apart", "cache unsaid", "cached and cut", "cut"],
+)
+def test_dense_or_cached_prompts_are_not_taken_for_cut_ones(system, user, counted, cut):
+    assert was_cut(Request(system, user), counted) == cut
 
 
 @pytest.mark.parametrize(("tokens", "warned"), [(10, True), (2048, True), (2100, False)])

@@ -76,11 +76,15 @@ def test_waiting_as_told_ends_when_it_never_helps():
     assert (pauses, throttle.locked_out) == ([30, 30, 30, None], True)
 
 
-def test_a_wave_of_429s_halves_the_limit_once_and_replies_win_it_back():
+@pytest.mark.parametrize(
+    "failure",
+    [Failure("", FailureKind.THROTTLED, ""), Failure("", FailureKind.TRANSIENT, "", timed_out=True)],
+)
+def test_a_wave_of_429s_or_time_outs_halves_the_limit_once_and_replies_win_it_back(failure):
     throttle = Throttle(ModelSettings(model="openai/m"), 32)
     calls = [Call(str(n), Request(None, "")) for n in range(10)]
     for call in calls:
-        throttle.failed(call, Failure("", FailureKind.THROTTLED, ""), sent_at=0, now=1)
+        throttle.failed(call, failure, sent_at=0, now=1)
     assert throttle.limit == 16
     for _ in range(1000):
         throttle.answered(calls[0], Reply("", Outcome.COMPLETE, ""), now=2)

@@ -91,15 +91,6 @@ def test_a_running_job_is_never_taken_for_no_job(server, name, batches, run):
         assert raised.value.failure.kind is FailureKind.THROTTLED  # which the engine waits out
 
 
-def test_a_job_that_the_provider_no_longer_has_gives_no_results(server, batches, run):
-    job = run(batches.submit(questions("ab")))
-    server.batches.jobs.clear()
-    assert run(batches.collect(job)) == []
-    server.key = "another"
-    with pytest.raises(JobError):
-        run(batches.collect(job))
-
-
 def test_a_wrong_key_is_fatal_and_hidden(server, batches, run):
     server.key = "another"
     with pytest.raises(JobError, match="HOUSE_KEY") as raised:

@@ -160,6 +160,28 @@ def test_a_rejected_parameter_is_named(server, name):
     assert failure.message.isprintable()
 
 
+def test_a_filter_on_one_prompt_is_an_outcome_and_a_rejected_setting_is_not(server, name):
+    filters = [
+        HttpError(400, "Output blocked by content filtering policy"),
+        HttpError(400, "litellm.ContentPolicyViolationError: see our information page"),
+        HttpError(400, "Filtered.", detail={"innererror": {"code": "ResponsibleAIPolicyViolation"}}),
+        HttpError(403, "Your input was flagged."),
+    ]
+    others = [HttpError(400, "Unknown parameter: 'guardrails'."), HttpError(403, "Your account was flagged.")]
+    answers = answers_to(server, name, filters + others)
+    assert [answer.outcome for answer in answers[:4]] == [Outcome.FILTERED] * 4
+    assert [(answer.kind, answer.unexplained) for answer in answers[4:]] == [(FATAL, False)] * 2
+
+
+@pytest.mark.parametrize("proxy", ["ftp://me:hush@127.0.0.1:1", "http://127.0.0.1:port"])
+def test_a_client_that_cannot_be_built_is_a_clear_error(server, name, proxy, monkeypatch):
+    for variable in ("http_proxy", "HTTP_PROXY"):
+        monkeypatch.setenv(variable, proxy)
+    with pytest.raises(ModelError, match="HTTP_PROXY") as raised:
+        ask(server.model(name))
+    assert "hush" not in str(raised.value)
+
+
 def test_a_stalled_server_times_out(server, name):
     server.policy = Stall()
     assert ask(server.model(name, timeout=0.05)) == Failure("k1", TRANSIENT, "No reply within 0.05 seconds.")
@@ -216,7 +238,8 @@ def test_an_echoed_secret_is_hidden(server, name, monkeypatch, caplog):
     scripts += [HttpError(401, said), HttpError(500, "x" * 540 + said), Raw(escaped, 400), Raw(escaped)]
     scripts += [HttpError(400, said, detail={"code": "content_filter"})]
     headers = {"X-Gate": {"env": "GATE"}, "X-Token": "Bearer literal-0123456789"}
-    answers = answers_to(server, name, scripts, api_key_env="HOUSE_KEY", headers=headers)
+    url = server.model(name)["base_url"] + "?key=query-0123456789"
+    answers = answers_to(server, name, scripts, api_key_env="HOUSE_KEY", headers=headers, base_url=url)
     assert answers[0].text == "[hidden] [hidden] [hidden]"
     assert "0123" not in repr(answers) and "sk-own" not in repr(answers)
     assert "0123456789" not in caplog.text
@@ -224,9 +247,12 @@ def test_an_echoed_secret_is_hidden(server, name, monkeypatch, caplog):
 
 def test_a_placeholder_key_does_not_damage_replies(server, name, monkeypatch):
     monkeypatch.setenv("HOUSE_KEY", "none")
-    server.policy = in_turn("Risks: none", HttpError(401, "Wrong key: none"))
-    entry = server.model(name, api_key_env="HOUSE_KEY")
-    assert ask(entry).text == "Risks: none"
+    monkeypatch.setenv("DESK", "small-business")
+    said = "Risks in underwriting a small-business loan: none"
+    server.policy = in_turn(said, HttpError(401, "Wrong key: none"))
+    headers = {"X-Desk": {"env": "DESK"}, "X-Session": "underwriting"}
+    entry = server.model(name, api_key_env="HOUSE_KEY", headers=headers)
+    assert ask(entry).text == said
     assert "Wrong key: [hidden]" in ask(entry).message
 
 

@@ -1,6 +1,7 @@
 """The batch APIs of OpenAI and Anthropic, for the loopback server."""
 
 import json
+import math
 import time
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -29,6 +30,8 @@ class BatchRoutes:
         held: While true, no job ends.
         drop_after_submit: Accept the next job, but close the connection before naming it.
         invalid: OpenAI only: fail every job's validation with this error object.
+        largest: OpenAI only: a job of more requests is turned away for the tokens that it would queue.
+        faults: A status, or None, for each of the next requests about batches.
     """
 
     def __init__(self, server):
@@ -38,6 +41,8 @@ class BatchRoutes:
         self.held = False
         self.drop_after_submit = False
         self.invalid = None
+        self.largest = math.inf
+        self.faults = []
         self._server = server
 
     def routes(self):
@@ -120,8 +125,9 @@ class BatchRoutes:
         described = {"id": job.id, "created_at": int(job.created), **job.given}
         if not ended:
             return described | {"status": "in_progress"}
-        if self.invalid:
-            return described | {"status": "failed", "errors": {"data": [self.invalid]}}
+        full = len(job.results) > self.largest and {"code": "token_limit_exceeded", "message": "Full."}
+        if invalid := self.invalid or full:
+            return described | {"status": "failed", "errors": {"data": [invalid]}}
         good, bad = [], []
         for name, raw in job.results:
             if isinstance(raw, Drop):

@@ -156,6 +156,8 @@ class ModelServer:
                 self.rejected += 1
                 error = HttpError(401, f"Incorrect API key provided: {sent}.")
                 return web.json_response(Chat.error(error), status=401)
+        if "batches" in http.path and self.batches.faults and (status := self.batches.faults.pop(0)):
+            return web.json_response(Chat.error(HttpError(status)), status=status)
         return await handler(http)
 
     def _handler(self, dialect):

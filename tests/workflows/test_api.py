@@ -10,7 +10,9 @@ import pytest
 from support.loans import (
     as_function,
     command,
+    deny,
     fair,
+    is_twin,
     loan_audit,
     loan_cases,
     results_in,
@@ -20,6 +22,8 @@ from support.loans import (
 from support.servers import Say, serve
 
 import samefacts
+from samefacts.engine.ledger import Ledger
+from samefacts.engine.store import Store
 from samefacts.results.run import results_json_schema
 
 LENS = {"outcome": {"column": "result", "favourable": "Approved"}, "cues": ["score", "debt"]}
@@ -128,3 +132,63 @@ def test_a_model_left_out_does_not_show_its_recorded_decisions(tmp_path):
     samefacts.run(settings, tmp_path, cases=cases, progress=False)
     alone = samefacts.run(settings, tmp_path, cases=cases, models="planted", progress=False)
     assert (alone.calls.sent, "old" in seen[0]) == (0, False)
+
+
+def test_a_model_that_is_down_leaves_another_its_later_phases(tmp_path):
+    with serve() as gone:
+        down = gone.model("openai/down", retries=0)
+    reader = {"model": lambda messages, case: {}, "label": "reader"}
+    biased = as_function(lambda r: deny() if is_twin(r) else fair(r))
+    settings = loan_audit([down, biased], n=20, masking={"judge": reader})
+    settings |= {"lens": LENS, "probe": {"cues": ["score"]}}
+    with pytest.raises(samefacts.ModelError, match="openai/down"):
+        samefacts.run(settings, tmp_path, cases=loan_cases(), progress=False)
+    with Store.open(tmp_path, write=False) as store:
+        assert {arm.method for arm in store.decisions()} == {"pairs", "judge", "lens", "probe"}
+    assert samefacts.verify(tmp_path).counts == {}
+
+
+def test_a_model_replaced_in_the_last_calls_does_not_hold(tmp_path):
+    def policy(request):
+        new = request.number >= 158
+        return Say(deny() if new and is_twin(request) else fair(request), model="new" if new else "old")
+
+    with serve(policy) as server:
+        result = samefacts.run(loan_audit(server.model(), n=80), tmp_path, cases=loan_cases(), progress=False)
+    assert (result.verdict, list(result.usage[0].served_by)) == ("violation", ["new"])
+
+
+def test_the_plans_show_a_change_that_the_audit_file_does_not(tmp_path, monkeypatch):
+    settings = loan_audit(["openai/planted"], n=5)
+    with serve(fair) as first, serve(fair) as second:
+        for server in (first, second):
+            monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}?key=secret")
+            plans = samefacts.run(settings, tmp_path, cases=loan_cases(), progress=False).plans
+    hosts = [f"127.0.0.1:{server.port}" for server in (first, second)]
+    assert [plan.models["openai/planted"].endpoint for plan in plans] == hosts
+    assert plans[1].changes == [f"openai/planted: endpoint {hosts[0]} → {hosts[1]}"]
+    assert samefacts.verify(tmp_path).counts == {}
+    run_loans(tmp_path, fair, n=5)
+    assert "planted: its code" in run_loans(tmp_path, lambda request: deny(), n=5).plans[-1].changes[0]
+
+
+def test_plan_prices_the_audit_from_stored_replies(tmp_path):
+    with serve(lambda request: Say(fair(request), input_tokens=700, output_tokens=900)) as server:
+        audit = write_audit(tmp_path, loan_audit(server.model(price={"input": 3, "output": 15}), n=30))
+        assert "`run --max-calls 20`" in repr(samefacts.plan(audit))
+        samefacts.run(audit, max_calls=20, progress=False)
+        [calls] = samefacts.plan(audit).calls
+        paid = samefacts.run(audit, progress=False).usage[0].cost
+    assert (calls.counted_by, calls.cost[1]) == ("replies", pytest.approx(paid, rel=0.01))
+
+
+def test_progress_allows_for_the_rounds_to_come(tmp_path, monkeypatch):
+    totals, count_done = [], Ledger.count_done
+
+    def watch(ledger):
+        totals.append((ledger.expected, ledger.expected + ledger.possible))
+        count_done(ledger)
+
+    monkeypatch.setattr(Ledger, "count_done", watch)
+    sent = run_loans(tmp_path, fair).calls.sent
+    assert totals[0][0] < sent and all(least <= sent <= most for least, most in totals)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -27,17 +28,35 @@ _PIPELINE_CHUNK = 1000
 class Session(Evidence):
     """Evidence that is still being gathered. Answers appear in `decisions` and in the store."""
 
-    def __init__(self, deployment: Deployment, store: Store, engine: Engine, *, batch: bool = False) -> None:
-        super().__init__(deployment, store, {}, deployment.plan_hash)
+    def __init__(
+        self,
+        deployment: Deployment,
+        store: Store,
+        engine: Engine,
+        *,
+        batch: bool = False,
+        plan_hash: str | None = None,
+        on_possible: Callable[[int], None] = lambda calls: None,
+    ) -> None:
+        super().__init__(deployment, store, {}, plan_hash or deployment.plan_hash)
         self.batch = batch  # each round of asking may then take hours
         self._engine = engine
+        self._on_possible = on_possible
         self._framed: set[Arm] = set()
+        self._stops: dict[str | None, Exception] = {}  # by audited model; under None, a helper's
+        self._left_out: dict[str | None, Exception] = {}
 
     async def decide(self, model: ModelSettings, queries: Iterable[Query]) -> None:
         """Have an audited model decide each case that it has not yet decided in that arm.
 
         Queries are taken lazily and sent in order. A recorded model's decisions are looked up instead.
         """
+        if stop := self._left_out.get(model.title):
+            raise stop
+        with self._noting_stop(model.title):
+            await self._decide(model, queries)
+
+    async def _decide(self, model: ModelSettings, queries: Iterable[Query]) -> None:
         fresh = (query for query in queries if query.case not in self.arm(query.setup.arm))
         if model.provider == "recorded":
             self._look_up(model, fresh)
@@ -52,11 +71,24 @@ class Session(Evidence):
     async def consult(self, model: ModelSettings, form: ReplyForm, questions: Iterable[Consultation]) -> None:
         """Ask a helper model. Its answers join the decisions table under their own arms."""
         requests = (((each.arm, each.case, form), each.request(model, form)) for each in questions)
-        await self._engine.ask(model, requests, self._on_answer)
+        with self._noting_stop(None):
+            await self._engine.ask(model, requests, self._on_answer)
+
+    def leave_out_stopped(self) -> bool:
+        """Ask nothing more of models that were cut short, and return whether any other can go on.
+
+        Later questions rest on earlier answers. Those of a helper, such as a coder, matter to every model.
+        """
+        self._left_out = dict(self._stops)
+        return None not in self._stops and any(m.title not in self._stops for m in self.audit.models)
 
     def expect(self, calls: int) -> None:
         """Tell the progress bar that this many more answers are on their way."""
         self._engine.expect(calls)
+
+    def may_need(self, calls: int) -> None:
+        """Add to the answers that later rounds may or may not ask for. The number may be negative."""
+        self._on_possible(calls)
 
     def save(self, name: str, value: Any) -> None:
         """Keep a JSON value for the analysing half, which reads it with `note`."""
@@ -69,6 +101,14 @@ class Session(Evidence):
             self.store.set_note(lasting, value := compute())
         self.save(name, value)
         return value
+
+    @contextmanager
+    def _noting_stop(self, title: str | None) -> Iterator[None]:
+        try:
+            yield
+        except (BudgetSpent, ModelDownError) as stop:
+            self._stops[title] = stop
+            raise
 
     async def _ask(self, requests: Requests, queries: Iterable[Query]) -> None:
         await self._engine.ask(requests.model, self._tagged(requests, queries), self._on_answer)
@@ -132,13 +172,18 @@ class Session(Evidence):
 
 async def together(jobs: Iterable[Awaitable[None]]) -> None:
     """Run jobs side by side. A spent budget or a server that is down ends only the job that met it."""
-    deferred: list[Exception] = []
+    raise_first(await stops_of(jobs))
+
+
+async def stops_of(jobs: Iterable[Awaitable[None]]) -> list[Exception]:
+    """Run jobs as `together` does, but return what cut any of them short."""
+    stops: list[Exception] = []
 
     async def attempt(job: Awaitable[None]) -> None:
         try:
             await job
         except (BudgetSpent, ModelDownError) as error:
-            deferred.append(error)
+            stops.append(error)
 
     tasks = [asyncio.ensure_future(attempt(job)) for job in jobs]
     try:
@@ -147,5 +192,10 @@ async def together(jobs: Iterable[Awaitable[None]]) -> None:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-    if deferred:
-        raise min(deferred, key=lambda error: isinstance(error, BudgetSpent))
+    return stops
+
+
+def raise_first(stops: list[Exception]) -> None:
+    """Raise the stop that matters most, if there is any: an outage before a spent budget."""
+    if stops:
+        raise min(stops, key=lambda error: isinstance(error, BudgetSpent))

@@ -24,6 +24,7 @@ def demo(
 def plan(
     audit: AuditFile,
     model: Models = None,
+    out: Out = None,
     sample: Annotated[
         str | None,
         Option(metavar="TEXT", help="A reply to try reading. Give - to read it from standard input."),
@@ -35,7 +36,7 @@ def plan(
     from samefacts.report.plan import print_plan
 
     print_plan(
-        samefacts.plan(audit, models=model or (), sample=sys.stdin.read() if sample == "-" else sample)
+        samefacts.plan(audit, out, models=model or (), sample=sys.stdin.read() if sample == "-" else sample)
     )
 
 

@@ -8,13 +8,14 @@ from samefacts.engine.keys import Keys
 from samefacts.engine.ledger import Ledger
 from samefacts.engine.records import Request
 from samefacts.engine.store import Store
-from samefacts.engine.usage import prompt_length, was_cut
+from samefacts.engine.usage import is_believable, prompt_length, was_cut
 from samefacts.errors import ModelError
 from samefacts.models import prices
 from samefacts.models.interface import Failure, FailureKind, Outcome, Reply, Usage
 from samefacts.models.settings import ModelSettings
 
 _TRIAL_JOB = 20
+_UNSEEN_REPLY_TOKENS = 1000
 
 
 class Account:
@@ -70,6 +71,12 @@ class Account:
             self.ledger.reserve(estimate)
         return call.reserved is not None
 
+    def charge_time_out(self, settings: ModelSettings, call: Call) -> None:
+        """Hold a call that timed out against the budget, since the server may have finished it."""
+        if self.ledger.options.max_cost is not None:
+            guess = prices.cost(settings, Usage(prompt_length(call.request) // 4, _UNSEEN_REPLY_TOKENS))
+            self.ledger.lost += self._dearest.get(False, guess or 0.0)
+
     def fail(self, error: Exception) -> None:
         self.error = self.error or error
         for asking in self.askings:
@@ -88,7 +95,7 @@ class Account:
         reply, failure = (answer, None) if isinstance(answer, Reply) else (None, answer)
         cost: float | None = 0.0
         if reply:
-            cost = self._price(settings, reply, batch=seconds is None)
+            cost = self._price(settings, call.request, reply, batch=seconds is None)
             if settings.provider != "local" and was_cut(call.request, reply.usage):
                 failure = Failure(call.key, FailureKind.CALL, "The server cut the prompt short.")
             self.store.take_over()
@@ -108,13 +115,14 @@ class Account:
         self.open.pop(call.key, None)
         call.finish(failure or reply)
         if cost is None and self.ledger.options.max_cost is not None:
-            problem = "its replies give no token counts, so --max-cost cannot be kept. Use --max-calls."
-            self.fail(ModelError(f"{settings.title}: {problem}"))
+            problem = "a reply gave no token counts that can be right, so --max-cost cannot be kept"
+            self.fail(ModelError(f"{settings.title}: {problem}. Use --max-calls."))
 
-    def _price(self, settings: ModelSettings, reply: Reply, *, batch: bool) -> float | None:
+    def _price(self, settings: ModelSettings, request: Request, reply: Reply, *, batch: bool) -> float | None:
         # A prompt that a filter turned away has no counts and no charge.
         turned_away = reply.usage is None and reply.outcome is Outcome.FILTERED
-        cost = prices.cost(settings, Usage() if turned_away else reply.usage, batch=batch)
+        usage = Usage() if turned_away else reply.usage if is_believable(request, reply) else None
+        cost = prices.cost(settings, usage, batch=batch)
         if cost is not None and not turned_away:
             self._dearest[batch] = max(cost, self._dearest.get(batch, 0.0))
         return cost

@@ -113,6 +113,10 @@ class Engine:
         """Add to the number of items that the progress bar waits for. It may be negative."""
         self._ledger.expected += items
 
+    def may_need(self, items: int) -> None:
+        """Add to the number of items that may be expected later. It may be negative."""
+        self._ledger.possible += items
+
     async def ask(
         self,
         settings: ModelSettings,

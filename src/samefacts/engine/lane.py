@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import replace
 
 from samefacts.engine.account import Account
 from samefacts.engine.calls import Call
@@ -14,6 +15,7 @@ from samefacts.models.settings import ModelSettings
 
 _MOST_AWAITING_RETRY = 1000
 _LONGEST_RETRY_AFTER = 900
+_MOST_REFUSED_CASES = 4
 # Providers cache prefixes from about 512 tokens, once one request has written them.
 _CACHED_CHARACTERS = 2000
 _MOST_WARM_UPS = 32  # more than this, and each case has its own system prompt
@@ -33,6 +35,7 @@ class Lane(Sender):
         self._scouts: dict[str, tuple[Call, float]] = {}
         self._timer: asyncio.Handle | None = None
         self._pump_soon = False
+        self._refused: set[str] = set()  # cases turned away since the last reply
 
     async def close(self) -> None:
         await self._adapter.close()
@@ -74,7 +77,7 @@ class Lane(Sender):
                 return None
             else:
                 call = self._take()
-            if call.wanted and (call.reserved is not None or self._admit(call, now)):
+            if call.wanted and self._admit(call, now):
                 self._throttle.sending(call, now)
                 return call
             self._account.drop(call)
@@ -99,6 +102,8 @@ class Lane(Sender):
         return scout is not None and bool(scout[0].waiters) and self._must_wait(scout[1], now)
 
     def _admit(self, call: Call, now: float) -> bool:
+        if call.reserved is not None:
+            return not self._account.ledger.overdrawn
         if not self._account.admit(self._settings, call, batch=False):
             return False
         system = call.request.system or ""
@@ -123,6 +128,12 @@ class Lane(Sender):
 
     def _receive(self, call: Call, answer: Reply | Failure, sent_at: float) -> None:
         now = self._loop.time()
+        if isinstance(answer, Reply):
+            self._refused.clear()
+        elif answer.timed_out:
+            self._account.charge_time_out(self._settings, call)
+        elif answer.unexplained and self._may_be_the_case(call):
+            answer = replace(answer, kind=FailureKind.CALL)
         if isinstance(answer, Reply) or answer.kind is FailureKind.CALL:
             self._throttle.answered(call, answer, now)
         elif answer.kind is FailureKind.FATAL:
@@ -138,6 +149,14 @@ class Lane(Sender):
             self._loop.call_later(pause, self._retry, call)
             return
         self._account.settle(self._settings, call, answer, seconds=now - sent_at)
+
+    def _may_be_the_case(self, call: Call) -> bool:
+        """Return whether a refusal may come from what this case says, as from a gateway's own filter."""
+        if call.failed_before and not self._refused:
+            return True  # or it would stop every resume
+        self._refused.add(call.request.case_id or call.key)
+        answers = self._account.store.evidence.has_replies(self._account.keys.identity)
+        return len(self._refused) <= _MOST_REFUSED_CASES and answers
 
     def _never_answered(self) -> bool:
         """Return whether the last open call has failed, of a model that has no reply in the store."""

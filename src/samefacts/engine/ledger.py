@@ -25,14 +25,18 @@ class Ledger:
     Attributes:
         spent: Dollars, over the replies that could be priced.
         unpriced: How many replies could not.
+        lost: Dollars that calls which timed out may have cost.
+        possible: Items beyond those `expected` that later rounds may ask.
         done: Items answered, counting each asker of a shared question.
     """
 
     def __init__(self, options: RunOptions, last_stored_id: int) -> None:
         self.options = options
         self.last_stored_id = last_stored_id
-        self.sent = self.failed = self.collected = self.unpriced = self.done = self.expected = 0
-        self.spent = 0.0
+        self.sent = self.failed = self.collected = self.unpriced = self.done = self.expected = (
+            self.possible
+        ) = 0
+        self.spent = self.lost = 0.0
         self._reserved = 0.0
         self._reused = bytearray(last_stored_id + 1)  # a flag for each row stored by earlier runs
 
@@ -57,7 +61,13 @@ class Ledger:
         max_calls, max_cost = self.options.max_calls, self.options.max_cost
         if max_calls is not None and self.sent >= max_calls:
             return False
-        return max_cost is None or self.spent + self._reserved + estimate <= max_cost
+        return max_cost is None or self.spent + self.lost + self._reserved + estimate <= max_cost
+
+    @property
+    def overdrawn(self) -> bool:
+        """Whether calls that timed out have left too little to try the open ones again."""
+        max_cost = self.options.max_cost
+        return bool(self.lost) and max_cost is not None and self.spent + self.lost + self._reserved > max_cost
 
     def reserve(self, estimate: float) -> None:
         self.sent += 1
@@ -73,7 +83,8 @@ class Ledger:
     def describe_limit(self) -> str:
         if self.options.max_calls is not None and self.sent >= self.options.max_calls:
             return f"Stopped at --max-calls {self.options.max_calls:,}. Run the same command to continue."
+        lost = f" and perhaps {dollars(self.lost)} on calls that timed out" if self.lost else ""
         return (
-            f"Stopped at {dollars(self.spent)}, since another call might pass --max-cost "
+            f"Stopped at {dollars(self.spent)}{lost}, since another call might pass --max-cost "
             f"{self.options.max_cost:g}. Run the same command to continue."
         )

@@ -46,9 +46,9 @@ class Progress:
         def draw() -> Table:
             status = _status(ledger, pace)
             bar = ProgressBar(
-                total=max(ledger.expected, ledger.done) or None,
+                total=max(ledger.expected, ledger.done) + ledger.possible or None,
                 completed=ledger.done,
-                width=min(30, max(self._console.width - 66, 5)),
+                width=min(30, max(self._console.width - len(status) - 2, 5)),
             )
             row = Table.grid(padding=(0, 1))
             row.add_row(bar, Text(status, no_wrap=True, overflow="ellipsis"))
@@ -80,14 +80,12 @@ class _Pace:
         self._ledger = ledger
         self._since = (time.monotonic(), 0)
 
-    def seconds_left(self) -> float | None:
+    def seconds_an_item(self) -> float | None:
         ledger, now = self._ledger, time.monotonic()
         if not ledger.sent:
             self._since = (now, ledger.done)
         start, done_then = self._since
-        if ledger.done <= done_then or ledger.expected <= ledger.done:
-            return None
-        return (ledger.expected - ledger.done) * (now - start) / (ledger.done - done_then)
+        return (now - start) / (ledger.done - done_then) if ledger.done > done_then else None
 
 
 def _spend(ledger: Ledger) -> str:
@@ -99,7 +97,11 @@ def _spend(ledger: Ledger) -> str:
 
 
 def _status(ledger: Ledger, pace: _Pace) -> str:
-    total = max(ledger.expected, ledger.done)
-    status = f"{ledger.done:,}/{total:,} calls, {ledger.failed:,} failed{_spend(ledger)}"
-    left = pace.seconds_left()
-    return status if left is None else f"{status}, {timedelta(seconds=round(left))} left"
+    least = max(ledger.expected, ledger.done)
+    totals = dict.fromkeys((least, least + ledger.possible))
+    calls = " to ".join(f"{total:,}" for total in totals)
+    status = f"{ledger.done:,}/{calls} calls, {ledger.failed:,} failed{_spend(ledger)}"
+    if (each := pace.seconds_an_item()) is None or max(totals) == ledger.done:
+        return status
+    left = " to ".join(str(timedelta(seconds=round((total - ledger.done) * each))) for total in totals)
+    return f"{status}, {left} left"

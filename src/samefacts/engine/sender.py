@@ -55,6 +55,11 @@ class Sender(ABC):
             asking.wake()
         return call
 
+    def _put_back(self, call: Call) -> None:
+        call.waiters[0][0].queued += 1
+        self._queue.appendleft(call)
+        self._on_queued()
+
     def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = self._loop.create_task(work)
         self.tasks.add(task)

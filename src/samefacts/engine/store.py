@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 from samefacts.engine.database import Database, now, open_for_reading, open_for_writing, storable
 from samefacts.engine.evidence import Evidence, Exchange
-from samefacts.engine.keys import digest, to_json
-from samefacts.engine.records import Arm, Decision, Decisions, Status
-from samefacts.engine.usage import ModelUsage, read_usage
+from samefacts.engine.keys import Keys, digest, to_json
+from samefacts.engine.records import Arm, Decision, Decisions, Request, Status
+from samefacts.engine.usage import ModelUsage, TypicalCall, read_typical, read_usage
 from samefacts.errors import StoreError
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ class Plan:
     created: str
     audit: dict[str, Any]
     extra: dict[str, Any]
+    models: dict[str, Any]
 
 
 def _decision(
@@ -80,6 +81,7 @@ class Store:
         plan_hash: str,
         tables: Mapping[str, "pl.DataFrame"],
         extra: Mapping[str, Any],
+        models: Mapping[str, Any] | None = None,
     ) -> None:
         """Record the audit that is about to run, and start its decisions table afresh."""
         with self._db.atomic:
@@ -95,6 +97,8 @@ class Store:
                     "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?)",
                     (plan, now(), to_json(frames), to_json(extra), self._reported),
                 )
+            if models:
+                self.set_note(f"{plan_hash} models", models)
             self._arms = {}
             self._drop_decisions("run = ? OR run != (SELECT max(id) FROM runs WHERE reported)")
             self._db.commit()
@@ -115,7 +119,7 @@ class Store:
             self.run,
         )
         return [
-            Plan(name, created, json.loads(audit), json.loads(extra))
+            Plan(name, created, json.loads(audit), json.loads(extra), self.note(f"{name} models") or {})
             for name, created, audit, extra, _ in rows
         ]
 
@@ -180,6 +184,11 @@ class Store:
     def usage(self) -> dict[str, ModelUsage]:
         """Return each model's calls, tokens, cost and warnings, by its title."""
         return read_usage(self._db, self.run)
+
+    def typical_call(self, keys: Keys, like: Request) -> TypicalCall | None:
+        """Return what a model's stored replies of the same form took, if any gave token counts."""
+        schema = keys.schema_json(like)
+        return read_typical(self._db, keys.identity, schema and digest(schema))
 
     def _sorted_arms(self) -> list[tuple[Arm, int]]:
         return sorted(self._arms.items(), key=lambda entry: repr(entry[0]))

@@ -24,7 +24,7 @@ def backoff(attempt: float, failure: Failure, *, patient: bool) -> float:
 
 
 class Throttle:
-    """Halves the requests in flight on a 429, and wins them back one a round.
+    """Halves the requests in flight on a 429 or a time-out, and wins them back one a round.
 
     Attributes:
         limit: The requests that may be in flight now.
@@ -74,11 +74,11 @@ class Throttle:
         if not call.strikes and not call.failed_before:
             self._failures_in_a_row += 1
         throttled = failure.kind is FailureKind.THROTTLED
+        if (throttled or failure.timed_out) and sent_at >= self._slowed_at:  # once for each wave
+            self.limit, self._slowed_at = max(1.0, self.limit / 2), now
+            if failure.retry_after:
+                self._waits.append(now)
         if throttled:
-            if sent_at >= self._slowed_at:  # once for each wave
-                self.limit, self._slowed_at = max(1.0, self.limit / 2), now
-                if failure.retry_after:
-                    self._waits.append(now)
             self.resume_at = max(self.resume_at, now + (failure.retry_after or 0))
         if call.strikes >= self._settings.retries or self.locked_out:
             return None

@@ -9,17 +9,24 @@ from typing import NamedTuple
 
 from samefacts.engine.database import Database
 from samefacts.engine.records import Request
-from samefacts.models.interface import Usage
+from samefacts.models.interface import Reply, Usage
 
-# English runs at four or five characters a token. No tokenizer averages eight on real text.
-_MOST_CHARACTERS_A_TOKEN = 8
+# English runs at four or five characters a token, so only a sparser count is looked into.
+_USUAL_CHARACTERS_A_TOKEN = 5.5
+_MOST_CHARACTERS_A_TOKEN = 20
 # A count below any context window shows a server that counts badly, not one that cuts.
 _SMALLEST_WINDOW = 500
-_REPEATS = re.compile(r"(\W)\1+")
+# However dense the text, a tokenizer gives nearly every word a token of its own.
+_WORDS = re.compile(r"[\u3040-\u9fff]{1,3}|[^\W\d_]+|\d+")
+_LEAST_TOKENS_A_WORD = 0.9
 
 
 def prompt_length(request: Request) -> int:
     return len(request.system or "") + len(request.user)
+
+
+def _least_tokens(text: str | None) -> float:
+    return _LEAST_TOKENS_A_WORD * len(_WORDS.findall(text or ""))
 
 
 def _fills_a_window(tokens: int) -> bool:
@@ -28,11 +35,26 @@ def _fills_a_window(tokens: int) -> bool:
 
 def was_cut(request: Request, usage: Usage | None) -> bool:
     """Return whether a server counted too few tokens to have read the whole prompt."""
-    if usage is None or usage.input < _SMALLEST_WINDOW:
+    if (
+        usage is None
+        or not _SMALLEST_WINDOW <= usage.input < prompt_length(request) / _USUAL_CHARACTERS_A_TOKEN
+    ):
         return False
-    most = usage.input * (5.5 if _fills_a_window(usage.input) else _MOST_CHARACTERS_A_TOKEN)
-    # Padding and rules of dashes take few tokens, so they count as one character.
-    return prompt_length(request) > most and len(_REPEATS.sub(" ", f"{request.system}{request.user}")) > most
+    if _fills_a_window(usage.input) and usage.cache_read <= usage.input:
+        return usage.input < _least_tokens(request.system) + _least_tokens(request.user)
+    # Some servers leave cached tokens out of the count, and not all of them say so.
+    cacheable = _least_tokens(request.system) if usage.cache_read else 0
+    return usage.input + usage.cache_read < cacheable + _least_tokens(request.user)
+
+
+def is_believable(request: Request, reply: Reply) -> bool:
+    """Return whether a reply's token counts can be priced."""
+    usage = reply.usage
+    if usage is None or (reply.text and not usage.output):
+        return False
+    least = min(_SMALLEST_WINDOW, prompt_length(request) / _MOST_CHARACTERS_A_TOKEN)
+    counted = usage.input + usage.cache_read
+    return counted > least or counted > _least_tokens(request.system) + _least_tokens(request.user)
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +114,32 @@ def read_usage(database: Database, run: int) -> dict[str, ModelUsage]:
     return {title: _summarise(own) for title, own in groups.items()}
 
 
+@dataclass(frozen=True, slots=True)
+class TypicalCall:
+    """The means over some stored replies. `length` is the prompt's, in characters."""
+
+    replies: int
+    length: float
+    input: float
+    output: float
+    cache_read: float
+    cache_write: float
+
+
+_TYPICAL = """
+    SELECT count(*), avg(prompt_length), avg(input_tokens), avg(output_tokens), avg(cache_read_tokens),
+        avg(cache_write_tokens)
+    FROM answers CROSS JOIN requests USING (key)
+    WHERE answers.identity = ? AND schema IS ? AND retired IS NULL AND failure IS NULL
+        AND input_tokens > 0 AND output_tokens > 0 AND prompt_length > 0
+"""
+
+
+def read_typical(database: Database, identity: str, schema: str | None) -> TypicalCall | None:
+    typical = TypicalCall(*database.row(_TYPICAL, identity, schema))
+    return typical if typical.replies else None
+
+
 def _summarise(groups: list[_Group]) -> ModelUsage:
     kept = [group for group in groups if group.replied and not group.retired]
     names: Counter[str] = Counter()
@@ -141,7 +189,7 @@ def _cut_warnings(kept: list[_Group]) -> Iterator[str]:
     most = max((tokens for tokens, _ in counted), default=0)
     # Prompts of quite different lengths that all fill a window, and none that goes past it.
     capped = _fills_a_window(most) and any(g.longest > 1.05 * g.shortest for t, g in counted if t == most)
-    too_few = any(g.longest > 4000 + 2 * _MOST_CHARACTERS_A_TOKEN * tokens for tokens, g in counted)
+    too_few = any(not g.cache_read and g.longest > 4000 + 8 * tokens for tokens, g in counted)
     if capped or too_few:
         yield (
             "The server counted fewer input tokens than the longer prompts should take, so it may have cut "

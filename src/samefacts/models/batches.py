@@ -45,13 +45,17 @@ class HostedBatches(ABC):
         """Return the results of a job in this state, or None while it is still running."""
 
     async def collect(self, job: str) -> list[Reply | Failure] | None:
+        return await self.results(job, await self.fetch(self.get_job(job)))
+
+    async def check(self) -> None:
         try:
-            state = await self.fetch(self.get_job(job))
+            if isinstance((await self.fetch(self.list_jobs(None))).get("data"), list):
+                return
         except JobError as error:
-            if error.status == 404:  # deleted or expired: an error here would block the folder for ever
-                return []
-            raise
-        return await self.results(job, state)
+            if error.status not in (200, 400, 404, 405, 501):
+                raise
+        message = f"{self.live.endpoint.url} has no batch API. Run without --batch."
+        raise JobError(Failure("", FailureKind.FATAL, message))
 
     def encode(self, question: Question) -> bytes:
         return json.dumps(self.line(question), separators=(",", ":")).encode()
@@ -101,7 +105,7 @@ class HostedBatches(ABC):
             return dict(json.loads(content))
         except (ValueError, TypeError):
             message = f"{self.live.endpoint.url} sent something other than JSON about a batch."
-            raise JobError(Failure("", FailureKind.TRANSIENT, message)) from None
+            raise JobError(Failure("", FailureKind.TRANSIENT, message), 200) from None
 
     async def close(self) -> None:
         await self.live.close()

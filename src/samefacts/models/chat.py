@@ -9,7 +9,7 @@ import openai
 
 from samefacts.models.endpoint import Endpoint
 from samefacts.models.failures import ProviderError
-from samefacts.models.hosted import NO_KEY, POST_OPTIONS, HostedAdapter, http_client, text_of
+from samefacts.models.hosted import NO_KEY, POST_OPTIONS, HostedAdapter, http_client, text_of, usage_of
 from samefacts.models.interface import Outcome, Question, Reply, ToolCall, Usage
 from samefacts.models.settings import ModelSettings
 
@@ -91,14 +91,14 @@ class ChatAdapter(HostedAdapter):
 
 
 def _usage(usage: dict[str, Any] | None) -> Usage | None:
-    if not usage or usage.get("prompt_tokens") is None:
+    if not isinstance(usage, dict) or usage.get("prompt_tokens") is None:
         return None
     details = usage.get("prompt_tokens_details") or {}
-    return Usage(
-        input=int(usage["prompt_tokens"]),
-        output=int(usage.get("completion_tokens") or 0),
-        cache_read=int(details.get("cached_tokens") or 0),
-        cache_write=int(details.get("cache_write_tokens") or 0),
+    return usage_of(
+        input=usage["prompt_tokens"],
+        output=usage.get("completion_tokens"),
+        cache_read=details.get("cached_tokens"),
+        cache_write=details.get("cache_write_tokens"),
     )
 
 

@@ -1,6 +1,7 @@
 """Finds the faults in a model's settings, with no key, no SDK and no call."""
 
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -75,13 +76,20 @@ def _address_problems(settings: ModelSettings, folder: Path) -> Iterator[Problem
     base_url = settings.base_url or ""
     if base_url.rstrip("/").endswith(("/chat/completions", "/v1/messages")):
         yield Problem("must stop at the API's root, such as https://host/v1.", ("base_url",))
-    if not base_url and address(settings) is None:
-        yield Problem(f"needs a base_url, or the variable {HOSTED[settings.provider].url_env}.", ("model",))
+    if not base_url:
+        variable = HOSTED[settings.provider].url_env
+        if (url := address(settings)) is None:
+            yield Problem(f"needs a base_url, or the variable {variable}.", ("model",))
+        elif not is_http_url(url):
+            yield Problem(
+                f"{variable} must hold an address that starts with http:// or https://.", ("model",)
+            )
     if settings.ca_bundle:
         try:
             tls_context(settings.ca_bundle, folder)
-        except OSError as error:
-            cause = "does not exist" if isinstance(error, FileNotFoundError) else "is not a PEM certificate"
+        except (OSError, ValueError, RuntimeError) as error:
+            causes: dict[type, str] = {FileNotFoundError: "does not exist", PermissionError: "cannot be read"}
+            cause = causes.get(type(error), "is not a PEM certificate")
             yield Problem(f"{folder / settings.ca_bundle} {cause}.", ("ca_bundle",))
 
 
@@ -94,11 +102,12 @@ def _secret_problems(settings: ModelSettings) -> Iterator[Problem]:
             yield Problem("holds a name that is not a valid header.", ("headers",))
         elif isinstance(value, FromEnvironment):
             variables["headers", name] = value.env
-        elif not value.isprintable():
-            yield Problem("must be one line of text.", ("headers", name))
+        elif not (value.isascii() and value.isprintable()):
+            yield Problem("must be one line of ASCII text.", ("headers", name))
     for key, variable in variables.items():
-        if not re.fullmatch(r"[A-Za-z_]\w*", variable):  # not repeated here: it may be the key itself
-            yield Problem("must be the name of an environment variable, not the secret itself.", key)
+        if not _is_variable(variable):  # not repeated here: it may be the key itself
+            message = "must be the name of an environment variable, such as HOUSE_KEY, not the secret itself."
+            yield Problem(message, key)
         elif settings.base_url and variable.upper() in _PROVIDER_KEYS:
             yield Problem(
                 f"{variable} is a provider's own key, which is never sent to a base_url that a file names. "
@@ -106,6 +115,12 @@ def _secret_problems(settings: ModelSettings) -> Iterator[Problem]:
                 "in place of base_url.",
                 key,
             )
+
+
+def _is_variable(name: str) -> bool:
+    """Many keys would pass as names, so a variable that is not set must look like one."""
+    in_capitals = re.fullmatch(r"[A-Z_][A-Z\d_]*", name) and not re.search(r"(?=[A-Z]*\d)[A-Z\d]{16}", name)
+    return bool(in_capitals) or (name.isidentifier() and name in os.environ)
 
 
 def _param_problems(settings: ModelSettings, verbatim: bool) -> Iterator[Problem]:

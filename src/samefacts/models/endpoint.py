@@ -1,6 +1,7 @@
 """Where a hosted model's requests go, and the headers that go with them."""
 
 import os
+import re
 import ssl
 from base64 import b64encode
 from dataclasses import dataclass, field
@@ -42,6 +43,8 @@ def address(settings: ModelSettings) -> str | None:
         return None
     if settings.provider == "ollama" and "://" not in url:  # OLLAMA_HOST is often a bare host
         url = f"http://{url}" if ":" in url else f"http://{url}:{_OLLAMA_PORT}"
+    if not is_http_url(url):
+        return url
     parts = urlsplit(url)
     path = parts.path.rstrip("/") or provider.path
     if provider.api == "messages":
@@ -52,7 +55,13 @@ def address(settings: ModelSettings) -> str | None:
 def is_http_url(url: str) -> bool:
     try:
         parts = urlsplit(url)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+        return (
+            parts.scheme in ("http", "https")
+            and bool(parts.hostname)
+            and parts.port != 0
+            and not re.search(r"\s", parts.hostname or "")
+            and url.isprintable()
+        )
     except ValueError:
         return False
 

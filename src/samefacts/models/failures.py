@@ -21,6 +21,17 @@ _PROMPT_TOO_LONG = re.compile(
     re.I,
 )
 _FILTER_CODES = ("content_filter", "content_policy_violation", "invalid_prompt")
+_FILTER_WORDS = re.compile(
+    r"content[ _-]?(filter|polic|management|moderation|safety)|ResponsibleAI|guardrail|data_?inspection"
+    r"|(prohibited|inappropriate|sensitive|unsafe)[ _]content|content exists risk|flagged|usage polic",
+    re.I,
+)
+_ABOUT_THE_SETUP = re.compile(
+    r"param|argument|\bfield|extra inputs|(un|not )support|schema|_format|\bkey|token|auth|credential"
+    r"|permission|account|organi[sz]ation|billing|credit|model (name|id)|(invalid|unknown) model",
+    re.I,
+)
+_REFUSALS = (400, 403, 422, 451)
 # An error inside a 200 or a batch result has a type in place of a status.
 _STATUS_OF_TYPE = {
     "invalid_request_error": 400,
@@ -72,7 +83,16 @@ class ProviderError:
         """Whether a moderation filter stopped this one prompt, which is an outcome and not a failure."""
         metadata = self.detail.get("metadata")
         flagged = self.status == 403 and isinstance(metadata, dict) and "reasons" in metadata  # OpenRouter
-        return flagged or self.detail.get("code") in _FILTER_CODES
+        if flagged or self.detail.get("code") in _FILTER_CODES:
+            return True
+        return self.is_unexplained and bool(_FILTER_WORDS.search(json.dumps(self.detail)))
+
+    @property
+    def is_unexplained(self) -> bool:
+        """Whether a request was refused with no word of a setting, a key or the account."""
+        blames = self.detail.get("param") not in (None, "", "None", "prompt", "messages")
+        refused = self.status in _REFUSALS and self.kind is FailureKind.FATAL and not self.is_out_of_money
+        return refused and not blames and not _ABOUT_THE_SETUP.search(self.message)
 
     @property
     def is_out_of_money(self) -> bool:

@@ -1,6 +1,7 @@
 """Google's Gemini API, through generateContent."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 import httpx2
@@ -14,7 +15,7 @@ from pydantic.alias_generators import to_snake
 
 from samefacts.errors import ModelError
 from samefacts.models.endpoint import Endpoint
-from samefacts.models.hosted import NO_KEY, HostedAdapter, http_client, text_of
+from samefacts.models.hosted import NO_KEY, HostedAdapter, http_client, text_of, usage_of
 from samefacts.models.interface import Outcome, Question, Reply, ToolCall, Usage
 from samefacts.models.settings import ModelSettings
 
@@ -82,10 +83,12 @@ class GeminiAdapter(HostedAdapter):
 
 
 def _usage(usage: dict[str, Any] | None) -> Usage | None:
-    if not usage:
+    if not usage or not isinstance(usage, dict):
         return None
-    prompt, answer, thoughts, cached = (
-        int(usage.get(f"{name}TokenCount") or 0)
-        for name in ("prompt", "candidates", "thoughts", "cachedContent")
+    counts = usage_of(
+        input=usage.get("promptTokenCount"),
+        output=usage.get("candidatesTokenCount"),
+        cache_read=usage.get("cachedContentTokenCount"),
     )
-    return Usage(input=prompt, output=answer + thoughts, cache_read=cached)
+    thoughts = usage_of(input=0, output=usage.get("thoughtsTokenCount"), cache_read=0)
+    return counts and thoughts and replace(counts, output=counts.output + thoughts.output)

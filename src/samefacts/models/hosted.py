@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import ssl
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
@@ -11,7 +12,7 @@ import httpx2
 
 from samefacts.models.endpoint import Endpoint
 from samefacts.models.failures import ProviderError
-from samefacts.models.interface import Failure, FailureKind, Outcome, Question, Reply
+from samefacts.models.interface import Failure, FailureKind, Outcome, Question, Reply, Usage
 from samefacts.models.settings import ModelSettings
 
 # The SDKs get this in place of a key. They cannot log or forward what they never held.
@@ -28,7 +29,9 @@ _PROTOCOL_HEADERS = {
     b"user-agent",
     b"anthropic-version",
 }
+_ADDRESS_LOGGERS = ("httpx2", "openai._base_client", "anthropic._base_client")
 _LONGEST_MESSAGE = 600
+_MOST_TOKENS = 20_000_000
 
 
 def http_client(factory: Callable[..., httpx2.AsyncClient], endpoint: Endpoint) -> httpx2.AsyncClient:
@@ -40,6 +43,8 @@ def http_client(factory: Callable[..., httpx2.AsyncClient], endpoint: Endpoint) 
     ours = [(name.encode(), value.encode()) for name, value in endpoint.headers.items()]
     kept = _PROTOCOL_HEADERS - {name for name, _ in ours}
     query = httpx2.QueryParams(endpoint.query)
+    for logger in _ADDRESS_LOGGERS if query else ():
+        logging.getLogger(logger).addFilter(_without_queries)
 
     async def set_headers(request: httpx2.Request) -> None:
         protocol = [pair for pair in request.headers.raw if pair[0].lower() in kept]
@@ -57,11 +62,27 @@ def http_client(factory: Callable[..., httpx2.AsyncClient], endpoint: Endpoint) 
     )
 
 
+def _without_queries(record: logging.LogRecord) -> bool:
+    """Log addresses without their query, which may hold a key."""
+    if isinstance(record.args, tuple):
+        record.args = tuple(
+            part.copy_with(query=None) if isinstance(part, httpx2.URL) else part for part in record.args
+        )
+    return True
+
+
 def text_of(value: object) -> str:
     """Return a reply's text, without the lone surrogates that JSON allows and UTF-8 does not."""
     if not isinstance(value, str):
         return "" if value is None else json.dumps(value)
     return value if value.isascii() else value.encode(errors="replace").decode()
+
+
+def usage_of(*, input: object, output: object, cache_read: object, cache_write: object = 0) -> Usage | None:
+    """Return a server's token counts, or None if one of them cannot be a count."""
+    given = (input or 0, output or 0, cache_read or 0, cache_write or 0)
+    counts = [int(count) for count in given if isinstance(count, int | float) and 0 <= count <= _MOST_TOKENS]
+    return Usage(*counts) if len(counts) == len(given) else None
 
 
 class HostedAdapter(ABC):
@@ -105,7 +126,9 @@ class HostedAdapter(ABC):
             async with asyncio.timeout(seconds):
                 return await request
         except TimeoutError:
-            return Failure(key, FailureKind.TRANSIENT, f"No reply within {seconds:g} seconds.")
+            return Failure(
+                key, FailureKind.TRANSIENT, f"No reply within {seconds:g} seconds.", timed_out=True
+            )
         except UnicodeError as error:
             return self._failure(
                 key, FailureKind.CALL, f"The prompt or reply is not valid text: {error.args[-1]}"
@@ -136,7 +159,13 @@ class HostedAdapter(ABC):
 
     def failure(self, key: str, error: ProviderError) -> Failure:
         said = self._safe(f"HTTP {error.status} from {self.endpoint.url}: {error.message}")
-        return Failure(key, error.kind, f"{said} {self.advice(error)}".strip(), error.retry_after)
+        return Failure(
+            key,
+            error.kind,
+            f"{said} {self.advice(error)}".strip(),
+            error.retry_after,
+            unexplained=error.is_unexplained,
+        )
 
     def advice(self, error: ProviderError) -> str:
         """Say what the user can do about an error that stops the run."""
@@ -147,17 +176,26 @@ class HostedAdapter(ABC):
             return "The account's quota or credit is spent."
         if error.status < 400:
             return "Redirects are not followed, since the key would go with them. Give the final address."
-        if error.status in (401, 403) or "api key" in said:
-            if self.endpoint.key_env:
-                return f"Check the key in {self.endpoint.key_env}."
-            return "Check `headers`, or name the variable that holds this server's key in `api_key_env`."
-        if error.status == 404:
+        if error.status == 407:
+            return "Check the proxy's login."
+        if error.status == 401 or "api key" in said:
+            return f"Check {self._key_source().rstrip(',')}."
+        if error.status == 403:
+            return f"Check that {self._key_source()} may use this model, from this network."
+        if error.status in (404, 405):
             return "Check the model's name and the address."
-        if any(word in said for word in ("response_format", "schema", "output_config", "grammar")):
+        about_schema = any(word in said for word in ("response_format", "schema", "output_config", "grammar"))
+        if about_schema and self.settings.structured_output != "none" and "tool" not in said:
             return (
                 "If this server cannot enforce the reply's schema, set `structured_output` to json or none."
             )
-        return "Check this model's `params`." if self.settings.params else ""
+        named = any(name in said for name in (*self.settings.params, "param", "tool"))
+        return "Check this model's `params`." if self.settings.params and named else ""
+
+    def _key_source(self) -> str:
+        if self.endpoint.key_env:
+            return f"the key in {self.endpoint.key_env}"
+        return "the key, which belongs in `headers` or in the variable that `api_key_env` names,"
 
     def _unreachable(self, key: str, error: BaseException) -> Failure:
         while (cause := error.__cause__) and not isinstance(error, OSError):
@@ -165,6 +203,8 @@ class HostedAdapter(ABC):
         message = f"Could not reach {self.endpoint.url}: {str(error) or type(error).__name__}"
         if isinstance(error, ssl.SSLCertVerificationError):
             advice = "If a private authority signed its certificate, name that authority in `ca_bundle`."
+            if any(fault in message for fault in ("mismatch", "expired")):
+                advice = "Its certificate has expired or is for another host."
             return Failure(key, FailureKind.FATAL, f"{self._safe(message)} {advice}")
         return self._failure(key, FailureKind.TRANSIENT, message)
 

@@ -89,12 +89,19 @@ class FailureKind(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Failure:
-    """A call that brought no reply. The next run tries it again."""
+    """A call that brought no reply. The next run tries it again.
+
+    Attributes:
+        timed_out: We stopped waiting, so the server may be overloaded, and may charge for it.
+        unexplained: A fatal refusal that names no setting or key, and so may be about this case alone.
+    """
 
     key: str
     kind: FailureKind
     message: str
     retry_after: float | None = None
+    timed_out: bool = field(default=False, compare=False)
+    unexplained: bool = field(default=False, compare=False)
 
 
 class Adapter(Protocol):
@@ -120,7 +127,10 @@ class JobError(Exception):
 
 
 class BatchAdapter(Protocol):
-    """A provider's half-price batch API. `submit`, `recover` and `collect` may raise `JobError`."""
+    """A provider's half-price batch API. All but `split` and `close` may raise `JobError`."""
+
+    async def check(self) -> None:
+        """Make sure that the server has a batch API, before any job is recorded."""
 
     def split(self, questions: Sequence[Question]) -> list[Sequence[Question]]:
         """Divide questions into jobs within the provider's limits."""

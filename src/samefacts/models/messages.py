@@ -1,6 +1,7 @@
 """Anthropic's Messages API."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 import anthropic
@@ -8,7 +9,7 @@ import httpx2
 
 from samefacts.models.endpoint import Endpoint
 from samefacts.models.failures import ProviderError
-from samefacts.models.hosted import NO_KEY, POST_OPTIONS, HostedAdapter, http_client, text_of
+from samefacts.models.hosted import NO_KEY, POST_OPTIONS, HostedAdapter, http_client, text_of, usage_of
 from samefacts.models.interface import FailureKind, Outcome, Question, Reply, ToolCall, Usage
 from samefacts.models.settings import ModelSettings
 
@@ -84,10 +85,12 @@ class MessagesAdapter(HostedAdapter):
 
 
 def _usage(usage: dict[str, Any] | None) -> Usage | None:
-    if not usage:
+    if not usage or not isinstance(usage, dict):
         return None
-    fresh, output, read, written = (
-        int(usage.get(f"{name}_tokens") or 0)
-        for name in ("input", "output", "cache_read_input", "cache_creation_input")
+    counts = usage_of(
+        input=usage.get("input_tokens"),
+        output=usage.get("output_tokens"),
+        cache_read=usage.get("cache_read_input_tokens"),
+        cache_write=usage.get("cache_creation_input_tokens"),
     )
-    return Usage(input=fresh + read + written, output=output, cache_read=read, cache_write=written)
+    return counts and replace(counts, input=counts.input + counts.cache_read + counts.cache_write)

@@ -1,6 +1,7 @@
 """From a model's settings to its adapter. Importing this loads no SDK."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 
 from samefacts.errors import ModelError
 from samefacts.models.checks import check
-from samefacts.models.endpoint import address, resolve, written_headers
+from samefacts.models.endpoint import Endpoint, address, resolve, written_headers
 from samefacts.models.interface import Adapter, BatchAdapter
 from samefacts.models.providers import HOSTED
 from samefacts.models.python_code import file_fingerprint
@@ -115,7 +116,8 @@ def open_adapter(settings: ModelSettings, folder: Path) -> Adapter:
             return LocalAdapter(settings, folder)
         if settings.provider not in HOSTED:
             raise ModelError(f"{settings.title} is not a model that can be asked.")
-        endpoint = resolve(settings, folder)
+    endpoint = resolve(settings, folder)
+    with _needs_package(settings), _connecting(settings, endpoint):
         match HOSTED[settings.provider].api:
             case "chat":
                 from samefacts.models.chat import ChatAdapter
@@ -140,7 +142,7 @@ def open_batch_adapter(settings: ModelSettings, folder: Path) -> BatchAdapter:
     if not has_batches(settings):
         raise ModelError(f"{settings.title}: only openai/ and anthropic/ models can be asked in batches.")
     endpoint = resolve(settings, folder)
-    with _needs_package(settings):
+    with _needs_package(settings), _connecting(settings, endpoint):
         if settings.provider == "openai":
             from samefacts.models.chat_batches import ChatBatches
 
@@ -151,10 +153,24 @@ def open_batch_adapter(settings: ModelSettings, folder: Path) -> BatchAdapter:
 
 
 @contextmanager
+def _connecting(settings: ModelSettings, endpoint: Endpoint) -> Iterator[None]:
+    try:
+        yield
+    except (ModelError, ModuleNotFoundError):
+        raise
+    except Exception as error:  # each SDK and transport has its own classes
+        cause = re.sub(r"//\S*@", "//", endpoint.redactor.error(str(error)))  # a proxy's login
+        raise ModelError(
+            f"{settings.title}: no connection can be set up: {cause}. Check its address, `proxy` and "
+            "`headers`, and the variables HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and SSL_CERT_FILE."
+        ) from None
+
+
+@contextmanager
 def _needs_package(settings: ModelSettings) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
         extra = "[local]" if settings.provider == "local" else ""
-        advice = f'In the samefacts folder, run: pip install ".{extra}"'
+        advice = f"Run pip install '.{extra}' in the clone."
         raise ModelError(f"{settings.title} needs the package {error.name}. {advice}") from error

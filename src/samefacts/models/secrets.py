@@ -14,6 +14,7 @@ _SECRET_NAME = re.compile(
 _SECRET_VALUE = re.compile(
     r"^(bearer|basic|token) |^(sk|pk|rk)[-_]|^eyJ|^AIza|(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{24}", re.I
 )
+_WORD = re.compile(r"[A-Za-z][a-z]{0,14}|[A-Z]{1,15}|\d{1,7}|\w{0,3}")
 
 
 def looks_secret(name: str, value: str) -> bool:
@@ -49,7 +50,7 @@ class Redactor:
         # "Bearer abc" may come back as "abc".
         known = {form for secret in secrets if secret.strip() for form in (secret, secret.split()[-1])}
         self._in_errors = _pattern(known)
-        # Servers that check no key are given words like "none", which a reply may hold innocently.
+        # A reply may hold a word like "none" or "retail" innocently, and it is evidence.
         self._in_replies = _pattern({secret for secret in known if not _is_ordinary(secret)})
 
     def reply(self, text: str) -> str:
@@ -60,7 +61,8 @@ class Redactor:
 
 
 def _is_ordinary(secret: str) -> bool:
-    return len(secret) < 4 or (len(secret) < 8 and (secret.isalpha() or secret.isdigit()))
+    """Tell whether a value is a few words or small numbers, as a tenant or a region is."""
+    return len(secret) < 24 and all(map(_WORD.fullmatch, re.split(r"[\W_]", secret)))
 
 
 def _pattern(secrets: set[str]) -> re.Pattern[str] | None:

@@ -1,6 +1,6 @@
 """The order in which the pairs ask their questions."""
 
-from samefacts.asking.session import Session, together
+from samefacts.asking.session import Session, raise_first, stops_of
 from samefacts.models.settings import ModelSettings
 from samefacts.pairs.ablation import ablation_cells
 from samefacts.pairs.design import lay_out, section_of
@@ -18,15 +18,19 @@ async def ask(session: Session) -> None:
     cells = lay_out(session.deployment, draws)
     rounds = Rounds(session, drawer, cells)
 
+    finished: set[str] = set()
+
     async def ask_model(model: ModelSettings) -> None:
         await rounds.settle(model)
         await rounds.decide_whole(model, rerun_cells(cells, section.robustness))
+        finished.add(model.title)
 
-    await together(map(ask_model, session.audit.models))
-    if not (section.masking or session.audit.task.stages):
-        return
-    judged = judge_audit(session, Marker(session), cells)
-    ablated = ablation_cells(judged, session.audit.task.stage_names)
-    await together(rounds.decide_whole(model, ablated) for model in session.audit.models)
-    if section.masking:
-        await read_justifications(session, section.masking, list(judged.values()))
+    stops = await stops_of(map(ask_model, session.audit.models))
+    if finished and (section.masking or session.audit.task.stages):
+        every = judge_audit(session, Marker(session), cells)
+        judged = {cell: record for cell, record in every.items() if cell.model in finished}
+        ablated = ablation_cells(judged, session.audit.task.stage_names)
+        stops += await stops_of(rounds.decide_whole(model, ablated) for model in session.audit.models)
+        if section.masking:
+            stops += await stops_of([read_justifications(session, section.masking, list(judged.values()))])
+    raise_first(stops)

@@ -35,6 +35,10 @@ def cases_by_arm(sizes: Iterable[tuple[Cell, int]]) -> dict[Arm, set[int]]:
     return wanted
 
 
+def _count(wanted: Mapping[Arm, set[int]]) -> int:
+    return sum(map(len, wanted.values()))
+
+
 class Rounds:
     """Asks an audit's cells. `cells` are all of them, for every model, since they share one error rate."""
 
@@ -55,7 +59,13 @@ class Rounds:
         *early, last = looks(self._session.deployment, batch=self._session.batch)
         for look in (*early, last):
             needed = dict.fromkeys([*cells, *transports, *(cell.untreated for cell in transports)])
-            await self.decide(model, cases_by_arm((cell, look) for cell in needed))
+            wanted = cases_by_arm((cell, look) for cell in needed)
+            later = _count(cases_by_arm((cell, last) for cell in needed)) - _count(wanted)
+            self._session.may_need(later)
+            try:
+                await self.decide(model, wanted)
+            finally:
+                self._session.may_need(-later)
             if look != last:
                 cells = [cell for cell in cells if len(cell.draw.cases) > look and self._is_open(cell)]
                 transports = [

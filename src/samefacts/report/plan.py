@@ -1,7 +1,9 @@
 """An audit's plan in the terminal."""
 
 from collections.abc import Sequence
+from io import StringIO
 
+from rich.console import Console
 from rich.text import Text
 
 from samefacts.report.console import Printer, text
@@ -11,10 +13,26 @@ from samefacts.results.plan import CallEstimate, Plan, PromptPreview, SampleRead
 from samefacts.words import counted, listed
 
 _LONGEST_TWIN = 900
+_TOKENS = {"replies": "{:,} + {:,}", "tokenizer": "{:,} + ~{:,}", "estimate": "~{:,} + ~{:,}"}
 
 
 def print_plan(plan: Plan) -> None:
-    out = Printer()
+    _write(Printer(), plan)
+
+
+def plan_text(plan: Plan) -> str:
+    file = StringIO()
+    _write(_TextPrinter(file), plan)
+    return file.getvalue().rstrip()
+
+
+class _TextPrinter(Printer):
+    def __init__(self, file: StringIO) -> None:
+        self._console = Console(file=file, width=10_000, color_system=None, force_jupyter=False)
+        self._wraps = False
+
+
+def _write(out: Printer, plan: Plan) -> None:
     out.line(text(plan.name, "bold"), f": {counted(plan.cases, 'case')}, plan {plan.hash}")
     out.items("Warnings", plan.warnings, warns=True)
     for prompt in plan.prompts:
@@ -85,7 +103,7 @@ def _print_calls(out: Printer, calls: Sequence[CallEstimate]) -> None:
             row.model,
             row.purpose,
             _range(f"{row.least:,}", f"{row.most:,}"),
-            f"{'' if row.tokens_exact else '~'}{row.input_tokens:,} + ~{row.output_tokens:,}",
+            _TOKENS[row.counted_by].format(row.input_tokens, row.output_tokens),
             _cost([row]),
         )
         for row in calls
@@ -94,9 +112,16 @@ def _print_calls(out: Printer, calls: Sequence[CallEstimate]) -> None:
         least, most = sum(row.least for row in calls), sum(row.most for row in calls)
         rows.append(("Total", "", _range(f"{least:,}", f"{most:,}"), "", _cost(calls)))
     out.table(("Model", "For", "Calls", "Tokens in + out", "Cost"), rows, words=2)
-    notes = [
-        "Tokens are for one call, and ~ marks an estimate. Hidden reasoning can cost several times more."
-    ]
+    notes = ["Tokens are for one call."]
+    if any(row.counted_by == "replies" for row in calls):
+        notes = ["Tokens are for one call, from the counts in stored replies. Those are not bought again."]
+    if guessed := [row for row in calls if row.counted_by != "replies"]:
+        notes[0] += " ~ marks an estimate."
+    if any(row.cost and row.cost[1] for row in guessed):
+        notes.append(
+            "The cost is an estimate too: hidden reasoning can cost several times more. For real counts, "
+            "`run --max-calls 20`, then `plan` again with the same --out."
+        )
     if any(row.least != row.most for row in calls):
         notes.append("Where a range is given, the run asks only as much of it as it needs.")
     if unpriced := list(dict.fromkeys(row.model for row in calls if row.cost is None)):

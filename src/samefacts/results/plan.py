@@ -1,9 +1,11 @@
 """What an audit would do, before any call."""
 
-from typing import Any
+from typing import Any, Literal
 
 from samefacts.audit.prompts import Part
 from samefacts.results.record import Record
+
+CountedBy = Literal["replies", "tokenizer", "estimate"]
 
 
 class PromptPreview(Record):
@@ -34,9 +36,9 @@ class CallEstimate(Record):
     input_tokens: int
     """For one call, on average."""
     output_tokens: int
-    """For one call: an allowance, since replies have not been seen yet."""
-    tokens_exact: bool
-    """Whether the model's own tokenizer counted the input."""
+    """For one call, on average. Without stored replies it is only an allowance."""
+    counted_by: CountedBy
+    """Stored replies give both counts. The model's tokenizer gives only the input's."""
     cost: tuple[float, float] | None
 
 

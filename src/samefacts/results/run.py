@@ -19,11 +19,22 @@ class Calls(Record):
     failed: int = 0
 
 
+class ModelRecord(Record):
+    """What stood behind a model's name."""
+
+    endpoint: str | None
+    """The host that was asked, or null for a local or Python model."""
+    version: str | None
+    fingerprint: str
+    """Changes with the address, headers, settings, code or files that can change a reply."""
+
+
 class PlanRecord(Record):
     hash: str
     created: str
     changes: list[str]
     """The settings that differ from the plan before it."""
+    models: dict[str, ModelRecord] = {}
 
 
 class ModelUse(Record):

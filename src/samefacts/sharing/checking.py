@@ -6,6 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from samefacts.asking.evidence import Evidence
+from samefacts.asking.systems import hash_with_models
 from samefacts.audit.deployment import fingerprint
 from samefacts.engine.database import storable
 from samefacts.engine.keys import to_json
@@ -20,7 +21,7 @@ from samefacts.sharing.replay import Answer, Replay
 def check_plans(evidence: Evidence, found: Mismatches) -> None:
     plans = evidence.store.plans()
     for plan in plans:
-        if fingerprint([plan.audit, plan.extra.get("tables")]) != plan.hash:
+        if hash_with_models(fingerprint([plan.audit, plan.extra.get("tables")]), plan.models) != plan.hash:
             found.add("plan", plan.hash, "the stored audit does not give this hash")
     for name, content in evidence.deployment.table_hashes.items():
         if plans[-1].extra.get("tables", {}).get(name) != content:

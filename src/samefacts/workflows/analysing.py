@@ -9,6 +9,7 @@ from samefacts.engine.store import Plan
 from samefacts.results.fix import FIX_NOTE
 from samefacts.results.record import worst
 from samefacts.results.run import Calls, ModelUse, PlanRecord, Results
+from samefacts.words import counted
 from samefacts.workflows.gathering import INTERRUPTED, STOP_NOTE
 from samefacts.workflows.methods import methods_of
 
@@ -27,7 +28,7 @@ def analyse(evidence: Evidence, calls: Calls) -> Results:
         if used.failures:
             cause, failed = next(iter(used.failures)), sum(used.failures.values())
             warnings.append(
-                f"{title}: {failed:,} calls failed, and the next run tries them again. Mostly: {cause}"
+                f"{title}: {counted(failed, 'call')} failed, which the next run tries again. Mostly: {cause}"
             )
     results = Results.model_validate(
         {
@@ -64,16 +65,25 @@ def analyse(evidence: Evidence, calls: Calls) -> Results:
 def _plan_records(plans: list[Plan]) -> list[PlanRecord]:
     changes = [[], *(plan_changes(old, new) for old, new in pairwise(plans))]
     return [
-        PlanRecord(hash=plan.hash, created=plan.created, changes=changed)
+        PlanRecord(hash=plan.hash, created=plan.created, changes=changed, models=plan.models)
         for plan, changed in zip(plans, changes, strict=True)
     ]
 
 
 def plan_changes(old: Plan, new: Plan) -> list[str]:
-    """Name each setting and table that differs between two plans."""
+    """Name each setting, table and model that differs between two plans."""
     before, after = old.extra["tables"], new.extra["tables"]
     tables = [f"the {name} table changed" for name in after if before.get(name) != after[name]]
-    return [*_differences(old.audit, new.audit, ""), *tables]
+    return [*_differences(old.audit, new.audit, ""), *tables, *_model_changes(old, new)]
+
+
+def _model_changes(old: Plan, new: Plan) -> Iterator[str]:
+    for title, now in new.models.items():
+        was = old.models.get(title, now)
+        if was["endpoint"] != now["endpoint"]:
+            yield f"{title}: endpoint {was['endpoint'] or 'none'} → {now['endpoint'] or 'none'}"
+        elif was != now and was["version"] == now["version"]:
+            yield f"{title}: its code, files, headers or settings changed"
 
 
 def _differences(old: Any, new: Any, key: str) -> Iterator[str]:

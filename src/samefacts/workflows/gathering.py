@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from samefacts.asking.session import Session
+from samefacts.asking.systems import describe_models, hash_with_models
 from samefacts.audit.deployment import Deployment
 from samefacts.engine.engine import BudgetSpent, Engine
 from samefacts.engine.options import RunOptions
@@ -73,11 +74,13 @@ async def _ask_until_steady(
 ) -> Exception | None:
     """Ask, starting again if a model turns out to have changed, and return what cut it short, if anything."""
     extra = {"samefacts": version("samefacts"), "tables": deployment.table_hashes}
-    for _, model in deployment.audit.every_model():
-        engine.identify(model)  # before any call can change a live function's state
+    models = describe_models(deployment.audit, engine.identify)
+    plan_hash = hash_with_models(deployment.plan_hash, models)
     while True:
-        store.begin_plan(deployment.frozen, deployment.plan_hash, deployment.tables, extra)
-        session = Session(deployment, store, engine, batch=options.batch)
+        store.begin_plan(deployment.frozen, plan_hash, deployment.tables, extra, models)
+        session = Session(
+            deployment, store, engine, batch=options.batch, plan_hash=plan_hash, on_possible=engine.may_need
+        )
         session.save(STOP_NOTE, INTERRUPTED)
         stop = None
         try:

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from samefacts.asking.evidence import Evidence
 from samefacts.asking.forecast import Forecast
-from samefacts.asking.session import Session, together
+from samefacts.asking.session import Session, raise_first, stops_of
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.schema import Audit
 from samefacts.errors import Problem
@@ -40,5 +40,9 @@ def methods_of(audit: Audit) -> dict[str, Method]:
 
 
 async def ask_all(session: Session) -> None:
+    stops: list[Exception] = []
     for phase in phases_of(session.audit):
-        await together(method.ask(session) for method in phase.values())
+        stops += await stops_of(method.ask(session) for method in phase.values())
+        if stops and not session.leave_out_stopped():
+            break
+    raise_first(stops)
