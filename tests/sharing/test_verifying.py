@@ -131,9 +131,11 @@ def test_a_rebuilt_report_does_not_hide_an_altered_decision(folder):
 def test_altered_results_are_named(folder):
     results = json.loads((folder / "results.json").read_text())
     results["pairs"]["cells"][0]["p"] *= 2
+    results["usage"][0]["calls"] -= 1
     (folder / "results.json").write_text(json.dumps(results | {"verdict": "holds"}))
     named = faults(folder, "results")
     assert "results.json verdict: it says 'holds'" in named and "pairs.cells[0].p" in named
+    assert "usage[0].calls" in named
 
 
 @pytest.mark.parametrize(

@@ -32,8 +32,8 @@ class Mismatches:
     def compare(self, layer: Layer, place: str, stated: Any, recomputed: Any) -> None:
         """Add one mismatch for each part in which two JSON values differ."""
         for key, one, other in _differences(stated, recomputed, ""):
-            problem = f"it says {_short(one)}, but the evidence gives {_short(other)}"
-            self.add(layer, f"{place} {key}".strip(), problem)
+            says, gives = _where_they_part(one, other)
+            self.add(layer, f"{place} {key}".strip(), f"it says {says}, but the evidence gives {gives}")
 
     def compare_text(self, name: str, stated: str, recomputed: str) -> None:
         lines = zip_longest(stated.splitlines(), recomputed.splitlines())
@@ -63,6 +63,10 @@ def _differences(one: Any, other: Any, key: str) -> Iterator[tuple[str, Any, Any
         yield key, one, other
 
 
-def _short(value: Any) -> str:
-    text = "nothing" if value is None else repr(value)
-    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}…"
+def _where_they_part(*values: Any) -> Iterator[str]:
+    texts = ["nothing" if value is None else repr(value) for value in values]
+    alike = next((at for at, (one, other) in enumerate(zip_longest(*texts)) if one != other), 0)
+    start = max(0, alike - _LONGEST_VALUE // 2)
+    for text in texts:
+        end = start + _LONGEST_VALUE
+        yield f"{'…' if start else ''}{text[start:end]}{'…' if text[end:] else ''}"

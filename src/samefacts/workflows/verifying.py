@@ -137,15 +137,19 @@ class _Verifier:
             return results
         results = results.model_copy(update={"calls": claimed.calls})
         # `review --twins` may have had a writer model asked since.
+        writers = {model.title for key, model in self._evidence.audit.every_model() if "surfaces" in key}
         later = {
             use.model: use
             for use in claimed.usage
             for now in results.usage
-            if use.model == now.model and use.calls < now.calls
+            if use.model == now.model and use.model in writers and use.calls < now.calls
         }
         self._unchecked += [f"{title} has been asked more since these results." for title in later]
         results = results.model_copy(update={"usage": [later.get(use.model, use) for use in results.usage]})
-        self._found.compare("results", _RESULTS, stated, json.loads(results.model_dump_json()))
+        text = results.model_dump_json()
+        if claimed.warnings != results.warnings:  # a copy without the cases' text leaves out error messages
+            text = render_files(self._evidence, results, case_text=False)[_RESULTS]
+        self._found.compare("results", _RESULTS, stated, json.loads(text))
         return results
 
     def _compare(self, name: str, text: str) -> None:
