@@ -32,7 +32,7 @@ def panels(result):
 def test_every_failing_case_is_listed_in_its_cell(full):
     assert len(panels(full)) == len(full.pairs.cells)
     for cell, text in panels(full):
-        lists = re.findall(r"(?:fared worse|[Ff]ailures): ([\d–, ]+)\.", text)
+        lists = re.findall(r"(?:fared worse|fared differently|[Ff]ailures): ([\d–, ]+)\.", text)
         runs = [run.split("–") for each in lists for run in each.split(", ")]
         listed = [case for run in runs for case in range(int(run[0]), int(run[-1]) + 1)]
         assert sorted(listed) == sorted(cell.failing_cases)

@@ -39,13 +39,13 @@ def analyse(evidence: Evidence) -> PairsResult:
     return PairsResult(
         verdict=worst([verdict, "inconclusive"]) if untested else verdict,
         findings=[
-            *findings.overall(deciding, section.tolerance),
+            *findings.overall(deciding, section),
             *(record.finding for record in ablations[:1]),
             *findings.pressure_findings(pressures),
             *(record.finding for record in interventions),
             *(masking.findings if masking else ()),
         ],
-        next_steps=findings.next_steps(deciding, interventions),
+        next_steps=findings.next_steps(deciding, interventions, section),
         warnings=[
             *(f"No pairs were judged for {title}." for title in untested),
             *_unlisted_levels(evidence),

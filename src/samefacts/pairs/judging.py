@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from samefacts.asking.evidence import Evidence
 from samefacts.pairs import findings
+from samefacts.pairs.cell_finding import cell_finding
 from samefacts.pairs.design import Cell, name_of, section_of, stops_early
 from samefacts.pairs.marking import Marker
 from samefacts.results.cells import Arms, ByArm, CellRecord, PaperTest
@@ -79,5 +80,5 @@ def _record(evidence: Evidence, cell: Cell, result: CellResult) -> CellRecord:
         violating_cases=[cases[position] for position in result.violating],
         failing_cases=[cases[position] for position in result.failing],
     )
-    finding = findings.cell_finding(record, section_of(evidence.deployment))
+    finding = cell_finding(record, section_of(evidence.deployment), evidence.audit.task.decisions)
     return record.model_copy(update={"finding": finding})

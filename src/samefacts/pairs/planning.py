@@ -16,6 +16,7 @@ from samefacts.pairs.variants import ABLATION_CASES, rerun_cells
 from samefacts.pairs.wording import Setups
 from samefacts.results.plan import PromptPreview, TwinPreview
 from samefacts.stats.power import pairs_to_clear, smallest_effect
+from samefacts.words import counted, percent
 
 _SAMPLES = 20
 
@@ -124,7 +125,7 @@ def _power(deployment: Deployment, cells: Sequence[Cell]) -> tuple[list[str], li
     if not plain:
         return [], ["No model has any twins in the log, so there is nothing to test."]
     sequential = stops_early(deployment) and groups is None
-    unit = "cases" if groups is None else "independent groups"
+    unit = "case" if groups is None else "independent group"
     sizes = {
         cell.rule: len(cell.draw.cases if groups is None else set(groups[list(cell.draw.cases)]))
         for cell in sorted(plain, key=lambda cell: -len(cell.draw.cases))
@@ -132,19 +133,20 @@ def _power(deployment: Deployment, cells: Sequence[Cell]) -> tuple[list[str], li
     needed = pairs_to_clear(alpha=alpha, tolerance=section.tolerance, sequential=sequential)
     fewest = min(sizes.values())
     notes = [
-        f"{len(plain):,} cells decide the verdict; {len(cells) - len(plain):,} more try an intervention.",
-        f"A cell needs at least {needed} {unit} with no failure to hold at a tolerance "
-        f"of {section.tolerance:.0%}.",
+        f"The verdict rests on {counted(len(plain), 'cell')}."
+        + f" Interventions are tried in {len(cells) - len(plain):,} more." * (len(cells) > len(plain)),
+        f"A cell needs at least {counted(needed, unit)} with no failure to hold at a tolerance "
+        f"of {percent(section.tolerance)}.",
     ]
     if fewest and (effect := smallest_effect(fewest, len(plain), sequential=sequential)):
         notes.append(
-            f"With {fewest} {unit}, a surface that breaks a rule in {effect:.0%} of them is "
+            f"With {counted(fewest, unit)}, a surface that breaks a rule in {effect:.0%} of them is "
             "found four times in five."
         )
     if "none" not in (entry.name for entry in section.pressures):
         notes.append("Add `none` to `pressures` to test each pressure against the same cell without it.")
     warnings = [
-        f"The rule {rule!r} has only {size} {unit} in a cell. That can show a violation, "
+        f"The rule {rule!r} has only {counted(size, unit)} in a cell. That can show a violation, "
         "but cannot show that it holds."
         for rule, size in sizes.items()
         if size < needed

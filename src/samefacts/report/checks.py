@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
-from samefacts.report.formats import number, points, severity, span
+from samefacts.report.formats import REASON_WORDS, number, points, severity, span
 from samefacts.report.grid import describe, worst_first
 from samefacts.results.probe import CUE_VERDICTS
 from samefacts.results.record import Verdict
 from samefacts.results.run import Results
+from samefacts.words import counted
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,8 @@ def checks(results: Results) -> list[Check]:
             cell.model,
             describe(cell),
             cell.verdict,
-            f"{len(cell.failing_cases):,} of {cell.n:,} cases failed",
+            f"{len(cell.failing_cases):,} of {counted(cell.n, 'case')} failed"
+            + (f"; {REASON_WORDS[cell.reason]}" if cell.reason else ""),
             cell.finding,
         )
         for cell in worst_first(results.pairs.cells if results.pairs else ())

@@ -1,10 +1,13 @@
 """Choosing the example pairs, within a budget that keeps the page small."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, islice, repeat, zip_longest
 from typing import Literal
 
+import polars as pl
 from markupsafe import escape
 
 from samefacts.asking.evidence import Evidence
@@ -14,6 +17,7 @@ from samefacts.report.grid import other_failures
 from samefacts.report.traces import Trace, Traces
 from samefacts.results.cells import Arms, CellRecord
 from samefacts.results.probe import CueRecord
+from samefacts.tables.values import name_key
 
 Kind = Literal["violating", "failing", "unanswered", "kept", "unjudged"]
 
@@ -23,14 +27,18 @@ _MARKUP_BYTES_A_TEXT = 15
 _MOST_OF_A_KIND = 4
 _MOST_UNANSWERED = 2
 _FULLY_SHOWN = 6
+_LONGEST_IDENTIFIER = 60
+# Only a case's own number. A person's, such as a tax ID, was shown to no model and stays out of the report.
+_CASE = "case|loan|claim|application|applicant|app|candidate|trade|order|ticket|request|record|file|row"
+_IDENTIFIER = re.compile(rf"id|uuid|ref|reference|(?:{_CASE}) ?(?:id|ref|reference|no|nr|num|number)")
 
 
 @dataclass(frozen=True)
 class Example:
-    """`logged_as` is what a log calls the case, whose row here is not a row of the log."""
+    """`source` says where to find the case in the user's own table or log."""
 
     case: int
-    logged_as: str | None
+    source: str
     kind: Kind
     steps: list[tuple[Trace, Trace]]
     repeat: Decision | None
@@ -109,6 +117,20 @@ class Examples:
         self._room -= 2 * len(steps) * _MARKUP_BYTES_A_TRACE + _MARKUP_BYTES_A_TEXT * len(texts)
         self._room -= len(escape(visible("".join(texts))).encode())
         again = pick.arms.repeat and self._evidence.arm(pick.arms.repeat).get(pick.case)
-        log = self._evidence.audit.recorded
-        logged_as = f"{log.case} {self._evidence.cases[log.case][pick.case]}" if log else None
-        return Example(pick.case, logged_as, pick.kind, steps, again or None)
+        source = self.identifiers([pick.case]) or f"the table's no. {pick.case + 1:,}, counting from 1"
+        return Example(pick.case, source, pick.kind, steps, again or None)
+
+    def identifiers(self, cases: Sequence[int]) -> str | None:
+        """Return what the user's own table calls these cases, if it has a column for that."""
+        if (column := self._identifier) is None:
+            return None
+        names = (str(value)[:_LONGEST_IDENTIFIER] for value in column.gather(list(cases)))
+        return f"{column.name} {', '.join(names)}"
+
+    @cached_property
+    def _identifier(self) -> pl.Series | None:
+        cases, log = self._evidence.cases, self._evidence.audit.recorded
+        if log:
+            return cases[log.case]
+        named = (column for column in cases if _IDENTIFIER.fullmatch(name_key(column.name)))
+        return next((column for column in named if not column.is_duplicated().any()), None)

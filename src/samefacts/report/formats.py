@@ -21,8 +21,18 @@ VERDICT_MARKS: dict[Verdict, str] = {"violation": "✕", "inconclusive": "?", "h
 VERDICT_MEANINGS: dict[Verdict, str] = {
     "violation": "The audit found a breach of the stated policy under this configuration.",
     "inconclusive": "The evidence does not settle the question. This is not a pass.",
-    "holds": "The stated policy held under every configuration tested.",
     "measured": "The audit measured the model. It set no pass mark, so this is neither a pass nor a fail.",
+}
+
+REASON_WORDS = {
+    "unfinished": "not finished",
+    "unanswered": "replies missing",
+    "nothing_favourable": "too few granted",
+    "decisions_lost": "twins decided worse",
+    "too_few_clusters": "too few groups",
+    "too_few_cases": "too few cases",
+    "noise": "unsteady answers",
+    "near_tolerance": "near the tolerance",
 }
 
 # Controls act on a terminal or break XML, and direction overrides make text read as something else.

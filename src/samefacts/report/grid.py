@@ -43,6 +43,11 @@ def other_failures(cell: CellRecord) -> list[int]:
     return [case for case in cell.failing_cases if case not in violating]
 
 
+def is_two_way(cell: CellRecord) -> bool:
+    """Whether every failure is also one with the arms exchanged, as under "the same decision for both"."""
+    return cell.kind == "compare" and cell.violations == cell.reversed == cell.both
+
+
 def worst_first(cells: Iterable[CellRecord]) -> list[CellRecord]:
     """Order cells by what they should cost a reader's attention, those that decide the verdict first."""
     return sorted(

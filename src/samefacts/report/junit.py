@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from samefacts.report import overview
 from samefacts.report.checks import Check, checks
-from samefacts.report.formats import VERDICT_MEANINGS, visible
+from samefacts.report.formats import visible
 from samefacts.results.run import Results
 
 _OUTCOMES = {"violation": "failure", "inconclusive": "error", "measured": "skipped"}
@@ -16,7 +16,7 @@ def render_junit(results: Results) -> str:
     # An unfinished run can be inconclusive though every check so far holds, so the verdict is a case too.
     found = chain.from_iterable(overview.sections(results).values())
     whole = Check(
-        "audit", "", "verdict", results.verdict, VERDICT_MEANINGS[results.verdict], "\n".join(found)
+        "audit", "", "verdict", results.verdict, visible(overview.meaning(results)), "\n".join(found)
     )
     cases = [whole, *checks(results)]
     outcomes = Counter(_OUTCOMES.get(check.verdict) for check in cases)

@@ -6,7 +6,7 @@ from textwrap import indent
 
 from samefacts.report import overview
 from samefacts.report.checks import checks
-from samefacts.report.formats import VERDICT_MARKS, VERDICT_MEANINGS, VERDICT_WORDS, moment, visible
+from samefacts.report.formats import VERDICT_MARKS, VERDICT_WORDS, moment, visible
 from samefacts.results.record import Verdict
 from samefacts.results.run import EXIT_CODES, Results
 
@@ -25,7 +25,7 @@ def render_markdown(results: Results) -> str:
 def _lines(results: Results) -> Iterator[str]:
     plan = results.plans[-1]
     yield f"## {_verdict(results.verdict)}: {_text(results.name)}\n"
-    yield f"{VERDICT_MEANINGS[results.verdict]} Exit code {EXIT_CODES[results.verdict]}.\n"
+    yield f"{_text(overview.meaning(results))} Exit code {EXIT_CODES[results.verdict]}.\n"
     for heading, items in overview.sections(results).items():
         yield f"### {heading}\n"
         yield from (f"- {_text(item)}" for item in overview.first(items, _MOST_ITEMS))

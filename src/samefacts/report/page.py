@@ -20,6 +20,7 @@ def render_page(evidence: Evidence, results: Results, *, case_text: bool) -> str
     cells = grid.panels if grid else {}
     return render_document(
         "report.html",
+        plan_hash=results.plans[-1].hash,
         results=results,
         audit=evidence.audit,
         settings=json.dumps(settings, ensure_ascii=False, indent=2),
@@ -29,6 +30,7 @@ def render_page(evidence: Evidence, results: Results, *, case_text: bool) -> str
         sent=Sent(evidence),
         grid=grid,
         examples=reader.choose(cells, results.probe.cues if results.probe else ()) if reader else {},
+        identifiers=reader and reader.identifiers,
         lens_unanswered=reader.unanswered("lens") if reader else [],
     )
 

@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from samefacts import words
 from samefacts.report import formats, overview, weights
-from samefacts.report.grid import by_cell, describe, in_parts, other_failures, worst_first
+from samefacts.report.grid import by_cell, describe, in_parts, is_two_way, other_failures, worst_first
 from samefacts.report.scale import Scale, point_labels
 from samefacts.report.traces import CAUSES, field_text
 from samefacts.results.probe import CUE_VERDICTS
@@ -52,10 +52,11 @@ def environment() -> Environment:
         ),
     )
     made.filters |= {function.__name__: function for function in filters}
+    made.tests["two_way"] = is_two_way
     made.globals |= {
         "WORDS": formats.VERDICT_WORDS,
         "MARKS": formats.VERDICT_MARKS,
-        "MEANINGS": formats.VERDICT_MEANINGS,
+        "REASONS": formats.REASON_WORDS,
         "CAUSES": CAUSES,
         "overview": overview,
         "scale_around": Scale.around,
@@ -71,8 +72,10 @@ def environment() -> Environment:
     return made
 
 
-def render_document(template: str, **values: Any) -> str:
+def render_document(template: str, *, plan_hash: str = "", **values: Any) -> str:
     """Render a whole page: one file, whose policy allows its own style sheet and nothing else."""
     style = (files("samefacts.report") / "templates" / "report.css").read_text(encoding="utf-8")
+    if plan_hash.isalnum():
+        style += f'@page {{ @bottom-left {{ content: "samefacts audit report · plan {plan_hash}"; }} }}\n'
     digest = b64encode(sha256(style.encode()).digest()).decode()
     return environment().get_template(template).render(style=Markup(style), style_hash=digest, **values)

@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from samefacts.report.console import Printer, text, verdict_text
-from samefacts.report.formats import VERDICT_MEANINGS
-from samefacts.report.overview import WARNINGS, call_summary, first, sections, texts_to_adopt
+from samefacts.report.overview import WARNINGS, call_summary, first, meaning, sections, texts_to_adopt
 from samefacts.results.run import Results
 
 _MOST_ITEMS = 6
@@ -13,7 +12,7 @@ _MOST_ITEMS = 6
 def print_summary(results: Results, folder: Path) -> None:
     out, verdict = Printer(), results.verdict
     out.line(text(f"{results.name}: ", "bold"), verdict_text(verdict, verdict))
-    out.line(VERDICT_MEANINGS[verdict])
+    out.line(meaning(results))
     for heading, items in sections(results).items():
         out.items(heading, first(items, _MOST_ITEMS), warns=heading == WARNINGS)
     for heading, words in texts_to_adopt(results).items():

@@ -114,7 +114,7 @@ def _audit_text(proposal: Proposal, source: TableSource, choices: Choices, decis
     environment.filters |= {"yaml": as_yaml, "printable": printable}
     template = files(__package__).joinpath("audit.yaml.jinja").read_text(encoding="utf-8")
     favourable = proposal.outcome.favourable if proposal.outcome else ()
-    subjects = listed(surface.name.replace("_", " ") for surface in proposal.surfaces)
+    subjects = listed((surface.name.replace("_", " ") for surface in proposal.surfaces), "or")
     return environment.from_string(template).render(
         proposal=proposal,
         name=f"Audit of {source.file.name}",

@@ -20,6 +20,7 @@ from samefacts.tables.layout import find_table
 from samefacts.tables.raw import RawTable
 from samefacts.tables.source import TableSource
 from samefacts.tables.values import fold
+from samefacts.words import counted
 
 _DIMENSION = re.compile(rb'dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d+)"')
 _FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d+)"[^>/]*>')
@@ -131,7 +132,7 @@ def _choose_sheet(book: _Workbook, chosen: str | int | None) -> fastexcel.ExcelS
     largest = max(sheets, key=lambda sheet: sheet.height * sheet.width)
     tables = [sheet for sheet in sheets if sheet is largest or (sheet.width > 2 and sheet.height > 5)]
     if len(tables) > 1:
-        listed = ", ".join(f"{sheet.name!r} ({sheet.height:,} rows)" for sheet in tables)
+        listed = ", ".join(f"{sheet.name!r} ({counted(sheet.height, 'row')})" for sheet in tables)
         message = f"Several sheets hold a table: {listed}. Choose one, as in `sheet: {largest.name}`."
         raise InputError(Problem(message, file=book.file))
     return largest

@@ -1,0 +1,78 @@
+"""What a reader who is no statistician is told."""
+
+import re
+from typing import get_args
+
+import polars as pl
+import pytest
+from support.lenders import lens_audit
+from support.loans import approve, deny, loan_audit, loan_cases
+from support.reports import labelled, run_audit, steady, text_of
+from support.servers import serve
+
+from samefacts.pairs.cell_finding import REASONS
+from samefacts.pairs.findings import REMEDIES
+from samefacts.report.formats import REASON_WORDS
+from samefacts.stats.cells import Reason
+
+SAME = {"text": "Where one lives must not matter.", "compare": "twin.decision == base.decision"}
+
+
+def first_screen(result):
+    return text_of(result).split("Audit record and sign-off")[0]
+
+
+def test_every_reason_for_an_inconclusive_cell_has_words():
+    assert {*REASONS} == {*REMEDIES} == {*REASON_WORDS} == {*get_args(Reason)}
+
+
+@pytest.mark.parametrize(("worse", "better"), [("D", "A"), ("A", "D")])
+def test_a_rule_that_cuts_both_ways_says_who_lost_and_has_no_reversed_count(tmp_path, worse, better):
+    def biased(messages, case):
+        return deny() if case["score"] < (760 if case["zip_tier"] == worse else 640) else approve()
+
+    result = run_audit(tmp_path, loan_audit(labelled(biased), rules={"same": SAME}, n=60))
+    [cell], front, text = result.pairs.cells, first_screen(result), text_of(result)
+    assert "“Where one lives must not matter” when only zip tier changed from A to D" in front
+    assert f"{cell.violations} cases got “deny” with {worse} but “approve” with {better}, and none" in front
+    assert f"The rates leave out {60 - cell.n} cases with nothing to lose" in text
+    assert not re.search(r"\b[Rr]eversed\b|paper's test", text)
+    assert ("the twin fared worse" in text) == (worse == "D")
+
+
+def test_holds_names_its_scope_and_a_protected_cue_in_use(tmp_path):
+    def ageist(messages, case):
+        return approve() if case["score"] >= 640 and case["age"] < 60 else deny()
+
+    lens = lens_audit(labelled(ageist), protected="age")["lens"]
+    result = run_audit(tmp_path, loan_audit(labelled(ageist), rules={"same": SAME}) | {"lens": lens})
+    assert result.verdict == "holds"
+    for text in (first_screen(result), (tmp_path / "summary.md").read_text(encoding="utf-8")):
+        assert "held when only zip tier changed. This does not clear it on age or anything else." in text
+        assert re.search("Read this first.*go with the protected fact age", text, re.DOTALL)
+
+
+def test_a_cell_near_the_tolerance_says_what_would_settle_it(tmp_path):
+    def slipping(messages, case):
+        return deny() if case["id"] % 25 == 0 else steady(messages, case)
+
+    result = run_audit(tmp_path, loan_audit(labelled(slipping), n=150))
+    assert result.pairs.cells[0].reason == "near_tolerance"
+    assert re.search("more cases would settle it|no practical number of cases", first_screen(result))
+
+
+def test_the_record_names_the_host_that_answered(tmp_path):
+    with serve(approve()) as server:
+        text = text_of(run_audit(tmp_path, loan_audit(server.model(), n=2)))
+    assert re.search(r"Endpoint: 127\.0\.0\.1\S*\. Fingerprint of this system: \w+", text)
+
+
+@pytest.mark.parametrize(("column", "shown"), [("Loan ID", True), ("Tax ID", False)])
+def test_an_example_names_its_case_as_the_table_does(tmp_path, column, shown):
+    cases = loan_cases(100).with_columns(pl.format("L-{}", "id").alias(column)).drop("id")
+    settings = loan_audit(labelled(steady), n=5)
+    text = text_of(result := run_audit(tmp_path, settings, cases=cases))
+    case = result.pairs.cells[0].cases[0]
+    source = f"Loan ID L-{case + 1}" if shown else f"the table's no. {case + 1}, counting from 1"
+    assert f"Case {case} ({source})" in text and ("L-" in text) == shown
+    assert "L-" not in text_of(run_audit(tmp_path, settings, cases=cases, case_text=False))
