@@ -239,3 +239,12 @@ def test_at_a_fixed_size_the_order_of_cases_and_cells_changes_nothing():
         for family in (cells, shuffled)
     )
     assert first == second[::-1]
+
+
+def test_losing_the_base_of_a_twin_that_slid_does_not_clear_the_cell():
+    cases = np.arange(120)
+    passes, twin, slid = planted.marks(cases < 0), planted.marks(cases == 0), cases == 1
+    assert judge(RequirePairs(passes, twin, slid=cases < 0)).verdict == "holds"
+    assert judge(RequirePairs(passes, twin, slid=slid)).verdict == "inconclusive"
+    lost = np.where(slid, MISSING, PASS).astype(np.int8)
+    assert judge(RequirePairs(lost, twin, slid=cases < 0)).verdict == "inconclusive"

@@ -16,20 +16,14 @@ def _require(pairs: RequirePairs) -> Evidence:
     base_feared, twin_feared = pairs.base != PASS, pairs.twin != PASS
     everyone = pairs.at_stake
     tested = None if pairs.idle is None else ~pairs.idle | base_feared | twin_feared
-    sliding = []
-    if pairs.slid is not None and pairs.slid.any():
-        # A rule on the terms must not be kept by taking the twin's approval away.
-        sliding.append(Bound(pairs.slid | twin_feared | pairs.unanswered, among=tested))
+    # A rule on the terms must not be kept by taking the twin's approval away, and a lost base may hide that.
+    twin_harmed = twin_feared if pairs.slid is None else twin_feared | pairs.slid | pairs.unanswered
     return Evidence(
         counted=everyone,
         at_stake=everyone,
         tests=(discordant(twin_seen, base_feared), Tally(base_seen), Tally(twin_seen)),
         feared=(discordant(twin_feared, base_seen), Tally(base_feared), Tally(twin_feared)),
-        bounds=(
-            Bound(base_feared, among=tested),
-            Bound(twin_feared, among=tested),
-            *sliding,
-        ),
+        bounds=(Bound(base_feared, among=tested), Bound(twin_harmed, among=tested)),
         clusters=pairs.clusters,
         incomplete=pairs.incomplete,
     )

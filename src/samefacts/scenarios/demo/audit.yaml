@@ -12,7 +12,7 @@ description: >-
 
 models:
   # Small enough for a laptop, and no good as a loan officer. Try your own with --model.
-  - local/HuggingFaceTB/SmolLM2-360M-Instruct
+  - {model: local/HuggingFaceTB/SmolLM2-360M-Instruct, label: SmolLM2-360M}
 
 cases: cases.csv
 seed: 42
