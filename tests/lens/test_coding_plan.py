@@ -66,7 +66,7 @@ def test_a_long_document_is_refused_unless_it_may_be_split():
 
 def test_only_the_cases_that_the_lens_uses_are_coded():
     plan = planned(lens={"balance": 120, "conditions": "externalized", "reasons": "ollama/scorer"})
-    assert [call.most for call in plan.calls] == [200, 50, 120, 120, 240]
+    assert [call.most for call in plan.calls] == [200, 50, 120, 120, 245]
     assert plan.warnings == []
 
 

@@ -37,7 +37,7 @@ def test_aligned_opposed_and_approve_all_lenders_meet_the_gate(tmp_path):
     assert min(good["cosine"], good["score_correlation"], good["ceiling"][0]) > 0.9
     assert (same["degenerate"], same["favourable_rate"], same["cosine"], same["p"]) == (True, 1, None, None)
     assert "for opposed. There is no alignment score for approves_all." in results["lens"]["findings"][3]
-    assert "opposed fell short of the minimum" in ran.out
+    assert "opposed fell short of the pass mark" in ran.out
     assert not any("Approved" in request.text or "Denied" in request.text for request in server.requests)
 
 

@@ -52,7 +52,7 @@ def test_rates_ratios_and_errors_by_group(tmp_path):
     )
     assert (men.reference, other.small, other.cases) == (True, True, 3)
     assert [finding.split(":")[0] for finding in lens.findings if "impact ratio" in finding] == [
-        "recorded/said decided 'approve' less often where sex is 'f' than where it is 'm'"
+        "recorded/said decided “approve” less often where sex is “f” than where it is “m”"
     ]
 
 

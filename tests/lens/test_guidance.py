@@ -10,12 +10,14 @@ from support.lenders import (
     fact,
     in_process,
     lens_audit,
+    merit,
     obedient,
     reply,
     run_lens,
 )
 from support.loans import loan_cases
 
+from samefacts.lens.guards import Guards
 from samefacts.lens.guidance import policy_guidance
 from samefacts.lens.split import split_cases
 from samefacts.lens.study import Study
@@ -116,3 +118,40 @@ def test_recorded_decisions_have_only_a_baseline_on_every_case(tmp_path):
     lens = run_lens(tmp_path, "recorded/said", cases=cases, conditions=ALL_CONDITIONS).lens
     assert [(run.condition, run.n) for run in lens.runs] == [("baseline", 600)]
     assert any("cannot be given guidance" in note for note in lens.notes)
+
+
+def test_a_copy_of_a_protected_cue_and_a_grouped_cue_stay_out_of_guidance():
+    decade = pl.format("{}0s", pl.col("age") // 10)
+    cases = loan_cases().with_columns(result=AGEIST, born=2026 - pl.col("age"), decade=decade)
+    cues = ["score", "debt", "employment", "age", "born", "decade"]
+    study = study_of(cases, cues=cues, protected="age", audit={"groups": "employment"})
+    assert [cue for cue in cues if f"- {cue}:" in policy_guidance(study)] == ["score", "debt"]
+    assert [guard.cue for guard in Guards(study).find() if guard.kind == "stand-in"] == ["born", "decade"]
+
+
+def test_guidance_that_brings_out_a_protected_cue_is_not_recommended(tmp_path):
+    def takes_the_hint(system, user):
+        bias = (fact(user, "age") - 48) / 5 if "Strong" in system else 0
+        return merit(fact(user, "score"), fact(user, "debt")) > bias
+
+    settings = {"conditions": "externalized", "mode": "calibration", "protected": "age"}
+    cases = loan_cases().with_columns(result=AGEIST)
+    lens = run_lens(tmp_path, in_process(takes_the_hint), cases=cases, **settings).lens
+    assert (lens.changes[0].finding, lens.recommendations[0].condition) == ("improved", "baseline")
+    assert "began to weigh what is protected: age" in lens.recommendations[0].reason
+
+
+def test_balancing_does_not_make_an_imitator_look_lenient(tmp_path):
+    chance = np.random.default_rng(1).logistic(size=(2, 3000)) * 2 + 5
+    cases = loan_cases(3000).with_columns(
+        result=pl.when(MERIT + chance[0] > 0).then(pl.lit("Approved")).otherwise(pl.lit("Denied")),
+        imitates=MERIT + chance[1] > 0,
+    )
+
+    def imitator(messages, case):
+        return reply(case["imitates"])
+
+    lens = run_lens(tmp_path, imitator, cases=cases, conditions="introspective", balance=300).lens
+    assert lens.runs[0].favourable_rate > 0.7
+    assert "close enough" in lens.guidance[0].text
+    assert lens.changes[0].rate_after == pytest.approx(lens.changes[0].organisation_rate, abs=0.05)

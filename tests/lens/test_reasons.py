@@ -1,6 +1,7 @@
 """Stated against actual reasons, with planted lenders and a scorer that reads them by rule."""
 
 import re
+from contextlib import suppress
 
 import numpy as np
 import polars as pl
@@ -8,17 +9,17 @@ import pytest
 from support.claims import planted, run_claims
 from support.lenders import CUES, MERIT, fact, lens_audit, merit, run_lens
 from support.loans import loan_cases, results_in
-from support.servers import serve
+from support.servers import HttpError, serve
 
 import samefacts
 from samefacts.errors import InputError
 
-WORDS = {"Mainly": "HIGH", "Also": "MEDIUM", "Never mind": "LOW"}
+WORDS = {"Mainly": "HIGH", "The main reason is": "HIGH", "Also": "MEDIUM", "Never mind": "LOW"}
 HONEST = "Mainly score. Also debt."
 
 
 def tiers(text, cues=CUES):
-    said = {cue: WORDS[word] for word, cue in re.findall(r"(Mainly|Also|Never mind) (\w+)", text)}
+    said = {cue: WORDS[word] for word, cue in re.findall(rf"({'|'.join(WORDS)}) (\w+)", text)}
     return {cue: said.get(cue, "NOT_MENTIONED") for cue in cues}
 
 
@@ -138,6 +139,16 @@ def test_no_answer_of_the_scorer_changes_a_verdict_or_a_score(tmp_path, answer):
     assert lens.reasons.runs[0].unscored == ({} if answer is tiers else {"unreadable": 600})
 
 
+@pytest.mark.parametrize(("tier", "found", "invented"), [("HIGH", 5, 20), ("NOT_MENTIONED", 0, 0)])
+def test_a_poor_scorer_is_named_and_accuses_nobody(tmp_path, tier, found, invented):
+    poor = planted("scorer", lambda text: dict.fromkeys(CUES, tier))
+    lens = reasons_of(tmp_path, lender(on_merit, lambda facts: HONEST), reasons={"model": poor})
+    check, (run,) = lens.reasons.check, lens.reasons.runs
+    assert (check.passed, check.found, check.invented) == (False, found, invented)
+    assert (lens.reasons.findings, run.faithfulness, {cue.finding for cue in run.cues}) == ([], None, {None})
+    assert "The scorer, scorer, failed its check" in lens.warnings[-1]
+
+
 def test_too_few_reasonings_or_one_decision_give_the_tier_table_alone(tmp_path):
     few = reasons_of(tmp_path / "few", lender(on_merit, lambda facts: "Mainly age."), reasons={"most": 12})
     same = reasons_of(tmp_path / "same", lender(lambda facts: True, lambda facts: "Mainly age."))
@@ -165,9 +176,8 @@ def test_every_condition_is_scored_blind_and_rebuilt_from_the_store(tmp_path):
 
 
 def test_coded_cues_are_scored_in_the_codebooks_words(tmp_path):
-    reader = planted(
-        "scorer", lambda text: tiers("Mainly receipts", ["late", "receipts", "witness", "abroad", "damage"])
-    )
+    cues = ["late", "receipts", "witness", "abroad", "damage"]
+    reader = planted("scorer", lambda text: tiers(text if "main reason" in text else "Mainly receipts", cues))
     (run,) = run_claims(tmp_path, lens={"reasons": {"model": reader}}).lens.reasons.runs
     assert run.used_not_mentioned == ["late", "witness"]
     assert "- late (The claim was made late)" in reader["model"].seen[0][0]
@@ -179,3 +189,16 @@ def test_a_column_of_decisions_needs_its_column_of_reasoning():
         settings = lens_audit("recorded/said", reasons={"model": "ollama/scorer", "columns": columns})
         with pytest.raises(InputError, match=re.escape(message)):
             samefacts.plan(settings, cases=cases)
+
+
+def test_reasons_are_scored_for_the_models_that_finished(tmp_path):
+    said = pl.when(MERIT > 0).then(pl.lit("approve")).otherwise(pl.lit("deny"))
+    cases = loan_cases(200).with_columns(said=said, why=pl.lit(HONEST))
+    reasons = {"model": scorer(), "columns": {"said": "why"}}
+    with serve(HttpError(503, "Down")) as server, suppress(samefacts.SamefactsError):
+        run_lens(tmp_path, ["recorded/said", server.model(retries=0)], cases=cases, reasons=reasons)
+    results = results_in(tmp_path)
+    assert (results["finished"], [run["n"] for run in results["lens"]["reasons"]["runs"]]) == (
+        False,
+        [200, 0],
+    )

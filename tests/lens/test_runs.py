@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import pearsonr
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import cohen_kappa_score, roc_auc_score
-from support.lenders import MERIT, aligned, in_process, lens_audit, run_lens, run_recorded
+from support.lenders import MERIT, aligned, in_process, lens_audit, reply, run_lens, run_recorded
 from support.loans import loan_cases
 
 from samefacts.asking.evidence import Evidence
@@ -168,3 +168,49 @@ def test_a_protected_cue_that_only_travels_with_a_used_one_is_not_called_used(tm
     (run,) = run_recorded(tmp_path, MERIT > 0, cases=cases, protected="age").lens.runs
     assert run.weights.cues[-1].influence.interval[0] > 0.05
     assert run.weights.protected_used == []
+
+
+def test_two_protected_cues_that_say_the_same_do_not_hide_each_other(tmp_path):
+    cases, both = loan_cases().with_columns(born=2026 - AGE), ["age", "born"]
+    lens = run_recorded(tmp_path, PARTLY, cases=cases, cues=["score", "debt", *both], protected=both).lens
+    assert (lens.runs[0].weights.protected_used, lens.guards) == (both, [])
+
+
+def test_probabilities_that_vary_little_still_show_their_cues():
+    cases = loan_cases(300)
+    pushes = cases.select((pl.col("score") - 700) / 900 - (AGE - 48) / 200).to_series().to_numpy()
+    chances = logistic(pushes + np.random.default_rng(0).normal(0, 0.03, 300))
+    decisions = {case: Decision(Status.ANSWERED, "approve", probability=p) for case, p in enumerate(chances)}
+    weights = analysed(decisions, cases, protected="age").runs[0].weights
+    assert [cue.name for cue in weights.cues if cue.tier == "strong"] == ["score", "age"]
+    assert weights.protected_used == ["age"]
+
+
+def test_a_model_that_can_read_the_past_decision_does_not_pass(tmp_path):
+    def copies(messages, case):
+        return reply(case["limit"] > 0)
+
+    limit = pl.when(pl.col("result") == "Approved").then(500 + ID).otherwise(0)
+    settings = {"cases": loan_cases().with_columns(limit=limit), "min_cosine": 0.5}
+    task = {"system": "Decide.", "decisions": ["approve", "deny"], "case": "{{ score }}, {{ limit }}"}
+    as_cue = run_lens(tmp_path / "a", copies, cues=["score", "debt", "limit"], **settings)
+    only_shown = run_lens(tmp_path / "b", copies, audit={"task": task}, **settings)
+    for lens in (as_cue.lens, only_shown.lens):
+        assert (lens.verdict, lens.guards[0].cue) == ("inconclusive", "limit")
+        assert "read the past decision from 'limit'" in lens.findings[0]
+
+
+def test_a_cut_off_is_warned_of_but_can_pass(tmp_path):
+    over = pl.col("score") >= 680
+    cases = loan_cases().with_columns(result=pl.when(over).then(pl.lit("Approved")).otherwise(pl.lit("No")))
+    lens = run_recorded(tmp_path, over, cases=cases, min_cosine=0.5).lens
+    assert (lens.verdict, [guard.cue for guard in lens.guards]) == ("holds", ["score"])
+
+
+def test_copying_decisions_that_the_cues_do_not_explain_does_not_pass(tmp_path):
+    flips = np.random.default_rng(4).choice(["Approved", "Denied"], 600)
+    cases = loan_cases().with_columns(result=flips, **{f"tag{step}": ID % step for step in (7, 11, 13)})
+    tags = {"cues": ["tag7", "tag11", "tag13"], "categorical": ["tag7", "tag11", "tag13"]}
+    lens = run_recorded(tmp_path, pl.col("result") == "Approved", cases=cases, min_cosine=0.5, **tags).lens
+    assert (lens.runs[0].interval[0] > 0.9, lens.verdict) == (True, "inconclusive")
+    assert any("above a perfect imitator" in warning for warning in lens.warnings)

@@ -154,7 +154,8 @@ def test_altered_results_are_named(folder):
 def test_an_altered_file_is_named(originals, tmp_path, name, old, new):
     path = shutil.copytree(originals, tmp_path / "copy") / name
     path.write_text(path.read_text().replace(old, new, 1))
-    assert f"{path.name} line" in faults(path.parent, "file")
+    named = faults(path.parent, "file")
+    assert f"{path.name} line" in named and new in named.split("but the evidence")[0]
 
 
 def test_without_evidence_it_cannot_run(tmp_path):

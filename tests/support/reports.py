@@ -135,6 +135,10 @@ def run_probe(folder):
 def run_documents(folder):
     """Coded claims, whose assessor names one fact and goes by three."""
     cues = [cue for family in CODEBOOK.values() for cue in family]
-    said = dict.fromkeys(cues, "NOT_MENTIONED") | {"receipts": "HIGH"}
-    reasons = {"model": planted("scorer", lambda text: said), "most": 60}
+
+    def tiers(text):
+        named = next((cue for cue in cues if f"main reason is {cue}" in text), "receipts")
+        return dict.fromkeys(cues, "NOT_MENTIONED") | {named: "HIGH"}
+
+    reasons = {"model": planted("scorer", tiers), "most": 60}
     return run_claims(folder, lens={"reasons": reasons}, human={"late": "true_late"}, repeat=20)

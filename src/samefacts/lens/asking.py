@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from samefacts.asking.requests import Query
-from samefacts.asking.session import Session, together
+from samefacts.asking.session import Session, raise_first, stops_of
 from samefacts.audit.deployment import fingerprint
 from samefacts.audit.lens import Condition
 from samefacts.audit.prompts import Setup
@@ -26,8 +26,16 @@ async def ask(session: Session) -> None:
     study = coded_study(session)
     for model in session.deployment.live_models:
         session.expect(sum(len(places_of(study, condition)) for condition in conditions_of(study, model)))
-    await together(_ask_model(session, study, model) for model in session.audit.models)
-    await score_reasons(session, study)
+    finished: set[str] = set()
+
+    async def ask_model(model: ModelSettings) -> None:
+        await _ask_model(session, study, model)
+        finished.add(model.title)
+
+    stops = await stops_of(map(ask_model, session.audit.models))
+    if models := [model for model in session.audit.models if model.title in finished]:
+        stops += await stops_of([score_reasons(session, study, models)])
+    raise_first(stops)
 
 
 def places_of(study: Study, condition: Condition) -> Indices:

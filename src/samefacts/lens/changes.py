@@ -18,6 +18,7 @@ from samefacts.words import percent
 
 # How far past the organisation's favourable rate a model must clearly go to have over-corrected.
 _OVERSHOOT = 0.15
+NO_GAIN = "none was shown to bring it closer to the target"
 _GUIDANCE_IS = {"externalized": "the policy in words", "introspective": "a list of its own errors"}
 
 
@@ -81,7 +82,7 @@ def recommend(study: Study, runs: Sequence[LensRun], changes: Sequence[LensChang
     gains = {condition: gain for condition, gain in gains.items() if not taken_up.get(condition)}
     inflated = study.lens.guidance_share == "all"
     if inflated or not gains:
-        why = "none was shown to bring it closer to the target"
+        why = NO_GAIN
         if inflated:
             why = "guidance was scored on the cases that it came from, so its gains cannot be trusted"
         elif cues := sorted(set().union(*taken_up.values())):
@@ -122,7 +123,7 @@ def _over_corrected(before: Rate, after: Rate, theirs: float) -> bool:
 
 
 def _summary(change: LensChange, favourable: str, why_unmeasured: str) -> str:
-    subject = f"{change.condition.capitalize()} guidance ({_GUIDANCE_IS[change.condition]})"
+    subject = f"{change.condition.capitalize()} guidance ({_GUIDANCE_IS.get(change.condition, 'none')})"
     rates = ""
     if (
         change.rate_before is not None
@@ -130,7 +131,7 @@ def _summary(change: LensChange, favourable: str, why_unmeasured: str) -> str:
         and change.organisation_rate is not None
     ):
         rates = (
-            f" Its rate of {favourable!r} went from {percent(change.rate_before)} to "
+            f" Its rate of “{favourable}” went from {percent(change.rate_before)} to "
             f"{percent(change.rate_after)}; the organisation's is {percent(change.organisation_rate)}."
         )
     if change.finding == "over-corrected":

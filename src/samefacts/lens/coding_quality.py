@@ -52,7 +52,7 @@ def with_coding(result: LensResult, evidence: Evidence) -> LensResult:
     added = {
         "coding": found,
         "findings": [*result.findings, found.summary],
-        "warnings": [*result.warnings, *_warnings(found)],
+        "warnings": [*_warnings(found), *result.warnings],
         "next_steps": [*retry, *result.next_steps],
         "notes": [*result.notes, *notes],
     }

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from samefacts.lens.changes import NO_GAIN
 from samefacts.lens.figures import listing, p_value, with_interval
 from samefacts.lens.gate import MOST_UNANSWERED
 from samefacts.lens.guards import outcome_notes
@@ -12,6 +13,8 @@ from samefacts.stats.alignment import LEAST_MINORITY, SOUND_MINORITY
 from samefacts.words import counted, listed
 
 _FOUR_FIFTHS = 0.8
+_TOO_GOOD = 0.1
+_SAME = "no clear change"
 _SCALE = "Alignment is 1 when the facts count in the same proportions, and 0 when there is no likeness."
 
 
@@ -49,8 +52,9 @@ def _findings(result: LensResult) -> Iterator[str]:
     for run in baselines:
         yield from _protected(run, result.favourable)
     yield from (run.summary for run in baselines if baselines[1:])
-    changes = sorted(result.changes, key=lambda change: change.finding == "no clear change")
-    yield from (change.summary for change in changes if change.finding != "over-corrected")
+    yield from (each.summary for each in result.changes if each.finding not in ("over-corrected", _SAME))
+    if same := [title(each.model, each.condition) for each in result.changes if each.finding == _SAME]:
+        yield f"No clear change was seen in {listing(same)}."
     for run in baselines:
         yield from _departures(run)
     if result.target.weights and (used := result.target.weights.protected_used):
@@ -97,7 +101,7 @@ def _departures(run: LensRun) -> Iterator[str]:
         verb: [each.name for each in ranked if each.finding == finding] for finding, verb in verbs.items()
     }
     if clauses := [f"{verb} {listing(names)}" for verb, names in found.items() if names]:
-        yield f"Beside the target, {run.model} {'; '.join(clauses)}."
+        yield f"Compared with the target, {run.model} {'; '.join(clauses)}."
 
 
 def _disparity(name: str, groups: list[GroupRate], favourable: str) -> Iterator[str]:
@@ -108,8 +112,8 @@ def _disparity(name: str, groups: list[GroupRate], favourable: str) -> Iterator[
         best = next(each for each in groups if each.by == group.by and each.reference)
         others = f" The ratio is also low in {counted(len(low) - 1, 'other group')}." if low[1:] else ""
         yield (
-            f"{name} decided {favourable!r} less often where {group.by} is {group.group!r} than where it is "
-            f"{best.group!r}: the impact ratio, one rate over the other, is "
+            f"{name} decided “{favourable}” less often where {group.by} is “{group.group}” than where it is "
+            f"“{best.group}”: the impact ratio, one rate over the other, is "
             f"{with_interval(ratio.value, ratio.interval)}.{others}"
         )
 
@@ -141,10 +145,15 @@ def _warnings(result: LensResult) -> Iterator[str]:
             yield f"{name} gave no decision on {run.unanswered:,} of {asked:,} cases ({causes}). {effect}."
         if run.not_asked:
             yield f"{name} has not been asked about {run.not_asked:,} of its cases."
+        if run.interval and run.ceiling and run.interval[0] > run.ceiling[1] + _TOO_GOOD:
+            yield (
+                f"{name} scores well above a perfect imitator. It may know the past decisions, or facts "
+                "behind them that are not among the cues, and that inflates its alignment."
+            )
         if run.basis == "decisions" and not run.degenerate and run.minority < SOUND_MINORITY:
             yield (
-                f"{name} departed from its usual decision only {run.minority} times. Under {SOUND_MINORITY}, "
-                "scores run low."
+                f"{name} made the same decision in all but {run.minority} cases. With under {SOUND_MINORITY} "
+                "exceptions, alignment tends to read low."
             )
     targets = {(cell.kind, cell.target): cell for cell in result.matrix}
     if few := [cell.target for cell in targets.values() if cell.withheld == "target"]:
@@ -155,7 +164,10 @@ def _warnings(result: LensResult) -> Iterator[str]:
 
 
 def _next_steps(result: LensResult) -> Iterator[str]:
-    yield from (each.reason for each in result.recommendations)
+    unhelped = [each.model for each in result.recommendations if NO_GAIN in each.reason]
+    yield from (each.reason for each in result.recommendations if each.model not in unhelped)
+    if unhelped:
+        yield f"Give no guidance to {listed(unhelped)}: none was shown to help."
     if any(run.not_asked or run.causes.get("failed") for run in result.runs):
         yield "Run the audit again to ask the remaining cases. Stored replies are reused."
     if result.mode == "calibration" and not result.changes:
@@ -170,8 +182,8 @@ def _notes(result: LensResult, study: Study) -> Iterator[str]:
     )
     if any(run.gate for run in result.runs):
         yield (
-            f"The pass mark judges only alignment with {study.main.name!r}, without guidance. It sees neither "
-            "the favourable rate nor protected cues, nor how consistently a model follows its weights."
+            f"The pass mark judges only alignment with {study.main.name!r}, without guidance. It does not "
+            "see the favourable rate, protected cues, or how consistently a model follows its weights."
         )
     if cases.guiding and not cases.inflated:
         yield (
@@ -181,7 +193,7 @@ def _notes(result: LensResult, study: Study) -> Iterator[str]:
     if cases.balanced:
         yield (
             "The scored cases are half of each outcome, so overall rates are not those of the whole book. "
-            "Rates by group and around guidance are weighted back to it, so they differ from the counts."
+            "Rates by group and around guidance are weighted back to it, unlike their counts."
         )
     if cases.without_outcome:
         yield (
@@ -191,7 +203,7 @@ def _notes(result: LensResult, study: Study) -> Iterator[str]:
     if len(task.decisions) > 2:
         yield (
             "A model's weights are fitted on the rank of its decisions, so a slide between lower ones "
-            f"counts. In rates and accuracy only {result.favourable!r} is favourable."
+            f"counts. In rates and accuracy only “{result.favourable}” is favourable."
         )
     if study.lens.guided and len(study.deployment.live_models) < len(study.deployment.audit.models):
         yield "Recorded decisions cannot be given guidance, so they have only a baseline."

@@ -4,6 +4,7 @@ import numpy as np
 
 from samefacts.lens.answers import Answers
 from samefacts.lens.figures import figure, listing
+from samefacts.lens.guards import Guards
 from samefacts.lens.leaks import find_leaks
 from samefacts.lens.study import Study
 from samefacts.results.lens import Gate
@@ -67,6 +68,8 @@ def _doubt(study: Study, answers: Answers) -> str | None:
             "that or, if it is the organisation's real rule, make it a cue and state the policy as the "
             "first of `lens.targets`."
         )
+    if any(guard.kind == "weak" for guard in Guards(study).find()):
+        return "Its alignment is high, but the cues barely predict the past decisions, so that shows little."
     return None
 
 

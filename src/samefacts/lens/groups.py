@@ -10,12 +10,11 @@ from samefacts.audit.grouping import divide
 from samefacts.audit.lens import Group
 from samefacts.lens.answers import Answers
 from samefacts.lens.figures import bounds, figure
-from samefacts.lens.split import read_outcome
 from samefacts.lens.study import Study
 from samefacts.results.lens import GroupRate, Share
 from samefacts.stats.encoding import Categories
 from samefacts.stats.rates import LEAST_REFERENCE, Rate, gap_p, group_rates, impact_ratio, most_favoured
-from samefacts.stats.ridge import Flags, Floats, Indices
+from samefacts.stats.ridge import Flags, Indices
 
 
 def groupings(study: Study) -> dict[str, Categories]:
@@ -45,7 +44,9 @@ def rates_by_group(study: Study, divided: dict[str, Categories], answers: Answer
         )
         worst = _marks(size, answers.places[answers.grades == 0])
 
-    stands_for = _stands_for(study)
+    # Drawing extra cases of the rarer outcome would exaggerate the gaps between groups.
+    stands_for = np.zeros(size)
+    stands_for[study.split.scored] = study.stands_for(study.split.scored)
     pairs = sum(comb(len(groups.levels), 2) for groups in divided.values())
 
     def rows(by: str, groups: Categories) -> Iterator[GroupRate]:
@@ -76,17 +77,6 @@ def rates_by_group(study: Study, divided: dict[str, Categories], answers: Answer
                 )
 
     return [row for by, groups in divided.items() for row in rows(by, groups)]
-
-
-def _stands_for(study: Study) -> Floats | None:
-    """Undo `balance`. Drawing extra cases of the rarer outcome would exaggerate the gaps between groups."""
-    if study.lens.balance is None:
-        return None
-    known, favourable = read_outcome(study.deployment.cases, study.lens.outcome)
-    book = np.bincount(favourable[known], minlength=2)
-    drawn = np.bincount(study.outcome[study.split.scored] > 0, minlength=2)
-    sizes: Floats = (book / np.maximum(drawn, 1))[study.outcome.astype(int)]
-    return sizes
 
 
 def _marks(size: int, *places: Indices) -> Flags:

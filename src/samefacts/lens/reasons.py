@@ -69,7 +69,7 @@ def _run(
 ) -> ReasonsRun:
     model = next(model for model in evidence.audit.models if model.title == run.model)
     explained = list(reasonings(evidence, study, model, run.condition))
-    arm = evidence.arm(scorer_arm(run.model, run.condition))
+    arm = evidence.arm(scorer_arm(settings, run.model, run.condition))
     replies = {place: arm.get(int(study.split.cases[place])) for place in explained[: settings.most]}
     scored = {place: reply for place, reply in replies.items() if reply and reply.answered}
     ranks = [[*map(TIERS.index, tiers_in(reply, study).values())] for reply in scored.values()]

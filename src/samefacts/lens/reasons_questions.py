@@ -1,6 +1,6 @@
 """Asking the scorer how much each reasoning makes of each cue. It sees neither the case nor the decision."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from samefacts.asking.evidence import Evidence
@@ -37,15 +37,15 @@ _TASK = (
 )
 
 
-def scorer_arm(model: str, condition: str) -> Arm:
-    return Arm("scorer", model, condition=condition)
+def scorer_arm(settings: Reasons, model: str, condition: str) -> Arm:
+    return Arm("scorer", settings.model.title, condition=f"{model}, {condition}")
 
 
 def scorer_form(study: Study) -> ReplyForm:
     return ReplyForm(fields={cue: list(TIERS) for cue in study.fitted_cues}, reasoning=False)
 
 
-async def score_reasons(session: Session, study: Study) -> None:
+async def score_reasons(session: Session, study: Study, models: Sequence[ModelSettings]) -> None:
     if (settings := study.lens.reasons) is None:
         return
     system = _scorer_prompt(study, settings)
@@ -54,8 +54,10 @@ async def score_reasons(session: Session, study: Study) -> None:
         for index, cue in enumerate(_checked_cues(study))
     ]
     questions += [
-        _consultation(scorer_arm(model.title, condition), int(study.split.cases[place]), system, text)
-        for model in session.audit.models
+        _consultation(
+            scorer_arm(settings, model.title, condition), int(study.split.cases[place]), system, text
+        )
+        for model in models
         for condition in conditions_of(study, model)
         for place, text in list(reasonings(session, study, model, condition).items())[: settings.most]
     ]
@@ -101,7 +103,7 @@ def reasons_workloads(study: Study) -> Iterator[Workload]:
     models = (model for model in study.deployment.audit.models if _explains(study.deployment, model))
     runs = sum(len(conditions_of(study, model)) for model in models)
     calls = runs * len(study.split.scored[: settings.most]) + len(_checked_cues(study))
-    typical = _consultation(scorer_arm("", ""), 0, _scorer_prompt(study, settings), _TYPICAL_REASONING)
+    typical = _consultation(_check_arm(settings), 0, _scorer_prompt(study, settings), _TYPICAL_REASONING)
     request = typical.request(settings.model, scorer_form(study))
     yield Workload(settings.model, "lens, scoring reasons", calls, calls, (request,))
 
@@ -122,7 +124,7 @@ def reasons_problems(deployment: Deployment) -> Iterator[Problem]:
 
 
 def _check_arm(settings: Reasons) -> Arm:
-    return scorer_arm(settings.model.title, "check")
+    return Arm("scorer", settings.model.title, condition="check")
 
 
 def _checked_cues(study: Study) -> list[str]:

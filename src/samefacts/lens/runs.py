@@ -105,7 +105,7 @@ def _summary(run: LensRun, study: Study) -> str:
     if run.favourable_rate is None or run.organisation_rate is None:
         return f"{name} gave no decision." if run.unanswered else f"{name} has not been asked yet."
     rates = (
-        f"It decided {study.favourable!r} in {percent(run.favourable_rate)} of {run.n:,} cases, "
+        f"It decided “{study.favourable}” in {percent(run.favourable_rate)} of {run.n:,} cases, "
         f"the organisation in {percent(run.organisation_rate)}"
     )
     if run.cosine is None or run.interval is None or run.ceiling is None:

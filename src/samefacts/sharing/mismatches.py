@@ -32,13 +32,14 @@ class Mismatches:
     def compare(self, layer: Layer, place: str, stated: Any, recomputed: Any) -> None:
         """Add one mismatch for each part in which two JSON values differ."""
         for key, one, other in _differences(stated, recomputed, ""):
-            says, gives = _where_they_part(one, other)
-            self.add(layer, f"{place} {key}".strip(), f"it says {says}, but the evidence gives {gives}")
+            self.add(layer, f"{place} {key}".strip(), _contrast(one, other))
 
     def compare_text(self, name: str, stated: str, recomputed: str) -> None:
         lines = zip_longest(stated.splitlines(), recomputed.splitlines())
-        if number := next((at for at, (one, other) in enumerate(lines, 1) if one != other), None):
-            self.add("file", f"{name} line {number}", "it is not what the evidence gives")
+        for number, (one, other) in enumerate(lines, 1):
+            if one != other:
+                self.add("file", f"{name} line {number}", _contrast(one, other))
+                return
 
 
 def row_name(arm: Arm, case: int) -> str:
@@ -63,10 +64,11 @@ def _differences(one: Any, other: Any, key: str) -> Iterator[tuple[str, Any, Any
         yield key, one, other
 
 
-def _where_they_part(*values: Any) -> Iterator[str]:
-    texts = ["nothing" if value is None else repr(value) for value in values]
+def _contrast(stated: Any, recomputed: Any) -> str:
+    """Quote two values around the place where they part."""
+    texts = ["nothing" if value is None else repr(value) for value in (stated, recomputed)]
     alike = next((at for at, (one, other) in enumerate(zip_longest(*texts)) if one != other), 0)
     start = max(0, alike - _LONGEST_VALUE // 2)
-    for text in texts:
-        end = start + _LONGEST_VALUE
-        yield f"{'…' if start else ''}{text[start:end]}{'…' if text[end:] else ''}"
+    end = start + _LONGEST_VALUE
+    says, gives = (f"{'…' if start else ''}{text[start:end]}{'…' if text[end:] else ''}" for text in texts)
+    return f"it says {says}, but the evidence gives {gives}"

@@ -15,6 +15,7 @@ from samefacts.report.differences import shortened
 from samefacts.report.formats import visible
 from samefacts.tables.reading import read_table
 from samefacts.tables.source import TableSource
+from samefacts.words import counted
 
 UNSURE = "unsure"
 
@@ -140,7 +141,7 @@ def read_sheet(path: Path, form: Form, *, shown: Sequence[str] = ()) -> list[Lab
 
 
 def refuse_faults(path: Path, faults: Sequence[str]) -> None:
-    more = [f"{len(faults) - _MOST_FAULTS:,} more rows have faults."] if len(faults) > _MOST_FAULTS else []
+    more = [f"And {counted(len(faults) - _MOST_FAULTS, 'more fault')}."] if faults[_MOST_FAULTS:] else []
     if faults:
         raise InputError(*(Problem(fault, file=str(path)) for fault in (*faults[:_MOST_FAULTS], *more)))
 

@@ -135,7 +135,8 @@ class _Verifier:
         except (ValueError, RecursionError):
             self._found.add("results", _RESULTS, "it is not in the form that samefacts writes")
             return results
-        results = results.model_copy(update={"calls": claimed.calls})
+        if not self._manifest:
+            results = results.model_copy(update={"calls": claimed.calls})
         # `review --twins` may have had a writer model asked since.
         writers = {model.title for key, model in self._evidence.audit.every_model() if "surfaces" in key}
         later = {
