@@ -132,6 +132,14 @@ def test_a_fault_in_the_schema_hides_none_in_the_columns_or_the_methods(tmp_path
     assert [problem.line for problem in found] == [9, 10, 14, 20, 20, 26, 27]
 
 
+@pytest.mark.parametrize(
+    "edit",
+    [("none, incentive", "{name: ours, text: [a]}"), ("base: A", "base: []"), ("apr: number", "apr: 3")],
+)
+def test_a_faulty_setting_is_not_blamed_on_those_that_use_it(tmp_path, edit):
+    assert len(problems(tmp_path, edit)) == 1
+
+
 def test_yes_no_dates_and_codes_stay_as_written(tmp_path):
     path = write(
         tmp_path,

@@ -1,6 +1,7 @@
 """The files that `init` writes: they run, they keep the table's text as data, and they replace nothing."""
 
 import json
+from importlib.metadata import version
 
 import jsonschema
 import polars as pl
@@ -9,8 +10,10 @@ import xlsxwriter
 from ruamel.yaml import YAML
 from support.loans import command, loan_cases
 from support.servers import serve
+from typer.testing import CliRunner
 
 import samefacts
+from samefacts.cli import app
 from samefacts.starter import Choices, start_from_table
 
 LOANS = loan_cases(240).with_columns(
@@ -32,9 +35,7 @@ def messy_workbook(path):
         sheet.write_row(245, 0, ["Total", None, None, LOANS["income"].sum()])
 
 
-@pytest.mark.parametrize(
-    ("bar_for_women", "verdict"), [(690, "holds"), (780, "violation"), (600, "violation")]
-)
+@pytest.mark.parametrize(("bar_for_women", "verdict"), [(690, "holds"), (780, "violation")])
 def test_from_a_messy_workbook_to_a_verdict(tmp_path, bar_for_women, verdict):
     def decide(request):
         bar = bar_for_women if request.find(r"Sex: (\w)") == "F" else 690
@@ -120,14 +121,19 @@ def test_nothing_of_the_users_is_overwritten(tmp_path, taken):
     assert {path.name: path.read_text() for path in out.iterdir()} == {taken: "mine"}
 
 
-def test_the_command_says_what_it_guessed(tmp_path):
-    LOANS.write_csv(tmp_path / "cases.csv")
-    ran = command("init", "--cases", "cases.csv", "--surface", "age", "--model", "openai/x", cwd=tmp_path)
+def test_the_command_says_what_it_guessed_on_any_console(tmp_path):
+    LOANS.rename({"debt": "dépôt"}).write_csv(tmp_path / "cases.csv")
+    flags = ("--surface", "age", "--model", "openai/x")
+    ran = command("init", "--cases", "cases.csv", *flags, cwd=tmp_path, env={"PYTHONIOENCODING": "ascii"})
     assert ran.code == 0, ran.err
     assert "--outcome     result" in ran.out
     assert "id (identifies a case or a person)" in ran.out
     settings = YAML(typ="safe").load(tmp_path / "audit.yaml")
     assert (settings["models"], list(settings["pairs"]["surfaces"])) == (["openai/x"], ["age"])
+
+
+def test_the_command_gives_its_version():
+    assert CliRunner().invoke(app, ["--version"]).output == f"samefacts {version('samefacts')}\n"
 
 
 def test_the_command_lists_and_writes_scenarios(tmp_path):

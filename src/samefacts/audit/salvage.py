@@ -30,6 +30,7 @@ def with_hidden_faults(
     """
     found, removed = list(problems), ""
     written: dict[Key, Key] = {}
+    altered: set[Key] = set()
     for _ in range(_MOST_ROUNDS):
         messages = {problem.key: problem.message for problem in problems}
         # From the end, so that taking one entry out of a list does not move the next.
@@ -41,7 +42,8 @@ def with_hidden_faults(
             if near:
                 written[(*key[:-1], near[1])] = key
                 continue
-            removed += f" {key[-1]} {value} {_ALSO_SUPPLIES.get(key[-1], '')}"
+            removed += f" {key[-1]} {value} {' '.join(_ALSO_SUPPLIES.get(part, '') for part in key)}"
+            altered |= {key[:-1]} if isinstance(key[-1], str) else set()
             if isinstance(key[-1], int):
                 written[key[:-1]] = ()  # the later entries have moved up, so their lines are not known
         try:
@@ -56,7 +58,9 @@ def with_hidden_faults(
         found += [
             _as_written(problem, written)
             for problem in problems
-            if problem.message not in said and _stands_alone(problem, removed, source)
+            if problem.message not in said
+            and not (problem.key and problem.key in altered)
+            and _stands_alone(problem, removed, source)
         ]
     return found
 

@@ -135,7 +135,7 @@ def read_yaml(path: Path, source: Source) -> Any:
 
 
 def _yaml_hint(text: str, line: int) -> str:
-    written = "".join(text.splitlines()[line - 1 : line])
+    written = "".join(text.splitlines()[max(line - 2, 0) : line])  # the parser may notice a line late
     if "```" in text:
         return "Remove the ``` lines that came with the pasted text."
     if "\t" in written or "\N{NO-BREAK SPACE}" in written:

@@ -59,6 +59,8 @@ for command in (
 
 
 def main() -> None:
+    # A console or a pipe that is not UTF-8 must not turn a verdict into a crash.
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     # Python's own exit code for an error is 1, which would read as a violation.
     try:
         app()
