@@ -15,7 +15,7 @@ from support.servers import Drop, HttpError, Say, Stall, serve
 
 import samefacts
 from samefacts.engine.store import Store
-from samefacts.errors import ModelError
+from samefacts.errors import ModelError, StoreError
 
 PAIRS, CALLS, CONCURRENCY = 100, 200, 4
 KEY = "sk-house-9f8e7d6c5b4a39281706"
@@ -84,9 +84,9 @@ def test_throttling_errors_stalls_and_dropped_connections(tmp_path, calm):
         Drop(),
     ] * 3 + [Stall()]
     with serve(lambda request: rng.choice(faults) if rng.random() < 0.15 else biased(request)) as server:
-        ran = command("run", audit_in(tmp_path, server.model(), timeout=1), "--out", tmp_path)
-    assert (ran.code, findings(tmp_path)) == (1, calm)
-    assert results_in(tmp_path)["calls"] == {"sent": CALLS, "reused": 0, "failed": 0}
+        calls = run(audit_in(tmp_path, server.model(), timeout=1), tmp_path)
+    assert findings(tmp_path) == calm
+    assert calls == {"sent": CALLS, "reused": 0, "failed": 0}
 
 
 def test_random_kills_repeat_only_the_last_moments_calls(tmp_path, calm):
@@ -113,8 +113,9 @@ def test_a_second_run_is_refused_and_ctrl_c_loses_no_reply(tmp_path, calm):
             audit, tmp_path, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
         ) as child:
             wait_until(lambda: server.count == 50 + CONCURRENCY, child)
-            second = command("run", audit, "--out", tmp_path)
-            assert (second.code, "Another run" in second.err, server.count) == (2, True, 50 + CONCURRENCY)
+            with pytest.raises(StoreError, match="Another run"):
+                run(audit, tmp_path)
+            assert server.count == 50 + CONCURRENCY
             child.send_signal(signal.SIGINT)
             assert child.wait() == 130
             assert "Traceback" not in child.stderr.read()
@@ -155,7 +156,7 @@ def test_an_outage_stops_with_a_partial_report_and_resumes(tmp_path, calm):
 def test_limits_stop_with_a_partial_report_and_the_run_continues(tmp_path, calm):
     with serve(lambda request: Say(biased(request), input_tokens=900, output_tokens=100)) as server:
         audit = audit_in(tmp_path, server.model(), price={"input": 10, "output": 10})
-        assert command("run", audit, "--out", tmp_path, "--max-calls", 10).code == 3
+        assert samefacts.run(audit, tmp_path, max_calls=10, progress=False).exit_code == 3
         assert command("run", audit, "--out", tmp_path, "--max-cost", 0.105).code == 3
         assert results_in(tmp_path)["calls"] == {"sent": 10, "reused": 10, "failed": 0}
         run(audit, tmp_path, max_cost=5)
@@ -243,7 +244,7 @@ def test_a_dask_worker_is_killed_and_only_workers_hold_the_key(tmp_path, calm, m
         with pytest.raises(ModelError, match=r"On a Dask worker.*OTHER_KEY"):
             run(audit, tmp_path / "no-key", scheduler=address)
 
-        monkeypatch.setattr("samefacts.engine.cluster.CONNECT_SECONDS", 2)
+        monkeypatch.setattr("samefacts.engine.cluster.CONNECT_SECONDS", 1)
         server.policy = lambda request: scheduler.kill() or Stall()
         audit = audit_in(tmp_path, server.model(), api_key_env="HOUSE_KEY")
         with pytest.raises(ModelError, match="Dask cluster was lost"):

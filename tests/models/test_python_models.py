@@ -183,7 +183,7 @@ def test_a_live_functions_own_log_does_not_make_it_a_new_model(tmp_path):
 
 
 NOTEBOOK = """
-import enum, functools, random, threading, types
+import enum, functools, random, re, threading, types
 import numpy as np, pydantic
 
 helpers = types.ModuleType("helpers")
@@ -201,7 +201,7 @@ class Store:
     def find(self): return 105
 
 class Agent:
-    floor = 106
+    floor, pattern = 106, re.compile("112")
     def __init__(self):
         self.lock, self.store, self.log, self.rng = threading.Lock(), Store(), [], random.Random()
         self.config = types.SimpleNamespace(words={"one", "two", "three", "107"}, tiers=set(Tier))
@@ -229,7 +229,7 @@ def test_every_edit_within_a_live_functions_reach_is_noticed():
         return code(scope["decide"])
 
     assert run(NOTEBOOK) == run(NOTEBOOK)
-    assert [n for n in range(101, 112) if run(NOTEBOOK.replace(str(n), "999")) == run(NOTEBOOK)] == []
+    assert [n for n in range(101, 113) if run(NOTEBOOK.replace(str(n), "999")) == run(NOTEBOOK)] == []
 
 
 def test_a_live_function_is_the_same_in_every_process():

@@ -3,15 +3,16 @@
 import asyncio
 from collections.abc import Callable, Iterable
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self, TypeVar
 
-from samefacts.engine import changes
 from samefacts.engine.account import Account
 from samefacts.engine.batches import Batches
 from samefacts.engine.calls import Asking, BudgetSpent, Call
+from samefacts.engine.changes import NameWatch
 from samefacts.engine.cluster import Cluster, ClusterAdapter, connect
 from samefacts.engine.keys import Keys
 from samefacts.engine.lane import Lane
@@ -21,7 +22,6 @@ from samefacts.engine.progress import Progress
 from samefacts.engine.records import Request
 from samefacts.engine.sender import Sender
 from samefacts.engine.store import Store
-from samefacts.errors import ModelDownError
 from samefacts.models import registry
 from samefacts.models.interface import Adapter, Failure, Reply
 from samefacts.models.settings import ModelSettings
@@ -32,9 +32,6 @@ T = TypeVar("T")
 
 _ITEMS_BETWEEN_TURNS = 256
 _GRACE_SECONDS = 2.0
-_CHECKS = 3
-_CHECK_CALLS = 18
-_UNSTEADY = "the model named in its replies keeps changing. Run the same command when it is steady."
 
 
 @dataclass(slots=True)
@@ -70,7 +67,7 @@ class Engine:
         self._accounts: dict[str, Account] = {}
         self._models: list[_Model] = []
         self._identities: list[tuple[ModelSettings, dict[str, Any]]] = []
-        self._changed: set[Account] = set()
+        self._watch = NameWatch(store.evidence, self._ledger, self._progress.say)
         self._batches: dict[Account, Batches] = {}
         self._senders: list[Sender] = []
         self._cluster: Cluster | None = None
@@ -170,33 +167,11 @@ class Engine:
         Raises:
             ModelDownError: A model has not kept one name for long enough to be audited.
         """
-        evidence, before = self._store.evidence, len(self._changed)
+        found = []
         for model in {model.account: model for model in self._models}.values():
-            title, identity = model.settings.title, model.account.keys.identity
-            for check in range(_CHECKS + 1):
-                gone = changes.replaced(names := evidence.model_names(identity))
-                if gone or not (may_ask and changes.in_doubt(names)):
-                    break
-                if check == _CHECKS:
-                    raise ModelDownError(f"{title}: {_UNSTEADY}")
-                await self._ask_afresh(model.settings, evidence.usual_request(identity))
-            if gone and model.account in self._changed:
-                raise ModelDownError(f"{title}: {_UNSTEADY}")
-            if gone:
-                self._changed.add(model.account)
-                self._ledger.forget_reused(evidence.retire(identity, gone))
-                old = ", ".join(sorted(gone))
-                self._progress.say(
-                    f"{title}: replies now name {names[-1]}, so those of {old} are asked again."
-                )
-        return len(self._changed) > before
-
-    async def _ask_afresh(self, settings: ModelSettings, request: Request) -> None:
-        """Repeat a request under numbers that no arm or earlier check has used."""
-        used = self._store.evidence.last_id()
-        self.expect(_CHECK_CALLS)
-        repeats = ((n, replace(request, replicate=-1 - used - n)) for n in range(_CHECK_CALLS))
-        await self.ask(settings, repeats, lambda *_: None)
+            ask = partial(self.ask, model.settings, on_answer=lambda *_: None) if may_ask else None
+            found.append(await self._watch.retire(model.settings.title, model.account.keys.identity, ask))
+        return any(found)
 
     def _answer_or_call(self, account: Account, asking: Asking, tag: object, request: Request) -> Call | None:
         """Answer from the store or join a call under way; failing both, return a new call."""

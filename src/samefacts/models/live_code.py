@@ -8,8 +8,8 @@ import sys
 from collections import ChainMap
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from copyreg import dispatch_table
 from functools import cached_property
-from itertools import islice
 from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 from uuid import uuid4
@@ -128,10 +128,13 @@ def _instance_state(value: Any) -> object:
             return str(getattr(value, "base_url", None))  # a client: the rest is connections and keys
         elif hasattr(kind, "data_ptr"):
             return value.detach().cpu().double().numpy()  # a torch tensor pickles its address
-        reduced = value.__reduce_ex__(4)
+        reduced = dispatch_table[kind](value) if kind in dispatch_table else value.__reduce_ex__(4)
         if isinstance(reduced, str):
             return reduced, getattr(value, "__wrapped__", None)
-        return *reduced[1:3], *(list(items or ()) for items in islice(reduced, 3, 5))
+        arguments, state, items, entries = (*reduced[1:], None, None, None)[:4]
+        if type(state) is dict:  # scikit-learn's vectorizers keep an address
+            state = {name: part for name, part in state.items() if name != "_stop_words_id"}
+        return arguments, state, list(items or ()), list(entries or ())
     return None
 
 
