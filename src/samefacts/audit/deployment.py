@@ -5,7 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -95,7 +95,8 @@ class Deployment:
     @cached_property
     def row(self) -> Callable[[int], Values]:
         """Look up a case's values. Recent ones are kept, since a case is asked in many arms."""
-        return lru_cache(_RECENT_ROWS)(partial(self.cases.row, named=True))
+        cases = self.cases
+        return lru_cache(_RECENT_ROWS)(lambda case: cases.row(case, named=True))
 
     def values(
         self, case: int, setup: Setup, changes: Values | None = None, *, draw: int | None = None
