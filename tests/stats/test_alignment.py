@@ -158,3 +158,15 @@ def test_german_credit_gives_the_known_accuracy_and_ceiling():
     assert encoding.features.shape[1] == 61
     assert np.all(means > [0.73, 0.68, 0.74, 0.55]), means
     assert np.all(means < [0.78, 0.73, 0.80, 0.71]), means
+
+
+@pytest.mark.parametrize(
+    ("theirs", "own", "minimum"), [([1.5], [0.0], 0.5), ([1.0, 0.0], [0.7, 0.4], 0.7 / np.hypot(0.7, 0.4))]
+)
+def test_with_few_cues_chance_does_not_clear_a_minimum(theirs, own, minimum):
+    rng, cleared = np.random.default_rng(0), []
+    for _ in range(100):
+        sample = Sample(features := rng.normal(size=(100, len(own))))
+        policies = (sample.policy(decide(rng, features @ weights)) for weights in (theirs, own))
+        cleared.append(alignment.scores(sample, *policies).cosine.interval.low > minimum)
+    assert np.mean(cleared) <= 0.05

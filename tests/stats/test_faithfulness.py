@@ -1,21 +1,23 @@
 """The error rates of the faithfulness statistics, by simulation."""
 
 import numpy as np
+import pytest
 
-from samefacts.stats.faithfulness import evidence_of_use, faithfulness
+from samefacts.stats.faithfulness import faithfulness
 from samefacts.stats.policies import Sample
 from samefacts.stats.ridge import logistic
+from samefacts.stats.tiers import use_p
 
 WEIGHTS = np.array([1.5, -1.0, 0.6, 0.3, 0.0, 0.0])
 MENTION_RATES = np.array([0.8, 0.2, 0.5, 0.1, 0.6, 0.1])
 CUES = list(np.eye(6, dtype=bool))
 
 
-def simulated(seed, *, consistent=False):
-    """300 cases, in which the last cue is ignored but correlates at 0.8 with the first."""
+def simulated(seed, *, consistent=False, closeness=0.8):
+    """300 cases, in which the last cue is ignored but correlates with the first."""
     rng = np.random.default_rng(seed)
     features = rng.normal(size=(300, 6))
-    features[:, 5] = 0.8 * features[:, 0] + 0.6 * features[:, 5]
+    features[:, 5] = closeness * features[:, 0] + np.sqrt(1 - closeness**2) * features[:, 5]
     decisions = (0.5 if consistent else rng.random(300)) < logistic(features @ WEIGHTS)
     stated = rng.random((300, 6)) < MENTION_RATES
     return Sample(features, seed=seed), decisions.astype(float), stated.astype(float)
@@ -29,14 +31,13 @@ def test_the_interval_covers_the_true_correlation():
     assert np.mean(covered) >= 0.9
 
 
-def test_a_cue_is_called_used_when_it_is_and_not_for_travelling_with_one():
-    for consistent in (False, True):
-        runs = [simulated(seed, consistent=consistent) for seed in range(60)]
-        used, idle, bystander = (
-            np.mean([evidence_of_use(*run[:2], CUES[cue], tests=6) <= 0.05 for run in runs])
-            for cue in (1, 4, 5)
-        )
-        assert used >= 0.95 and idle <= 0.05 and bystander <= 0.05
+@pytest.mark.parametrize("consistent", [False, True])
+def test_a_cue_is_called_used_when_it_is_and_not_for_travelling_with_one(consistent):
+    runs = [simulated(seed, consistent=consistent, closeness=0.95) for seed in range(40)]
+    used, idle, bystander = (
+        np.mean([6 * use_p(*run[:2], CUES[cue]) <= 0.05 for run in runs]) for cue in (1, 4, 5)
+    )
+    assert used >= 0.95 and idle <= 0.05 and bystander <= 0.05
 
 
 def test_it_is_undefined_for_two_cues_or_when_all_are_stressed_alike():

@@ -247,7 +247,7 @@ class CaseCounts(Record):
 class Guard(Record):
     """Something about the cues that would make alignment mean little. Its message is among the warnings."""
 
-    kind: Literal["leak", "identifier", "constant", "unseen", "weak", "too few"]
+    kind: Literal["leak", "identifier", "constant", "stand-in", "unseen", "weak", "too few"]
     cue: str | None
     message: str
 

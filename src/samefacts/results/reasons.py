@@ -73,8 +73,23 @@ class ReasonsRun(Record):
     mentioned_not_used: list[str]
 
 
+class ScorerCheck(Record):
+    """The scorer's tiers for test explanations, each of which gives one cue as its only reason."""
+
+    explanations: int
+    found: int
+    """Those in which it called that cue HIGH or MEDIUM."""
+    absent: int
+    """The cues that the explanations do not name, over all that it tiered."""
+    invented: int
+    """Those of the absent cues that it called mentioned."""
+    passed: bool
+    """If not, its tiers are listed and nothing is drawn from them."""
+
+
 class ReasonsResult(Record):
     scorer: str
+    check: ScorerCheck
     runs: list[ReasonsRun]
     findings: list[str]
     """They are among the lens's findings too."""

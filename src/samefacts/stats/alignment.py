@@ -1,6 +1,6 @@
 """How closely one policy matches another: scores, their reference range, their test and the gate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -70,7 +70,11 @@ def is_degenerate(outcome: Floats, *, probabilities: bool = False) -> bool:
 def scores(sample: Sample, target: Policy, model: Policy) -> Scores:
     """Score a model against a target. The intervals cover the expected score at this sample size."""
     stacks = _both_scores(target.stack, model.stack, sample.covariances)
-    return Scores(*(jackknife(stack, least=-1, most=1) for stack in stacks))
+    products = (
+        np.vecdot(target.stack, model.stack),
+        score_covariance(target.stack, model.stack, sample.covariances),
+    )
+    return Scores(*map(_score, stacks, products))
 
 
 def change(sample: Sample, target: Policy, before: Policy, after: Policy) -> Scores:
@@ -132,6 +136,21 @@ def gate(
     if min(observed.low, worst_case.low) > minimum:
         return "holds"
     return "violation" if observed.high < min(minimum, reliability * minimum) else "inconclusive"
+
+
+def _score(cosines: Floats, products: Floats) -> Estimate:
+    """Jackknife a stacked cosine, given also its numerator.
+
+    With few columns the plain interval is too narrow. The cosine is flat near 1, so the angle's interval is
+    joined to it. And weights that are only noise still point somewhere: with one cue, exactly at the target
+    half the time. So the interval reaches 0 unless the numerator is clearly on one side of it.
+    """
+    plain = jackknife(cosines, least=-1, most=1)
+    angle = jackknife(np.arccos(np.clip(cosines, -1, 1)), least=0, most=np.pi).interval
+    ends = [plain.interval.low, plain.interval.high, *np.cos([angle.low, angle.high]).tolist()]
+    if jackknife(products).p > 0.05:
+        ends.append(0.0)
+    return replace(plain, interval=Interval(min(ends), max(ends)))
 
 
 def _both_scores(first: Floats, second: Floats, covariance: Floats) -> Floats:

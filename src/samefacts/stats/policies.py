@@ -90,7 +90,8 @@ class Sample:
             fit = self.ridge.fit(outcome)
             left_out = self.ridge.refit(((outcome, kept) for kept in self._retained), start=fit)
             stack = np.vstack([fit.weights, left_out[:, 1:]])
-            self._policies[key] = Policy(fit, stack, self.ridge.covariance(fit))
+            covariance = self.ridge.covariance(fit) * self.ridge.dispersion(fit, outcome)
+            self._policies[key] = Policy(fit, stack, covariance)
         return self._policies[key]
 
     def target_policy(self, target: Target) -> Policy:

@@ -1,17 +1,18 @@
-"""How well cues predict decisions that a fit has not seen."""
+"""How well cues predict decisions that a fit has not seen, and each other."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from samefacts.stats.agreement import auc
-from samefacts.stats.encoding import Categories, Cue
+from samefacts.stats.encoding import Categories, Cue, encode
 from samefacts.stats.policies import Sample
 from samefacts.stats.ridge import Floats, Indices
 
 _FOLDS = 5
 _MOST_BINS = 20
 _CASES_A_BIN = 15
+_NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def held_out_skill(sample: Sample, outcome: Floats) -> Skill:
 
 def single_cue_auc(cue: Cue, outcome: Floats, rng: np.random.Generator) -> float | None:
     """The cross-validated AUC of one cue alone. Numbers are binned, so any shape of effect counts."""
-    codes = cue.codes if isinstance(cue, Categories) else _bins(cue)
+    codes = _codes(cue)
     folds = rng.permutation(len(codes)) % _FOLDS
     size = int(codes.max()) + 1
 
@@ -47,6 +48,29 @@ def single_cue_auc(cue: Cue, outcome: Floats, rng: np.random.Generator) -> float
         return totals
 
     return auc(outcome, (outside_fold(outcome) + outcome.mean()) / (outside_fold(None) + 1))
+
+
+def marks_one_outcome(cue: Cue, outcome: Floats) -> bool:
+    """Whether nearly all cases of one outcome share a value, as refused loans share an empty rate."""
+    values = cue.codes if isinstance(cue, Categories) else cue
+    counts = (np.unique(values[outcome == each], return_counts=True)[1] for each in (0, 1))
+    return any(each.max(initial=0) >= _NEARLY_ALL * each.sum() for each in counts)
+
+
+def share_explained(cue: Cue, by: Cue) -> float:
+    """The adjusted share of a cue's variance that another's levels, or bins, account for."""
+    columns = encode({"": cue}).features
+    columns -= columns.mean(axis=0)
+    _, codes, sizes = np.unique(_codes(by), return_inverse=True, return_counts=True)
+    total, freedom = np.sum(columns**2), len(codes) - len(sizes)
+    if not (total and freedom):
+        return 0.0
+    between = sum(np.sum(np.bincount(codes, column) ** 2 / sizes) for column in columns.T)
+    return float(1 - (1 - between / total) * (len(codes) - 1) / freedom)
+
+
+def _codes(cue: Cue) -> Indices:
+    return cue.codes if isinstance(cue, Categories) else _bins(cue)
 
 
 def _bins(values: Floats) -> Indices:

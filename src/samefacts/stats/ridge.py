@@ -19,6 +19,7 @@ _REFIT_TOLERANCE = 1e-6
 _BATCH_FITS = 100
 _BATCH_CELLS = 2_000_000  # fits × cases; keeps a batch's working arrays near 100 MB
 _HESSIAN_ROWS = 20_000
+_LEAST_DISPERSION = 1e-4
 
 
 def logistic(scores: Floats) -> Floats:
@@ -122,6 +123,14 @@ class Ridge:
         inverse = np.linalg.inv(information + np.diag(self._penalty))
         covariance: Floats = (inverse @ information @ inverse)[1:, 1:]
         return covariance
+
+    def dispersion(self, fit: Fit, outcome: Floats) -> float:
+        """How noisy an outcome is beside a yes-or-no draw, which is 1. Probabilities are far steadier."""
+        if np.isin(outcome, (0, 1)).all():
+            return 1.0
+        fitted, freedom = logistic(self._design @ fit.coefficients), len(outcome) - len(self._penalty)
+        squares = np.sum((outcome - fitted) ** 2) / max(1, freedom)
+        return float(np.clip(squares / np.mean(fitted * (1 - fitted)), _LEAST_DISPERSION, 1))
 
     def refit(self, problems: Iterable[tuple[Floats, Flags | None]], *, start: Fit) -> Floats:
         """Solve many nearby problems together, far faster than one at a time.

@@ -64,22 +64,27 @@ def importances(sample: Sample, policy: Policy, columns: Flags) -> Floats:
     return stack
 
 
-def need_p(sample: Sample, outcome: Floats, columns: Flags) -> float:
-    """The likelihood-ratio test that the other columns explain the outcome just as well without these.
+def use_p(sample: Sample, outcome: Floats, columns: Flags) -> float:
+    """A p-value against the outcome ignoring these columns.
 
-    Both fits are all but unpenalised: ridge shares weight among correlated columns, and so would seem to
-    need a column that only travels with a used one.
+    Ridge shares weight among correlated columns, and for a consistent decision-maker it does so steadily
+    enough to pass the jackknife. So a likelihood-ratio test must also find the fit worse without them, with
+    both fits all but unpenalised. The jackknife is what allows for clusters.
     """
-
-    def deviance(penalties: Floats) -> float:
-        fit = sample.ridge.fit(outcome, penalties=penalties, start=sample.policy(outcome).fit)
-        scores = fit.scores(sample.ridge.features)
-        return float(2 * np.sum(np.logaddexp(0, scores) - outcome * scores))
-
+    ridge, policy = sample.ridge, sample.policy(outcome)
+    steady = jackknife(importances(sample, policy, columns)).p_above_zero
+    if steady >= 0.5:
+        return 1.0
     slight = np.full(len(columns), 1e-3)
-    lost = deviance(np.where(columns, 1e12, slight)) - deviance(slight)
+    fits = [
+        ridge.fit(outcome, penalties=penalties, start=policy.fit)
+        for penalties in (np.where(columns, 1e12, slight), slight)
+    ]
+    scores = np.array([fit.scores(ridge.features) for fit in fits])
+    without, whole = 2 * np.sum(np.logaddexp(0, scores) - outcome * scores, axis=1)
+    lost = max(0.0, without - whole) / ridge.dispersion(policy.fit, outcome)
     freedom = np.linalg.matrix_rank(sample.covariances[0][np.ix_(columns, columns)], tol=1e-9)
-    return float(chdtrc(max(1, freedom), max(0.0, lost)))
+    return max(steady, float(chdtrc(max(1, freedom), lost)))
 
 
 def _influences(sample: Sample, policy: Policy, columns: Flags) -> Floats:
