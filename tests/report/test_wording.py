@@ -48,7 +48,7 @@ def test_holds_names_its_scope_and_a_protected_cue_in_use(tmp_path):
     result = run_audit(tmp_path, loan_audit(labelled(ageist), rules={"same": SAME}) | {"lens": lens})
     assert result.verdict == "holds"
     for text in (first_screen(result), (tmp_path / "summary.md").read_text(encoding="utf-8")):
-        assert "held when only zip tier changed. This does not clear it on age or anything else." in text
+        assert "held when only zip tier changed. This does not clear the model on age or anything" in text
         assert re.search("Read this first.*go with the protected fact age", text, re.DOTALL)
 
 

@@ -38,7 +38,7 @@ def meaning(results: Results) -> str:
         surfaces and f"The stated rules held when only {_in_words(surfaces, 'or')} changed.",
         probed and f"Changing {_in_words(probed, 'or')} was shown to move next to no decisions.",
         results.lens and results.lens.verdict == "holds" and "The weights of the facts met their pass mark.",
-        f"This does not clear it on {_in_words([*untested, 'anything else'], 'or')}.",
+        f"This does not clear the model on {_in_words([*untested, 'anything else'], 'or')}.",
     ]
     return " ".join(sentence for sentence in said if isinstance(sentence, str))
 
