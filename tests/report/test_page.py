@@ -149,6 +149,7 @@ def test_a_probed_cue_shows_its_effect_and_the_changed_value(tmp_path):
     assert (
         'type="violation"' in (tmp_path / "junit.xml").read_text().split('name="protected cue age"')[1][:60]
     )
+    assert "Violation Changing a protected fact alone changed decisions." in text_of(result)
     assert result.probe_cues["verdict"].to_list() == ["uses", "ignores"]
 
 

@@ -17,6 +17,10 @@ QUESTIONS = {
 }
 
 
+_BREACHES = {
+    "lens": "The way in which the facts were weighed fell short of the pass mark.",
+    "probe": "Changing a protected fact alone changed decisions.",
+}
 _STEPS_AFTER = {
     "holds": "Check that these tests cover your concerns. Audit again when the model or prompt changes.",
     "measured": "To get a pass or a fail, set the least alignment that you accept as `lens.min_cosine`.",
@@ -25,6 +29,9 @@ _STEPS_AFTER = {
 
 def meaning(results: Results) -> str:
     """Say what the verdict means. A pass says what it covers, so that nobody reads it as more."""
+    broken = [name for name, method in results.methods.items() if method.verdict == "violation"]
+    if broken and "pairs" not in broken:
+        return " ".join(_BREACHES[name] for name in broken)
     if results.verdict != "holds":
         return VERDICT_MEANINGS[results.verdict]
     surfaces = dict.fromkeys(cell.surface for cell in results.pairs.cells) if results.pairs else {}

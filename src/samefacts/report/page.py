@@ -25,7 +25,9 @@ def render_page(evidence: Evidence, results: Results, *, case_text: bool) -> str
         audit=evidence.audit,
         settings=json.dumps(settings, ensure_ascii=False, indent=2),
         case_count=evidence.cases.height,
-        decision_count=sum(map(len, evidence.decisions.values())),
+        decision_count=sum(
+            len(rows) for arm, rows in evidence.decisions.items() if arm.method in results.methods
+        ),
         case_text=case_text,
         sent=Sent(evidence),
         grid=grid,
