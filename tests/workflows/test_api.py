@@ -124,6 +124,25 @@ def test_sys_exit_inside_a_python_model_never_reads_as_holds(tmp_path):
     assert "sys.exit" in ran.err
 
 
+@pytest.mark.parametrize("in_notebook", [False, True])
+def test_sys_exit_inside_a_python_model_leaves_the_folder_free(tmp_path, in_notebook):
+    async def leave():
+        sys.exit(0)
+
+    async def decide(messages, case):
+        return await asyncio.create_task(leave())
+
+    async def cell():
+        run()
+
+    def run():
+        samefacts.run(loan_audit(decide), tmp_path, cases=loan_cases(), progress=False)
+
+    with pytest.raises(samefacts.SamefactsError, match=r"sys\.exit") as held:
+        asyncio.run(cell()) if in_notebook else run()
+    assert held.value and run_loans(tmp_path, fair).verdict == "holds"
+
+
 def test_a_model_left_out_does_not_show_its_recorded_decisions(tmp_path):
     seen = []
     settings = loan_audit([as_function(lambda r: seen.append(r.body["case"]) or fair(r)), "recorded/old"])

@@ -25,7 +25,8 @@ from samefacts.sharing.readable import readable_files
 from samefacts.sharing.replay import ask_bundle
 from samefacts.sharing.table import TABLE_SUFFIXES, write_decisions
 from samefacts.workflows.analysing import analyse
-from samefacts.workflows.gathering import STOP_NOTE, wait_for
+from samefacts.workflows.gathering import STOP_NOTE
+from samefacts.workflows.waiting import wait_for
 
 
 def export(

@@ -1,12 +1,9 @@
 """Opening a session on an output folder and letting methods ask through it."""
 
-import asyncio
-from collections.abc import Awaitable, Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeVar
 
 from samefacts.asking.session import Session
 from samefacts.asking.systems import describe_models, hash_with_models
@@ -14,10 +11,9 @@ from samefacts.audit.deployment import Deployment
 from samefacts.engine.engine import BudgetSpent, Engine
 from samefacts.engine.options import RunOptions
 from samefacts.engine.store import Store
-from samefacts.errors import ModelDownError, ModelError
+from samefacts.errors import ModelDownError
 from samefacts.results.run import Calls
-
-T = TypeVar("T")
+from samefacts.workflows.waiting import wait_for
 
 STOP_NOTE = "stopped"
 INTERRUPTED = "The run has not reached its end. Run the same command to continue."
@@ -58,11 +54,7 @@ def gather(
             calls = Calls(sent=engine.calls.sent, reused=engine.calls.reused, failed=engine.calls.failed)
         return Gathered(calls, stop if isinstance(stop, ModelDownError) else None)
 
-    try:
-        return wait_for(in_store())
-    except SystemExit:
-        # A task inside the user's own code can do this, and its exit code of 0 would read as "holds".
-        raise ModelError("A python/ model called sys.exit(). Every reply so far is kept.") from None
+    return wait_for(in_store())
 
 
 async def _ask_until_steady(
@@ -94,27 +86,3 @@ async def _ask_until_steady(
             stop = error
         session.save(STOP_NOTE, str(stop) if stop else False)
         return stop
-
-
-def wait_for(work: Coroutine[Any, Any, T]) -> T:
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:
-        return _wait_in_thread(work)
-    return asyncio.run(work)
-
-
-def _wait_in_thread(work: Coroutine[Any, Any, T]) -> T:
-    """A notebook's own loop is busy running the cell, so the work gets another."""
-    with ThreadPoolExecutor(1) as thread:
-        loop = asyncio.new_event_loop()
-        task = loop.create_task(work)
-        result = thread.submit(loop.run_until_complete, task)
-        thread.submit(loop.close)
-        try:
-            return result.result()
-        except KeyboardInterrupt:
-            loop.call_soon_threadsafe(task.cancel)
-            raise

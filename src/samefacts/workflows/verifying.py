@@ -23,8 +23,9 @@ from samefacts.sharing.packing import recount
 from samefacts.sharing.readable import readable_files
 from samefacts.sharing.replay import ask_bundle
 from samefacts.workflows.analysing import analyse
-from samefacts.workflows.gathering import STOP_NOTE, wait_for
+from samefacts.workflows.gathering import STOP_NOTE
 from samefacts.workflows.methods import ask_all
+from samefacts.workflows.waiting import wait_for
 
 _RESULTS = "results.json"
 _NOT_SIGNED = "Providers do not sign replies, so only a fresh run shows that a model gives these."
