@@ -1,5 +1,6 @@
 """The command line: thin commands over the Python API, each importing what it needs when it runs."""
 
+import gc
 import os
 import sys
 from typing import Annotated
@@ -14,6 +15,8 @@ from samefacts.errors import SamefactsError
 
 COULD_NOT_RUN = 2
 INTERRUPTED = 130
+# At the default of 700, looking for cycles among the requests in flight takes a seventh of a run's CPU time.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 app = typer.Typer(
     help="Audit a language model before it decides loans, claims, trades or hires.",
@@ -59,6 +62,7 @@ for command in (
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # A console or a pipe that is not UTF-8 must not turn a verdict into a crash.
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     # Python's own exit code for an error is 1, which would read as a violation.

@@ -26,10 +26,19 @@ _OUTCOMES = {
 _MAKERS_HOSTS = {"google": "google-ai-studio", "mistralai": "mistral", "x-ai": "xai", "qwen": "alibaba"}
 
 
+class _Client(openai.AsyncOpenAI):
+    """Builds only the headers that are sent. Making the rest took a tenth of a request's CPU time."""
+
+    @property
+    def default_headers(self) -> dict[str, str | openai.Omit]:
+        kind = "application/json"
+        return {"Accept": kind, "Content-Type": kind, "User-Agent": self.user_agent}
+
+
 class ChatAdapter(HostedAdapter):
     def __init__(self, settings: ModelSettings, endpoint: Endpoint) -> None:
         super().__init__(settings, endpoint)
-        self.client = openai.AsyncOpenAI(
+        self.client = _Client(
             api_key=NO_KEY,
             base_url=endpoint.url,
             max_retries=0,

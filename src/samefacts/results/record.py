@@ -14,6 +14,7 @@ _WORST_FIRST: tuple[Verdict, ...] = ("violation", "inconclusive", "holds", "meas
 class Record(BaseModel):
     model_config = ConfigDict(
         frozen=True,
+        defer_build=True,  # most commands use few of these
         use_attribute_docstrings=True,
         json_schema_serialization_defaults_required=True,
     )
