@@ -52,6 +52,22 @@ def test_a_surface_that_misses_the_table_is_refused_unless_it_is_new(name, base,
     assert samefacts.plan(audit({name: {"base": base, "twins": twin, "new": True}})).twins
 
 
+@pytest.mark.parametrize("tiers", [("A", "B", "D"), ("tier A", "tier B", "tier D"), (10001, 10002, 10004)])
+def test_a_level_that_no_case_has_runs_and_is_named(tmp_path, tiers):
+    base, other, new = tiers
+    settings = audit({"zone": {"base": base, "twins": new}}, "{{ score }} {{ zone }}", lens=None)
+    cases = CASES.with_columns(zone=pl.Series([base, other] * 60))
+    result = samefacts.run(settings, tmp_path, cases=cases, progress=False)
+    assert result.pairs.warnings == [
+        f"No case has '{new}' in its column 'zone'. Check that the system would write it so."
+    ]
+
+
+def test_a_surface_may_be_named_like_a_column_that_the_model_does_not_see():
+    settings = audit({"Sexes": {"base": "men", "twins": "women"}}, "{{ score }} {{ Sexes }}", lens=None)
+    assert samefacts.plan(settings | {"models": ["openai/gpt-5.4-mini"]}).twins
+
+
 def test_an_amount_may_be_one_that_no_case_has():
     assert samefacts.plan(audit({"age": {"base": 40.5, "twins": 80}})).twins
 

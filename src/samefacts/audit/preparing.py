@@ -45,8 +45,9 @@ def prepare(audit: Audit, source: Source, *, models: Sequence[ModelChoice] = ())
         }
         cases = cases.drop(name for name in cases.columns if name_key(name) in unused)
         audit = with_table_spellings(with_one_spelling(audit, cases.columns), cases)
-        problems += checks.name_problems(audit, cases.columns, checks.compile_all(audit)[0])
-        problems += surface_problems(audit, cases)
+        compiled, _ = checks.compile_all(audit)
+        problems += checks.name_problems(audit, cases.columns, compiled)
+        problems += surface_problems(audit, cases, _shown_columns(audit, compiled, cases))
         if log is not None:
             audit = audit.model_copy(update={"models": _logged_models(audit, log, models)})
     except InputError as error:
@@ -121,6 +122,14 @@ def _used_columns(audit: Audit, compiled: dict[Key, Template | Expression]) -> s
         taken = set(map(name_key, names))
         names |= {name for name in others if name_key(name) not in taken}
     return names
+
+
+def _shown_columns(audit: Audit, compiled: dict[Key, Template | Expression], cases: pl.DataFrame) -> set[str]:
+    if any(model.provider == "python" for model in audit.models):
+        return {*cases.columns}
+    templates = (code for code in compiled.values() if isinstance(code, Template))
+    listed = audit.lens.shown if audit.lens and audit.task.case is None else ()
+    return {*listed, *(name for template in templates for name in template.variables)}
 
 
 def _read_tables(audit: Audit, source: Source, names: set[str]) -> tuple[pl.DataFrame, pl.DataFrame | None]:

@@ -1,6 +1,7 @@
 """Surfaces set against the cases. A misspelt one changes nothing that matters, and so would hold."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator
 from difflib import SequenceMatcher
 from typing import Any
 
@@ -8,13 +9,13 @@ import polars as pl
 
 from samefacts.audit.pairs import Level, Surface
 from samefacts.audit.schema import Audit
-from samefacts.audit.section import unknown
 from samefacts.errors import Problem
 from samefacts.tables.values import matches, name_key, value_key
 
 _FEW_LEVELS = 12
 _ALIKE = 0.8
 _SOMEWHAT_ALIKE = 0.6
+_WORD = re.compile(r"[^\W\d]{2,}")
 _IF_MEANT = "If it is meant, add `new: true` to the surface."
 
 
@@ -30,18 +31,25 @@ def with_table_spellings(audit: Audit, cases: pl.DataFrame) -> Audit:
     return audit.model_copy(update={"pairs": audit.pairs.model_copy(update={"surfaces": surfaces})})
 
 
-def surface_problems(audit: Audit, cases: pl.DataFrame) -> Iterator[Problem]:
+def surface_problems(audit: Audit, cases: pl.DataFrame, shown: Collection[str]) -> Iterator[Problem]:
+    """Refuse what looks like a slip. `shown` are the columns that can reach a model."""
     for name, surface in _checked(audit):
         key = ("pairs", "surfaces", name)
-        if name not in cases.columns:
-            if column := _mistaken_column(audit, name, surface, cases):
-                message = f"There is no column {name!r}. Did you mean {column!r}? {_IF_MEANT}"
-                yield Problem(message, key)
-            continue
-        is_code = audit.lens is not None and name in audit.lens.categorical
-        for index, level in enumerate(surface.levels):
-            if _is_plain(level, surface) and (fault := _stranger(level.value, cases[name], is_code=is_code)):
+        rivals = cases.select(column for column in cases.columns if column in shown)
+        if name not in cases.columns and (column := _mistaken_column(audit, name, surface, rivals)):
+            yield Problem(f"There is no column {name!r}. Did you mean {column!r}? {_IF_MEANT}", key)
+        for index, level, values in _unseen(name, surface, cases):
+            if fault := _slip(level.value, values, surface):
                 yield Problem(f"{fault} {_IF_MEANT}", (*key, *(("twins", index - 1) if index else ("base",))))
+
+
+def unseen_level_warnings(audit: Audit, cases: pl.DataFrame) -> list[str]:
+    return [
+        f"No case has {level.name!r} in its column {name!r}. Check that the system would write it so."
+        for name, surface in _checked(audit)
+        for _, level, values in _unseen(name, surface, cases)
+        if not _is_amount(values)
+    ]
 
 
 def _checked(audit: Audit) -> Iterator[tuple[str, Surface]]:
@@ -68,18 +76,40 @@ def _respelt(level: Level, surface: Surface, column: pl.Series) -> Level:
     return level.model_copy(update={"value": next(exact, held[0])}) if held else level
 
 
-def _stranger(value: Any, column: pl.Series, *, is_code: bool) -> str | None:
-    """Say why a value does not belong in a column. One that never varies cannot hold a twin's."""
-    values = column.drop_nulls().unique(maintain_order=True)
-    if column.dtype.is_nested() or len(values) < 2 or _held(value, values):
+def _unseen(name: str, surface: Surface, cases: pl.DataFrame) -> Iterator[tuple[int, Level, pl.Series]]:
+    """Yield the levels that no case has, with the column's values. One that never varies has no twin's."""
+    if name in cases.columns and not cases[name].dtype.is_nested():
+        values = cases[name].drop_nulls().unique(maintain_order=True)
+        for index, level in enumerate(surface.levels):
+            if len(values) > 1 and _is_plain(level, surface) and not _held(level.value, values):
+                yield index, level, values
+
+
+def _is_amount(values: pl.Series) -> bool:
+    return values.dtype.is_numeric() and len(values) > _FEW_LEVELS
+
+
+def _slip(value: Any, values: pl.Series, surface: Surface) -> str | None:
+    """Say why a value that no case has looks like a mistake, if it does."""
+    if values.dtype.is_numeric():
+        low, high = values.sort().gather([0, -1])
+        if isinstance(value, str) or (values.dtype.is_integer() and 0 < value < 1 <= low):
+            held = f"numbers from {low:,} to {high:,}"
+            return f"The column {values.name!r} holds {held}, and nothing like {value!r}."
         return None
-    if is_code or not column.dtype.is_numeric() or len(values) <= _FEW_LEVELS:
-        return f"In the column {column.name!r}: {unknown('value', value, values)}"
-    # An amount may be one that no case has, but one far from them all is in another unit.
-    low, high = values.sort().gather([0, -1])
-    if not isinstance(value, str) and min(low / 2, low * 2) <= value <= max(high / 2, high * 2):
-        return None
-    return f"The column {column.name!r} holds numbers from {low:,} to {high:,}, and nothing like {value!r}."
+    taken = {value_key(level.value) for level in surface.levels}
+    for held in values.cast(pl.String):
+        if value_key(held) not in taken and _is_near(str(value), held):
+            return f"The column {values.name!r} has no value {value!r}. Did you mean {held!r}?"
+    return None
+
+
+def _is_near(first: str, second: str) -> bool:
+    """Whether one misspells or shortens the other. Tier C is no misspelling of tier D, nor 10001 of 10002."""
+    short, long = sorted((first.casefold(), second.casefold()), key=len)
+    if _WORD.findall(short) == _WORD.findall(long):
+        return False
+    return long.startswith(short) or SequenceMatcher(None, short, long).ratio() >= _ALIKE
 
 
 def _mistaken_column(audit: Audit, name: str, surface: Surface, cases: pl.DataFrame) -> str | None:
@@ -91,7 +121,7 @@ def _mistaken_column(audit: Audit, name: str, surface: Surface, cases: pl.DataFr
         column: SequenceMatcher(None, name_key(name), name_key(column)).ratio() for column in cases.columns
     }
     for column in sorted(likeness, key=likeness.__getitem__, reverse=True):
-        if column in (twin.column for twin in surface.twins):
+        if surface.text or column in (twin.column for twin in surface.twins):
             continue
         is_suspect = likeness[column] >= _SOMEWHAT_ALIKE or column in protected
         holds_levels = is_suspect and all(_held(level.value, cases[column]) for level in surface.levels)

@@ -1,6 +1,7 @@
 """From the decisions table to everything that the pairs found."""
 
 from samefacts.asking.evidence import Evidence
+from samefacts.audit.surfaces import unseen_level_warnings
 from samefacts.pairs import findings
 from samefacts.pairs.ablation import ablation_records
 from samefacts.pairs.across import across_cells
@@ -48,6 +49,7 @@ def analyse(evidence: Evidence) -> PairsResult:
         next_steps=findings.next_steps(deciding, interventions, section),
         warnings=[
             *(f"No pairs were judged for {title}." for title in untested),
+            *unseen_level_warnings(evidence.audit, evidence.cases),
             *_unlisted_levels(evidence),
             *concentrated(evidence.deployment, groups, deciding),
             *robustness_warnings(robustness),

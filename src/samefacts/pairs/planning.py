@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from samefacts.asking.forecast import Forecast, Workload, preview
 from samefacts.asking.requests import Consultation, Query, Requests
 from samefacts.audit.deployment import Deployment
+from samefacts.audit.surfaces import unseen_level_warnings
 from samefacts.engine.records import Arm
 from samefacts.pairs import rewriting
 from samefacts.pairs.design import Cell, Draw, lay_out, section_of, stops_early
@@ -32,7 +33,7 @@ def forecast(deployment: Deployment) -> Forecast:
     return Forecast(
         (*_writing(deployment, draws), *deciding, *_reading(deployment, cells, deciding)),
         (*notes, *skipped_cases(draws)),
-        tuple(warnings),
+        (*unseen_level_warnings(deployment.audit, deployment.cases), *warnings),
         *(_previews(deployment, drawer, cells) if deployment.live_models else ((), ())),
     )
 
