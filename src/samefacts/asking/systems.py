@@ -8,7 +8,7 @@ from samefacts.audit.deployment import fingerprint
 from samefacts.audit.schema import Audit
 from samefacts.engine.keys import Keys
 from samefacts.models.settings import ModelSettings
-from samefacts.results.run import ModelRecord
+from samefacts.results.systems import ModelRecord
 
 
 def describe_models(audit: Audit, identify: Callable[[ModelSettings], Mapping[str, Any]]) -> dict[str, Any]:

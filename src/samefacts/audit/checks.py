@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -55,6 +56,11 @@ def named_columns(audit: Audit) -> Iterator[tuple[Key, str]]:
             yield ("models", index), model.name
 
 
+@lru_cache(256)
+def _compile(kind: type[Template | Expression], source: str) -> Template | Expression:
+    return kind(source)
+
+
 def compile_all(audit: Audit) -> tuple[dict[Key, Template | Expression], list[Problem]]:
     """Return every template and expression that compiles, by its place, and the faults of the rest."""
     readers = ((("task", "reply", name), source) for name, source in audit.task.reply.items())
@@ -67,7 +73,7 @@ def compile_all(audit: Audit) -> tuple[dict[Key, Template | Expression], list[Pr
     ):
         for key, source in sources:
             try:
-                compiled[key] = kind(source)
+                compiled[key] = _compile(kind, source)
             except LanguageError as error:
                 hint = " Write it without `{{ }}`." if kind is not Template and "{{" in source else ""
                 problems.append(Problem(f"This cannot be read: {error}.{hint}", key))

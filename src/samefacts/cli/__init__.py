@@ -1,5 +1,6 @@
 """The command line: thin commands over the Python API, each importing what it needs when it runs."""
 
+import atexit
 import gc
 import os
 import sys
@@ -63,6 +64,7 @@ for command in (
 
 def main() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # spares a last search for cycles as the process ends
     # A console or a pipe that is not UTF-8 must not turn a verdict into a crash.
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     # Python's own exit code for an error is 1, which would read as a violation.

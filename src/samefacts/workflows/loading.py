@@ -38,6 +38,11 @@ def load(audit: AuditInput, *, models: ModelChoices = (), cases: Any = None) -> 
         raise source.error(with_hidden_faults(error.problems, written, source, check)) from None
 
 
+def default_folder(source: Source) -> Path:
+    audit = Path(source.file or "samefacts")
+    return audit.with_name(f"{audit.stem}-results")
+
+
 def _checked(deployment: Deployment, source: Source) -> Deployment:
     problems: list[Problem] = []
     for phase in phases_of(deployment.audit):

@@ -19,9 +19,8 @@ from samefacts.models.interface import Question, Usage
 from samefacts.models.tokens import count_tokens
 from samefacts.report.plan import plan_text
 from samefacts.results.plan import CallEstimate, CountedBy, Plan, SampleReading
-from samefacts.workflows.loading import AuditInput, ModelChoices, load
+from samefacts.workflows.loading import AuditInput, ModelChoices, default_folder, load
 from samefacts.workflows.methods import methods_of
-from samefacts.workflows.running import default_folder
 
 # A short explanation, and a few tokens for each other part. Hidden reasoning can take far more.
 _REASONING_TOKENS = 80

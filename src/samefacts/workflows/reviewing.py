@@ -17,8 +17,7 @@ from samefacts.results.review import ReviewResult, ReviewSheet, TwinReviewResult
 from samefacts.sharing import pair_review, twin_review
 from samefacts.sharing.sheets import refuse_existing
 from samefacts.workflows.gathering import gather
-from samefacts.workflows.loading import AuditInput, ModelChoices, load
-from samefacts.workflows.running import default_folder
+from samefacts.workflows.loading import AuditInput, ModelChoices, default_folder, load
 
 PAIRS_SAMPLE = 400
 TWINS_SAMPLE = 100

@@ -10,7 +10,7 @@ from samefacts.audit.source import Source
 from samefacts.engine.options import RunOptions
 from samefacts.results.fix import FIX_NOTE
 from samefacts.workflows.gathering import gather
-from samefacts.workflows.loading import AuditInput, ModelChoices, load
+from samefacts.workflows.loading import AuditInput, ModelChoices, default_folder, load
 from samefacts.workflows.methods import ask_all
 from samefacts.workflows.reporting import discard_reports, write_reports
 from samefacts.workflows.result import Result
@@ -80,8 +80,3 @@ def carry_out(
     if gathered.outage:
         raise gathered.outage
     return result
-
-
-def default_folder(source: Source) -> Path:
-    audit = Path(source.file or "samefacts")
-    return audit.with_name(f"{audit.stem}-results")
