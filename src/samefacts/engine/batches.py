@@ -14,6 +14,7 @@ from samefacts.engine.throttle import backoff
 from samefacts.errors import ModelDownError, ModelError
 from samefacts.models.interface import BatchAdapter, Failure, FailureKind, JobError, Question, Reply
 from samefacts.models.settings import ModelSettings
+from samefacts.words import counted
 
 T = TypeVar("T")
 
@@ -143,7 +144,7 @@ class Batches(Sender):
 
     def _watch(self, job: Job, news: str) -> None:
         self._say(
-            f"{self._settings.title}: {news} batch job {job.name} of {len(job.keys):,} calls. "
+            f"{self._settings.title}: {news} batch job {job.name} of {counted(len(job.keys), 'call')}. "
             "It can take a day; you can stop, and the same command picks it up."
         )
         self._polls[job.id] = self._start(self._collect(job))
