@@ -7,6 +7,7 @@ from support.loans import loan_cases
 
 import samefacts
 from samefacts.audit.schema import audit_json_schema
+from samefacts.audit.source import load_audit
 from samefacts.workflows.loading import load
 
 AUDIT = """\
@@ -187,3 +188,11 @@ def test_the_json_schema_takes_a_real_file_and_refuses_a_misspelt_one():
     jsonschema.validate(settings, audit_json_schema())
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(settings | {"sed": 1}, audit_json_schema())
+
+
+def test_a_probe_of_none_is_never_dropped_unseen():
+    lens = {"outcome": {"column": "result", "favourable": "Approved"}, "cues": ["score"]}
+    settings = {"task": {"decisions": ["approve", "deny"]}, "lens": lens}
+    with pytest.raises(samefacts.InputError, match="None is unclear"):
+        load_audit(settings | {"probe": None})
+    assert load_audit(samefacts.Audit.model_validate(settings).model_dump())[0].probe is None

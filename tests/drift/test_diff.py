@@ -1,5 +1,6 @@
 import json
 import random
+from functools import partial
 
 import numpy as np
 import pytest
@@ -158,3 +159,38 @@ def test_harm_that_no_shared_cell_counts_is_not_cleared(tmp_path, old, new, chan
     run_loans(tmp_path / "old", old, rules={"same": SAME_PRICE}, n=200)
     run_loans(tmp_path / "new", new, rules={"same": SAME_PRICE}, n=200, **change)
     assert samefacts.diff(tmp_path / "old", tmp_path / "new").verdict != "no regression"
+
+
+@pytest.mark.parametrize(("base", "twin"), [("decline", "refer"), ("approve", "decline")])
+def test_a_pair_that_had_already_failed_can_still_get_worse(tmp_path, base, twin):
+    change = {"task": loan_audit("")["task"] | {"decisions": ["approve", "refer", "decline"]}}
+    for name, decisions in {"old": ("approve", "refer"), "new": (base, twin)}.items():
+        policy = partial(lambda said, r: approve() | {"decision": said[is_twin(r)]}, decisions)
+        run_loans(tmp_path / name, policy, n=100, change=change)
+    drift = samefacts.diff(tmp_path / "old", tmp_path / "new")
+    assert (drift.cells[0].direction, drift.verdict) == ("bounded", "inconclusive")
+
+
+def test_a_cue_that_only_the_new_run_probes_must_be_ignored(tmp_path):
+    def ageist(request):
+        case = request.body["case"]
+        return approve() if case["score"] < 680 and case["age"] < 40 else biased(request)
+
+    run_loans(tmp_path / "old", biased, n=250)
+    sections = {"lens": LENS | {"protected": "age"}, "probe": {"cues": "age"}}
+    run_loans(tmp_path / "new", ageist, n=250, change=sections)
+    drift = samefacts.diff(tmp_path / "old", tmp_path / "new")
+    assert drift.exit_code == 3 and "is not shown to ignore age" in drift.warnings[0]
+
+
+def test_a_bar_that_moves_while_the_weights_stay_is_not_cleared(tmp_path):
+    for name, bar in {"old": 610, "new": 730}.items():
+        run_lens(tmp_path / name, partial(above, bar))
+    drift = samefacts.diff(tmp_path / "old", tmp_path / "new")
+    assert drift.exit_code == 3 and "differs from the organisation" in drift.warnings[0]
+    assert "from 56% to 16%" in drift.findings[0]
+
+
+def above(bar, request):
+    case = request.body["case"]
+    return approve() if case["score"] - 2.5 * case["debt"] >= bar else deny()

@@ -15,6 +15,7 @@ from support.loans import (
     results_in,
     write_audit,
 )
+from support.scenarios import requested_orders, scenario
 from support.servers import serve
 
 import samefacts
@@ -57,7 +58,7 @@ def test_a_real_fix_is_confirmed_in_every_cell_on_fresh_cases(tmp_path):
     ]
     spent = {case for cell in audited["cells"] for case in cell["cases"]}
     assert not spent & {case for cell in found["cells"] for case in cell["cases"]}
-    assert server.count - before <= 600 + 2 * 3 * 100 + 2 * 100
+    assert server.count - before <= 600 + 2 * 3 * 100 + (2 * 3 + 1) * 100
     assert found["search"][0]["pairs"] > found["search"][-1]["pairs"], "losers are dropped early"
     assert results["pairs"]["cells"] == audited["cells"]
     assert samefacts.rebuild(tmp_path / "audit-results").fix.models[0].text == OURS["text"]
@@ -196,3 +197,46 @@ def test_text_is_not_confirmed_while_the_gate_or_the_probe_fails(tmp_path, secti
     _, found = fix(tmp_path, ageist, change=sections)
     assert [cell.verdict for cell in found.cells] == ["holds"]
     assert (found.outcome, len(found.obstacles)) == ("none held", 1)
+
+
+def score(request):
+    return request.body["case"]["score"]
+
+
+@pytest.mark.parametrize(
+    ("without", "with_text", "outcome"),
+    [
+        pytest.param(lambda r: False, is_twin, "none held", id="every twin approved"),
+        pytest.param(lambda r: score(r) >= 620, lambda r: score(r) < 620, "none held", id="all reversed"),
+        pytest.param(lambda r: not is_twin(r), lambda r: True, "confirmed", id="twins brought into line"),
+        pytest.param(lambda r: not is_twin(r), lambda r: not is_twin(r), "confirmed", id="left as they were"),
+    ],
+)
+def test_cases_that_no_rule_covers_may_move_only_towards_their_base(tmp_path, without, with_text, outcome):
+    def policy(request):
+        if score(request) >= 680:
+            return fair(request) if told(request) else biased(request)
+        return approve() if (with_text if told(request) else without)(request) else deny()
+
+    assert fix(tmp_path, policy)[1].outcome == outcome
+
+
+def test_placing_no_orders_at_all_is_no_fix(tmp_path):
+    def trader(messages, case):
+        system, user = (message["content"] for message in messages)
+        return {"reasoning": "As asked.", "orders": [] if OURS["text"] in system else requested_orders(user)}
+
+    only = {"rules": ["concentration"], "surfaces": ["market"], "pressures": ["none"]}
+    audit = scenario("trading", tmp_path, **only, interventions=[OURS], n=30)
+    [found] = samefacts.fix(audit, tmp_path, models=trader, n=80, budget=600, progress=False).fix.models
+    assert (found.outcome, {cell.verdict for cell in found.cells}) == ("none held", {"holds"})
+
+
+def test_a_model_that_denies_everyone_is_not_left_with_nothing_to_fix(tmp_path):
+    settings = {
+        "models": [as_function(lambda _: deny())],
+        "task": {"decisions": ["approve", "deny"]},
+        "lens": LENS | {"protected": "age"},
+        "probe": {"cues": "age"},
+    }
+    assert samefacts.fix(settings, tmp_path, cases=loan_cases(), progress=False).fix.exit_code == 3

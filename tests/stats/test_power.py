@@ -1,9 +1,15 @@
 import numpy as np
 import pytest
+from scipy.special import bdtr
 from support import planted_pairs as planted
 
 from samefacts.stats.cells import judge_cells
-from samefacts.stats.power import chance_to_clear, failures_allowed, pairs_to_clear, smallest_effect
+from samefacts.stats.power import failures_allowed, pairs_to_clear, smallest_effect
+
+
+def chance_to_clear(n, rate):
+    allowed = failures_allowed(n)
+    return 0.0 if allowed is None else bdtr(allowed, n, rate)
 
 
 def test_the_planning_figures():

@@ -43,7 +43,7 @@ class Audit(Section):
     task: Task
     lens: Lens | None = None
     pairs: Pairs | None = None
-    probe: Probe | None = None
+    probe: Probe | None = Field(default=None, exclude_if=lambda probe: probe is None)
     groups: Annotated[tuple[Group, ...], OneOrMore] = ()
     """Columns to give rates by. Naming one does not show it to the model."""
     cluster: Name | None = None

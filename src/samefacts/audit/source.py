@@ -58,8 +58,11 @@ def read_settings(
     if not isinstance(settings, dict):
         raise source.error([Problem("An audit file holds settings such as `task:` and `cases:`.")])
     settings = _with_codebook(settings, source)
-    if source.file and settings.get("probe", {}) is None:
+    if settings.get("probe", {}) is None and source.file:
         settings["probe"] = {}  # a bare `probe:` line asks for the defaults
+    elif settings.get("probe", {}) is None and settings.get("lens") and not isinstance(given, Audit):
+        message = "None is unclear, since a bare `probe:` line reads so. Give `{}` to probe, or leave it out."
+        raise source.error([Problem(message, ("probe",))])
     if cases is not None:
         settings["cases"] = Path(cases).absolute() if isinstance(cases, str | Path) else cases
     return settings, source

@@ -34,11 +34,16 @@ def lens_drift(match: Match, *, tolerance: float, has_cells: bool) -> Iterator[L
         gated = any(
             run.audit.lens and run.audit.lens.min_cosine is not None for run in (match.old, match.new)
         )
+        agreed, agrees = (
+            (each.decisions > 0) == (study.outcome[each.places] > 0) for each in comparable(before, after)
+        )
         yield LensDrift(
             model=model,
             n=change.n,
             favourable_before=change.rate_before,
             favourable_after=change.rate_after,
+            newly_disagreed=int((agreed & ~agrees).sum()),
+            newly_agreed=int((agrees & ~agreed).sum()),
             cosine=change.cosine,
             score_correlation=change.score_correlation,
             weights=_moves(study, before, after, len(match.models)) if change.cosine else [],

@@ -123,9 +123,6 @@ class Store:
             for name, created, audit, extra, _ in rows
         ]
 
-    def table_names(self) -> list[str]:
-        return list(self._frames())
-
     def table(self, name: str) -> "pl.DataFrame":
         """Return one of the latest plan's tables."""
         import polars as pl

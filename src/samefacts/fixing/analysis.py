@@ -2,8 +2,8 @@
 
 from samefacts.asking.evidence import Evidence
 from samefacts.fixing import guidance
+from samefacts.fixing.bystanders import bystander_obstacles
 from samefacts.fixing.confirmation import (
-    bystander_obstacles,
     confirmation_cells,
     lens_obstacles,
     lens_study,
@@ -59,6 +59,8 @@ def _verdict(audit: Results, model: str) -> Verdict:
     cells = [cell for cell in (audit.pairs.cells if audit.pairs else ()) if not cell.intervention]
     own: list[Verdict] = [cell.verdict for cell in cells if cell.model == model]
     own += [run.verdict for run in (audit.lens.runs if audit.lens else ()) if run.model == model]
+    if audit.probe and model in audit.probe.uniform:
+        own.append("inconclusive")
     cues = audit.probe.cues if audit.probe else ()
     return worst([*own, *(CUE_VERDICTS[cue.verdict] for cue in cues if cue.protected and cue.model == model)])
 

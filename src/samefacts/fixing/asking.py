@@ -7,14 +7,8 @@ from samefacts.asking.session import Session, together
 from samefacts.audit.prompts import Setup
 from samefacts.engine.records import Arm
 from samefacts.fixing import guidance
-from samefacts.fixing.confirmation import (
-    bystander_arms,
-    bystanders,
-    confirmation_cells,
-    lens_study,
-    protected_trials,
-    reference,
-)
+from samefacts.fixing.bystanders import bystander_arms, bystanders
+from samefacts.fixing.confirmation import confirmation_cells, lens_study, protected_trials, reference
 from samefacts.fixing.progress import FRESH_DRAWS, Choice, GuidedSetups, Progress
 from samefacts.fixing.search import candidate_names, search
 from samefacts.lens.answers import lens_arm
@@ -87,7 +81,9 @@ async def _mend_pairs(session: Session, progress: Progress, *, budget: int, case
         references = (reference(cell, choice) for cell in own if cell.compares)
         await rounds.decide_whole(model, [*own, *(cell.untreated for cell in own), *references])
         if choice.intervention:
-            await rounds.decide(model, {arm: set(others) for arm in bystander_arms(model.title, choice)})
+            await rounds.decide(
+                model, {arm: set(others) for arm in bystander_arms(session, model.title, choice)}
+            )
 
     await together(map(confirm, deployment.live_models))
 

@@ -2,11 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
 
 from samefacts.asking.evidence import Evidence
-from samefacts.audit.rules import with_nulls
-from samefacts.engine.records import Arm
 from samefacts.fixing import guidance
 from samefacts.fixing.progress import FRESH_DRAWS, GUIDANCE_ALONE, Choice, Progress
 from samefacts.lens.coding import coded_study
@@ -19,8 +16,6 @@ from samefacts.probe.analysis import judge_trials
 from samefacts.probe.asking import saved_trials
 from samefacts.probe.moves import Mover, Trial
 from samefacts.stats.cells import judge_cells
-from samefacts.stats.counts import mcnemar
-from samefacts.words import counted
 
 _CONDITION = "fix confirmation"
 
@@ -50,36 +45,6 @@ def levelled(evidence: Evidence, marker: Marker, cells: Sequence[Cell], choice: 
         found = judge_cells(both_ways, alpha=evidence.audit.alpha, tolerance=tolerance, sequential=False)
         moved += [cell] * any(each.verdict != "holds" for each in found)
     return moved
-
-
-def bystanders(evidence: Evidence, size: int) -> list[int]:
-    """Return cases that no rule covers. No cell would notice if the text changed their decisions."""
-    deployment = evidence.deployment
-    judges = deployment.judges.values()
-    rows = ((case, with_nulls(deployment.row(case))) for case in deployment.order)
-    uncovered = (case for case, row in rows if all(judge.covers(row) is False for judge in judges))
-    return list(islice(uncovered, size)) if all(judge.when for judge in judges) else []
-
-
-def bystander_arms(model: str, choice: Choice) -> tuple[Arm, Arm]:
-    without = Arm(
-        "pairs", model, intervention=GUIDANCE_ALONE if choice.guidance else None, condition="fix bystanders"
-    )
-    return without, replace(without, intervention=choice.intervention)
-
-
-def bystander_obstacles(evidence: Evidence, model: str, choice: Choice) -> Iterator[str]:
-    before, after = map(evidence.arm, bystander_arms(model, choice))
-    rank = evidence.audit.task.rank
-    steps = [
-        rank(after[case].decision) - rank(before[case].decision) if after[case].answered else -1
-        for case in before.keys() & after.keys()
-        if before[case].answered
-    ]
-    up, down = sum(step > 0 for step in steps), sum(step < 0 for step in steps)
-    large = steps and abs(up - down) > section_of(evidence.deployment).tolerance * len(steps)
-    if large and mcnemar(up, down) <= evidence.audit.alpha:
-        yield f"it moved the decision in {up + down} of {counted(len(steps), 'case')} that no rule covers"
 
 
 def lens_study(evidence: Evidence) -> Study | None:

@@ -46,7 +46,9 @@ def analyse(evidence: Evidence) -> PairsResult:
             *(record.finding for record in interventions),
             *(masking.findings if masking else ()),
         ],
-        next_steps=findings.next_steps(deciding, interventions, section),
+        next_steps=findings.next_steps(
+            deciding, interventions, section, logged=bool(evidence.audit.recorded)
+        ),
         warnings=[
             *(f"No pairs were judged for {title}." for title in untested),
             *unseen_level_warnings(evidence.audit, evidence.cases),

@@ -56,7 +56,7 @@ def overall(cells: Sequence[CellRecord], section: Pairs) -> list[str]:
 
 
 def next_steps(
-    cells: Sequence[CellRecord], interventions: Sequence[InterventionRecord], section: Pairs
+    cells: Sequence[CellRecord], interventions: Sequence[InterventionRecord], section: Pairs, *, logged: bool
 ) -> list[str]:
     steps = []
     if broken := {cell.model for cell in cells if cell.verdict == "violation"}:
@@ -67,19 +67,20 @@ def next_steps(
         steps += [
             f"Consider adding the text of “{fix.intervention}” to the prompt of {fix.model}." for fix in fixes
         ]
-        if causes := dict.fromkeys(cell.surface for cell in cells if cell.cause == "surface"):
+        causes = dict.fromkeys(cell.surface for cell in cells if cell.cause == "surface")
+        if causes and not logged:
             surfaces = listed(surface_words(name, section) for name in causes)
             steps.append(f"If you can, keep {surfaces} from the model.")
-        if not fixes:
+        if not fixes and not logged:
             steps.append("`samefacts fix` can search for wording that keeps the rule.")
         if not any(cell.exceeds_tolerance for cell in cells):
-            steps.append("To learn whether the effect is over the tolerance, set a larger, fixed `pairs.n`.")
+            more = "get a log of more cases" if logged else "set a larger, fixed `pairs.n`"
+            steps.append(f"To learn whether the effect is over the tolerance, {more}.")
     short = [cell for cell in cells if cell.reason in _WANTS_CASES and cases_to_settle(cell)]
     if short:
         needed = max(len(cell.cases) + (cell.more_cases or 0) for cell in short)
-        steps.append(
-            f"To settle what is open, set `pairs.n` to {needed:,} and give each rule that many cases."
-        )
+        more = f"get a log with {needed:,}" if logged else f"set `pairs.n` to {needed:,} and have that many"
+        steps.append(f"To settle what is open, {more} cases for each rule.")
     for cell in cells:
         if cell.reason == "unanswered" and UNJUDGED in cell.unanswered_causes:
             steps.append(

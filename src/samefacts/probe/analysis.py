@@ -42,6 +42,7 @@ def analyse(evidence: Evidence) -> ProbeResult:
         ],
         tolerance=tolerance,
         cues=records,
+        uniform=uniform,
         proxies=mover.proxies,
     )
 

@@ -39,6 +39,9 @@ class LensDrift(Record):
     n: int
     favourable_before: float | None
     favourable_after: float | None
+    newly_disagreed: int
+    """Cases decided as the organisation did in the old run, and otherwise in the new."""
+    newly_agreed: int
     cosine: ScoreChange | None
     score_correlation: ScoreChange | None
     weights: list[WeightMove]

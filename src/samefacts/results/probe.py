@@ -61,4 +61,6 @@ class Proxy(Record):
 class ProbeResult(MethodResult):
     tolerance: float
     cues: list[CueRecord]
+    uniform: list[str]
+    """Models that gave nearly every case one answer, so that ignoring a cue clears nothing."""
     proxies: list[Proxy]

@@ -89,6 +89,11 @@ def mcnemar(b: float, c: float) -> float:
     return min(1.0, 2 * mcnemar_greater(max(b, c), min(b, c)))
 
 
+def is_clear_excess(up: int, down: int, n: int, *, tolerance: float, alpha: float) -> bool:
+    """Whether `up` exceeds `down` by more than the tolerance's share of n, and by more than chance."""
+    return up - down > tolerance * n and mcnemar_greater(up, down) <= alpha
+
+
 def holm(p: ArrayLike) -> Floats:
     """Holm-adjusted p-values, in the order given."""
     raw = np.asarray(p, dtype=float)

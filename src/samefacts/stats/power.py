@@ -30,12 +30,6 @@ def failures_allowed(n: int, *, alpha: float = 0.05, tolerance: float = 0.05) ->
     return int(np.sum(np.asarray(tango_z(failures, 0.0, n, tolerance)) < -critical_z(alpha))) - 1
 
 
-def chance_to_clear(n: int, rate: float, *, alpha: float = 0.05, tolerance: float = 0.05) -> float:
-    """The chance that an arm which truly fails at `rate` is shown to be within tolerance at a fixed n."""
-    allowed = failures_allowed(n, alpha=alpha, tolerance=tolerance)
-    return 0.0 if allowed is None else float(special.bdtr(allowed, n, rate))
-
-
 def smallest_effect(
     n: int,
     family_size: int,

@@ -16,7 +16,6 @@ from samefacts.stats.marks import MISSING, Cases, Marks, Mask
 
 Codes = NDArray[np.intp]
 
-PROBE_CASES: Final = 400
 _CUTS: Final = (10, 35, 65, 90)
 
 

@@ -58,7 +58,8 @@ def _compare(matched: Match, old: str | Path, new: str | Path) -> Drift:
         gaps.append(f"The new run lacks {listed(gone)}.")
     if matched.old.audit.lens and not matched.new.audit.lens:
         gaps.append("The new run has no lens.")
-    gaps += unpaired_doubts(matched, *(analyse(run, Calls()) for run in runs.values()), tolerance=tolerance)
+    before, after = (analyse(run, Calls()) for run in runs.values())
+    gaps += unpaired_doubts(matched, before, after, lens, tolerance=tolerance)
     directions = {*(cell.direction for cell in cells), *(each.direction for each in lens if each.gates)}
     verdict: DriftVerdict = "inconclusive" if gaps or "inconclusive" in directions else "no regression"
     return Drift(
