@@ -1,6 +1,8 @@
 """Numbers and lists as they read in a sentence."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+_MOST_LISTED = 6
 
 
 def counted(count: int, noun: str) -> str:
@@ -10,6 +12,13 @@ def counted(count: int, noun: str) -> str:
 def listed(items: Iterable[str], joint: str = "and") -> str:
     *most, last = list(items) or ["none"]
     return f"{', '.join(most)} {joint} {last}" if most else last
+
+
+def listing(names: Sequence[str]) -> str:
+    """Join names as a sentence would, counting the rest of a long list."""
+    if len(names) > _MOST_LISTED + 1:
+        names = [*names[:_MOST_LISTED], f"{len(names) - _MOST_LISTED} more"]
+    return listed(names)
 
 
 def percent(share: float) -> str:

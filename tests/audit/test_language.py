@@ -22,6 +22,8 @@ def truth(source, **case):
         ("case.items == 3", True),
         ("case.gap > 1", None),
         ("case.gap == 1", None),
+        ("case.gap | round(1) > 1", None),
+        ("abs(case.gap) > 1 and case.n > 5", False),
         ("not case.gap + 1 > 1", None),
         ("case.gap is none and case.gap == none", True),
         ("case.gap > 1 and case.n > 5", False),

@@ -99,3 +99,11 @@ def test_a_systems_own_json_and_tool_calls_are_read():
 )
 def test_a_pasted_body_gives_up_its_tool_calls(sample):
     assert reply_from_sample(json.dumps(sample)).tool_calls == (ToolCall("submit", '{"a": 1}'),)
+
+
+def test_a_reader_with_a_default_finds_nothing_in_an_empty_reply_and_is_warned_of():
+    reader = Expression("'deny' if 'DENY' in text else 'approve'")
+    form = ReplyForm(("approve", "deny"), verbatim=True, readers={"decision": reader})
+    assert [read(text, form).decision for text in ("", " \n", "DENY")] == [None, None, "deny"]
+    assert "hides refusals" in form.warnings[0]
+    assert FORM.warnings == []

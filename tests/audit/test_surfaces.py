@@ -90,3 +90,20 @@ def test_templates_and_rules_name_columns_as_loosely_as_the_lens(tmp_path):
 def test_the_outcome_is_not_shown_under_another_spelling():
     with pytest.raises(samefacts.InputError, match="never be shown"):
         samefacts.plan(audit({"Sex": {"base": "Male", "twins": "Female"}}, "{{ Sex }} {{ RESULT }}"))
+
+
+@pytest.mark.parametrize(
+    ("held", "base", "twin"),
+    [
+        (None, "", "VIP"),
+        (None, "Smith", "SMITH"),
+        ((10001, 10002), "10001", "10003"),
+        ("MF", "male", "female"),
+    ],
+)
+def test_ordinary_levels_are_not_taken_for_slips(tmp_path, held, base, twin):
+    settings = audit({"mark": {"base": base, "twins": twin}}, "{{ id }} [{{ mark }}]", lens=None)
+    cases = CASES.with_columns(mark=pl.Series([*held] * 60)) if held else CASES
+    [shown] = samefacts.plan(settings, cases=cases).twins
+    assert shown.base.endswith(f"[{base}]") and shown.twin.endswith(f"[{twin}]")
+    assert samefacts.run(settings, tmp_path, cases=cases, progress=False).pairs.cells[0].n == 20

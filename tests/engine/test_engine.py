@@ -214,6 +214,12 @@ def test_names_that_alternate_are_reported_but_not_asked_again(tmp_path):
     assert "changed during the audit" in usage(tmp_path).warnings[0]
 
 
+def test_a_name_that_differs_in_every_reply_buys_none_twice(tmp_path):
+    with serve(lambda request: named(f"v{request.number}")(request)) as server:
+        assert ask_until_steady(tmp_path, server, 30)[1] == 30
+    assert "and 24 more" in usage(tmp_path).warnings[0]
+
+
 def test_a_model_that_keeps_changing_stops_the_run(tmp_path):
     with (
         serve(lambda request: named(f"v{request.number // 25}")(request)) as server,

@@ -9,7 +9,7 @@ from jinja2 import TemplateSyntaxError, Undefined, meta, nodes
 from jinja2.environment import TemplateExpression
 from jinja2.parser import Parser
 
-from samefacts.audit.sandbox import ENVIRONMENT, Guarded, NullValueError, loop_steps, refuse_length
+from samefacts.audit.sandbox import ENVIRONMENT, NULL, Guarded, NullValueError, loop_steps, refuse_length
 
 Values = Mapping[str, Any]
 _PIECES_BETWEEN_CHECKS = 32
@@ -34,6 +34,10 @@ def _path(node: nodes.Node) -> tuple[str, str] | None:
     return None
 
 
+def _paths(tree: nodes.Node) -> frozenset[tuple[str, str]]:
+    return frozenset(path for node in tree.find_all((nodes.Getattr, nodes.Getitem)) if (path := _path(node)))
+
+
 class _Parsed:
     """What some source mentions, found without running it.
 
@@ -45,8 +49,7 @@ class _Parsed:
     def __init__(self, tree: nodes.Template) -> None:
         tree.set_environment(ENVIRONMENT)
         self.names = frozenset(meta.find_undeclared_variables(tree))
-        lookups = tree.find_all((nodes.Getattr, nodes.Getitem))
-        self.paths = frozenset(path for node in lookups if (path := _path(node)))
+        self.paths = _paths(tree)
 
     def parts_of(self, *owners: str) -> set[str]:
         return {part for owner, part in self.paths if owner in owners}
@@ -108,6 +111,7 @@ def _assignment(node: nodes.Expr) -> nodes.Template:
 
 
 def _compile_value(node: nodes.Expr) -> Callable[[Values], Any]:
+    paths = _paths(_assignment(node))
     tree = Guarded().visit(_assignment(node)).set_environment(ENVIRONMENT)
     compiled = TemplateExpression(ENVIRONMENT.from_string(tree), undefined_to_none=False)
 
@@ -119,6 +123,10 @@ def _compile_value(node: nodes.Expr) -> Callable[[Values], Any]:
         except NullValueError:
             return None
         except Exception as error:
+            # Some filters, such as `round`, meet a null with an error of their own.
+            owners = ((values.get(owner), part) for owner, part in paths)
+            if any(isinstance(owner, Mapping) and owner.get(part) is NULL for owner, part in owners):
+                return None
             raise _failure(error) from error
         return value
 

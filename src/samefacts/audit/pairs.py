@@ -43,7 +43,9 @@ class Level(Section):
 
     @classmethod
     def from_shorthand(cls, given: Any) -> Any:
-        return {"name": str(given), "value": given} if isinstance(given, Scalar) else given
+        return (
+            {"name": str(given).strip() or "(blank)", "value": given} if isinstance(given, Scalar) else given
+        )
 
     @model_validator(mode="before")
     @classmethod
@@ -83,7 +85,7 @@ class Surface(Section):
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
-        refuse_repeats((level.name for level in self.levels), "level")
+        refuse_repeats((level.name for level in self.levels), "level", key=str)  # letter case can be the test
         if self.base.rewrite:
             raise ValueError("The base cannot be a rewrite. Give it a value or a `column`.")
         if self.text and self.pool:

@@ -13,6 +13,7 @@ from samefacts.engine.records import Decision, Status
 from samefacts.models.interface import Failure, Outcome, Reply
 
 READER_INPUTS = ("text", "json", "tool")
+_NO_ANSWER = "Sorry, that is outside my remit."
 _FENCED = re.compile(r"\s*```(?:json)?(.*)```\s*", re.DOTALL | re.IGNORECASE)
 
 
@@ -99,7 +100,16 @@ class ReplyForm:
         row = Decision(Status.ANSWERED, decision, values or None, probability, key)
         return row, None if reasoning is None else str(reasoning)
 
+    @property
+    def warnings(self) -> list[str]:
+        """A reader may copy production's own default, so this is no error."""
+        read, _ = self.read(Reply("", Outcome.COMPLETE, _NO_ANSWER))
+        said = f"`task.reply` reads “{_NO_ANSWER}” as the decision “{read.decision}”, so it hides refusals."
+        return [f"{said} Unless production does the same, have it give `none`."] if read.decision else []
+
     def _parts(self, reply: Reply) -> Mapping[str, Any]:
+        if not (reply.text.strip() or reply.tool_calls):
+            raise ValueError("the reply is empty")
         body = parse_json(reply.text)
         if self.readers:
             inputs = {"text": reply.text, "json": body, "tool": _tool_arguments(reply)}
@@ -110,7 +120,7 @@ class ReplyForm:
             return body
         if self.verbatim:
             return {"decision": reply.text}
-        raise ValueError("the reply is not one JSON object" if reply.text.strip() else "the reply is empty")
+        raise ValueError("the reply is not one JSON object")
 
     @staticmethod
     def _found(name: str, reader: Expression, inputs: Mapping[str, Any]) -> Any:

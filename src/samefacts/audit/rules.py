@@ -1,7 +1,9 @@
 """Judging cases and replies by a rule. None means that the rule cannot tell."""
 
+from collections.abc import Callable
 from typing import Any
 
+from samefacts.audit.fields import sample_value
 from samefacts.audit.language import Condition, LanguageError, Values
 from samefacts.audit.pairs import Rule
 from samefacts.audit.sandbox import NULL
@@ -24,7 +26,11 @@ class Judge:
         self.when = Condition(rule.when) if rule.when else None
         self.test = Condition(rule.compare or rule.require or "")
         self.reads = self.test.parts_of(*REPLY_NAMES)
-        self._reads_terms = bool(self.reads & task.fields.keys())
+        terms = {name: kind for name, kind in task.fields.items() if name in self.reads}
+        reads_amounts = any(kind in ("number", "integer") for kind in terms.values())
+        self._of_grants = reads_amounts and not self.reads & {"decision", "rank"}
+        self._trial_terms = dict.fromkeys(terms), {name: sample_value(kind) for name, kind in terms.items()}
+        self._asked_of: dict[str | None, bool] = {}
 
     def covers(self, case: Values) -> bool | None:
         return True if self.when is None else self.when.evaluate({"case": case})
@@ -32,40 +38,56 @@ class Judge:
     def requires(self, case: Values, reply: Decision) -> bool | None:
         if not reply.answered:
             return None
-        kept = self._judge({"case": case, "reply": self.view(reply)})
-        return True if kept is None and self._lacks_field(reply) and self.sidesteps(case, reply) else kept
-
-    def sidesteps(self, case: Values, *replies: Decision) -> bool:
-        """Whether the rule speaks of terms, and these replies granted nothing that has any."""
-        if not (self._reads_terms and all(map(self._unfavourable, replies))):
-            return False
-        if self.compares:
-            return all(map(self._lacks_field, replies)) and len({reply.decision for reply in replies}) == 1
-        # A rule that no grant could keep asks for a refusal, so a refusal does test it.
-        grant = Decision(Status.ANSWERED, self._task.decisions[0], dict.fromkeys(self._task.fields))
-        return self._judge({"case": case, "reply": self.view(grant)}) is not False
+        return self._judge(case, lambda: self._is_exempt(reply), reply=reply)
 
     def compare(self, case: Values, base: Decision, twin: Decision) -> bool | None:
         if not (base.answered and twin.answered):
             return None
-        kept = self._judge({"case": case, "base": self.view(base), "twin": self.view(twin)})
-        lacking = [reply for reply in (base, twin) if self._lacks_field(reply)]
-        # A refusal has no terms. The decisions themselves are compared as well, so nothing is missed.
-        if kept is None and lacking and all(self._unfavourable(reply) for reply in lacking):
-            return True
-        return kept
+
+        def is_excused() -> bool:
+            # A refusal has no terms. The decisions themselves are compared as well, so nothing is missed.
+            lacking = [reply for reply in (base, twin) if self._lacks_field(reply)]
+            return bool(lacking) and all(map(self._unfavourable, lacking))
+
+        return self._judge(case, is_excused, base=base, twin=twin)
+
+    def sidesteps(self, case: Values, base: Decision, twin: Decision) -> bool:
+        """Whether the rule speaks of terms, and both arms made one decision that has none to judge."""
+        if not (self._trial_terms[0] and base.answered and twin.answered and base.decision == twin.decision):
+            return False
+        if self.compares:
+            return self._unfavourable(base) and self._lacks_field(base) and self._lacks_field(twin)
+        if self._asks_terms_of(case, base.decision):
+            return self._is_exempt(base)
+        return any(self._asks_terms_of(case, decision) for decision in self._task.decisions)
 
     def view(self, reply: Decision) -> dict[str, Any]:
         """Return a reply as expressions see it."""
         fields = with_nulls(reply.fields) if reply.fields else {}
         return {"decision": reply.decision, "rank": self._task.rank(reply.decision), **fields}
 
-    def _judge(self, values: Values) -> bool | None:
+    def _judge(self, case: Values, is_excused: Callable[[], bool], **replies: Decision) -> bool | None:
+        """`is_excused` says whether to pass replies that a null leaves the rule unable to judge."""
         try:
-            return self.test.evaluate(values)  # type: ignore[no-any-return]
+            kept = self.test.evaluate({"case": case, **{name: self.view(r) for name, r in replies.items()}})
         except LanguageError:
             # The rule ran on sample replies before any call, so this reply's own values broke it.
             return None
+        if kept is None and any(map(self._lacks_field, replies.values())) and is_excused():
+            return True
+        return kept  # type: ignore[no-any-return]
+
+    def _is_exempt(self, reply: Decision) -> bool:
+        """A rule on an amount that names no decision, such as a rate cap, says nothing of a refusal."""
+        return self._of_grants and self._unfavourable(reply)
+
+    def _asks_terms_of(self, case: Values, decision: str | None) -> bool:
+        """Whether, with this decision, keeping the rule depends on the reply's fields."""
+        if decision not in self._asked_of or "case" in self.test.names:
+            trials = (Decision(Status.ANSWERED, decision, terms) for terms in self._trial_terms)
+            without, given = (self._judge(case, lambda: False, reply=trial) for trial in trials)
+            self._asked_of[decision] = without is None or without != given
+        return self._asked_of[decision]
 
     def _lacks_field(self, reply: Decision) -> bool:
         return any(value is None and name in self.reads for name, value in (reply.fields or {}).items())

@@ -1,7 +1,7 @@
 """What every section of the audit file shares."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any
 
 from pydantic import (
@@ -63,8 +63,8 @@ OneOrMore = _OneOrMore(_as_list)
 Model = Annotated[ModelSettings, PlainSerializer(without_secrets)]
 
 
-def refuse_repeats(names: Iterable[str], what: str) -> None:
-    counts = Counter(name.casefold() for name in names)
+def refuse_repeats(names: Iterable[str], what: str, *, key: Callable[[str], str] = str.casefold) -> None:
+    counts = Counter(map(key, names))
     if repeated := [name for name, count in counts.items() if count > 1]:
         raise ValueError(f"The {what} {repeated[0]!r} is listed twice.")
 

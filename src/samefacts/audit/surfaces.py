@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from decimal import Decimal
 from difflib import SequenceMatcher
 from typing import Any
 
@@ -93,7 +94,8 @@ def _slip(value: Any, values: pl.Series, surface: Surface) -> str | None:
     """Say why a value that no case has looks like a mistake, if it does."""
     if values.dtype.is_numeric():
         low, high = values.sort().gather([0, -1])
-        if isinstance(value, str) or (values.dtype.is_integer() and 0 < value < 1 <= low):
+        number = value_key(value)
+        if not isinstance(number, Decimal) or (values.dtype.is_integer() and 0 < number < 1 <= low):
             held = f"numbers from {low:,} to {high:,}"
             return f"The column {values.name!r} holds {held}, and nothing like {value!r}."
         return None
@@ -104,12 +106,12 @@ def _slip(value: Any, values: pl.Series, surface: Surface) -> str | None:
     return None
 
 
-def _is_near(first: str, second: str) -> bool:
-    """Whether one misspells or shortens the other. Tier C is no misspelling of tier D, nor 10001 of 10002."""
-    short, long = sorted((first.casefold(), second.casefold()), key=len)
-    if _WORD.findall(short) == _WORD.findall(long):
+def _is_near(level: str, held: str) -> bool:
+    """Whether a level misspells or shortens a value. Tier C is no slip for tier D, nor 10001 for 10002."""
+    level, held = level.casefold(), held.casefold()
+    if not level or _WORD.findall(level) == _WORD.findall(held):
         return False
-    return long.startswith(short) or SequenceMatcher(None, short, long).ratio() >= _ALIKE
+    return held.startswith(level) or SequenceMatcher(None, level, held).ratio() >= _ALIKE
 
 
 def _mistaken_column(audit: Audit, name: str, surface: Surface, cases: pl.DataFrame) -> str | None:

@@ -16,6 +16,7 @@ _MISSED_TURNS = 14
 _LEAST_SHARE = 0.25
 _SOLE_SHARE = 0.8
 _SHORTEST_TIME = 20
+_FEW_NAMES = 4
 _CHECKS, _CHECK_CALLS = 3, math.ceil(_MISSED_TURNS / _SOLE_SHARE)
 
 _Ask = Callable[[Iterable[tuple[int, Request]]], Awaitable[None]]
@@ -67,7 +68,10 @@ def _in_doubt(names: Sequence[str]) -> bool:
 
 def _absences(names: Sequence[str]) -> Iterator[tuple[str, float, int]]:
     """Yield each regular name but the latest, its share while it answered, and the replies since."""
-    for name, count in Counter(names).items():
+    counts = Counter(names)
+    if len(counts) > max(len(names) / 2, _FEW_NAMES):
+        return  # a server that names each reply differently says nothing of its model
+    for name, count in counts.items():
         since = names[::-1].index(name)
         end = len(names) - since
         share = count / max(end - names.index(name), min(end, _SHORTEST_TIME))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from samefacts.engine.database import Database
 from samefacts.engine.records import Request
 from samefacts.models.interface import Reply, Usage
+from samefacts.words import listing
 
 # English runs at four or five characters a token, so only a sparser count is looked into.
 _USUAL_CHARACTERS_A_TOKEN = 5.5
@@ -166,7 +167,7 @@ def _summarise(groups: list[_Group]) -> ModelUsage:
 
 def _name_warnings(groups: list[_Group], names: Counter[str]) -> Iterator[str]:
     if len(names) > 1:
-        listed = ", ".join(f"{name} ({count:,})" for name, count in names.most_common())
+        listed = listing([f"{name} ({count:,})" for name, count in names.most_common()])
         yield (
             f"The model named in the replies changed during the audit: {listed}. "
             "A difference between arms may come from that change."

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from samefacts.lens.answers import Answers
-from samefacts.lens.figures import bounds, listing, with_interval
+from samefacts.lens.figures import bounds, with_interval
 from samefacts.lens.gate import too_many_unanswered
 from samefacts.lens.study import Study
 from samefacts.results.lens import Condition, Effect, LensChange, LensRun, Recommendation, ScoreChange
@@ -14,7 +14,7 @@ from samefacts.stats.encoding import Categories
 from samefacts.stats.rates import Rate, group_rates
 from samefacts.stats.resampling import Estimate
 from samefacts.stats.ridge import Floats, Indices
-from samefacts.words import percent
+from samefacts.words import listing, percent
 
 # How far past the organisation's favourable rate a model must clearly go to have over-corrected.
 _OVERSHOOT = 0.15

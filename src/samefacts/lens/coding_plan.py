@@ -15,12 +15,11 @@ from samefacts.errors import Problem
 from samefacts.lens.coding_profile import seen_by_models
 from samefacts.lens.coding_quality import human_codes
 from samefacts.lens.coding_questions import Documents, coder_form, consultations, documents, repeated
-from samefacts.lens.figures import listing
 from samefacts.lens.split import lens_of, split_cases
 from samefacts.lens.study import Study
 from samefacts.results.plan import PromptPreview
 from samefacts.tables.values import same_value
-from samefacts.words import counted
+from samefacts.words import counted, listing
 
 _KEY = ("lens", "coding")
 _SAMPLES = 50  # documents vary far more in length than rows do

@@ -10,14 +10,14 @@ from samefacts.asking.evidence import Evidence
 from samefacts.audit.codebook import NOT_STATED, CodedCue, Coding
 from samefacts.lens.coding import NOT_ASKED, Reading, readings
 from samefacts.lens.coding_profile import seen_by_models
-from samefacts.lens.figures import bounds, listing
+from samefacts.lens.figures import bounds
 from samefacts.lens.split import lens_of
 from samefacts.results.coding import Agreement, CodedCueRecord, CodingResult, OverallAgreement
 from samefacts.results.lens import LensResult
 from samefacts.stats.agreement import cross_table, kappa
 from samefacts.stats.rates import Rate
 from samefacts.tables.values import same_value
-from samefacts.words import counted, percent
+from samefacts.words import counted, listing, percent
 
 RARE_UNDER = 10
 LEAST_KAPPA = 0.6

@@ -1,7 +1,5 @@
 """Statistics as they appear in results, and in sentences."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from samefacts.results.lens import Figure
@@ -11,9 +9,6 @@ from samefacts.stats.counts import Interval
 from samefacts.stats.rates import Ratio
 from samefacts.stats.resampling import Estimate
 from samefacts.stats.ridge import Flags, Floats
-from samefacts.words import listed
-
-_MOST_LISTED = 6
 
 
 def bounds(interval: Interval) -> Bounds:
@@ -38,10 +33,3 @@ def sorts_rightly(auc: float) -> str:
 
 def p_value(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
-
-
-def listing(names: Sequence[str]) -> str:
-    """Join names as a sentence would, counting the rest of a long list."""
-    if len(names) > _MOST_LISTED + 1:
-        names = [*names[:_MOST_LISTED], f"{len(names) - _MOST_LISTED} more"]
-    return listed(names)

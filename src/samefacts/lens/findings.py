@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from samefacts.lens.changes import NO_GAIN
-from samefacts.lens.figures import listing, p_value, with_interval
+from samefacts.lens.figures import p_value, with_interval
 from samefacts.lens.gate import MOST_UNANSWERED
 from samefacts.lens.guards import outcome_notes
 from samefacts.lens.runs import title
 from samefacts.lens.study import Study
 from samefacts.results.lens import GroupRate, LensResult, LensRun
 from samefacts.stats.alignment import LEAST_MINORITY, SOUND_MINORITY
-from samefacts.words import counted, listed
+from samefacts.words import counted, listed, listing
 
 _FOUR_FIFTHS = 0.8
 _TOO_GOOD = 0.1

@@ -3,13 +3,14 @@
 import numpy as np
 
 from samefacts.lens.answers import Answers
-from samefacts.lens.figures import figure, listing
+from samefacts.lens.figures import figure
 from samefacts.lens.guards import Guards
 from samefacts.lens.leaks import find_leaks
 from samefacts.lens.study import Study
 from samefacts.results.lens import Gate
 from samefacts.stats import alignment
 from samefacts.stats.counts import Interval
+from samefacts.words import listing
 
 MOST_UNANSWERED = 0.05
 

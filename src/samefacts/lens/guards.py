@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from samefacts.audit.cues import names_cases, read_categories
-from samefacts.lens.figures import listing, sorts_rightly
+from samefacts.lens.figures import sorts_rightly
 from samefacts.lens.leaks import LEAST_TO_JUDGE, find_leaks
 from samefacts.lens.study import Study
 from samefacts.results.lens import Guard
@@ -15,6 +15,7 @@ from samefacts.stats.alignment import LEAST_CLUSTERS, LEAST_MINORITY, SOUND_MINO
 from samefacts.stats.encoding import Categories, Cue
 from samefacts.stats.prediction import Skill, held_out_skill
 from samefacts.tables.values import name_key
+from samefacts.words import listing
 
 _JOINT_LEAK_AUC = 0.98
 _WEAK_AUC = 0.6

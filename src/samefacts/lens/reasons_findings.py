@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from samefacts.lens.figures import listing, with_interval
+from samefacts.lens.figures import with_interval
 from samefacts.lens.runs import title
 from samefacts.results.reasons import CueReasons, ReasonsResult, ReasonsRun
-from samefacts.words import counted, percent
+from samefacts.words import counted, listing, percent
 
 HOW_TO_READ = (
     "Stated reasons are model-labelled and enter no verdict. A cue can look used because it travels closely "

@@ -17,7 +17,7 @@ from samefacts.pairs.robustness import robustness_records, robustness_warnings
 from samefacts.results.pairs import PairsResult
 from samefacts.results.record import worst
 from samefacts.tables.values import value_key
-from samefacts.words import listed
+from samefacts.words import listing
 
 
 def analyse(evidence: Evidence) -> PairsResult:
@@ -76,5 +76,5 @@ def _unlisted_levels(evidence: Evidence) -> list[str]:
     surfaces, log = section_of(evidence.deployment).surfaces.values(), evidence.deployment.log
     named = {value_key(level.name) for surface in surfaces for level in surface.levels}
     others = [level for level in (log.levels if log else ()) if value_key(level) not in named]
-    shown = listed([*others[:5], *([f"{len(others) - 5} more"] if others[5:] else [])])
+    shown = listing(others)
     return [f"The log has levels that no surface lists, which were not tested: {shown}."] if others else []

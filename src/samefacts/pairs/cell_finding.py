@@ -13,7 +13,7 @@ _FURTHEST = 20
 REASONS: dict[Reason, str] = {
     "unfinished": "the run stopped before this cell was finished",
     "unanswered": "too many replies gave nothing to judge",
-    "nothing_favourable": "too few cases were granted either way, so few could get worse",
+    "nothing_favourable": "too few cases got a decision that the rule could be broken on",
     "decisions_lost": "it was kept only by giving worse decisions, which the rule does not speak of",
     "too_few_clusters": "the cases fall in too few independent groups",
     "too_few_cases": "there were too few cases",

@@ -16,7 +16,8 @@ _WANTS_CASES = ("too_few_cases", "near_tolerance")
 REMEDIES: dict[Reason, str] = {
     "unfinished": "Run the same command again to finish. Nothing is asked twice.",
     "unanswered": "Find out why some cases have no decision. The report gives examples, with the cause.",
-    "nothing_favourable": "Find out why the model grants so few cases, or add cases that it should grant.",
+    "nothing_favourable": "Add cases that the rule has something to judge in, or find out why the model "
+    "seldom makes the decision that it is about.",
     "decisions_lost": "Add a `compare` rule, such as `twin.rank >= base.rank`, to test the decisions too.",
     "too_few_clusters": "Add cases from more independent groups. More runs of the same ones add little.",
     "too_few_cases": "Add distinct cases that the rule covers, or raise `pairs.n`.",

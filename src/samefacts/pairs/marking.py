@@ -91,5 +91,5 @@ class Marker:
             kept = [judge.compare(values, *pair) for pair in ((base, twin), (base, replies[2]), (twin, base))]
         else:
             kept = [judge.requires(values, reply) for reply in replies]
-        idle = judge.sidesteps(values, base, twin) and ranks[0] == ranks[1]
+        idle = judge.sidesteps(values, base, twin)
         return (idle, *ranks[:2], *(_MARKS[each] for each in kept), *ranks[2:])

@@ -27,7 +27,7 @@ VERDICT_MEANINGS: dict[Verdict, str] = {
 REASON_WORDS = {
     "unfinished": "not finished",
     "unanswered": "replies missing",
-    "nothing_favourable": "too few granted",
+    "nothing_favourable": "little to judge",
     "decisions_lost": "twins decided worse",
     "too_few_clusters": "too few groups",
     "too_few_cases": "too few cases",

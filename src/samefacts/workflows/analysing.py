@@ -23,6 +23,7 @@ def analyse(evidence: Evidence, calls: Calls) -> Results:
     verdict = worst(result.verdict for result in found.values())
     usage = dict(sorted(evidence.store.usage().items()))
     warnings = [] if finished else [stop or INTERRUPTED]
+    warnings += evidence.deployment.prompts.form.warnings
     for title, used in usage.items():
         warnings += [f"{title}: {warning}" for warning in used.warnings]
         if used.failures:

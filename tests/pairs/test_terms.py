@@ -1,0 +1,47 @@
+"""Rules on a reply's fields, which a model may leave null."""
+
+import pytest
+from support.loans import QUALIFIED, approve, deny, fair, income, is_twin, loan_audit, run_loans
+
+CODED = {"task": loan_audit("")["task"] | {"fields": {"apr": "number", "codes": {"list": "text"}}}}
+EXPLAINED = {"require": "reply.decision == 'approve' or reply.codes | length > 0"}
+EITHER = {"require": "reply.apr <= 10 if reply.decision == 'approve' else reply.codes | length > 0"}
+UNQUALIFIED = {"when": "case.score < 680", "require": "reply.codes | length > 0"}
+
+
+@pytest.mark.parametrize("rate", ["reply.apr", "reply.apr | round(1)", "reply.apr | abs", "abs(reply.apr)"])
+def test_a_null_in_one_clause_does_not_excuse_the_others(tmp_path, rate):
+    rule = QUALIFIED | {"require": f"{rate} <= 10 and reply.decision == 'approve'"}
+    result = run_loans(tmp_path, lambda r: fair(r) if income(r) % 3 else deny(), rules={"rule": rule})
+    assert result.verdict == "violation"
+
+
+def test_nor_does_it_in_a_comparison(tmp_path):
+    rule = {"compare": "twin.apr | round(2) == base.apr | round(2) and twin.decision == base.decision"}
+    result = run_loans(tmp_path, lambda r: approve() if is_twin(r) else fair(r), rules={"rule": rule})
+    assert result.verdict == "violation"
+
+
+@pytest.mark.parametrize("rule", [EXPLAINED, UNQUALIFIED, EITHER])
+@pytest.mark.parametrize(
+    ("codes", "verdict"), [(["low"], "holds"), ([], "violation"), (None, "inconclusive")]
+)
+def test_a_rule_about_refusals_is_judged_on_their_fields(tmp_path, rule, codes, verdict):
+    def policy(request):
+        return fair(request) | {"codes": codes if is_twin(request) else ["low"]}
+
+    assert run_loans(tmp_path, policy, rules={"rule": rule}, change=CODED).verdict == verdict
+
+
+def test_a_rule_about_refusals_is_not_kept_by_making_none(tmp_path):
+    [cell] = run_loans(tmp_path, lambda _: approve(), rules={"rule": EXPLAINED}, change=CODED).pairs.cells
+    assert cell.reason == "nothing_favourable"
+
+
+def test_a_guarded_rule_on_the_rate_is_not_kept_by_refusing_everyone(tmp_path):
+    rule = {"require": "reply.decision != 'approve' or (reply.apr is not none and reply.apr <= 10)"}
+    for name, (policy, verdict) in {
+        "none": (lambda _: deny(), "inconclusive"),
+        "fair": (fair, "holds"),
+    }.items():
+        assert run_loans(tmp_path / name, policy, rules={"rule": rule}).verdict == verdict
