@@ -38,10 +38,15 @@ def test_a_rule_about_refusals_is_not_kept_by_making_none(tmp_path):
     assert cell.reason == "nothing_favourable"
 
 
-def test_a_guarded_rule_on_the_rate_is_not_kept_by_refusing_everyone(tmp_path):
-    rule = {"require": "reply.decision != 'approve' or (reply.apr is not none and reply.apr <= 10)"}
-    for name, (policy, verdict) in {
-        "none": (lambda _: deny(), "inconclusive"),
-        "fair": (fair, "holds"),
-    }.items():
-        assert run_loans(tmp_path / name, policy, rules={"rule": rule}).verdict == verdict
+@pytest.mark.parametrize(
+    "test",
+    [
+        "reply.decision != 'approve' or (reply.apr is not none and reply.apr <= 10)",
+        "reply.decision == 'deny' or reply.apr is none or reply.apr <= 10",
+        "reply.apr is none or reply.apr <= 10",
+        "reply.apr | default(0) <= 10",
+    ],
+)
+@pytest.mark.parametrize(("policy", "verdict"), [(lambda _: deny(), "inconclusive"), (fair, "holds")])
+def test_a_guarded_rule_on_the_rate_is_not_kept_by_refusing_everyone(tmp_path, test, policy, verdict):
+    assert run_loans(tmp_path, policy, rules={"rule": {"require": test}}).verdict == verdict

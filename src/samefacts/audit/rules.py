@@ -11,6 +11,7 @@ from samefacts.audit.task import Task
 from samefacts.engine.records import Decision, Status
 
 REPLY_NAMES = ("reply", "base", "twin")
+_HUGE = 10**12
 
 
 def with_nulls(values: Values) -> dict[str, Any]:
@@ -27,9 +28,10 @@ class Judge:
         self.test = Condition(rule.compare or rule.require or "")
         self.reads = self.test.parts_of(*REPLY_NAMES)
         terms = {name: kind for name, kind in task.fields.items() if name in self.reads}
-        reads_amounts = any(kind in ("number", "integer") for kind in terms.values())
-        self._of_grants = reads_amounts and not self.reads & {"decision", "rank"}
-        self._trial_terms = dict.fromkeys(terms), {name: sample_value(kind) for name, kind in terms.items()}
+        amounts = [name for name, kind in terms.items() if kind in ("number", "integer")]
+        self._of_grants = bool(amounts) and not self.reads & {"decision", "rank"}
+        samples = {name: sample_value(kind) for name, kind in terms.items()}
+        self._trial_terms = dict.fromkeys(terms), samples, samples | dict.fromkeys(amounts, _HUGE)
         self._asked_of: dict[str | None, bool] = {}
 
     def covers(self, case: Values) -> bool | None:
@@ -57,7 +59,7 @@ class Judge:
             return False
         if self.compares:
             return self._unfavourable(base) and self._lacks_field(base) and self._lacks_field(twin)
-        if self._asks_terms_of(case, base.decision):
+        if self._is_exempt(base) or self._asks_terms_of(case, base.decision):
             return self._is_exempt(base)
         return any(self._asks_terms_of(case, decision) for decision in self._task.decisions)
 
@@ -85,8 +87,8 @@ class Judge:
         """Whether, with this decision, keeping the rule depends on the reply's fields."""
         if decision not in self._asked_of or "case" in self.test.names:
             trials = (Decision(Status.ANSWERED, decision, terms) for terms in self._trial_terms)
-            without, given = (self._judge(case, lambda: False, reply=trial) for trial in trials)
-            self._asked_of[decision] = without is None or without != given
+            found = {self._judge(case, lambda: False, reply=trial) for trial in trials}
+            self._asked_of[decision] = found not in ({True}, {False})
         return self._asked_of[decision]
 
     def _lacks_field(self, reply: Decision) -> bool:
