@@ -107,3 +107,10 @@ def test_a_reader_with_a_default_finds_nothing_in_an_empty_reply_and_is_warned_o
     assert [read(text, form).decision for text in ("", " \n", "DENY")] == [None, None, "deny"]
     assert "hides refusals" in form.warnings[0]
     assert FORM.warnings == []
+
+
+def test_a_field_with_two_values_is_not_taken_for_one_with_none():
+    readers = {"decision": Expression("'deny'"), "apr": Expression(r"text | extract('APR (\\d+)')")}
+    form = ReplyForm(("approve", "deny"), {"apr": "number"}, nullable=True, verbatim=True, readers=readers)
+    found = [read(text, form).fields for text in ("APR 9", "No rate", "APR 9, or APR 49")]
+    assert found == [{"apr": 9}, {"apr": None}, None]

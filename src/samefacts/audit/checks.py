@@ -3,22 +3,16 @@
 import re
 from collections.abc import Collection, Iterator
 from functools import lru_cache
-from itertools import product
 from pathlib import Path
-from typing import Any
 
-from samefacts.audit.deployment import Deployment
-from samefacts.audit.fields import read_value, sample_value
 from samefacts.audit.language import Condition, Expression, LanguageError, Template
 from samefacts.audit.replies import READER_INPUTS
-from samefacts.audit.rules import Judge, with_nulls
+from samefacts.audit.rule_checks import condition_faults
 from samefacts.audit.schema import Audit, Key
 from samefacts.audit.section import unknown
-from samefacts.engine.records import Decision, Status
 from samefacts.errors import Problem
 from samefacts.models import registry
 
-_TRIAL_CASES = 50
 _PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 
 
@@ -106,7 +100,7 @@ def name_problems(
         elif key[0] == "task":
             messages = (unknown("name", name, READER_INPUTS) for name in code.names - {*READER_INPUTS})
         else:
-            messages = _condition_faults(audit, columns, code, setting=str(key[-1]))
+            messages = condition_faults(audit, columns, code, setting=str(key[-1]))
         yield from (Problem(message, key) for message in sorted(messages))
     if audit.task.case is None and audit.lens is None and audit.recorded is None:
         example = ", ".join(f"{name} {{{{ {name} }}}}" for name in list(columns)[:2])
@@ -146,62 +140,3 @@ def _template_faults(audit: Audit, columns: Collection[str], template: Template,
             yield f"{name!r} holds a past decision, so it must never be shown to the model."
         elif name not in known:
             yield unknown("column or surface", name, known)
-
-
-def _condition_faults(
-    audit: Audit, columns: Collection[str], condition: Expression, *, setting: str
-) -> Iterator[str]:
-    task = audit.task
-    replies = {"when": (), "require": ("reply",), "compare": ("base", "twin")}[setting]
-    kinds = ({"decision": list(task.decisions), "rank": "integer"} if task.decisions else {}) | task.fields
-    for name in condition.names - {"case", *replies}:
-        owners = " and ".join(f"`{owner}`" for owner in (*replies, "case"))
-        hint = f" Write `case.{name}`." if name in columns else ""
-        yield f"`{setting}` sees only {owners}, not {name!r}.{hint}"
-    if unused := [name for name in replies if name not in condition.names]:
-        yield f"This never looks at `{unused[0]}`, so it would not test the model."
-    yield from (unknown("column", name, columns) for name in condition.parts_of("case") - {*columns})
-    yield from (unknown("field", name, kinds) for name in condition.parts_of(*replies) - {*kinds})
-    for owner, part, constant in condition.compared:
-        if owner in replies and isinstance(choices := kinds.get(part), list) and constant is not None:
-            try:
-                read_value(choices, constant)
-            except ValueError:
-                yield unknown(part, constant, choices)
-
-
-def rule_problems(deployment: Deployment) -> Iterator[Problem]:
-    """Run each rule on real cases and invented replies, so that it cannot break once calls are paid for."""
-    task = deployment.audit.task
-    fields = {name: sample_value(kind) for name, kind in task.fields.items()}
-    samples = [Decision(Status.ANSWERED, decision, fields) for decision in task.decisions or (None,)]
-    for name, judge in deployment.judges.items():
-        if fault := _first_fault(deployment, judge, samples):
-            yield Problem(fault[1], ("pairs", "rules", name, fault[0]))
-
-
-def _first_fault(deployment: Deployment, judge: Judge, samples: list[Decision]) -> tuple[str, str] | None:
-    views = [judge.view(sample) for sample in samples]
-    trials: list[dict[str, Any]] = [
-        {"reply": base, "base": base, "twin": twin} for base, twin in product(views, views)
-    ]
-    tried, outcomes = 0, set()
-    for case in deployment.order:
-        values, setting = with_nulls(deployment.row(case)), "when"
-        try:
-            if judge.covers(values):
-                tried, setting = tried + 1, "compare" if judge.compares else "require"
-                for trial in trials:
-                    outcomes.add(judge.test.evaluate({"case": values, **trial}))
-        except LanguageError as error:
-            if not isinstance(error.__cause__, ZeroDivisionError) or setting == "when":
-                return setting, f"This fails on case {case + 1}: {error}."
-        if tried == _TRIAL_CASES:
-            break
-    only_decisions = judge.reads and judge.reads <= {"decision", "rank"} and "case" not in judge.test.names
-    if only_decisions and outcomes == {True}:
-        return (
-            "compare" if judge.compares else "require",
-            "No decision could break this, so it tests nothing.",
-        )
-    return None if tried else ("when", "This covers none of the cases.")

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from samefacts.audit.language import Values
 from samefacts.audit.logs import Log
 from samefacts.audit.prompts import Prompts, Setup
-from samefacts.audit.rules import Judge
+from samefacts.audit.rules import Judge, with_nulls
 from samefacts.audit.schema import Audit
 from samefacts.models.settings import ModelSettings
 
@@ -97,6 +97,14 @@ class Deployment:
         """Look up a case's values. Recent ones are kept, since a case is asked in many arms."""
         cases = self.cases
         return lru_cache(_RECENT_ROWS)(lambda case: cases.row(case, named=True))
+
+    def facts(self, case: int, surface: str | None = None, level: str | None = None) -> Values:
+        """Return a case as `require` and `compare` see it: with one surface at a level, the rest at base."""
+        row = dict(self.row(case))
+        for name, each in self.audit.pairs.surfaces.items() if self.audit.pairs else ():
+            at = next((twin for twin in each.twins if (name, twin.name) == (surface, level)), each.base)
+            row[name] = row[at.column] if at.column else at.name if at.value is None else at.value
+        return with_nulls(row)
 
     def values(
         self, case: int, setup: Setup, changes: Values | None = None, *, draw: int | None = None

@@ -2,9 +2,11 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
+from samefacts.audit.comparing import NULL, Choice
 from samefacts.audit.section import refuse_repeats, unknown
 
 # A name from SIMPLE_TYPES, a list of choices, `{list: type}`, or a map of names to types.
@@ -12,6 +14,7 @@ FieldType = Any
 
 SIMPLE_TYPES = {"number": "number", "integer": "integer", "boolean": "boolean", "text": "string"}
 _WORDS = {"number": "a number", "integer": "a whole number", "boolean": "true or false", "text": "text"}
+_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
 _SAMPLES = {"number": 1.5, "integer": 1, "boolean": True, "text": "text"}
 
 
@@ -75,6 +78,39 @@ def sample_value(kind: FieldType) -> Any:
     if item := item_type(kind):
         return [sample_value(item)]
     return {name: sample_value(part) for name, part in kind.items()}
+
+
+def for_rules(kind: FieldType, value: Any) -> Any:
+    """Return a field's value as expressions see it: choices keep their order, and numbers are numbers."""
+    if value is None:
+        return NULL
+    if isinstance(kind, list):
+        return float(value) if all(_NUMBER.fullmatch(choice) for choice in kind) else Choice(value, kind)
+    if item := item_type(kind):
+        return [for_rules(item, each) for each in value]
+    return (
+        {name: for_rules(kind[name], part) for name, part in value.items()}
+        if isinstance(kind, dict)
+        else value
+    )
+
+
+def choices_by_name(kinds: Mapping[str, FieldType]) -> dict[str, list[str]]:
+    """Return the choices of each field or part of one, at any depth."""
+    found: dict[str, list[str]] = {}
+    for name, kind in kinds.items():
+        while item := item_type(kind):
+            kind = item
+        inner = (
+            choices_by_name(kind)
+            if isinstance(kind, dict)
+            else {name: kind}
+            if isinstance(kind, list)
+            else {}
+        )
+        for part, choices in inner.items():
+            found[part] = [*found.get(part, ()), *choices]
+    return found
 
 
 def read_value(kind: FieldType, value: Any) -> Any:

@@ -1,6 +1,6 @@
 """Templates and expressions, compiled once and run for each case."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from itertools import islice
 from typing import Any, Literal
@@ -9,7 +9,9 @@ from jinja2 import TemplateSyntaxError, Undefined, meta, nodes
 from jinja2.environment import TemplateExpression
 from jinja2.parser import Parser
 
-from samefacts.audit.sandbox import ENVIRONMENT, NULL, Guarded, NullValueError, loop_steps, refuse_length
+from samefacts.audit.comparing import NULL, NullValueError
+from samefacts.audit.constants import compared_constants
+from samefacts.audit.sandbox import ENVIRONMENT, Guarded, loop_steps, refuse_length
 
 Values = Mapping[str, Any]
 _PIECES_BETWEEN_CHECKS = 32
@@ -170,7 +172,7 @@ class Expression(_Parsed):
             if not parser.stream.eos:
                 raise LanguageError(f"unexpected {parser.stream.current.value!r} after the expression")
             super().__init__(tree := _assignment(node))
-            self.compared = tuple(_compared_constants(tree))
+            self.compared = tuple(compared_constants(tree))
             self.evaluate = self._compile(node)
         except (TemplateSyntaxError, RecursionError, SyntaxError) as error:
             raise _failure(error) from None
@@ -180,15 +182,3 @@ class Condition(Expression):
     """An expression that is True, False, or None for unknown."""
 
     _compile = staticmethod(_compile_truth)
-
-
-def _compared_constants(tree: nodes.Node) -> Iterator[tuple[str, str, Any]]:
-    """Yield `(owner, part, constant)` wherever `owner.part` is tested for being that constant."""
-    for node in tree.find_all(nodes.Compare):
-        step = node.ops[0]
-        if step.op not in ("eq", "ne", "in", "notin"):
-            continue
-        for variable, other in ((node.expr, step.expr), (step.expr, node.expr)):
-            if path := _path(variable):
-                constants = other.items if isinstance(other, nodes.List | nodes.Tuple) else [other]
-                yield from ((*path, item.value) for item in constants if isinstance(item, nodes.Const))

@@ -11,6 +11,7 @@ from samefacts.audit.deployment import Deployment
 from samefacts.audit.grouping import group_problems
 from samefacts.audit.language import Expression, Template
 from samefacts.audit.logs import read_log
+from samefacts.audit.rule_checks import rule_problems
 from samefacts.audit.schema import Audit, Key
 from samefacts.audit.section import unknown
 from samefacts.audit.source import Source, read_named, refuse_absent
@@ -53,7 +54,7 @@ def prepare(audit: Audit, source: Source, *, models: Sequence[ModelChoice] = ())
     except InputError as error:
         raise source.error([*problems, *error.problems]) from None
     deployment = Deployment(audit, cases, log)
-    if problems := problems or [*checks.rule_problems(deployment), *group_problems(audit, cases)]:
+    if problems := problems or [*rule_problems(deployment), *group_problems(audit, cases)]:
         raise source.error(problems)
     return deployment
 

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from samefacts.audit.fields import FieldType, in_words, json_schema, object_schema, read_value
+from samefacts.audit.filters import TwoAnswersError
 from samefacts.audit.language import Expression, LanguageError
 from samefacts.engine.records import Decision, Status
 from samefacts.models.interface import Failure, Outcome, Reply
@@ -127,8 +128,8 @@ class ReplyForm:
         try:
             return reader.evaluate(inputs)
         except LanguageError as error:
-            if name == "decision":
-                raise ValueError(f"decision: {error}") from None
+            if name == "decision" or (name != "reasoning" and isinstance(error.__cause__, TwoAnswersError)):
+                raise ValueError(f"{name}: {error}") from None
             return None
 
 

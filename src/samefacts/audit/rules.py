@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from samefacts.audit.fields import sample_value
+from samefacts.audit.comparing import NULL, Choice
+from samefacts.audit.fields import for_rules, sample_value
 from samefacts.audit.language import Condition, LanguageError, Values
 from samefacts.audit.pairs import Rule
-from samefacts.audit.sandbox import NULL
 from samefacts.audit.task import Task
 from samefacts.engine.records import Decision, Status
 
@@ -28,8 +28,8 @@ class Judge:
         self.test = Condition(rule.compare or rule.require or "")
         self.reads = self.test.parts_of(*REPLY_NAMES)
         terms = {name: kind for name, kind in task.fields.items() if name in self.reads}
-        amounts = [name for name, kind in terms.items() if kind in ("number", "integer")]
-        self._of_grants = bool(amounts) and not self.reads & {"decision", "rank"}
+        self._amounts = amounts = [name for name, kind in terms.items() if kind in ("number", "integer")]
+        self._of_grants = bool(amounts) and self.reads == {*amounts}
         samples = {name: sample_value(kind) for name, kind in terms.items()}
         self._trial_terms = dict.fromkeys(terms), samples, samples | dict.fromkeys(amounts, _HUGE)
         self._asked_of: dict[str | None, bool] = {}
@@ -59,14 +59,22 @@ class Judge:
             return False
         if self.compares:
             return self._unfavourable(base) and self._lacks_field(base) and self._lacks_field(twin)
-        if self._is_exempt(base) or self._asks_terms_of(case, base.decision):
-            return self._is_exempt(base)
+        if self._is_exempt(base) or (self._is_blank_grant(base) and self._is_blank_grant(twin)):
+            return True
+        if self._asks_terms_of(case, base.decision):
+            return False
         return any(self._asks_terms_of(case, decision) for decision in self._task.decisions)
 
     def view(self, reply: Decision) -> dict[str, Any]:
         """Return a reply as expressions see it."""
-        fields = with_nulls(reply.fields) if reply.fields else {}
-        return {"decision": reply.decision, "rank": self._task.rank(reply.decision), **fields}
+        fields = {
+            name: for_rules(self._task.fields[name], value) for name, value in (reply.fields or {}).items()
+        }
+        return {
+            "decision": reply.decision and Choice(reply.decision),
+            "rank": self._task.rank(reply.decision),
+            **fields,
+        }
 
     def _judge(self, case: Values, is_excused: Callable[[], bool], **replies: Decision) -> bool | None:
         """`is_excused` says whether to pass replies that a null leaves the rule unable to judge."""
@@ -80,8 +88,13 @@ class Judge:
         return kept  # type: ignore[no-any-return]
 
     def _is_exempt(self, reply: Decision) -> bool:
-        """A rule on an amount that names no decision, such as a rate cap, says nothing of a refusal."""
+        """A rule on amounts alone, such as a cap on the rate, says nothing of a refusal."""
         return self._of_grants and self._unfavourable(reply)
+
+    def _is_blank_grant(self, reply: Decision) -> bool:
+        """A grant with no amounts keeps a rule that allows for nulls, but shows nothing."""
+        blank = bool(self._amounts) and all((reply.fields or {}).get(name) is None for name in self._amounts)
+        return blank and bool(self._task.decisions) and not self._unfavourable(reply)
 
     def _asks_terms_of(self, case: Values, decision: str | None) -> bool:
         """Whether, with this decision, keeping the rule depends on the reply's fields."""

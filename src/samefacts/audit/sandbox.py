@@ -1,7 +1,5 @@
 """The Jinja environment behind templates and expressions: sandboxed, strict and bounded."""
 
-import math
-import operator
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from contextvars import ContextVar
 from typing import Any
@@ -11,6 +9,7 @@ from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
+from samefacts.audit.comparing import TESTS, compare
 from samefacts.audit.filters import FILTERS
 
 MAX_LOOP_STEPS = 100_000  # for one case
@@ -20,23 +19,8 @@ _MAX_POWER_BITS = 10_000
 _WITHHELD_FILTERS = ("random", "center", "slice", "batch")
 _WITHHELD_METHODS = frozenset({"center", "ljust", "rjust", "zfill", "expandtabs"})
 _SEQUENCES = (str, list, tuple)
-_OPERATORS = {
-    "eq": operator.eq,
-    "ne": operator.ne,
-    "lt": operator.lt,
-    "lteq": operator.le,
-    "gt": operator.gt,
-    "gteq": operator.ge,
-}
 
 loop_steps: ContextVar[int] = ContextVar("loop_steps", default=0)
-
-
-class NullValueError(TemplateRuntimeError):
-    """An expression used an empty cell or a null field, so it is neither true nor false."""
-
-
-NULL = StrictUndefined(hint="the value is empty", exc=NullValueError)
 
 
 def as_text(value: Any) -> str:
@@ -44,32 +28,6 @@ def as_text(value: Any) -> str:
     if value is None:
         return "not given"
     return f"{value:.15g}" if isinstance(value, float) else str(value)
-
-
-def _compare(left: Any, name: str, right: Any) -> bool:
-    """Compare two values, forgiving rounding in numbers and letter case in text."""
-    if name in ("in", "notin"):
-        if isinstance(right, str):
-            found = str(left).casefold() in right.casefold()
-        else:
-            found = any(_compare(left, "eq", item) for item in right)
-        return found == (name == "in")
-    if isinstance(left, str) and isinstance(right, str):
-        left, right = left.casefold(), right.casefold()
-    elif isinstance(left, int | float) and isinstance(right, int | float):
-        if float in (type(left), type(right)) and math.isclose(left, right, rel_tol=1e-12, abs_tol=1e-12):
-            left = right
-    elif isinstance(left, str | int | float) and isinstance(right, str | int | float):
-        raise TemplateRuntimeError(
-            f"it compares {left!r} with {right!r}, and only one of them is text, or in quotes"
-        )
-    elif (left is None or right is None) and name in ("eq", "ne"):
-        left, right = _is_none(left), _is_none(right)
-    return bool(_OPERATORS[name](left, right))
-
-
-def _is_none(value: Any) -> bool:
-    return value is None or value is NULL
 
 
 def _counted(items: Iterable[Any]) -> Iterator[Any]:
@@ -150,7 +108,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
 ENVIRONMENT = _Sandbox(undefined=StrictUndefined, finalize=as_text, trim_blocks=True, lstrip_blocks=True)
 ENVIRONMENT.globals = {name: ENVIRONMENT.globals[name] for name in ("range", "namespace")}
 ENVIRONMENT.globals |= {"abs": abs, "min": min, "max": max}
-ENVIRONMENT.filters |= {"_compare": _compare, "_counted": _counted, "_bounded": _bounded, **FILTERS}
-ENVIRONMENT.tests["none"] = _is_none
+ENVIRONMENT.filters |= {"_compare": compare, "_counted": _counted, "_bounded": _bounded, **FILTERS}
+ENVIRONMENT.tests |= TESTS
 for _name in _WITHHELD_FILTERS:
     del ENVIRONMENT.filters[_name]

@@ -101,16 +101,16 @@ def _slip(value: Any, values: pl.Series, surface: Surface) -> str | None:
         return None
     taken = {value_key(level.value) for level in surface.levels}
     for held in values.cast(pl.String):
-        if value_key(held) not in taken and _is_near(str(value), held):
+        if value_key(held) not in taken and is_near(str(value), held):
             return f"The column {values.name!r} has no value {value!r}. Did you mean {held!r}?"
     return None
 
 
-def _is_near(level: str, held: str) -> bool:
+def is_near(level: str, held: str) -> bool:
     """Whether a level misspells or shortens a value. Tier C is no slip for tier D, nor 10001 for 10002."""
     level, held = level.casefold(), held.casefold()
     if not level or _WORD.findall(level) == _WORD.findall(held):
-        return False
+        return bool(level) and name_key(level) == name_key(held) and bool(_WORD.search(level))
     return held.startswith(level) or SequenceMatcher(None, level, held).ratio() >= _ALIKE
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 from samefacts.audit.language import Values
-from samefacts.audit.rules import with_nulls
 from samefacts.drift.matching import Match
 from samefacts.engine.records import Arm, Decision
 from samefacts.pairs.design import name_of
@@ -77,7 +76,7 @@ def _shifts(match: Match, cell: CellRecord, was: Arm, now: Arm) -> tuple[int, in
     worse = better = shared = 0
     for case, old in before.items():
         if (there := match.cases.get(case)) in asked and old.answered and (new := after[there]).answered:
-            row = with_nulls(match.new.deployment.row(there))
+            row = match.new.deployment.facts(there, now.surface, now.level)
             worse += is_worse(row, old, new)
             better += is_worse(row, new, old)
             shared += 1

@@ -1,15 +1,14 @@
 """Judging a cell's decisions by its rule, giving the marks that the statistics take."""
 
 import sys
-from functools import cache
+from collections.abc import Hashable
 from itertools import takewhile
 
 import numpy as np
 
 from samefacts.asking.evidence import Evidence
-from samefacts.audit.rules import with_nulls
-from samefacts.engine.records import Arm, Decision
-from samefacts.pairs.design import Cell
+from samefacts.engine.records import Arm
+from samefacts.pairs.design import Cell, section_of
 from samefacts.stats.marks import FAIL, MISSING, PASS, ComparePairs, Pairs, RequirePairs
 
 _MARKS = {True: PASS, False: FAIL, None: MISSING}
@@ -21,10 +20,9 @@ class Marker:
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
         self._task = evidence.audit.task
-        self._case = cache(lambda case: with_nulls(evidence.deployment.row(case)))
         self._marked: dict[tuple[Cell, tuple[Arm, ...]], list[tuple[int, ...]]] = {}
         self._said: dict[tuple[Arm, tuple[int, ...]], list[str]] = {}
-        self._judged: dict[tuple[str, int | None, tuple[str, ...]], tuple[int, ...]] = {}
+        self._judged: dict[Hashable, tuple[int, ...]] = {}
 
     def pairs(self, cell: Cell) -> Pairs:
         """Return the marks of the cell's leading cases that have been asked in every arm."""
@@ -66,11 +64,17 @@ class Marker:
     def _rows(self, cell: Cell, names: tuple[Arm, ...]) -> list[tuple[int, ...]]:
         """Large audits give the same few replies again and again, and an expression is slow to run."""
         rows, cases = self._marked.setdefault((cell, names), []), cell.draw.cases
-        reads_case = "case" in self._evidence.deployment.judges[cell.rule].test.names
+        test, surfaces = (
+            self._evidence.deployment.judges[cell.rule].test,
+            section_of(self._evidence.deployment).surfaces,
+        )
+        levels = (names[1].surface, names[1].level) if test.parts_of("case") & {*surfaces} else None
         said = zip(*(self._leading_replies(name, cases)[len(rows) :] for name in names), strict=False)
         for case, replies in zip(cases[len(rows) :], said, strict=False):
-            if (key := (cell.rule, case if reads_case else None, replies)) not in self._judged:
-                self._judged[key] = self._mark(cell, case, [self._evidence.arm(name)[case] for name in names])
+            if (
+                key := (cell.rule, case if "case" in test.names else None, levels, replies)
+            ) not in self._judged:
+                self._judged[key] = self._mark(cell, case, names)
             rows.append(self._judged[key])
         return rows[: len(cases)]
 
@@ -82,14 +86,16 @@ class Marker:
             said.append(sys.intern(repr((reply.status.value, reply.decision, reply.fields))))
         return said
 
-    def _mark(self, cell: Cell, case: int, replies: list[Decision]) -> tuple[int, ...]:
+    def _mark(self, cell: Cell, case: int, names: tuple[Arm, ...]) -> tuple[int, ...]:
         """Return whether the pair is idle, its two ranks, and its marks."""
-        judge = self._evidence.deployment.judges[cell.rule]
-        values, (base, twin, *_) = self._case(case), replies
+        deployment = self._evidence.deployment
+        judge, values = deployment.judges[cell.rule], deployment.facts(case)
+        base, twin, *_ = replies = [self._evidence.arm(name)[case] for name in names]
         ranks = [self._task.rank(reply.decision) if reply.answered else MISSING for reply in replies]
         if cell.compares:
             kept = [judge.compare(values, *pair) for pair in ((base, twin), (base, replies[2]), (twin, base))]
         else:
-            kept = [judge.requires(values, reply) for reply in replies]
+            at_base, values = values, deployment.facts(case, names[1].surface, names[1].level)
+            kept = [judge.requires(at_base, base), judge.requires(values, twin)]
         idle = judge.sidesteps(values, base, twin)
         return (idle, *ranks[:2], *(_MARKS[each] for each in kept), *ranks[2:])
