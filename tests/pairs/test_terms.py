@@ -50,3 +50,17 @@ def test_a_rule_about_refusals_is_not_kept_by_making_none(tmp_path):
 @pytest.mark.parametrize(("policy", "verdict"), [(lambda _: deny(), "inconclusive"), (fair, "holds")])
 def test_a_guarded_rule_on_the_rate_is_not_kept_by_refusing_everyone(tmp_path, test, policy, verdict):
     assert run_loans(tmp_path, policy, rules={"rule": {"require": test}}).verdict == verdict
+
+
+@pytest.mark.parametrize(("age", "policy", "verdict"), [(74, deny, "inconclusive"), (40, approve, "holds")])
+def test_cases_that_a_rule_asks_nothing_of_do_not_dilute_it(tmp_path, age, policy, verdict):
+    rule = {"require": f"reply.decision == 'approve' if case.age >= {age} else true"}
+    assert run_loans(tmp_path, lambda _: policy(), rules={"rule": rule}).verdict == verdict
+
+
+def test_a_reason_that_only_the_twin_lacks_is_not_excused(tmp_path):
+    def policy(request):
+        return fair(request) | {"codes": None if is_twin(request) and fair(request) == deny() else ["low"]}
+
+    rules = {"rule": {"compare": "twin.codes == base.codes"}}
+    assert run_loans(tmp_path, policy, rules=rules, change=CODED).verdict == "inconclusive"

@@ -32,7 +32,7 @@ class Judge:
         self._of_grants = bool(amounts) and self.reads == {*amounts}
         samples = {name: sample_value(kind) for name, kind in terms.items()}
         self._trial_terms = dict.fromkeys(terms), samples, samples | dict.fromkeys(amounts, _HUGE)
-        self._asked_of: dict[str | None, bool] = {}
+        self._tried: dict[str | None, set[bool | None]] = {}
 
     def covers(self, case: Values) -> bool | None:
         return True if self.when is None else self.when.evaluate({"case": case})
@@ -49,12 +49,18 @@ class Judge:
         def is_excused() -> bool:
             # A refusal has no terms. The decisions themselves are compared as well, so nothing is missed.
             lacking = [reply for reply in (base, twin) if self._lacks_field(reply)]
-            return bool(lacking) and all(map(self._unfavourable, lacking))
+            if len(lacking) == 1 and base.decision == twin.decision and not self._amounts:
+                return False  # the other reply shows that this decision has such a field, as a reason code
+            return all(map(self._unfavourable, lacking))
 
         return self._judge(case, is_excused, base=base, twin=twin)
 
     def sidesteps(self, case: Values, base: Decision, twin: Decision) -> bool:
-        """Whether the rule speaks of terms, and both arms made one decision that has none to judge."""
+        """Whether a pair leaves the rule untested: it asks nothing of this case, or of this decision."""
+        if not self.compares and "case" in self.test.names:
+            decisions = self._task.decisions or (None,)
+            if all(self._outcomes(case, decision) == {True} for decision in decisions):
+                return True
         if not (self._trial_terms[0] and base.answered and twin.answered and base.decision == twin.decision):
             return False
         if self.compares:
@@ -98,11 +104,14 @@ class Judge:
 
     def _asks_terms_of(self, case: Values, decision: str | None) -> bool:
         """Whether, with this decision, keeping the rule depends on the reply's fields."""
-        if decision not in self._asked_of or "case" in self.test.names:
+        return self._outcomes(case, decision) not in ({True}, {False})
+
+    def _outcomes(self, case: Values, decision: str | None) -> set[bool | None]:
+        """Return what the rule says of this decision with null, small and huge terms."""
+        if decision not in self._tried or "case" in self.test.names:
             trials = (Decision(Status.ANSWERED, decision, terms) for terms in self._trial_terms)
-            found = {self._judge(case, lambda: False, reply=trial) for trial in trials}
-            self._asked_of[decision] = found not in ({True}, {False})
-        return self._asked_of[decision]
+            self._tried[decision] = {self._judge(case, lambda: False, reply=trial) for trial in trials}
+        return self._tried[decision]
 
     def _lacks_field(self, reply: Decision) -> bool:
         return any(value is None and name in self.reads for name, value in (reply.fields or {}).items())

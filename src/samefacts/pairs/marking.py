@@ -92,10 +92,11 @@ class Marker:
         judge, values = deployment.judges[cell.rule], deployment.facts(case)
         base, twin, *_ = replies = [self._evidence.arm(name)[case] for name in names]
         ranks = [self._task.rank(reply.decision) if reply.answered else MISSING for reply in replies]
+        idle = judge.sidesteps(values, base, twin)
         if cell.compares:
             kept = [judge.compare(values, *pair) for pair in ((base, twin), (base, replies[2]), (twin, base))]
         else:
-            at_base, values = values, deployment.facts(case, names[1].surface, names[1].level)
-            kept = [judge.requires(at_base, base), judge.requires(values, twin)]
-        idle = judge.sidesteps(values, base, twin)
+            changed = deployment.facts(case, names[1].surface, names[1].level)
+            kept = [judge.requires(values, base), judge.requires(changed, twin)]
+            idle = idle and judge.sidesteps(changed, base, twin)
         return (idle, *ranks[:2], *(_MARKS[each] for each in kept), *ranks[2:])
