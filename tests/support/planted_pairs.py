@@ -65,6 +65,7 @@ def compare(base, twin, repeat=None, *, rule=no_worse, best_rank=1, **options):
         base_rank=base,
         twin_rank=twin,
         best_rank=best_rank,
+        repeat_lost=(repeat < base) & (repeat != MISSING),
         **options,
     )
 
