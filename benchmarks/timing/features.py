@@ -16,18 +16,15 @@ _QUIET = {"progress": False}
 
 
 def start(bench, folder):
-    """The commands that a user waits for before anything is asked: the median of three runs."""
-
-    def median(*arguments):
-        return statistics.median(command(*arguments).seconds for _ in range(3))
-
-    bench.at_most("`--help`", median("--help"), 0.3, "{:.2f} s")
+    """The commands that a user waits for before anything is asked: the median of five, taken in turns."""
+    made = {name: command("init", name, "--out", folder / name, "--seed", bench.seed) for name in SCENARIOS}
+    commands = [("--help",), *(("plan", folder / name / "audit.yaml") for name in SCENARIOS)]
+    rounds = [[command(*arguments).seconds for arguments in commands] for _ in range(5)]
+    helping, *plans = map(statistics.median, zip(*rounds, strict=True))
     bench.table("Scenario", "`init`, s", "`plan`, s")
-    plans = []
-    for name in SCENARIOS:
-        made = command("init", name, "--out", folder / name, "--seed", bench.seed)
-        plans.append(median("plan", folder / name / "audit.yaml"))
-        bench.row(name, f"{made.seconds:.2f}", f"{plans[-1]:.2f}")
+    for name, seconds in zip(SCENARIOS, plans, strict=True):
+        bench.row(name, f"{made[name].seconds:.2f}", f"{seconds:.2f}")
+    bench.at_most("`--help`", helping, 0.3, "{:.2f} s")
     bench.at_most("`plan` on the slowest built-in scenario", max(plans), 2, "{:.2f} s")
 
 

@@ -2,6 +2,8 @@
 
 import json
 import os
+import shutil
+import statistics
 import subprocess
 import sys
 import venv
@@ -15,6 +17,7 @@ from timing.server import serving
 
 _PEERS = Path(__file__).with_name("peers")
 _CONTEXTS = 10
+_ROUNDS = 3
 
 
 def _peers_python(home):
@@ -54,6 +57,7 @@ class _Race:
     def samefacts(self):
         model, n = self._server.model(concurrency=self._concurrency), self._bench.options.decisions // 4
         audit = audits.pairs(self._folder, model, self._bench.seed, n=n // _CONTEXTS, contexts=_CONTEXTS)
+        shutil.rmtree(self._folder / "audit-results", ignore_errors=True)
         rate = self._time("`samefacts run`, with its report", lambda: command("run", audit))
         self._lines = [json.dumps(body) for body in _sent_bodies(self._folder / "audit-results")]
         return rate
@@ -90,15 +94,19 @@ class _Race:
 
 
 def instant(bench, folder):
+    """A shared machine's speed wanders, so the harnesses take turns and the median ratio counts."""
     with serving() as server:
-        race = _Race(bench, folder, server, concurrency=64)
-        ours = race.samefacts()
-        for call in ("create", "post"):
-            work = f"Instant server: decisions a second over a bare loop (`{call}`)"
-            bench.at_least(work, ours / race.bare_loop(call), 0.75, "{:.2f}×")
-        bench.at_least(
-            "Instant server: decisions a second over Inspect", ours / race.inspect(), 20, "{:.1f}×"
-        )
+        race, rounds = _Race(bench, folder, server, concurrency=64), []
+        for _ in range(_ROUNDS):
+            ours = race.samefacts()
+            rounds.append(
+                [ours / race.bare_loop("post"), ours / race.bare_loop("create"), ours / race.inspect()]
+            )
+    post, create, inspect = map(statistics.median, zip(*rounds, strict=True))
+    work = "Instant server: decisions a second over"
+    bench.at_least(f"{work} a bare loop (`create`)", create, 0.75, "{:.2f}×")
+    bench.at_least(f"{work} a bare loop (`post`)", post, 0.75, "{:.2f}×")
+    bench.at_least(f"{work} Inspect", inspect, 20, "{:.1f}×")
 
 
 def latency(bench, folder):
