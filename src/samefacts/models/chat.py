@@ -13,6 +13,8 @@ from samefacts.models.hosted import NO_KEY, POST_OPTIONS, HostedAdapter, http_cl
 from samefacts.models.interface import Outcome, Question, Reply, ToolCall, Usage
 from samefacts.models.settings import ModelSettings
 
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=False, separators=(",", ":"))
+_OPTIONS = POST_OPTIONS | {"security": {"bearer_auth": True}}
 _OUTCOMES = {
     "stop": Outcome.COMPLETE,
     "eos": Outcome.COMPLETE,
@@ -68,7 +70,8 @@ class ChatAdapter(HostedAdapter):
 
     async def send(self, body: dict[str, Any]) -> httpx2.Response:
         # The typed `create` would walk the whole request and build a model of the response, for nothing.
-        return await self.client.post(self._url, body=body, options=POST_OPTIONS, cast_to=httpx2.Response)
+        content = _ENCODER.encode(body).encode()
+        return await self.client.post(self._url, content=content, options=_OPTIONS, cast_to=httpx2.Response)
 
     def parse(self, key: str, body: dict[str, Any], raw: str) -> Reply | ProviderError:
         choice = (body["choices"] or [{}])[0]
