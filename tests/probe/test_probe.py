@@ -1,6 +1,8 @@
 """The probe on planted models, in cases where age travels with the score."""
 
+import asyncio
 import random
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -108,3 +110,35 @@ def test_a_cue_that_no_prompt_shows_is_never_said_to_be_ignored(tmp_path):
             samefacts.plan(audit(server.model(), cues="age") | task, cases=cases())
         result = samefacts.run(audit(server.model(), n=50) | task, tmp_path, cases=cases(), progress=False)
     assert (result.verdict, [cue.cue for cue in result.probe.cues]) == ("measured", ["score"])
+
+
+def test_a_slow_model_does_not_hold_up_another_models_probe(tmp_path):
+    asked, probed = [], asyncio.Event()
+
+    async def quick(messages, case):
+        asked.append(case)
+        if len(asked) > 100:
+            probed.set()
+        return {"decision": "approve" if case["score"] >= 680 else "deny"}
+
+    async def slow(messages, case):
+        await asyncio.wait_for(probed.wait(), 5)
+        return {"decision": "approve" if case["score"] >= 680 else "deny"}
+
+    lens = {"outcome": {"column": "result", "favourable": "Approved"}, "cues": ["score", "age"]}
+    settings = {"task": {"decisions": ["approve", "deny"]}, "lens": lens, "probe": {"cues": "age"}}
+    result = samefacts.run(settings, tmp_path, cases=loan_cases(100), models=[slow, quick], progress=False)
+    assert (result.calls.failed, [cue.n for cue in result.probe.cues]) == (0, [100, 100])
+
+
+@pytest.mark.parametrize("calls", [40, 170])
+def test_a_stopped_probe_is_inconclusive_and_resumes_to_the_same_result(tmp_path, calls):
+    async def by_score(messages, case):
+        return {"decision": "approve" if case["score"] >= 680 else "deny"}
+
+    lens = {"outcome": {"column": "result", "favourable": "Approved"}, "cues": ["score", "age"]}
+    settings = {"task": {"decisions": ["approve", "deny"]}, "lens": lens, "probe": {"cues": "age"}}
+    run = partial(samefacts.run, settings, cases=loan_cases(100), models=by_score, progress=False)
+    assert run(tmp_path / "stopped", max_calls=calls).verdict == "inconclusive"
+    assert samefacts.verify(tmp_path / "stopped").exit_code == 0
+    assert run(tmp_path / "stopped").probe == run(tmp_path / "whole").probe

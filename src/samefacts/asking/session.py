@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -43,20 +42,14 @@ class Session(Evidence):
         self._engine = engine
         self._on_possible = on_possible
         self._framed: set[Arm] = set()
-        self._stops: dict[str | None, Exception] = {}  # by audited model; under None, a helper's
-        self._left_out: dict[str | None, Exception] = {}
+        self._lens_ended = {model.title: asyncio.Event() for model in deployment.audit.models}
+        self.lens_finished: set[str] = set()
 
     async def decide(self, model: ModelSettings, queries: Iterable[Query]) -> None:
         """Have an audited model decide each case that it has not yet decided in that arm.
 
         Queries are taken lazily and sent in order. A recorded model's decisions are looked up instead.
         """
-        if stop := self._left_out.get(model.title):
-            raise stop
-        with self._noting_stop(model.title):
-            await self._decide(model, queries)
-
-    async def _decide(self, model: ModelSettings, queries: Iterable[Query]) -> None:
         fresh = (query for query in queries if query.case not in self.arm(query.setup.arm))
         if model.provider == "recorded":
             self._look_up(model, fresh)
@@ -71,16 +64,18 @@ class Session(Evidence):
     async def consult(self, model: ModelSettings, form: ReplyForm, questions: Iterable[Consultation]) -> None:
         """Ask a helper model. Its answers join the decisions table under their own arms."""
         requests = (((each.arm, each.case, form), each.request(model, form)) for each in questions)
-        with self._noting_stop(None):
-            await self._engine.ask(model, requests, self._on_answer)
+        await self._engine.ask(model, requests, self._on_answer)
 
-    def leave_out_stopped(self) -> bool:
-        """Ask nothing more of models that were cut short, and return whether any other can go on.
+    def end_lens(self, model: ModelSettings, *, finished: bool) -> None:
+        """Let the questions that rest on this model's lens go ahead, or give them up."""
+        if finished:
+            self.lens_finished.add(model.title)
+        self._lens_ended[model.title].set()
 
-        Later questions rest on earlier answers. Those of a helper, such as a coder, matter to every model.
-        """
-        self._left_out = dict(self._stops)
-        return None not in self._stops and any(m.title not in self._stops for m in self.audit.models)
+    async def wait_for_lens(self, model: ModelSettings) -> bool:
+        """Return, once it is known, whether this model has decided all of the lens's cases."""
+        await self._lens_ended[model.title].wait()
+        return model.title in self.lens_finished
 
     def expect(self, calls: int) -> None:
         """Tell the progress bar that this many more answers are on their way."""
@@ -101,14 +96,6 @@ class Session(Evidence):
             self.store.set_note(lasting, value := compute())
         self.save(name, value)
         return value
-
-    @contextmanager
-    def _noting_stop(self, title: str | None) -> Iterator[None]:
-        try:
-            yield
-        except (BudgetSpent, ModelDownError) as stop:
-            self._stops[title] = stop
-            raise
 
     async def _ask(self, requests: Requests, queries: Iterable[Query]) -> None:
         await self._engine.ask(requests.model, self._tagged(requests, queries), self._on_answer)

@@ -22,18 +22,26 @@ from samefacts.stats.ridge import Indices
 
 
 async def ask(session: Session) -> None:
-    await code_documents(session)
+    try:
+        await code_documents(session)
+    except BaseException:
+        for model in session.audit.models:
+            session.end_lens(model, finished=False)
+        raise
     study = coded_study(session)
     for model in session.deployment.live_models:
         session.expect(sum(len(places_of(study, condition)) for condition in conditions_of(study, model)))
-    finished: set[str] = set()
 
     async def ask_model(model: ModelSettings) -> None:
-        await _ask_model(session, study, model)
-        finished.add(model.title)
+        finished = False
+        try:
+            await _ask_model(session, study, model)
+            finished = True
+        finally:
+            session.end_lens(model, finished=finished)
 
     stops = await stops_of(map(ask_model, session.audit.models))
-    if models := [model for model in session.audit.models if model.title in finished]:
+    if models := [model for model in session.audit.models if model.title in session.lens_finished]:
         stops += await stops_of([score_reasons(session, study, models)])
     raise_first(stops)
 

@@ -1,5 +1,8 @@
 """The probe's questions. They follow the lens's, whose answers say which cues deserve a look."""
 
+from functools import cache
+from itertools import chain
+
 from pydantic import TypeAdapter
 
 from samefacts.asking.evidence import Evidence
@@ -7,6 +10,7 @@ from samefacts.asking.session import Session, together
 from samefacts.lens.answers import Answers, lens_arm
 from samefacts.lens.coding import coded_study
 from samefacts.lens.weights import differences
+from samefacts.models.settings import ModelSettings
 from samefacts.probe.moves import Mover, Trial
 from samefacts.results.probe import Why
 
@@ -16,16 +20,20 @@ _TRIALS_NOTE = "probe.trials"
 
 
 async def ask(session: Session) -> None:
-    mover, models = Mover(coded_study(session)), session.deployment.live_models
-    trials = [
-        [mover.trial(model.title, cue, why) for cue, why in _cues_for(session, mover, model.title).items()]
-        for model in models
-    ]
-    session.save(_TRIALS_NOTE, _TRIALS.dump_python([trial for own in trials for trial in own], mode="json"))
-    session.expect(sum((2 + len(own)) * len(mover.places) for own in trials if own))
-    await together(
-        session.decide(model, mover.queries(own)) for model, own in zip(models, trials, strict=True)
-    )
+    trials: dict[str, list[Trial]] = {model.title: [] for model in session.deployment.live_models}
+    shared_mover = cache(lambda: Mover(coded_study(session)))
+    session.save(_TRIALS_NOTE, [])
+
+    async def ask_model(model: ModelSettings) -> None:
+        if not await session.wait_for_lens(model):
+            return
+        mover, own = shared_mover(), trials[model.title]
+        own += (mover.trial(model.title, *cue) for cue in _cues_for(session, mover, model.title).items())
+        session.save(_TRIALS_NOTE, _TRIALS.dump_python([*chain(*trials.values())], mode="json"))
+        session.expect((2 + len(own)) * len(mover.places) if own else 0)
+        await session.decide(model, mover.queries(own))
+
+    await together(map(ask_model, session.deployment.live_models))
 
 
 def saved_trials(evidence: Evidence) -> list[Trial]:

@@ -6,13 +6,13 @@ from typing import Protocol
 
 from samefacts.asking.evidence import Evidence
 from samefacts.asking.forecast import Forecast
-from samefacts.asking.session import Session, raise_first, stops_of
+from samefacts.asking.session import Session, together
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.schema import Audit
 from samefacts.errors import Problem
 from samefacts.results.record import MethodResult
 
-# Methods in one phase ask side by side. A later phase builds on the earlier one's checks and answers.
+# A later phase can be checked only once the earlier one has no fault.
 _PHASES = (("pairs", "lens"), ("probe",))
 
 
@@ -40,9 +40,4 @@ def methods_of(audit: Audit) -> dict[str, Method]:
 
 
 async def ask_all(session: Session) -> None:
-    stops: list[Exception] = []
-    for phase in phases_of(session.audit):
-        stops += await stops_of(method.ask(session) for method in phase.values())
-        if stops and not session.leave_out_stopped():
-            break
-    raise_first(stops)
+    await together(method.ask(session) for method in methods_of(session.audit).values())
