@@ -64,3 +64,9 @@ def test_a_reason_that_only_the_twin_lacks_is_not_excused(tmp_path):
 
     rules = {"rule": {"compare": "twin.codes == base.codes"}}
     assert run_loans(tmp_path, policy, rules=rules, change=CODED).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(("apr", "verdict"), [(None, "inconclusive"), (7, "holds")])
+def test_a_guarded_comparison_is_not_kept_by_giving_no_rate(tmp_path, apr, verdict):
+    rule = {"compare": "twin.apr is none or base.apr is none or twin.apr <= base.apr"}
+    assert run_loans(tmp_path, lambda _: approve(apr), rules={"rule": rule}).verdict == verdict

@@ -63,9 +63,11 @@ class Judge:
                 return True
         if not (self._trial_terms[0] and base.answered and twin.answered and base.decision == twin.decision):
             return False
+        if self._is_blank_grant(base) and self._is_blank_grant(twin):
+            return True
         if self.compares:
             return self._unfavourable(base) and self._lacks_field(base) and self._lacks_field(twin)
-        if self._is_exempt(base) or (self._is_blank_grant(base) and self._is_blank_grant(twin)):
+        if self._is_exempt(base):
             return True
         if self._asks_terms_of(case, base.decision):
             return False

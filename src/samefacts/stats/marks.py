@@ -50,7 +50,7 @@ class RequirePairs(Cases):
     """A `require` rule, marked PASS, FAIL or MISSING in each arm.
 
     Attributes:
-        idle: Pairs that pass only because neither arm granted anything for the rule to judge.
+        idle: Pairs that leave the rule untested, as when neither arm granted anything for it to judge.
         slid: Pairs that pass although the twin got a worse decision than the base.
     """
 
