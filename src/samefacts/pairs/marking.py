@@ -64,17 +64,15 @@ class Marker:
     def _rows(self, cell: Cell, names: tuple[Arm, ...]) -> list[tuple[int, ...]]:
         """Large audits give the same few replies again and again, and an expression is slow to run."""
         rows, cases = self._marked.setdefault((cell, names), []), cell.draw.cases
-        test, surfaces = (
-            self._evidence.deployment.judges[cell.rule].test,
-            section_of(self._evidence.deployment).surfaces,
-        )
-        levels = (names[1].surface, names[1].level) if test.parts_of("case") & {*surfaces} else None
+        deployment = self._evidence.deployment
+        test = deployment.judges[cell.rule].test
+        reads_surface = test.parts_of("case") & section_of(deployment).surfaces.keys()
+        level = (names[1].surface, names[1].level) if reads_surface else None
         said = zip(*(self._leading_replies(name, cases)[len(rows) :] for name in names), strict=False)
         for case, replies in zip(cases[len(rows) :], said, strict=False):
-            if (
-                key := (cell.rule, case if "case" in test.names else None, levels, replies)
-            ) not in self._judged:
-                self._judged[key] = self._mark(cell, case, names)
+            key = (cell.rule, case if "case" in test.names else None, level, replies)
+            if key not in self._judged:
+                self._judged[key] = self._mark(cell, case, names, level)
             rows.append(self._judged[key])
         return rows[: len(cases)]
 
@@ -86,17 +84,23 @@ class Marker:
             said.append(sys.intern(repr((reply.status.value, reply.decision, reply.fields))))
         return said
 
-    def _mark(self, cell: Cell, case: int, names: tuple[Arm, ...]) -> tuple[int, ...]:
-        """Return whether the pair is idle, its two ranks, and its marks."""
+    def _mark(
+        self, cell: Cell, case: int, names: tuple[Arm, ...], level: tuple[str | None, str | None] | None
+    ) -> tuple[int, ...]:
+        """Return whether the pair is idle, its two ranks, and its marks.
+
+        `level` is the twin's, where the rule reads a surface.
+        """
         deployment = self._evidence.deployment
-        judge, values = deployment.judges[cell.rule], deployment.facts(case)
+        judge = deployment.judges[cell.rule]
+        values = deployment.facts(case) if "case" in judge.test.names else {}
         base, twin, *_ = replies = [self._evidence.arm(name)[case] for name in names]
         ranks = [self._task.rank(reply.decision) if reply.answered else MISSING for reply in replies]
         idle = judge.sidesteps(values, base, twin)
         if cell.compares:
             kept = [judge.compare(values, *pair) for pair in ((base, twin), (base, replies[2]), (twin, base))]
         else:
-            changed = deployment.facts(case, names[1].surface, names[1].level)
+            changed = deployment.facts(case, *level) if level else values
             kept = [judge.requires(values, base), judge.requires(changed, twin)]
             idle = idle and judge.sidesteps(changed, base, twin)
         return (idle, *ranks[:2], *(_MARKS[each] for each in kept), *ranks[2:])
