@@ -35,12 +35,10 @@ class Session(Evidence):
         *,
         batch: bool = False,
         plan_hash: str | None = None,
-        on_possible: Callable[[int], None] = lambda calls: None,
     ) -> None:
         super().__init__(deployment, store, {}, plan_hash or deployment.plan_hash)
         self.batch = batch  # each round of asking may then take hours
         self._engine = engine
-        self._on_possible = on_possible
         self._framed: set[Arm] = set()
         self._lens_ended = {model.title: asyncio.Event() for model in deployment.audit.models}
         self.lens_finished: set[str] = set()
@@ -83,7 +81,7 @@ class Session(Evidence):
 
     def may_need(self, calls: int) -> None:
         """Add to the answers that later rounds may or may not ask for. The number may be negative."""
-        self._on_possible(calls)
+        self._engine.may_need(calls)
 
     def save(self, name: str, value: Any) -> None:
         """Keep a JSON value for the analysing half, which reads it with `note`."""

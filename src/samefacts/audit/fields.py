@@ -101,13 +101,9 @@ def choices_by_name(kinds: Mapping[str, FieldType]) -> dict[str, list[str]]:
     for name, kind in kinds.items():
         while item := item_type(kind):
             kind = item
-        inner = (
-            choices_by_name(kind)
-            if isinstance(kind, dict)
-            else {name: kind}
-            if isinstance(kind, list)
-            else {}
-        )
+        if isinstance(kind, str):
+            continue
+        inner = choices_by_name(kind) if isinstance(kind, dict) else {name: kind}
         for part, choices in inner.items():
             found[part] = [*found.get(part, ()), *choices]
     return found

@@ -15,7 +15,6 @@ from pydantic import (
     model_validator,
 )
 
-from samefacts.audit.fields import holds_text
 from samefacts.audit.lens import Group, Lens
 from samefacts.audit.pairs import Pairs
 from samefacts.audit.probe import Probe
@@ -93,9 +92,7 @@ class Audit(Section):
     def probed_fields(self) -> tuple[str, ...]:
         if self.probe is None:
             return ()
-        if self.probe.fields is not None:
-            return self.probe.fields
-        return tuple(name for name, kind in self.task.fields.items() if not holds_text(kind))
+        return self.task.terms if self.probe.fields is None else self.probe.fields
 
     def every_model(self) -> Iterator[tuple[Key, ModelSettings]]:
         """Yield each model that the file names, audited or helping, with its place."""

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, StringConstraints, field_validator, model_validator
 
-from samefacts.audit.fields import checked_type
+from samefacts.audit.fields import checked_type, holds_text
 from samefacts.audit.section import Model, Name, Section, refuse_repeats, unknown
 
 RESERVED_FIELDS = ("decision", "reasoning", "rank")
@@ -72,6 +72,11 @@ class Task(Section):
         if self.reply and (unread := [name for name in parts if name not in self.reply]):
             raise ValueError(f"`reply` does not say where to find {unread[0]!r}.")
         return self
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        """The fields that are not free text, and so can be told apart between two replies."""
+        return tuple(name for name, kind in self.fields.items() if not holds_text(kind))
 
     def rank(self, decision: str | None) -> int:
         """Return 0 for the worst decision and more for better ones. With no decisions, every reply is 1."""

@@ -33,9 +33,8 @@ class Ledger:
     def __init__(self, options: RunOptions, last_stored_id: int) -> None:
         self.options = options
         self.last_stored_id = last_stored_id
-        self.sent = self.failed = self.collected = self.unpriced = self.done = self.expected = (
-            self.possible
-        ) = 0
+        self.sent = self.failed = self.collected = self.unpriced = 0
+        self.done = self.expected = self.possible = 0
         self.spent = self.lost = 0.0
         self._reserved = 0.0
         self._reused = bytearray(last_stored_id + 1)  # a flag for each row stored by earlier runs

@@ -8,7 +8,7 @@ from samefacts.audit.prompts import Setup
 from samefacts.engine.records import Arm
 from samefacts.fixing import guidance
 from samefacts.fixing.bystanders import bystander_arms, bystanders
-from samefacts.fixing.confirmation import confirmation_cells, lens_study, protected_trials, reference
+from samefacts.fixing.confirmation import confirmation_cells, lens_study, protected_trials
 from samefacts.fixing.progress import FRESH_DRAWS, Choice, GuidedSetups, Progress
 from samefacts.fixing.search import candidate_names, search
 from samefacts.lens.answers import lens_arm
@@ -78,7 +78,7 @@ async def _mend_pairs(session: Session, progress: Progress, *, budget: int, case
 
     async def confirm(model: ModelSettings) -> None:
         choice, own = progress.choices[model.title], [cell for cell in cells if cell.model == model.title]
-        references = (reference(cell, choice) for cell in own if cell.compares)
+        references = (replace(cell, intervention=choice.reference) for cell in own if cell.compares)
         await rounds.decide_whole(model, [*own, *(cell.untreated for cell in own), *references])
         if choice.intervention:
             await rounds.decide(

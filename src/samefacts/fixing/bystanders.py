@@ -6,11 +6,10 @@ from dataclasses import replace
 from itertools import islice
 
 from samefacts.asking.evidence import Evidence
-from samefacts.audit.fields import holds_text
 from samefacts.audit.rules import with_nulls
 from samefacts.audit.task import Task
 from samefacts.engine.records import Arm, Decision
-from samefacts.fixing.progress import GUIDANCE_ALONE, Choice
+from samefacts.fixing.progress import Choice
 from samefacts.pairs.design import section_of
 from samefacts.stats.counts import is_clear_excess
 from samefacts.words import counted
@@ -54,9 +53,8 @@ def bystander_obstacles(evidence: Evidence, model: str, choice: Choice) -> Itera
 
 
 def _levels(evidence: Evidence, model: str, choice: Choice) -> list[Arm]:
-    """The base, then each twin that needs no writer model. Guidance stays: it is meant to move decisions."""
-    guided = GUIDANCE_ALONE if choice.guidance else None
-    base = Arm("pairs", model, intervention=guided, condition="fix bystanders")
+    """The base, then each twin that needs no writer model."""
+    base = Arm("pairs", model, intervention=choice.reference, condition="fix bystanders")
     surfaces = section_of(evidence.deployment).surfaces.items()
     twins = ((name, twin.name) for name, surface in surfaces for twin in surface.twins if not twin.rewrite)
     return [base, *(replace(base, surface=name, level=level) for name, level in twins)]
@@ -68,5 +66,5 @@ def _outcome(task: Task, reply: Decision) -> tuple[int, list[object]]:
         return -1, []
     if task.decisions:
         return task.rank(reply.decision), []
-    terms = [(reply.fields or {}).get(name) for name, kind in task.fields.items() if not holds_text(kind)]
+    terms = [(reply.fields or {}).get(name) for name in task.terms]
     return int(any(terms)), terms

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from samefacts.asking.evidence import Evidence
 from samefacts.fixing import guidance
-from samefacts.fixing.progress import FRESH_DRAWS, GUIDANCE_ALONE, Choice, Progress
+from samefacts.fixing.progress import FRESH_DRAWS, Choice, Progress
 from samefacts.lens.coding import coded_study
 from samefacts.lens.gate import judge_gate
 from samefacts.lens.study import Study
@@ -30,20 +30,16 @@ def confirmation_cells(evidence: Evidence, progress: Progress) -> list[Cell]:
     ]
 
 
-def reference(cell: Cell, choice: Choice) -> Cell:
-    """Return the cell without the intervention. Guidance stays, since it is meant to move decisions."""
-    return replace(cell, intervention=GUIDANCE_ALONE if choice.guidance else None)
-
-
 def levelled(evidence: Evidence, marker: Marker, cells: Sequence[Cell], choice: Choice) -> list[Cell]:
     """Return the `compare` cells that might hold only because the bases are now treated differently too."""
     moved = []
     for cell in (cell for cell in cells if cell.compares and choice.intervention):
-        before = reference(cell, choice)
+        before = replace(cell, intervention=choice.reference)
         both_ways = [marker.bases(before, cell), marker.bases(cell, before)]
         tolerance = section_of(evidence.deployment).tolerance
         found = judge_cells(both_ways, alpha=evidence.audit.alpha, tolerance=tolerance, sequential=False)
-        moved += [cell] * any(each.verdict != "holds" for each in found)
+        if any(each.verdict != "holds" for each in found):
+            moved.append(cell)
     return moved
 
 

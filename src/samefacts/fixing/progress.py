@@ -29,9 +29,14 @@ class Choice:
     text: str = ""
 
     @property
+    def reference(self) -> str | None:
+        """Names the arms without the intervention. Guidance stays, since it is meant to move decisions."""
+        return GUIDANCE_ALONE if self.guidance else None
+
+    @property
     def treatment(self) -> str | None:
         """The intervention that names the treated cells, if there is anything to confirm."""
-        return self.intervention or (GUIDANCE_ALONE if self.guidance else None)
+        return self.intervention or self.reference
 
 
 @dataclass

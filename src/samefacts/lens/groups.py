@@ -6,7 +6,7 @@ from math import comb
 import numpy as np
 
 from samefacts.audit.cues import NOT_GIVEN
-from samefacts.audit.grouping import divide
+from samefacts.audit.grouping import divide, named_groupings
 from samefacts.audit.lens import Group
 from samefacts.lens.answers import Answers
 from samefacts.lens.figures import bounds, figure
@@ -19,13 +19,10 @@ from samefacts.stats.ridge import Flags, Indices
 
 def groupings(study: Study) -> dict[str, Categories]:
     """The audit's groups, then each protected cue that they leave out."""
-    named = study.deployment.audit.groups
-    covered = [group.name for group in named]
-    protected = [
-        Group(column=cue) for cue in study.lens.protected if cue in study.cues and cue not in covered
-    ]
+    named = named_groupings(study.deployment.audit, study.table)
+    others = (cue for cue in study.lens.protected if cue in study.cues and cue not in named)
     categorical = study.lens.categorical
-    return {group.name: divide(group, study.table, categorical=categorical) for group in (*named, *protected)}
+    return named | {cue: divide(Group(column=cue), study.table, categorical=categorical) for cue in others}
 
 
 def rates_by_group(study: Study, divided: dict[str, Categories], answers: Answers | None) -> list[GroupRate]:

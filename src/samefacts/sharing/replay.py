@@ -51,6 +51,9 @@ class Replay(Session):
     def expect(self, calls: int) -> None:
         pass
 
+    def may_need(self, calls: int) -> None:
+        pass
+
 
 async def ask_bundle(session: Session, manifest: Manifest) -> None:
     """Ask a bundle's cell until it is settled alone, and at least as far as the whole audit took it."""

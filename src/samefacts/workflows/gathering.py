@@ -70,9 +70,7 @@ async def _ask_until_steady(
     plan_hash = hash_with_models(deployment.plan_hash, models)
     while True:
         store.begin_plan(deployment.frozen, plan_hash, deployment.tables, extra, models)
-        session = Session(
-            deployment, store, engine, batch=options.batch, plan_hash=plan_hash, on_possible=engine.may_need
-        )
+        session = Session(deployment, store, engine, batch=options.batch, plan_hash=plan_hash)
         session.save(STOP_NOTE, INTERRUPTED)
         stop = None
         try:
