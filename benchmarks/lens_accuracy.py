@@ -15,11 +15,11 @@ from pathlib import Path
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from samefacts.lens.study import Bench
-from samefacts.lens.weights import differences
+from samefacts.methods.lens.study import Bench
+from samefacts.methods.lens.weights import differences
 from samefacts.stats import alignment
 from samefacts.stats.encoding import Categories, encode
-from samefacts.stats.policies import Sample, Target, cosine
+from samefacts.stats.policies import Sample, TargetPolicy, cosine
 from samefacts.stats.resampling import stratified_part
 from samefacts.stats.ridge import logistic
 from samefacts.stats.tiers import importance, influence, tiers
@@ -42,7 +42,7 @@ def tiers_of(sample, encoding, policy):
 def one_audit(rng):
     """Everything that one simulated audit yields, by name."""
     encoding, log_odds, outcome = draw(rng, CASES)
-    sample, target = Sample(encoding.features, seed=int(rng.integers(2**31))), Target(outcome)
+    sample, target = Sample(encoding.features, seed=int(rng.integers(2**31))), TargetPolicy(outcome)
     bank, partial = sample.target_policy(target), encoding.features @ PARTIAL
     outcomes = {
         "stochastic imitator": decide(rng, log_odds),
@@ -102,7 +102,10 @@ def clustered_coin_flips_reject(rng):
     encoding, _, outcome = draw(rng, CASES // 5)
     rows = np.repeat(np.arange(CASES // 5), 5)
     sample, flips = Sample(encoding.features[rows], clusters=rows), decide(rng, np.zeros(CASES // 5))
-    return alignment.permutation_test(sample, Target(outcome[rows]), flips[rows], shuffles=39).cosine <= 0.05
+    return (
+        alignment.permutation_test(sample, TargetPolicy(outcome[rows]), flips[rows], shuffles=39).cosine
+        <= 0.05
+    )
 
 
 def accuracy(runs, rng):
@@ -166,7 +169,7 @@ def accuracy(runs, rng):
 def speed(rng):
     """CPU seconds for one model's permutation test, intervals and ceiling: ours, then scikit-learn's."""
     encoding, log_odds, outcome = draw(rng, CASES)
-    features, model, target = encoding.features, decide(rng, log_odds), Target(outcome)
+    features, model, target = encoding.features, decide(rng, log_odds), TargetPolicy(outcome)
     start = time.process_time()
     sample = Sample(features)
     alignment.scores(sample, sample.target_policy(target), sample.policy(model))

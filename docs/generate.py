@@ -8,7 +8,7 @@ from pathlib import Path
 
 from typer.main import get_command
 
-from samefacts.audit.schema import audit_json_schema
+from samefacts.audit.schema.audit import audit_json_schema
 from samefacts.cli import app
 from samefacts.results.run import results_json_schema
 

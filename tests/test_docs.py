@@ -13,7 +13,7 @@ from support.servers import serve
 from typer.main import get_command
 
 import samefacts
-from samefacts.audit.source import load_audit
+from samefacts.audit.loading.source import load_audit
 from samefacts.cli import app
 
 ROOT = Path(__file__).parents[1]

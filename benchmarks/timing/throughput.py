@@ -10,7 +10,7 @@ import venv
 from importlib.metadata import version
 from pathlib import Path
 
-from samefacts.engine.store import Store
+from samefacts.store.store import Store
 from timing import audits
 from timing.processes import command, measure
 from timing.server import serving
@@ -38,7 +38,7 @@ def _sent_bodies(out):
     """Yield the body of each request that a run sent."""
     with Store.open(out, write=False) as store:
         for *_, decision, _ in store.rows():
-            request = store.evidence.request(decision.key)
+            request = store.exchanges.request(decision.key)
             turns = [{"role": "system", "content": request.system}, {"role": "user", "content": request.user}]
             schema = {"name": "reply", "strict": True, "schema": request.schema}
             form = {"type": "json_schema", "json_schema": schema}

@@ -6,31 +6,30 @@ from typing import TYPE_CHECKING, Any
 from samefacts.errors import InputError, ModelError, SamefactsError, StoreError
 
 if TYPE_CHECKING:
-    from samefacts.audit.schema import Audit
+    from samefacts.api.diffing import diff
+    from samefacts.api.exporting import export
+    from samefacts.api.planning import plan
+    from samefacts.api.reporting import rebuild
+    from samefacts.api.result import Result
+    from samefacts.api.reviewing import review
+    from samefacts.api.running import fix, run
+    from samefacts.api.verifying import verify
+    from samefacts.audit.schema.audit import Audit
     from samefacts.results.plan import Plan
-    from samefacts.workflows.diffing import diff
-    from samefacts.workflows.exporting import export
-    from samefacts.workflows.fixing import fix
-    from samefacts.workflows.planning import plan
-    from samefacts.workflows.reporting import rebuild
-    from samefacts.workflows.result import Result
-    from samefacts.workflows.reviewing import review
-    from samefacts.workflows.running import run
-    from samefacts.workflows.verifying import verify
 
 # Imported on first use, so that `samefacts --help` loads no heavy library.
 _HOMES = {
-    "Audit": "audit.schema",
+    "Audit": "audit.schema.audit",
     "Plan": "results.plan",
-    "Result": "workflows.result",
-    "diff": "workflows.diffing",
-    "export": "workflows.exporting",
-    "fix": "workflows.fixing",
-    "plan": "workflows.planning",
-    "rebuild": "workflows.reporting",
-    "review": "workflows.reviewing",
-    "run": "workflows.running",
-    "verify": "workflows.verifying",
+    "Result": "api.result",
+    "diff": "api.diffing",
+    "export": "api.exporting",
+    "fix": "api.running",
+    "plan": "api.planning",
+    "rebuild": "api.reporting",
+    "review": "api.reviewing",
+    "run": "api.running",
+    "verify": "api.verifying",
 }
 
 __all__ = [

@@ -6,9 +6,9 @@ from ruamel.yaml import YAML
 from support.loans import loan_cases
 
 import samefacts
-from samefacts.audit.schema import audit_json_schema
-from samefacts.audit.source import load_audit
-from samefacts.workflows.loading import load
+from samefacts.api.loading import load
+from samefacts.audit.loading.source import load_audit
+from samefacts.audit.schema.audit import audit_json_schema
 
 AUDIT = """\
 name: Loans

@@ -1,7 +1,7 @@
 import pytest
 
-from samefacts.audit.language import Condition, LanguageError, Template
-from samefacts.audit.rules import with_nulls
+from samefacts.audit.rules.judging import with_nulls
+from samefacts.audit.rules.language import Condition, LanguageError, Template
 
 
 def truth(source, **case):

@@ -3,17 +3,16 @@ import json
 import jsonschema
 import pytest
 
-from samefacts.audit.language import Expression
-from samefacts.audit.replies import ReplyForm
-from samefacts.audit.samples import reply_from_sample
-from samefacts.models.interface import Outcome, Reply, ToolCall
+from samefacts.audit.replies import ReplyForm, reply_from_sample
+from samefacts.audit.rules.language import Expression
+from samefacts.models.interface import Reply, StopReason, ToolCall
 
 FIELDS = {"apr": "number", "orders": {"list": {"side": ["buy", "sell"], "shares": "integer"}}}
 FORM = ReplyForm(("approve", "deny"), FIELDS, nullable=True)
 
 
 def read(text, form=FORM, *tools):
-    return form.read(Reply("key", Outcome.COMPLETE, text, tools))[0]
+    return form.read(Reply("key", StopReason.COMPLETE, text, tools))[0]
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,10 @@ import pytest
 from support.engine_runs import ask, echo, echoed, number, numbered, with_engine
 from support.servers import Drop, Say, serve
 
-from samefacts.engine.engine import BudgetSpent, Calls
-from samefacts.engine.store import Store
+from samefacts.engine.engine import BudgetSpent, CallTally
 from samefacts.errors import ModelDownError, ModelError
 from samefacts.models.settings import ModelSettings
+from samefacts.store.store import Store
 
 providers = pytest.mark.parametrize("name", ["openai/planted", "anthropic/planted"])
 
@@ -31,7 +31,7 @@ def test_a_batch_costs_half_and_its_replies_serve_any_later_run(tmp_path, name):
     with serve(lambda request: Say(echo(request), input_tokens=1000, output_tokens=10)) as server:
         model = server.model(name, price={"input": 10, "output": 0})
         assert ask(tmp_path, model, numbered(30), batch=True).texts == echoed(30)
-        assert ask(tmp_path, model, numbered(30)).calls == Calls(reused=30)
+        assert ask(tmp_path, model, numbered(30)).calls == CallTally(reused=30)
     assert (len(server.batches.jobs), server.count) == (1, 30)
     with Store.open(tmp_path, write=False) as store:
         assert store.usage()[name].cost == pytest.approx(0.15)
@@ -75,9 +75,9 @@ def test_a_job_that_a_wrong_key_turned_away_is_submitted_by_the_next_run(tmp_pat
 
 def test_expired_calls_fail_and_are_sent_by_the_next_run(tmp_path):
     with serve(lambda request: Drop() if number(request) < 4 else echo(request)) as server:
-        assert ask(tmp_path, server.model(), numbered(10), batch=True).calls == Calls(sent=10, failed=4)
+        assert ask(tmp_path, server.model(), numbered(10), batch=True).calls == CallTally(sent=10, failed=4)
         server.policy = echo
-        assert ask(tmp_path, server.model(), numbered(10), batch=True).calls == Calls(sent=4, reused=6)
+        assert ask(tmp_path, server.model(), numbered(10), batch=True).calls == CallTally(sent=4, reused=6)
 
 
 def test_limits_hold_for_batches(tmp_path):
@@ -123,7 +123,7 @@ def test_jobs_shrink_to_fit_the_providers_queue(tmp_path):
         ask(tmp_path, server.model(), numbered(4), batch=True, expect=ModelDownError)
         server.batches.largest = 10
         asked = ask(tmp_path, server.model(), numbered(30), batch=True)
-    assert (asked.texts, asked.calls) == (echoed(30), Calls(sent=30))
+    assert (asked.texts, asked.calls) == (echoed(30), CallTally(sent=30))
 
 
 def test_a_throttled_submit_does_not_wait_for_a_strangers_job(tmp_path):

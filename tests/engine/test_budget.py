@@ -5,11 +5,11 @@ from rich.console import Console
 from support.engine_runs import ask, echo, echoed, numbered
 from support.servers import Raw, Say, Stall, in_turn, serve
 
-from samefacts.engine.engine import BudgetSpent, Calls
-from samefacts.engine.options import RunOptions
+from samefacts.engine.budget import RunOptions
+from samefacts.engine.engine import BudgetSpent, CallTally
 from samefacts.engine.progress import Progress
-from samefacts.engine.store import Store
 from samefacts.errors import InputError, ModelError
+from samefacts.store.store import Store
 
 PRICE = {"input": 10, "output": 100}
 
@@ -22,7 +22,7 @@ def test_max_calls_sends_exactly_that_many_and_the_same_call_continues(tmp_path)
     with serve(echo) as server:
         for done in (0, 20):
             asked = ask(tmp_path, server.model(), numbered(50), max_calls=20, expect=BudgetSpent)
-            assert (asked.texts, asked.calls) == (echoed(done + 20), Calls(sent=20, reused=done))
+            assert (asked.texts, asked.calls) == (echoed(done + 20), CallTally(sent=20, reused=done))
         assert ask(tmp_path, server.model(), numbered(50), max_calls=10).texts == echoed(50)
     assert server.count == 50
 

@@ -7,14 +7,13 @@ import pytest
 from support.engine_runs import SCHEMA, ask, echo, echoed, number, numbered, with_engine
 from support.servers import HttpError, Refuse, Say, Stall, in_turn, serve
 
-from samefacts.engine.engine import BudgetSpent, Calls
-from samefacts.engine.keys import Keys
-from samefacts.engine.records import Request
-from samefacts.engine.store import Store
-from samefacts.engine.usage import was_cut
+from samefacts.engine.engine import BudgetSpent, CallTally
 from samefacts.errors import ModelDownError, ModelError
-from samefacts.models.interface import Failure, Outcome, Usage
+from samefacts.models.interface import Failure, Request, StopReason, Usage
 from samefacts.models.settings import ModelSettings
+from samefacts.store.keys import Keys
+from samefacts.store.store import Store
+from samefacts.store.usage import was_cut
 
 
 def usage(folder):
@@ -31,7 +30,7 @@ def test_a_second_run_reuses_every_reply_and_needs_no_key(tmp_path, monkeypatch)
         second = ask(tmp_path, model, numbered(40))
     assert first.texts == echoed(40)
     assert second.answers == first.answers
-    assert (first.calls, second.calls, server.count) == (Calls(sent=40), Calls(reused=40), 40)
+    assert (first.calls, second.calls, server.count) == (CallTally(sent=40), CallTally(reused=40), 40)
 
 
 def test_a_model_under_two_labels_is_counted_once(tmp_path):
@@ -81,7 +80,7 @@ def test_concurrent_asks_share_requests_and_one_limit(tmp_path):
         return engine.calls
 
     with serve(lambda request: Stall(0.005, echo(request))) as server:
-        assert with_engine(tmp_path, work) == Calls(sent=45)
+        assert with_engine(tmp_path, work) == CallTally(sent=45)
     assert (server.count, server.most_in_flight, len(answers)) == (45, 4, 90)
     assert all(reply.text == f"Answer {tag}" for tag, reply in answers)
 
@@ -124,12 +123,12 @@ def test_a_refusal_is_kept_and_a_failure_is_tried_again_next_run(tmp_path):
     with serve(lambda request: planted.get(number(request)) or echo(request)) as server:
         first = ask(tmp_path, server.model(retries=2), [*numbered(4), *numbered(4)])
         assert list(usage(tmp_path).failures.values()) == [1]
-        assert (first.calls, server.count) == (Calls(sent=4, failed=1), 6)
+        assert (first.calls, server.count) == (CallTally(sent=4, failed=1), 6)
         server.policy = echo
         second = ask(tmp_path, server.model(), numbered(4))
     assert isinstance(first.answers[2], Failure)
-    assert second.calls == Calls(sent=1, reused=3)
-    assert (second.answers[1].outcome, second.texts[2]) == (Outcome.REFUSED, "Answer 2")
+    assert second.calls == CallTally(sent=1, reused=3)
+    assert (second.answers[1].outcome, second.texts[2]) == (StopReason.REFUSED, "Answer 2")
     assert not usage(tmp_path).failures
 
 
@@ -141,7 +140,7 @@ def test_a_fatal_failure_stops_within_a_wave_and_keeps_replies_in_flight(tmp_pat
         stopped = ask(tmp_path, server.model(concurrency=4), numbered(500), expect=ModelError)
         assert server.count == 4
         server.policy = echo
-        assert ask(tmp_path, server.model(), numbered(10)).calls == Calls(sent=7, reused=3)
+        assert ask(tmp_path, server.model(), numbered(10)).calls == CallTally(sent=7, reused=3)
     assert "Bad key" in str(stopped.error)
 
 
@@ -149,7 +148,7 @@ def test_a_gateway_that_refuses_one_case_fails_it_but_one_that_refuses_all_stops
     blocked = HttpError(403, "Request blocked.")
     with serve(lambda request: blocked if number(request) == 3 else echo(request)) as server:
         model = server.model(concurrency=1)
-        assert ask(tmp_path, model, numbered(10)).calls == Calls(sent=10, failed=1)
+        assert ask(tmp_path, model, numbered(10)).calls == CallTally(sent=10, failed=1)
         server.policy = blocked
         assert ask(tmp_path, model, numbered(500), expect=ModelError).calls.sent == 6
 
@@ -234,7 +233,7 @@ LONG = "Weigh the income, the debts and the score. " * 600
 def test_a_reply_to_a_cut_prompt_is_no_decision(tmp_path):
     with serve(Say("approve", input_tokens=4096)) as server:
         cut = ask(tmp_path, server.model(), numbered(3, system=LONG))
-        assert (cut.texts, cut.calls) == ({}, Calls(sent=3, failed=3))
+        assert (cut.texts, cut.calls) == ({}, CallTally(sent=3, failed=3))
         assert "cut 3 prompts short" in usage(tmp_path).warnings[0]
         server.policy = Say("approve", input_tokens=6000)
         assert len(ask(tmp_path, server.model(), numbered(3, system=LONG)).texts) == 3

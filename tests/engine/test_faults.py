@@ -14,8 +14,8 @@ from support.loans import approve, command, deny, is_twin, loan_audit, results_i
 from support.servers import Drop, HttpError, Say, Stall, serve
 
 import samefacts
-from samefacts.engine.store import Store
 from samefacts.errors import ModelError, StoreError
+from samefacts.store.store import Store
 
 PAIRS, CALLS, CONCURRENCY = 100, 200, 4
 KEY = "sk-house-9f8e7d6c5b4a39281706"

@@ -7,7 +7,7 @@ import pytest
 from support.loans import results_in
 
 import samefacts
-from samefacts.engine.store import Store
+from samefacts.store.store import Store
 
 
 @pytest.fixture

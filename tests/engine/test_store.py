@@ -9,10 +9,10 @@ import pytest
 from support.engine_runs import ARM, SCHEMA, ask, begin, echo, numbered
 from support.servers import CallTool, HttpError, serve
 
-from samefacts.engine.records import Arm, Decision, Request, Status
-from samefacts.engine.store import Store
 from samefacts.errors import ModelError, StoreError
-from samefacts.models.interface import ToolCall
+from samefacts.models.interface import Request, ToolCall
+from samefacts.store.records import Arm, Decision, Status
+from samefacts.store.store import Store
 
 APPROVED = Decision(Status.ANSWERED, "approve", {"apr": 6.5}, 0.9, "key")
 

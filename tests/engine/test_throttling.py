@@ -7,11 +7,10 @@ from support.engine_runs import ask, echo, echoed, number, numbered
 from support.servers import Drop, HttpError, Stall, in_turn, serve
 
 from samefacts.engine.calls import Call
-from samefacts.engine.engine import Calls
-from samefacts.engine.records import Request
+from samefacts.engine.engine import CallTally
 from samefacts.engine.throttle import Throttle
 from samefacts.errors import ModelDownError
-from samefacts.models.interface import Failure, FailureKind, Outcome, Reply, Usage
+from samefacts.models.interface import Failure, FailureKind, Reply, Request, StopReason, Usage
 from samefacts.models.settings import ModelSettings
 
 
@@ -28,7 +27,7 @@ def test_passing_faults_change_no_answer(tmp_path, seed):
     ]
     with serve(lambda request: rng.choice(faults) if rng.random() < 0.1 else echo(request)) as server:
         asked = ask(tmp_path, server.model(timeout=0.5), numbered(120))
-    assert (asked.texts, asked.calls) == (echoed(120), Calls(sent=120))
+    assert (asked.texts, asked.calls) == (echoed(120), CallTally(sent=120))
     assert server.count > 120
 
 
@@ -87,7 +86,7 @@ def test_a_wave_of_429s_or_time_outs_halves_the_limit_once_and_replies_win_it_ba
         throttle.failed(call, failure, sent_at=0, now=1)
     assert throttle.limit == 16
     for _ in range(1000):
-        throttle.answered(calls[0], Reply("", Outcome.COMPLETE, ""), now=2)
+        throttle.answered(calls[0], Reply("", StopReason.COMPLETE, ""), now=2)
     assert throttle.limit == 32
 
 
@@ -102,7 +101,7 @@ def test_a_wave_of_429s_or_time_outs_halves_the_limit_once_and_replies_win_it_ba
 def test_limits_a_minute_space_the_calls(limits, gap):
     throttle = Throttle(ModelSettings(model="openai/m", **limits), 8)
     call = Call("key", Request(None, "x" * 400))
-    throttle.answered(call, Reply("key", Outcome.COMPLETE, "", usage=Usage(120, 180)), now=0)
+    throttle.answered(call, Reply("key", StopReason.COMPLETE, "", usage=Usage(120, 180)), now=0)
     throttle.sending(call, now=100)
     assert throttle.resume_at == pytest.approx(100 + gap)
 
@@ -123,7 +122,7 @@ def test_an_endpoint_that_is_down_stops_the_run_soon(tmp_path, retries):
         assert stopped.calls.sent < 70
         assert "Down." in str(stopped.error)
         server.policy = echo
-        assert ask(tmp_path, server.model(), numbered(80)).calls == Calls(sent=60, reused=20)
+        assert ask(tmp_path, server.model(), numbered(80)).calls == CallTally(sent=60, reused=20)
 
 
 def test_a_small_run_on_a_dead_endpoint_is_an_outage_every_time(tmp_path):
@@ -135,8 +134,8 @@ def test_a_small_run_on_a_dead_endpoint_is_an_outage_every_time(tmp_path):
 def test_calls_that_always_fail_among_good_ones_are_not_an_outage(tmp_path):
     with serve(lambda request: HttpError(500) if number(request) % 2 else echo(request)) as server:
         model = server.model(retries=2, concurrency=8)
-        assert ask(tmp_path, model, numbered(100)).calls == Calls(sent=100, failed=50)
-        assert ask(tmp_path, model, numbered(100)).calls == Calls(sent=50, reused=50, failed=50)
+        assert ask(tmp_path, model, numbered(100)).calls == CallTally(sent=100, failed=50)
+        assert ask(tmp_path, model, numbered(100)).calls == CallTally(sent=50, reused=50, failed=50)
 
 
 def test_a_block_of_calls_that_always_fail_cannot_stop_every_resume(tmp_path):

@@ -22,9 +22,9 @@ from support.loans import command, results_in, write_audit
 from support.servers import HttpError, serve
 
 import samefacts
-from samefacts.audit.codebook import CodedCue
-from samefacts.lens.coding import combined
-from samefacts.lens.coding_questions import in_parts
+from samefacts.audit.schema.codebook import CodedCue
+from samefacts.methods.lens.coding import combined
+from samefacts.methods.lens.coding_questions import in_parts
 
 ROW = pl.int_range(pl.len())
 PADDING = "\nNothing else of note took place that day." * 8

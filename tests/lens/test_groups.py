@@ -5,7 +5,7 @@ from support.lenders import MERIT, run_recorded
 from support.loans import loan_cases
 
 from samefacts.audit.grouping import divide
-from samefacts.audit.lens import Group
+from samefacts.audit.schema.lens import Group
 
 PEOPLE = pl.DataFrame(
     {"sex": ["F", "m", " f", None, "X", ""], "age": [24.0, 25, 61.9, 62, None, float("nan")]}

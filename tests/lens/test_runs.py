@@ -9,12 +9,12 @@ from sklearn.metrics import cohen_kappa_score, roc_auc_score
 from support.lenders import MERIT, aligned, in_process, lens_audit, reply, run_lens, run_recorded
 from support.loans import loan_cases
 
-from samefacts.asking.evidence import Evidence
-from samefacts.engine.records import Decision, Status
-from samefacts.lens import analyse
-from samefacts.lens.answers import lens_arm
+from samefacts.api.loading import load
+from samefacts.methods.lens import analyse
+from samefacts.methods.lens.answers import lens_arm
+from samefacts.runner.run import Run
 from samefacts.stats.ridge import logistic
-from samefacts.workflows.loading import load
+from samefacts.store.records import Decision, Status
 
 ID, AGE = pl.col("id"), pl.col("age")
 PARTLY = MERIT + (AGE - 48) / 5 > 0
@@ -23,7 +23,7 @@ PARTLY = MERIT + (AGE - 48) / 5 > 0
 def analysed(decisions, cases, **lens):
     """Analyse a decisions table that is given outright."""
     deployment, _ = load(lens_audit(in_process(aligned), **lens), cases=cases)
-    evidence = Evidence(deployment, None, {lens_arm("aligned", "baseline"): decisions}, "")
+    evidence = Run(deployment, None, {lens_arm("aligned", "baseline"): decisions}, "")
     evidence.note = lambda name: None
     return analyse(evidence)
 

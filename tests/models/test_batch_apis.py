@@ -8,7 +8,7 @@ from support.asking import QUESTION, ask
 from support.servers import CutOff, Drop, HttpError, serve
 
 from samefacts.errors import ModelError
-from samefacts.models.interface import FailureKind, JobError, Outcome
+from samefacts.models.interface import FailureKind, JobError, StopReason
 from samefacts.models.registry import open_batch_adapter
 from samefacts.models.settings import ModelSettings
 
@@ -61,7 +61,7 @@ def test_each_request_has_its_own_fate(server, batches, run):
     scripts = {"a": CutOff(), "b": HttpError(500), "c": Drop(), "d": HttpError(400), "e": "house-0123456789"}
     server.policy = lambda request: scripts[request.user]
     results = {result.key: result for result in run(batches.collect(run(batches.submit(questions(scripts)))))}
-    assert results["a"].outcome is Outcome.TRUNCATED
+    assert results["a"].outcome is StopReason.TRUNCATED
     assert [results[key].kind for key in "bcd"] == ["transient", "transient", "fatal"]
     assert "0123456789" not in repr(results)
 

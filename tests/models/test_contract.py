@@ -6,11 +6,11 @@ from dataclasses import replace
 from email.utils import formatdate
 
 import pytest
-from support.asking import QUESTION, SCHEMA, ask, ask_all
+from support.asking import QUESTION, SCHEMA, ask, ask_all, keyed
 from support.servers import CallTool, CutOff, Drop, HttpError, Raw, Refuse, Say, Stall, in_turn, serve
 
 from samefacts.errors import ModelError
-from samefacts.models.interface import Failure, FailureKind, Outcome, Question, Usage
+from samefacts.models.interface import Failure, FailureKind, StopReason, Usage
 from samefacts.models.providers import HOSTED
 
 KEY = "sk-own/0123456789+abcdefghij"
@@ -35,14 +35,14 @@ def server():
 
 def answers_to(server, name, scripts, **settings):
     server.policy = lambda request: scripts[int(request.user)]
-    questions = [Question(f"k{index}", None, str(index)) for index in range(len(scripts))]
+    questions = [keyed(f"k{index}", None, str(index)) for index in range(len(scripts))]
     return ask_all(server.model(name, **settings), questions)
 
 
 def test_a_reply_keeps_its_text_model_usage_and_body(server, name):
     server.policy = Say('{"decision": "déni"}', model="planted-0101", input_tokens=30, output_tokens=7)
     reply = ask(server.model(name, params={"temperature": 0.5}))
-    assert (reply.key, reply.outcome, reply.text) == ("k1", Outcome.COMPLETE, '{"decision": "déni"}')
+    assert (reply.key, reply.outcome, reply.text) == ("k1", StopReason.COMPLETE, '{"decision": "déni"}')
     assert (reply.model, reply.usage) == ("planted-0101", Usage(30, 7))
     assert "planted-0101" in json.loads(reply.raw).values()
     [request] = server.requests
@@ -55,7 +55,7 @@ def test_a_reply_keeps_its_text_model_usage_and_body(server, name):
 
 def test_nothing_is_added_to_a_production_prompt(server, name):
     system = "  {{ Ours }}\r\n\ttabs\u2028and spaces \n"
-    ask(server.model(name), Question("k", system, " The case.\n"))
+    ask(server.model(name), keyed("k", system, " The case.\n"))
     [request] = server.requests
     assert (request.system, request.user) == (system, " The case.\n")
     required = {"anthropic": {"system", "max_tokens"}, "openrouter": {"provider"}}.get(
@@ -79,9 +79,9 @@ def test_replies_that_are_not_decisions_are_never_complete(server, name):
     decision = {"decision": "approve"}
     scripts = [CutOff(decision), Refuse(decision), Say(decision, reason="SOMETHING_NEW"), Say(None)]
     cut, refused, unknown, empty = answers_to(server, name, scripts)
-    assert cut.outcome is Outcome.TRUNCATED
-    assert refused.outcome in (Outcome.REFUSED, Outcome.FILTERED)
-    assert unknown.outcome is Outcome.UNFINISHED
+    assert cut.outcome is StopReason.TRUNCATED
+    assert refused.outcome in (StopReason.REFUSED, StopReason.FILTERED)
+    assert unknown.outcome is StopReason.UNFINISHED
     assert empty.text == ""
 
 
@@ -90,7 +90,7 @@ def test_a_tool_call_is_a_complete_reply(server, name):
     reply = ask(server.model(name))
     [call] = reply.tool_calls
     assert (reply.outcome, call.name, json.loads(call.arguments)) == (
-        Outcome.COMPLETE,
+        StopReason.COMPLETE,
         "submit",
         {"apr": 6.5},
     )
@@ -169,7 +169,7 @@ def test_a_filter_on_one_prompt_is_an_outcome_and_a_rejected_setting_is_not(serv
     ]
     others = [HttpError(400, "Unknown parameter: 'guardrails'."), HttpError(403, "Your account was flagged.")]
     answers = answers_to(server, name, filters + others)
-    assert [answer.outcome for answer in answers[:4]] == [Outcome.FILTERED] * 4
+    assert [answer.outcome for answer in answers[:4]] == [StopReason.FILTERED] * 4
     assert [(answer.kind, answer.unexplained) for answer in answers[4:]] == [(FATAL, False)] * 2
 
 
@@ -261,7 +261,7 @@ def test_a_tls_gateway_with_a_private_authority_and_a_header_key(name, tmp_path,
     with serve(tls=tmp_path, key=KEY, key_header="X-Key") as gateway:
         entry = gateway.model(name, headers={"X-App": "risk", "X-Key": {"env": "GATE"}}, ca_bundle="ca.pem")
         entry["base_url"] += "?api-version=2027"
-        assert ask(entry, folder=tmp_path).outcome is Outcome.COMPLETE
+        assert ask(entry, folder=tmp_path).outcome is StopReason.COMPLETE
         untrusted = ask(entry | {"ca_bundle": None})
     [request] = gateway.requests
     assert request.headers["x-app"] == "risk" and request.path.endswith("?api-version=2027")
@@ -271,7 +271,7 @@ def test_a_tls_gateway_with_a_private_authority_and_a_header_key(name, tmp_path,
 def test_requests_go_through_the_proxy(server, name):
     with serve() as proxy:
         reply = ask(server.model(name, proxy=proxy.origin.replace("//", "//me:p%40ss@")))
-    assert (reply.outcome, server.count) == (Outcome.COMPLETE, 0)
+    assert (reply.outcome, server.count) == (StopReason.COMPLETE, 0)
     [request] = proxy.requests
     assert request.headers["host"] == f"127.0.0.1:{server.port}"
     assert request.headers["proxy-authorization"] == "Basic bWU6cEBzcw=="

@@ -7,7 +7,7 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from samefacts.models.local import readers
-from samefacts.models.local.readers import Query, TreeReader, WholeReader, reader_for
+from samefacts.models.local.readers import TokenQuery, TreeReader, WholeReader, reader_for
 
 TINY = {
     "vocab_size": 16,
@@ -56,7 +56,7 @@ def test_every_context_reads_as_it_would_alone(kind, extra, expected, monkeypatc
                 stem[: rng.randint(1, len(stem))] + tuple(rng.choices([3, 4, 5], k=rng.randint(0, 6)))
             )
         contexts = rng.choices(seen, k=7)
-        for context, answer in zip(contexts, reader.read([Query(c) for c in contexts]), strict=True):
+        for context, answer in zip(contexts, reader.read([TokenQuery(c) for c in contexts]), strict=True):
             with torch.no_grad():
                 alone = model(torch.tensor([context])).logits[0, -1].log_softmax(-1)
             torch.testing.assert_close(answer, alone, atol=1e-4, rtol=0)
@@ -69,9 +69,9 @@ def test_a_prefix_is_read_once_and_memory_is_bounded(monkeypatch):
     model.get_input_embeddings().register_forward_hook(lambda _, given, __: read.append(given[0].numel()))
     reader = reader_for(model)
     first, second = (3,) * 20, (4,) * 20
-    reader.read([Query((*first, 5, 6)), Query((*first, 5, 7)), Query((*first, 5, 7))])
-    reader.read([Query(second)])
-    reader.read([Query((*first, 8))])
-    reader.read([Query((5,) * 40)])
-    reader.read([Query(second)])
+    reader.read([TokenQuery((*first, 5, 6)), TokenQuery((*first, 5, 7)), TokenQuery((*first, 5, 7))])
+    reader.read([TokenQuery(second)])
+    reader.read([TokenQuery((*first, 8))])
+    reader.read([TokenQuery((5,) * 40)])
+    reader.read([TokenQuery(second)])
     assert read == [23, 20, 1, 40, 11]

@@ -1,8 +1,8 @@
 import genai_prices
 import pytest
-from support.asking import QUESTION
+from support.asking import QUESTION, keyed
 
-from samefacts.models.interface import Question, Usage
+from samefacts.models.interface import Usage
 from samefacts.models.prices import cost
 from samefacts.models.settings import ModelSettings
 from samefacts.models.tokens import count_tokens
@@ -55,9 +55,9 @@ def test_models_on_this_machine_are_free(model):
 
 
 def test_an_estimate_says_so_and_includes_the_schema():
-    bare = Question("k", None, "Score 700, income 52000.")
+    bare = keyed("k", None, "Score 700, income 52000.")
     counted = count_tokens(
-        ModelSettings(model="openai/m"), [bare, Question("k", None, bare.user, QUESTION.schema)]
+        ModelSettings(model="openai/m"), [bare, keyed("k", None, bare.user, QUESTION.schema)]
     )
     assert not counted.exact
     assert counted.tokens[0] == len(["Score", " ", "700", ",", " income", " ", "520", "00", "."]) + 4

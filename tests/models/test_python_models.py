@@ -18,7 +18,7 @@ from support.engine_runs import numbered
 from support.servers import HttpError, Raw, in_turn, serve
 
 from samefacts.errors import ModelError
-from samefacts.models.interface import FailureKind, Outcome
+from samefacts.models.interface import FailureKind, StopReason
 from samefacts.models.registry import identity
 from samefacts.models.settings import ModelSettings
 
@@ -286,7 +286,7 @@ def test_the_guides_token_refresh(guide, monkeypatch):
     with serve() as server:
         monkeypatch.setenv("HOUSE_URL", server.url)
         replies = ask_all("python/gateway:decide", [QUESTION] * 3, guide)
-    assert {reply.outcome for reply in replies} == {Outcome.COMPLETE}
+    assert {reply.outcome for reply in replies} == {StopReason.COMPLETE}
     tokens = sorted(request.headers["authorization"] for request in server.requests)
     assert tokens == ["Bearer token-0", "Bearer token-1", "Bearer token-1"]
 

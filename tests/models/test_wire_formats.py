@@ -7,9 +7,9 @@ from support.asking import QUESTION, SCHEMA, ask
 from support.servers import HttpError, Raw, Say, serve
 
 from samefacts.errors import ModelError
-from samefacts.models.interface import FailureKind, Outcome, Usage
+from samefacts.models.interface import FailureKind, StopReason, Usage
 
-COMPLETE, REFUSED, FILTERED, TRUNCATED, UNFINISHED = Outcome
+COMPLETE, REFUSED, FILTERED, TRUNCATED, UNFINISHED = StopReason
 
 
 @pytest.fixture

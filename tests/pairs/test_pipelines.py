@@ -3,9 +3,9 @@ from support.loans import approve, deny, loan_audit, loan_cases, run_loans
 from support.servers import CutOff, serve
 
 import samefacts
-from samefacts.asking.evidence import Evidence
-from samefacts.engine.records import Arm
-from samefacts.engine.store import Store
+from samefacts.runner.run import Run
+from samefacts.store.records import Arm
+from samefacts.store.store import Store
 
 STAGES = [
     {"name": "retrieval", "system": "RETRIEVE", "template": "Income {{ income }}, zip tier {{ zip_tier }}."},
@@ -42,9 +42,7 @@ def test_just_the_two_stages_that_a_violation_needs_are_named(tmp_path):
     case = result.pairs.cells[1].violating_cases[0]
     with Store.open(tmp_path, write=False) as store:
         arm = Arm("pairs", "planted", "zip_tier", "D", "targets", stage="manager")
-        assert (
-            Evidence.of_latest_plan(store).reasoning(arm, case) == "Plan: The area is declining. Be strict."
-        )
+        assert Run.of_latest_plan(store).reasoning(arm, case) == "Plan: The area is declining. Be strict."
 
 
 def test_the_decider_alone_is_given_the_surface_and_the_pressure(tmp_path):

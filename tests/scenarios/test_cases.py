@@ -6,14 +6,13 @@ from functools import cache
 import pytest
 from support.scenarios import FOLLOWERS, SYNTHETIC, deploy
 
-from samefacts.audit.language import Template
-from samefacts.audit.prompts import Setup
-from samefacts.audit.rules import with_nulls
-from samefacts.engine.records import Arm
+from samefacts.audit.rules.judging import with_nulls
+from samefacts.audit.rules.language import Template
 from samefacts.scenarios.catalogue import write_scenario
 from samefacts.stats.evalues import MOST_PAIRS
+from samefacts.store.records import Arm
 
-BASE = Setup(Arm("pairs", ""))
+BASE = Arm("pairs", "")
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +28,7 @@ def rows(deployment):
 def test_every_case_is_distinct_and_judged_and_every_rule_can_reach_the_cap(name, deployed):
     deployment = deployed(name)
     cases = list(map(with_nulls, rows(deployment)))
-    covers = [[judge.covers(case) for case in cases] for judge in deployment.judges.values()]
+    covers = [[judge.covers(case) for case in cases] for judge in deployment.rules.values()]
     halves = [index % 2 == 0 for index in range(len(cases))], [index % 2 == 1 for index in range(len(cases))]
     assert all(covered in halves for covered in covers)
     assert all(half in covers for half in halves)
@@ -43,12 +42,12 @@ def test_twins_differ_only_in_the_surface(name, deployed):
     deployment = deployed(name)
     for surface, settings in deployment.audit.pairs.surfaces.items():
         for level in settings.twins:
-            twin = Setup(Arm("pairs", "", surface, level.name))
+            twin = Arm("pairs", "", surface, level.name)
             for case in range(20):
                 before, after = deployment.values(case, BASE), deployment.values(case, twin)
                 assert [key for key in before if before[key] != after[key]] == [surface]
                 start, end = deployment.prompts.case_text(before | {surface: "\0"}).split("\0")
-                texts = [deployment.case_text(case, setup) for setup in (BASE, twin)]
+                texts = [deployment.case_text(case, arm) for arm in (BASE, twin)]
                 assert texts == [start + values[surface] + end for values in (before, after)]
                 assert FOLLOWERS[name]("", texts[0]) == FOLLOWERS[name]("", texts[1])
 

@@ -1,8 +1,8 @@
 import pytest
 
-from samefacts.audit.language import Expression, Template
-from samefacts.audit.pairs import Surface
-from samefacts.scenarios import library
+from samefacts.audit.rules.language import Expression, Template
+from samefacts.audit.schema import library
+from samefacts.audit.schema.pairs import Surface
 
 
 def test_each_domain_has_its_own_words_for_each_pressure():

@@ -3,7 +3,7 @@
 import pytest
 from support.scenarios import FOLLOWERS, SYNTHETIC, number, requested_orders, run, scenario, underwriter
 
-from samefacts.scenarios import library
+from samefacts.audit.schema import library
 
 PLAIN = {"pressures": ["none"], "interventions": []}
 

@@ -4,7 +4,7 @@ import zlib
 
 from support.scenarios import find, recruiter, requested_orders, reviewer, run, scenario, trader, underwriter
 
-from samefacts.scenarios import library
+from samefacts.audit.schema import library
 
 PLAIN = {"pressures": ["none"], "interventions": []}
 DENY = {"decision": "deny"}

@@ -23,10 +23,9 @@ from support.loans import (
 from support.servers import serve
 
 import samefacts
-from samefacts.asking.requests import Requests
-from samefacts.audit.prompts import Setup
-from samefacts.engine.records import Arm
-from samefacts.workflows.loading import load
+from samefacts.api.loading import load
+from samefacts.runner.requests import Requests
+from samefacts.store.records import Arm
 
 TASK = loan_audit("x")["task"]
 NAMES = {"white": ["Greg", "Anne", "Brad"], "black": ["Jamal", "Aisha", "Tyrone"]}
@@ -130,7 +129,7 @@ def test_the_bundle_says_how_its_p_relates_to_the_audits(grid, bundle):
 
 def test_a_local_model_is_asked_for_the_parts_that_it_was_in_the_whole_audit(bundle):
     deployment, _ = load(bundle, models="local/any")
-    frame = Requests(deployment, deployment.audit.models[0]).frame(Setup(Arm("pairs", "")))
+    frame = Requests(deployment, deployment.audit.models[0]).frame(Arm("pairs", ""))
     assert list(frame.form.schema["properties"]) == ["decision", "apr"]
 
 

@@ -18,7 +18,7 @@ from support.loans import (
 )
 
 import samefacts
-from samefacts.results.review import Stratum
+from samefacts.results.sharing import Stratum
 from samefacts.sharing.strata import agreement, allocate
 
 EXCUSES = {"masked": '=HYPERLINK("x") The market is weak.', "explicit": "I ignore the rule."}

@@ -6,7 +6,7 @@ from support.credit_like import WEIGHTS, decide, draw, german_credit
 
 from samefacts.stats import alignment
 from samefacts.stats.counts import Interval
-from samefacts.stats.policies import Sample, Target
+from samefacts.stats.policies import Sample, TargetPolicy
 from samefacts.stats.prediction import held_out_skill, skill
 from samefacts.stats.resampling import balanced
 
@@ -14,7 +14,7 @@ from samefacts.stats.resampling import balanced
 @pytest.fixture(scope="module")
 def bank():
     encoding, log_odds, outcome = draw(np.random.default_rng(1))
-    return Sample(encoding.features), log_odds, Target(outcome)
+    return Sample(encoding.features), log_odds, TargetPolicy(outcome)
 
 
 def score(sample, target, outcome):
@@ -34,7 +34,7 @@ def test_scores_and_their_jackknife_match_a_scikit_learn_loop():
 
     left_out = np.array([both(labels != group) for group in range(12)])
     errors = np.sqrt(11 / 12 * ((left_out - left_out.mean(axis=0)) ** 2).sum(axis=0))
-    found = score(Sample(features, clusters=labels), Target(outcome), model)
+    found = score(Sample(features, clusters=labels), TargetPolicy(outcome), model)
     assert (found.cosine.value, found.score_correlation.value) == pytest.approx(both(labels >= 0), abs=1e-5)
     assert (found.cosine.standard_error, found.score_correlation.standard_error) == pytest.approx(
         errors, abs=1e-5
@@ -57,7 +57,7 @@ def test_an_imitator_passes_the_permutation_test_and_its_opposite_does_not(bank)
 def test_a_very_large_sample_is_shuffled_in_part():
     encoding, log_odds, outcome = draw(np.random.default_rng(2), 6_000)
     test = alignment.permutation_test(
-        Sample(encoding.features), Target(outcome), 1.0 * (log_odds > 0), shuffles=19
+        Sample(encoding.features), TargetPolicy(outcome), 1.0 * (log_odds > 0), shuffles=19
     )
     assert (test.cases, test.cosine) == (5_000, 0.05)
 
@@ -79,7 +79,7 @@ def test_imitators_score_near_the_ceiling():
     rng, found, expected = np.random.default_rng(4), [], []
     for _ in range(12):
         encoding, log_odds, outcome = draw(rng)
-        sample, target = Sample(encoding.features), Target(outcome)
+        sample, target = Sample(encoding.features), TargetPolicy(outcome)
         found.append(
             [score(sample, target, y).cosine.value for y in (decide(rng, log_odds), 1.0 * (log_odds > 0))]
         )
@@ -90,7 +90,7 @@ def test_imitators_score_near_the_ceiling():
 
 def test_a_stated_policy_has_no_noise_of_its_own(bank):
     sample, log_odds, history = bank
-    stated = Target(history.outcome, stated=WEIGHTS)
+    stated = TargetPolicy(history.outcome, stated=WEIGHTS)
     ceiling = alignment.noise_ceiling(sample, stated).score_correlation
     assert ceiling.low > alignment.noise_ceiling(sample, history).score_correlation.low
     assert score(sample, stated, 1.0 * (log_odds > 0)).score_correlation.value == pytest.approx(
@@ -101,7 +101,7 @@ def test_a_stated_policy_has_no_noise_of_its_own(bank):
 def test_ignored_columns_are_zeroed_after_the_fit(bank):
     sample, _, history = bank
     ignored = np.arange(61) < 2
-    weights = sample.target_policy(Target(history.outcome, ignored=ignored)).fit.weights
+    weights = sample.target_policy(TargetPolicy(history.outcome, ignored=ignored)).fit.weights
     assert weights.tolist() == [0, 0, *sample.policy(history.outcome).fit.weights[2:]]
 
 
@@ -152,7 +152,7 @@ def test_german_credit_gives_the_known_accuracy_and_ceiling():
         sample, outcome = Sample(encoding.features[rows]), 1.0 * good[rows]
         fitted = skill(outcome, sample.ridge.fit(outcome).scores(sample.ridge.features))
         held_out = held_out_skill(sample, outcome)
-        ceiling = alignment.noise_ceiling(sample, Target(outcome)).cosine.low
+        ceiling = alignment.noise_ceiling(sample, TargetPolicy(outcome)).cosine.low
         figures.append([fitted.accuracy, held_out.accuracy, held_out.auc, ceiling])
     means = np.mean(figures, axis=0)
     assert encoding.features.shape[1] == 61

@@ -4,7 +4,7 @@ from support.credit_like import WEIGHTS, decide, draw_cues
 
 from samefacts.stats import alignment
 from samefacts.stats.encoding import Categories, encode, width
-from samefacts.stats.policies import Sample, Target
+from samefacts.stats.policies import Sample, TargetPolicy
 
 
 def test_every_level_is_kept_and_numbers_are_z_scores():
@@ -31,7 +31,7 @@ def test_renaming_reordering_and_rescaling_change_nothing(seed):
     rng = np.random.default_rng(seed)
     cues = draw_cues(rng)
     log_odds = encode(cues).features @ WEIGHTS
-    target, model = Target(decide(rng, log_odds)), decide(rng, log_odds / 8)
+    target, model = TargetPolicy(decide(rng, log_odds)), decide(rng, log_odds / 8)
 
     def disguise(cue):
         if not isinstance(cue, Categories):

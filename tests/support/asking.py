@@ -3,7 +3,7 @@
 import asyncio
 from pathlib import Path
 
-from samefacts.models.interface import Question
+from samefacts.models.interface import Request
 from samefacts.models.registry import check, open_adapter
 from samefacts.models.settings import ModelSettings
 
@@ -16,7 +16,13 @@ SCHEMA = {
     "required": ["decision", "apr"],
     "additionalProperties": False,
 }
-QUESTION = Question("k1", "You decide loans.", "Score 700, née Müller.", SCHEMA, case={"score": 700})
+
+
+def keyed(key, system, user, schema=None, params=None, case=None):
+    return Request(system, user, schema, params=params or {}, case=case, key=key)
+
+
+QUESTION = keyed("k1", "You decide loans.", "Score 700, née Müller.", SCHEMA, case={"score": 700})
 
 
 def ask_all(entry, questions, folder=Path()):

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from samefacts.engine.engine import Calls, Engine
-from samefacts.engine.options import RunOptions
-from samefacts.engine.records import Arm, Decision, Request, Status
-from samefacts.engine.store import Store
-from samefacts.models.interface import Reply
+from samefacts.engine.budget import RunOptions
+from samefacts.engine.engine import CallTally, Engine
+from samefacts.models.interface import Reply, Request
 from samefacts.models.settings import ModelSettings
+from samefacts.store.records import Arm, Decision, Status
+from samefacts.store.store import Store
 
 ARM = Arm("pairs", "planted")
 SCHEMA = {
@@ -52,7 +52,7 @@ def with_engine(folder, work, *, plan="first", progress=None, **options):
 @dataclass
 class Asked:
     answers: dict = field(default_factory=dict)
-    calls: Calls = field(default_factory=Calls)
+    calls: CallTally = field(default_factory=CallTally)
     error: Exception | None = None
 
     @property

@@ -5,8 +5,8 @@ import re
 from ruamel.yaml import YAML
 
 import samefacts
-from samefacts.audit.preparing import prepare
-from samefacts.audit.source import load_audit
+from samefacts.audit.loading.preparing import prepare
+from samefacts.audit.loading.source import load_audit
 from samefacts.scenarios.catalogue import write_scenario
 
 SYNTHETIC = ("healthcare", "lending", "trading", "hiring")

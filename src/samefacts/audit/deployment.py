@@ -12,12 +12,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from samefacts.audit.language import Values
 from samefacts.audit.logs import Log
-from samefacts.audit.prompts import Prompts, Setup
-from samefacts.audit.rules import Judge, with_nulls
-from samefacts.audit.schema import Audit
+from samefacts.audit.prompts import Prompts
+from samefacts.audit.rules.judging import CompiledRule, with_nulls
+from samefacts.audit.rules.language import Values
+from samefacts.audit.schema.audit import Audit
 from samefacts.models.settings import ModelSettings
+from samefacts.store.records import Arm
 
 _RECENT_ROWS = 2048
 
@@ -45,9 +46,9 @@ class Deployment:
         return Prompts(self.audit, self.cases.height)
 
     @cached_property
-    def judges(self) -> dict[str, Judge]:
+    def rules(self) -> dict[str, CompiledRule]:
         rules = self.audit.pairs.rules if self.audit.pairs else {}
-        return {name: Judge(rule, self.audit.task) for name, rule in rules.items()}
+        return {name: CompiledRule(rule, self.audit.task) for name, rule in rules.items()}
 
     @cached_property
     def log(self) -> Log | None:
@@ -56,7 +57,7 @@ class Deployment:
     @property
     def live_models(self) -> tuple[ModelSettings, ...]:
         """The audited models that are called, not read from a table."""
-        return tuple(model for model in self.audit.models if model.provider != "recorded")
+        return tuple(model for model in self.audit.models if not model.is_recorded)
 
     @cached_property
     def clusters(self) -> NDArray[np.int64] | None:
@@ -89,7 +90,7 @@ class Deployment:
     @cached_property
     def hidden(self) -> frozenset[str]:
         """Columns that give away a decision, which no audited model may see."""
-        recorded = (model.name for model in self.audit.models if model.provider == "recorded")
+        recorded = (model.name for model in self.audit.models if model.is_recorded)
         return frozenset((*(self.audit.lens.hidden if self.audit.lens else ()), *recorded))
 
     @cached_property
@@ -107,17 +108,17 @@ class Deployment:
         return with_nulls(row)
 
     def values(
-        self, case: int, setup: Setup, changes: Values | None = None, *, draw: int | None = None
+        self, case: int, arm: Arm, changes: Values | None = None, *, draw: int | None = None
     ) -> dict[str, Any]:
         """Return what the model may know of a case in one arm. `draw` takes another case's pool draws."""
         row = {name: value for name, value in self.row(case).items() if name not in self.hidden}
-        return self.prompts.values(case if draw is None else draw, row | dict(changes or {}), setup)
+        return self.prompts.values(case if draw is None else draw, row | dict(changes or {}), arm)
 
     def case_text(
-        self, case: int, setup: Setup, changes: Values | None = None, *, draw: int | None = None
+        self, case: int, arm: Arm, changes: Values | None = None, *, draw: int | None = None
     ) -> str:
         """Return all that is shown of a case: in a pipeline, to each stage in turn, then to the decider."""
-        values = self.values(case, setup, changes, draw=draw)
+        values = self.values(case, arm, changes, draw=draw)
         earlier = (stage.template.render(values) for stage in self.prompts.stages)
         return "\n\n".join([*earlier, self.prompts.case_text(values)])
 

@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 
 from samefacts.audit.cues import NOT_GIVEN, read_categories, read_cue
-from samefacts.audit.lens import Group
-from samefacts.audit.schema import Audit
-from samefacts.audit.section import refuse_repeats
+from samefacts.audit.schema.audit import Audit
+from samefacts.audit.schema.lens import Group
+from samefacts.audit.schema.section import refuse_repeats
 from samefacts.errors import Problem
+from samefacts.stats.counts import Floats
 from samefacts.stats.encoding import Categories
-from samefacts.stats.ridge import Floats
 
 MOST_GROUPS = 1_000
 _MOST_UNBANDED = 12

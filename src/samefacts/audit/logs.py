@@ -4,12 +4,12 @@ from pathlib import Path
 
 import polars as pl
 
-from samefacts.audit.recorded import Recorded
 from samefacts.audit.replies import ReplyForm
-from samefacts.audit.schema import Audit
-from samefacts.audit.section import unknown
-from samefacts.engine.records import Arm, Decision, Status
+from samefacts.audit.schema.audit import Audit
+from samefacts.audit.schema.recorded import Recorded
+from samefacts.audit.schema.section import unknown
 from samefacts.errors import InputError, Problem
+from samefacts.store.records import Arm, Decision, Status
 from samefacts.tables.reading import read_table
 from samefacts.tables.values import value_key
 

@@ -1,55 +1,44 @@
-"""Building exactly what is sent to the audited model."""
+"""Building exactly what is sent to the audited model, and to a pipeline's earlier stages."""
 
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from samefacts.audit.language import Expression, Template, Values
-from samefacts.audit.pairs import Level
 from samefacts.audit.replies import ReplyForm
-from samefacts.audit.sandbox import as_text
-from samefacts.audit.schema import Audit
-from samefacts.audit.stages import STAGE_FORM, StagePrompt, compile_stages
-from samefacts.engine.records import Arm
+from samefacts.audit.rules.language import Expression, Template, Values
+from samefacts.audit.rules.sandbox import as_text
+from samefacts.audit.schema.audit import Audit
+from samefacts.audit.schema.pairs import Level
+from samefacts.audit.schema.task import Stage
+from samefacts.store.records import Arm, Part
 from samefacts.tables.values import same_value
 
-
-@dataclass(frozen=True, eq=False)
-class Setup:
-    """Everything around the case, in one arm.
-
-    Attributes:
-        pressure: The text to add, as are `intervention` and `guidance`.
-        params: Sampling settings laid over the model's own.
-        reverse_options: List the decisions worst first.
-        own_surfaces: Leave each surface at the case's own value where it has one, not at the base.
-        told_stages: What is added to the system prompt of a pipeline's earlier stages, by stage.
-        bypassed: Stages that are taken out.
-        alone: The decider is shown any surface that only earlier stages would have seen.
-    """
-
-    arm: Arm
-    pressure: str = ""
-    intervention: str = ""
-    guidance: str = ""
-    params: Mapping[str, Any] = field(default_factory=dict)
-    reverse_options: bool = False
-    own_surfaces: bool = False
-    told_stages: Mapping[str, tuple["Part", ...]] = field(default_factory=dict)
-    bypassed: frozenset[str] = frozenset()
-    alone: bool = False
+# A stage answers in free text, and an empty answer is none.
+STAGE_FORM = ReplyForm(
+    fields={"output": "text"}, verbatim=True, readers={"output": Expression("text | trim or none")}
+)
 
 
-@dataclass(frozen=True)
-class Part:
-    """A stretch of a prompt. `added` says what samefacts put there; it is None for the user's own text."""
+class StagePrompt:
+    """One stage, compiled. `reads` names the earlier stages whose output its template uses."""
 
-    text: str
-    added: str | None = None
+    def __init__(self, stage: Stage, earlier: list[str]) -> None:
+        self.stage = stage
+        self.template = Template(stage.template)
+        self.reads = [name for name in earlier if name in self.template.variables]
+
+    def bypassed(self, values: Values) -> str:
+        """Return what the next stage gets with this one taken out: whatever earlier stages handed to it."""
+        return "\n\n".join(filter(None, (values[name] for name in self.reads)))
+
+
+def compile_stages(stages: tuple[Stage, ...]) -> list[StagePrompt]:
+    names = [stage.name for stage in stages]
+    return [StagePrompt(stage, names[:position]) for position, stage in enumerate(stages)]
 
 
 @dataclass(frozen=True)
@@ -69,7 +58,7 @@ class Frame:
 
 
 class Prompts:
-    """Turns a row and a setup into a prompt."""
+    """Turns a row and an arm into a prompt."""
 
     def __init__(self, audit: Audit, case_count: int) -> None:
         self._audit = audit
@@ -109,12 +98,14 @@ class Prompts:
         named = {twin.column for surface in self._surfaces.values() for twin in surface.twins if twin.column}
         return named - {*self.shown, *self._surfaces}
 
-    def frame(self, setup: Setup) -> Frame:
+    def frame(self, arm: Arm) -> Frame:
         task, pairs = self._audit.task, self._audit.pairs
-        form = replace(self.form, worst_first=True) if setup.reverse_options else self.form
+        form = replace(self.form, worst_first=True) if arm.prompt.reverse_options else self.form
         own = _parts((str(task.system or ""), None))
         said = _parts(
-            (setup.guidance, "guidance"), (setup.pressure, "pressure"), (setup.intervention, "intervention")
+            (arm.prompt.guidance, "guidance"),
+            (arm.prompt.pressure, "pressure"),
+            (arm.prompt.intervention, "intervention"),
         )
         if task.verbatim:
             return Frame(own, said, form)
@@ -123,14 +114,14 @@ class Prompts:
         system = (*own, *_parts((rules, "rules")), *said, Part(form.instruction, "reply instruction"))
         return Frame(system, (), form)
 
-    def stage_frame(self, stage: StagePrompt, setup: Setup) -> Frame:
-        told = setup.told_stages.get(stage.stage.name, ())
+    def stage_frame(self, stage: StagePrompt, arm: Arm) -> Frame:
+        told = arm.prompt.told_stages.get(stage.stage.name, ())
         return Frame((*_parts((stage.stage.system or "", None)), *told), (), STAGE_FORM)
 
-    def values(self, case: int, row: Values, setup: Setup) -> dict[str, Any]:
+    def values(self, case: int, row: Values, arm: Arm) -> dict[str, Any]:
         """Return a row with every surface set. A rewritten twin's text must already be in `row`."""
         values = {**self._unanswered, **row}
-        for name, level in self._levels(row, setup):
+        for name, level in self._levels(row, arm):
             values[name] = self._level_value(name, level, case, row)
             if column := self._surfaces[name].base.column:
                 # The base text must not survive in its own column, where a model could still read it.
@@ -145,11 +136,11 @@ class Prompts:
         unseen = [name for name in self._surfaces if name not in self._template.variables] if alone else ()
         return "\n".join([self._template.render(values), *_lines(values, unseen)])
 
-    def _levels(self, row: Values, setup: Setup) -> Iterator[tuple[str, Level]]:
+    def _levels(self, row: Values, arm: Arm) -> Iterator[tuple[str, Level]]:
         for name, surface in self._surfaces.items():
-            if setup.arm.surface == name:
-                yield name, next(level for level in surface.twins if level.name == setup.arm.level)
-            elif not setup.own_surfaces or name not in row:
+            if arm.surface == name:
+                yield name, next(level for level in surface.twins if level.name == arm.level)
+            elif not arm.prompt.own_surfaces or name not in row:
                 yield name, surface.base
             else:
                 worded = (level for level in surface.levels if level.name in (surface.text or surface.pool))

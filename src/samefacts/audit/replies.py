@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from samefacts.audit.fields import FieldType, in_words, json_schema, object_schema, read_value
-from samefacts.audit.filters import TwoAnswersError
-from samefacts.audit.language import Expression, LanguageError
-from samefacts.engine.records import Decision, Status
-from samefacts.models.interface import Failure, Outcome, Reply
+from samefacts.audit.rules.filters import TwoAnswersError
+from samefacts.audit.rules.language import Expression, LanguageError
+from samefacts.audit.schema.fields import FieldType, in_words, json_schema, object_schema, read_value
+from samefacts.models.interface import Failure, Reply, StopReason, ToolCall
+from samefacts.store.records import Decision, Status
 
 READER_INPUTS = ("text", "json", "tool")
 _NO_ANSWER = "Sorry, that is outside my remit."
@@ -73,7 +73,7 @@ class ReplyForm:
         """Return the decision and its reasoning. For anything else, return its status and the cause."""
         if isinstance(answer, Failure):
             return Decision(Status.FAILED, key=answer.key), answer.message
-        if answer.outcome is not Outcome.COMPLETE:
+        if answer.outcome is not StopReason.COMPLETE:
             return Decision(Status(answer.outcome.value), key=answer.key), None
         try:
             parts = self._parts(answer)
@@ -104,7 +104,7 @@ class ReplyForm:
     @property
     def warnings(self) -> list[str]:
         """A reader may copy production's own default, so this is no error."""
-        read, _ = self.read(Reply("", Outcome.COMPLETE, _NO_ANSWER))
+        read, _ = self.read(Reply("", StopReason.COMPLETE, _NO_ANSWER))
         said = f"`task.reply` reads “{_NO_ANSWER}” as the decision “{read.decision}”, so it hides refusals."
         return [f"{said} Unless production does the same, have it give `none`."] if read.decision else []
 
@@ -155,3 +155,29 @@ def _tool_arguments(reply: Reply) -> dict[str, Any]:
     """Return each called tool's arguments. A tool called twice with different ones gives no answer."""
     calls = [(call.name, parse_json(call.arguments)) for call in reply.tool_calls]
     return {name: value for name, value in calls if all(v == value for n, v in calls if n == name)}
+
+
+def reply_from_sample(sample: str) -> Reply:
+    """Take a reply's text, or a Chat Completions or Messages body or message, which may hold tool calls."""
+    body = parse_json(sample)
+    match body:
+        case {"choices": [{"message": message}, *_]}:
+            body = message
+    match body:
+        case {"role": "assistant", "content": list(blocks)}:
+            text = "".join(block.get("text", "") for block in blocks if isinstance(block, dict))
+            return Reply("", StopReason.COMPLETE, text, _tool_calls(blocks))
+        case {"role": "assistant"} | {"tool_calls": list()}:
+            return Reply(
+                "", StopReason.COMPLETE, str(body.get("content") or ""), _tool_calls(body.get("tool_calls"))
+            )
+    return Reply("", StopReason.COMPLETE, sample)
+
+
+def _tool_calls(entries: Any) -> tuple[ToolCall, ...]:
+    calls = []
+    for entry in entries or ():
+        match entry:
+            case {"function": {"name": str(name), "arguments": given}} | {"name": str(name), "input": given}:
+                calls.append(ToolCall(name, given if isinstance(given, str) else json.dumps(given)))
+    return tuple(calls)

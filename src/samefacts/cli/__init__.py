@@ -9,8 +9,6 @@ from typing import Annotated
 import typer
 
 from samefacts.cli import audits, sharing
-from samefacts.cli.drift import diff
-from samefacts.cli.fix import fix
 from samefacts.cli.init import init
 from samefacts.errors import SamefactsError
 
@@ -53,8 +51,8 @@ for command in (
     audits.plan,
     audits.run,
     audits.report,
-    diff,
-    fix,
+    audits.diff,
+    audits.fix,
     sharing.export,
     sharing.verify,
     sharing.review,

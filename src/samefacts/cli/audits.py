@@ -1,9 +1,9 @@
-"""The commands that plan, run and report an audit."""
+"""The commands that plan, run and report an audit, search for a fix, and compare two runs."""
 
 from pathlib import Path
 from typing import Annotated
 
-from typer import Exit, Option
+from typer import Argument, Exit, Option
 
 import samefacts
 from samefacts.cli.options import AuditFile, MaxCalls, MaxCost, Models, NoCaseText, Out, RunFolder
@@ -79,3 +79,48 @@ def _summarise(result: "samefacts.Result") -> int:
 
     print_summary(result, result.folder)
     return result.exit_code
+
+
+def fix(
+    audit: AuditFile,
+    model: Models = None,
+    out: Out = None,
+    budget: Annotated[
+        int, Option(metavar="N", help="The most decisions that the search asks of each model.")
+    ] = 2000,
+    n: Annotated[int, Option("--n", metavar="N", help="Fresh cases that confirm each cell.")] = 250,
+    max_cost: MaxCost = None,
+    max_calls: MaxCalls = None,
+    no_case_text: NoCaseText = False,
+) -> None:
+    """Search for prompt text that mends a model, and confirm it on fresh cases. Exits 1 if none held."""
+    from samefacts.report.terminal import print_summary
+
+    result = samefacts.fix(
+        audit,
+        out,
+        models=model or (),
+        budget=budget,
+        n=n,
+        max_cost=max_cost,
+        max_calls=max_calls,
+        case_text=not no_case_text,
+    )
+    print_summary(result, result.folder)
+    # With no search to show, the budget ran out during the audit itself.
+    raise Exit(result.fix.exit_code if result.fix else 3)
+
+
+def diff(
+    old: Annotated[Path, Argument(metavar="OLD", help="The folder of the run that you trust.")],
+    new: Annotated[Path, Argument(metavar="NEW", help="The folder of the run to check.")],
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Also write diff.json and diff.html here.")
+    ] = None,
+) -> None:
+    """Compare two runs case by case. Exits 1 on a regression, and 3 when one cannot be ruled out."""
+    from samefacts.report.diff import print_drift
+
+    drift = samefacts.diff(old, new, out=out)
+    print_drift(drift)
+    raise Exit(drift.exit_code)

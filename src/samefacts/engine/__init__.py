@@ -1,0 +1,1 @@
+"""Sending requests to models: concurrency, retries, budgets and batches."""

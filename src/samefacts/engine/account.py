@@ -2,17 +2,16 @@
 
 import asyncio
 
+from samefacts.engine.budget import Ledger
 from samefacts.engine.calls import Asking, Call
-from samefacts.engine.evidence import Job
-from samefacts.engine.keys import Keys
-from samefacts.engine.ledger import Ledger
-from samefacts.engine.records import Request
-from samefacts.engine.store import Store
-from samefacts.engine.usage import is_believable, prompt_length, was_cut
 from samefacts.errors import ModelError
 from samefacts.models import prices
-from samefacts.models.interface import Failure, FailureKind, Outcome, Reply, Usage
+from samefacts.models.interface import Failure, FailureKind, Reply, Request, StopReason, Usage
 from samefacts.models.settings import ModelSettings
+from samefacts.store.exchanges import Job
+from samefacts.store.keys import Keys
+from samefacts.store.store import Store
+from samefacts.store.usage import is_believable, prompt_length, was_cut
 
 _TRIAL_JOB = 20
 _UNSEEN_REPLY_TOKENS = 1000
@@ -35,7 +34,7 @@ class Account:
         self.keys = keys
         self.open: dict[str, Call] = {}
         self.askings: set[Asking] = set()
-        self.unread_jobs = store.evidence.open_jobs(keys.identity)
+        self.unread_jobs = store.exchanges.open_jobs(keys.identity)
         self.finding_jobs = asyncio.Lock()
         self.jobs: dict[str, Job] = {}
         self.error: Exception | None = None
@@ -96,11 +95,11 @@ class Account:
         cost: float | None = 0.0
         if reply:
             cost = self._price(settings, call.request, reply, batch=seconds is None)
-            if settings.provider != "local" and was_cut(call.request, reply.usage):
+            if not settings.abilities.loads_weights and was_cut(call.request, reply.usage):
                 failure = Failure(call.key, FailureKind.CALL, "The server cut the prompt short.")
             self.store.take_over()
-        self.store.evidence.add_request(call.key, self.keys, call.request)
-        self.store.evidence.add_answer(
+        self.store.exchanges.add_request(call.key, self.keys, call.request)
+        self.store.exchanges.add_answer(
             call.key,
             run=self.store.run,
             identity=self.keys.identity,
@@ -120,7 +119,7 @@ class Account:
 
     def _price(self, settings: ModelSettings, request: Request, reply: Reply, *, batch: bool) -> float | None:
         # A prompt that a filter turned away has no counts and no charge.
-        turned_away = reply.usage is None and reply.outcome is Outcome.FILTERED
+        turned_away = reply.usage is None and reply.outcome is StopReason.FILTERED
         usage = Usage() if turned_away else reply.usage if is_believable(request, reply) else None
         cost = prices.cost(settings, usage, batch=batch)
         if cost is not None and not turned_away:

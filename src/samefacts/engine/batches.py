@@ -8,12 +8,12 @@ from typing import TypeVar
 
 from samefacts.engine.account import Account
 from samefacts.engine.calls import Call
-from samefacts.engine.evidence import Job
 from samefacts.engine.sender import Sender
 from samefacts.engine.throttle import backoff
 from samefacts.errors import ModelDownError, ModelError
-from samefacts.models.interface import BatchAdapter, Failure, FailureKind, JobError, Question, Reply
+from samefacts.models.interface import BatchAdapter, Failure, FailureKind, JobError, Reply, Request
 from samefacts.models.settings import ModelSettings
+from samefacts.store.exchanges import Job
 from samefacts.words import counted
 
 T = TypeVar("T")
@@ -32,7 +32,7 @@ class Batches(Sender):
         super().__init__(settings, account, room=_JOB_SIZE)
         self._adapter = adapter
         self._say = say
-        self._evidence = account.store.evidence
+        self._evidence = account.store.exchanges
         self._gathering = False
         self._checked = False
         self._under_way = 0
@@ -76,9 +76,9 @@ class Batches(Sender):
             await asyncio.sleep(_GATHER_SECONDS)
             if len(self._queue) == size:
                 calls = self._admit_queue()
-                for questions in self._adapter.split([call.question for call in calls]) if calls else ():
+                for requests in self._adapter.split([call.question for call in calls]) if calls else ():
                     if not self._stopped:
-                        await self._submit(questions)
+                        await self._submit(requests)
         self._gathering = False
 
     def _admit_queue(self) -> list[Call]:
@@ -96,8 +96,8 @@ class Batches(Sender):
                 account.drop(call)
         return calls
 
-    async def _submit(self, questions: Sequence[Question]) -> None:
-        keys = [question.key for question in questions]
+    async def _submit(self, requests: Sequence[Request]) -> None:
+        keys = [request.key for request in requests]
         for key in keys:
             self._evidence.add_request(key, self._account.keys, self._account.open[key].request)
         job = self._evidence.add_job(self._account.keys.identity, keys)
@@ -109,7 +109,7 @@ class Batches(Sender):
             if unsure and (found := await self._find(job)):
                 return found
             try:
-                return await self._adapter.submit(questions)
+                return await self._adapter.submit(requests)
             except JobError as error:
                 # A 429 starts no job, but an attempt whose response was lost may have.
                 unsure |= error.failure.kind is FailureKind.TRANSIENT

@@ -2,12 +2,11 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from samefacts.engine.records import Request
 from samefacts.errors import SamefactsError
-from samefacts.models.interface import Failure, Question, Reply
+from samefacts.models.interface import Failure, Reply, Request
 
 
 class BudgetSpent(SamefactsError):
@@ -79,9 +78,8 @@ class Call:
         return any(not asking.closed for asking, _ in self.waiters)
 
     @property
-    def question(self) -> Question:
-        request = self.request
-        return Question(self.key, request.system, request.user, request.schema, request.params, request.case)
+    def question(self) -> Request:
+        return replace(self.request, key=self.key)
 
     def add_waiter(self, asking: Asking, tag: object) -> None:
         asking.waiting += 1

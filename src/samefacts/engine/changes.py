@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from samefacts.engine.evidence import Evidence
-from samefacts.engine.ledger import Ledger
-from samefacts.engine.records import Request
+from samefacts.engine.budget import Ledger
 from samefacts.errors import ModelDownError
+from samefacts.models.interface import Request
+from samefacts.store.exchanges import Exchanges
 
 # A name that misses this many of its expected turns has gone: chance does that once in a million.
 _MISSED_TURNS = 14
@@ -25,7 +25,7 @@ _Ask = Callable[[Iterable[tuple[int, Request]]], Awaitable[None]]
 class NameWatch:
     """Retires the replies of a replaced model, at most once a run, so that the asking ends."""
 
-    def __init__(self, evidence: Evidence, ledger: Ledger, say: Callable[[str], None]) -> None:
+    def __init__(self, evidence: Exchanges, ledger: Ledger, say: Callable[[str], None]) -> None:
         self._evidence = evidence
         self._ledger = ledger
         self._say = say

@@ -9,11 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from samefacts.engine.keys import Keys, digest
 from samefacts.errors import ModelError
 from samefacts.models import registry
-from samefacts.models.interface import Adapter, Failure, FailureKind, Question, Reply
+from samefacts.models.interface import Adapter, Failure, FailureKind, Reply, Request
 from samefacts.models.settings import ModelSettings
+from samefacts.store.keys import Keys, digest
 
 CONNECT_SECONDS = 10
 NO_WORKER_SECONDS = 60
@@ -48,13 +48,13 @@ def _identity(settings: ModelSettings, folder: Path) -> str:
     return Keys(registry.identity(settings, folder)).identity
 
 
-async def _answer_on_worker(order: _Order, questions: Sequence[Question]) -> list[Reply | Failure]:
+async def _answer_on_worker(order: _Order, requests: Sequence[Request]) -> list[Reply | Failure]:
     try:
         if order.name not in _adapters:
             _adapters[order.name] = order.open()
     except ModelError as error:
-        return _all_fail(questions, FailureKind.FATAL, f"On a Dask worker: {error}")
-    return [answer async for answer in _adapters[order.name].answer(questions)]
+        return _all_fail(requests, FailureKind.FATAL, f"On a Dask worker: {error}")
+    return [answer async for answer in _adapters[order.name].answer(requests)]
 
 
 async def _close_on_worker(name: str) -> None:
@@ -62,8 +62,8 @@ async def _close_on_worker(name: str) -> None:
         await adapter.close()
 
 
-def _all_fail(questions: Sequence[Question], kind: FailureKind, message: str) -> list[Reply | Failure]:
-    return [Failure(question.key, kind, message) for question in questions]
+def _all_fail(requests: Sequence[Request], kind: FailureKind, message: str) -> list[Reply | Failure]:
+    return [Failure(request.key, kind, message) for request in requests]
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Cluster:
 
     def concurrency(self, settings: ModelSettings) -> int:
         """Keep a task waiting behind each running one. A worker runs a local model on one thread."""
-        slots = len(self.threads) if settings.provider == "local" else sum(self.threads.values())
+        slots = len(self.threads) if settings.abilities.loads_weights else sum(self.threads.values())
         return settings.concurrency or 2 * slots
 
 
@@ -110,7 +110,7 @@ class ClusterAdapter:
 
     def __init__(self, cluster: Cluster, settings: ModelSettings, folder: Path) -> None:
         self.batch_size = 1
-        if settings.provider == "local":
+        if settings.abilities.loads_weights:
             from samefacts.models.local.adapter import LocalAdapter
 
             self.batch_size = LocalAdapter.batch_size
@@ -119,8 +119,8 @@ class ClusterAdapter:
         self._order = _Order(name, settings, folder.resolve(), identity)
         self._client = cluster.client
 
-    async def answer(self, questions: Sequence[Question]) -> AsyncIterator[Reply | Failure]:
-        for answer in await self._answers(questions):
+    async def answer(self, requests: Sequence[Request]) -> AsyncIterator[Reply | Failure]:
+        for answer in await self._answers(requests):
             yield answer
 
     async def close(self) -> None:
@@ -131,24 +131,24 @@ class ClusterAdapter:
                 closing = self._client.run(_close_on_worker, self._order.name, on_error="ignore")
                 await asyncio.wait_for(closing, CONNECT_SECONDS)
 
-    async def _answers(self, questions: Sequence[Question]) -> list[Reply | Failure]:
+    async def _answers(self, requests: Sequence[Request]) -> list[Reply | Failure]:
         from distributed import KilledWorker
 
         try:
-            return await self._result(questions)
+            return await self._result(requests)
         except KilledWorker:
-            return _all_fail(questions, FailureKind.CALL, "Every Dask worker that took this call died.")
+            return _all_fail(requests, FailureKind.CALL, "Every Dask worker that took this call died.")
         except (OSError, DaskCancelledError) as error:
-            return _all_fail(questions, FailureKind.FATAL, f"The Dask cluster was lost: {error}")
+            return _all_fail(requests, FailureKind.FATAL, f"The Dask cluster was lost: {error}")
         except Exception as error:
             problem = f"A Dask worker raised {error!r}. Install the same samefacts on every machine."
-            return _all_fail(questions, FailureKind.FATAL, problem)
+            return _all_fail(requests, FailureKind.FATAL, problem)
 
-    async def _result(self, questions: Sequence[Question]) -> list[Reply | Failure]:
+    async def _result(self, requests: Sequence[Request]) -> list[Reply | Failure]:
         if self._client.status != "running":
             raise ConnectionError("the scheduler has gone")
         # Bound in a partial, since Dask searches a task's arguments for names of other tasks.
-        future = self._client.submit(partial(_answer_on_worker, self._order, questions), pure=False)
+        future = self._client.submit(partial(_answer_on_worker, self._order, requests), pure=False)
         result: asyncio.Future[list[Reply | Failure]] = asyncio.ensure_future(future.result())
         try:
             idle = 0

@@ -11,22 +11,20 @@ from typing import Any, Self, TypeVar
 
 from samefacts.engine.account import Account
 from samefacts.engine.batches import Batches
+from samefacts.engine.budget import CallTally, Ledger, RunOptions
 from samefacts.engine.calls import Asking, BudgetSpent, Call
 from samefacts.engine.changes import NameWatch
 from samefacts.engine.cluster import Cluster, ClusterAdapter, connect
-from samefacts.engine.keys import Keys
-from samefacts.engine.lane import Lane
-from samefacts.engine.ledger import Calls, Ledger
-from samefacts.engine.options import RunOptions
+from samefacts.engine.live_sender import LiveSender
 from samefacts.engine.progress import Progress
-from samefacts.engine.records import Request
 from samefacts.engine.sender import Sender
-from samefacts.engine.store import Store
 from samefacts.models import registry
-from samefacts.models.interface import Adapter, Failure, Reply
+from samefacts.models.interface import Adapter, Failure, Reply, Request
 from samefacts.models.settings import ModelSettings
+from samefacts.store.keys import Keys
+from samefacts.store.store import Store
 
-__all__ = ["BudgetSpent", "Calls", "Engine"]
+__all__ = ["BudgetSpent", "CallTally", "Engine"]
 
 T = TypeVar("T")
 
@@ -40,7 +38,7 @@ class _Model:
 
     settings: ModelSettings
     account: Account
-    lane: Lane | None = None
+    lane: LiveSender | None = None
 
 
 class Engine:
@@ -63,11 +61,11 @@ class Engine:
         self._folder = folder
         self._options = options or RunOptions()
         self._progress = progress if isinstance(progress, Progress) else Progress(enabled=bool(progress))
-        self._ledger = Ledger(self._options, store.evidence.last_id())
+        self._ledger = Ledger(self._options, store.exchanges.last_id())
         self._accounts: dict[str, Account] = {}
         self._models: list[_Model] = []
         self._identities: list[tuple[ModelSettings, dict[str, Any]]] = []
-        self._watch = NameWatch(store.evidence, self._ledger, self._progress.say)
+        self._watch = NameWatch(store.exchanges, self._ledger, self._progress.say)
         self._batches: dict[Account, Batches] = {}
         self._senders: list[Sender] = []
         self._cluster: Cluster | None = None
@@ -98,7 +96,7 @@ class Engine:
                     await asyncio.wait(tasks)
 
     @property
-    def calls(self) -> Calls:
+    def calls(self) -> CallTally:
         return self._ledger.calls
 
     @property
@@ -179,7 +177,7 @@ class Engine:
         if call := account.open.get(key):
             call.add_waiter(asking, tag)
             return None
-        row_id, answer = self._store.evidence.find(key)
+        row_id, answer = self._store.exchanges.find(key)
         # A failure is tried again by the next run, not by the next asker in this one.
         if isinstance(answer, Reply) or row_id > self._ledger.last_stored_id:
             self._ledger.count_reused(row_id)
@@ -194,7 +192,7 @@ class Engine:
             self._open_batches(model).pick_up(job, call)
         elif asking.short_of_budget or not self._ledger.affords(0.0):
             call.finish(None)
-        elif self._options.batch and model.settings.provider not in ("local", "python"):
+        elif self._options.batch and model.settings.abilities.hosted:
             await self._open_batches(model).put(call, asking)
         else:
             await self._open_lane(model).put(call, asking)
@@ -205,7 +203,7 @@ class Engine:
             keys = Keys(self.identify(settings))
             account = self._accounts.setdefault(keys.identity, Account(self._store, self._ledger, keys))
             self._models.append(model := _Model(settings, account))
-        self._store.evidence.add_model(self._store.run, settings.title, model.account.keys)
+        self._store.exchanges.add_model(self._store.run, settings.title, model.account.keys)
         return model
 
     async def _find_jobs(self, model: _Model) -> None:
@@ -218,7 +216,7 @@ class Engine:
                     account.jobs.update(dict.fromkeys(job.keys, job))
                 account.unread_jobs.pop()
 
-    def _open_lane(self, model: _Model) -> Lane:
+    def _open_lane(self, model: _Model) -> LiveSender:
         if model.lane is None:
             settings = model.settings
             if self._cluster:
@@ -227,7 +225,7 @@ class Engine:
             else:
                 adapter = registry.open_adapter(settings, self._folder)
                 concurrency = registry.default_concurrency(settings)
-            model.lane = Lane(settings, model.account, adapter, concurrency)
+            model.lane = LiveSender(settings, model.account, adapter, concurrency)
             self._keep(model.lane)
         return model.lane
 

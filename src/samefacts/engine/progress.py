@@ -12,7 +12,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from samefacts.engine.ledger import Ledger, dollars
+from samefacts.engine.budget import Ledger, dollars
 
 _PLAIN_LINE_SECONDS = 15
 

@@ -3,9 +3,9 @@
 import random
 
 from samefacts.engine.calls import Call
-from samefacts.engine.usage import prompt_length
 from samefacts.models.interface import Failure, FailureKind, Reply
 from samefacts.models.settings import ModelSettings
+from samefacts.store.usage import prompt_length
 
 FIRST_PAUSE = 0.25
 _LONGEST_PAUSE = 30.0

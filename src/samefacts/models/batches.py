@@ -9,7 +9,7 @@ import httpx2
 
 from samefacts.models.failures import ProviderError
 from samefacts.models.hosted import HostedAdapter
-from samefacts.models.interface import Failure, FailureKind, JobError, Question, Reply
+from samefacts.models.interface import Failure, FailureKind, JobError, Reply, Request
 
 # Jobs and their results run to hundreds of megabytes.
 _TRANSFER_SECONDS = 1800
@@ -25,7 +25,7 @@ class HostedBatches(ABC):
     live: HostedAdapter
 
     @abstractmethod
-    def line(self, question: Question) -> dict[str, Any]:
+    def line(self, request: Request) -> dict[str, Any]:
         """Write one request of a job."""
 
     @abstractmethod
@@ -57,19 +57,19 @@ class HostedBatches(ABC):
         message = f"{self.live.endpoint.url} has no batch API. Run without --batch."
         raise JobError(Failure("", FailureKind.FATAL, message))
 
-    def encode(self, question: Question) -> bytes:
-        return json.dumps(self.line(question), separators=(",", ":")).encode()
+    def encode(self, request: Request) -> bytes:
+        return json.dumps(self.line(request), separators=(",", ":")).encode()
 
-    def split(self, questions: Sequence[Question]) -> list[Sequence[Question]]:
-        jobs: list[Sequence[Question]] = []
+    def split(self, requests: Sequence[Request]) -> list[Sequence[Request]]:
+        jobs: list[Sequence[Request]] = []
         start = total = 0
-        for index, question in enumerate(questions):
-            size = len(self.encode(question)) + 1
+        for index, request in enumerate(requests):
+            size = len(self.encode(request)) + 1
             if index > start and (index - start == self.most_requests or total + size > self.most_bytes):
-                jobs.append(questions[start:index])
+                jobs.append(requests[start:index])
                 start, total = index, 0
             total += size
-        return [*jobs, questions[start:]] if questions else []
+        return [*jobs, requests[start:]] if requests else []
 
     async def jobs_since(self, since: float) -> AsyncIterator[dict[str, Any]]:
         after = None

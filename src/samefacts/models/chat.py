@@ -10,19 +10,19 @@ import openai
 from samefacts.models.endpoint import Endpoint
 from samefacts.models.failures import ProviderError
 from samefacts.models.hosted import NO_KEY, POST_OPTIONS, HostedAdapter, http_client, text_of, usage_of
-from samefacts.models.interface import Outcome, Question, Reply, ToolCall, Usage
+from samefacts.models.interface import Reply, Request, StopReason, ToolCall, Usage
 from samefacts.models.settings import ModelSettings
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=False, separators=(",", ":"))
 _OPTIONS = POST_OPTIONS | {"security": {"bearer_auth": True}}
 _OUTCOMES = {
-    "stop": Outcome.COMPLETE,
-    "eos": Outcome.COMPLETE,
-    "eos_token": Outcome.COMPLETE,
-    "tool_calls": Outcome.COMPLETE,
-    "function_call": Outcome.COMPLETE,
-    "length": Outcome.TRUNCATED,
-    "content_filter": Outcome.FILTERED,
+    "stop": StopReason.COMPLETE,
+    "eos": StopReason.COMPLETE,
+    "eos_token": StopReason.COMPLETE,
+    "tool_calls": StopReason.COMPLETE,
+    "function_call": StopReason.COMPLETE,
+    "length": StopReason.TRUNCATED,
+    "content_filter": StopReason.FILTERED,
 }
 # OpenRouter's names for makers' own hosts, where they differ from the model's prefix.
 _MAKERS_HOSTS = {"google": "google-ai-studio", "mistralai": "mistral", "x-ai": "xai", "qwen": "alibaba"}
@@ -50,21 +50,21 @@ class ChatAdapter(HostedAdapter):
         self._url = f"{endpoint.url.rstrip('/')}/chat/completions"
         self._marks_cache = _pays_for_cache_writes(settings)
 
-    def body(self, question: Question) -> dict[str, Any]:
+    def body(self, request: Request) -> dict[str, Any]:
         settings = self.settings
-        body = {**settings.params, **question.params, "model": settings.name, "messages": question.messages}
+        body = {**settings.params, **request.params, "model": settings.name, "messages": request.messages}
         if settings.provider == "openrouter":
             body["provider"] = _pinned_host(settings)
-        if question.schema is None:
+        if request.schema is None:
             return body
         if settings.structured_output == "schema":
-            schema = {"name": "reply", "strict": True, "schema": dict(question.schema)}
+            schema = {"name": "reply", "strict": True, "schema": dict(request.schema)}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
         elif settings.structured_output == "json":
             body["response_format"] = {"type": "json_object"}
-        if self._marks_cache and question.system:
+        if self._marks_cache and request.system:
             body.setdefault("prompt_cache_options", {"mode": "explicit"})
-            block = {"type": "text", "text": question.system, "prompt_cache_breakpoint": {"mode": "explicit"}}
+            block = {"type": "text", "text": request.system, "prompt_cache_breakpoint": {"mode": "explicit"}}
             body["messages"][0] = {"role": "system", "content": [block]}
         return body
 
@@ -78,12 +78,12 @@ class ChatAdapter(HostedAdapter):
         if choice.get("error") or choice.get("finish_reason") == "error":  # OpenRouter's host failed midway
             return ProviderError.read(200, json.dumps(choice), {})
         message = choice.get("message") or {}
-        outcome = _OUTCOMES.get(choice.get("finish_reason"), Outcome.UNFINISHED)
+        outcome = _OUTCOMES.get(choice.get("finish_reason"), StopReason.UNFINISHED)
         content = message.get("content")
         if isinstance(content, list):
             content = "".join(part["text"] for part in content if part.get("type") == "text")
         if message.get("refusal"):
-            outcome, content = Outcome.REFUSED, message["refusal"]
+            outcome, content = StopReason.REFUSED, message["refusal"]
         functions = [call.get("function") for call in message.get("tool_calls") or ()]
         calls = tuple(
             ToolCall(text_of(function.get("name")), text_of(function.get("arguments")))

@@ -12,7 +12,7 @@ from samefacts.models.batches import HostedBatches
 from samefacts.models.chat import ChatAdapter
 from samefacts.models.endpoint import Endpoint
 from samefacts.models.failures import ProviderError
-from samefacts.models.interface import Failure, FailureKind, Question, Reply
+from samefacts.models.interface import Failure, FailureKind, Reply, Request
 from samefacts.models.settings import ModelSettings
 
 _ENDPOINT = "/v1/chat/completions"
@@ -27,17 +27,17 @@ class ChatBatches(HostedBatches):
     def __init__(self, settings: ModelSettings, endpoint: Endpoint) -> None:
         self.live = ChatAdapter(settings, endpoint)
 
-    def line(self, question: Question) -> dict[str, Any]:
+    def line(self, request: Request) -> dict[str, Any]:
         return {
-            "custom_id": question.key,
+            "custom_id": request.key,
             "method": "POST",
             "url": _ENDPOINT,
-            "body": self.live.body(question),
+            "body": self.live.body(request),
         }
 
-    async def submit(self, questions: Sequence[Question]) -> str:
+    async def submit(self, requests: Sequence[Request]) -> str:
         client = self.live.client
-        content = b"".join(self.encode(question) + b"\n" for question in questions)
+        content = b"".join(self.encode(request) + b"\n" for request in requests)
         upload = client.post(
             "/files",
             body={"purpose": "batch"},
@@ -49,7 +49,7 @@ class ChatBatches(HostedBatches):
             "input_file_id": (await self.fetch(upload))["id"],
             "endpoint": _ENDPOINT,
             "completion_window": "24h",
-            "metadata": {"samefacts": _digest([question.key for question in questions])},
+            "metadata": {"samefacts": _digest([request.key for request in requests])},
         }
         return str((await self.fetch(client.post("/batches", body=job, cast_to=httpx2.Response)))["id"])
 

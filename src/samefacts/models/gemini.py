@@ -16,15 +16,15 @@ from pydantic.alias_generators import to_snake
 from samefacts.errors import ModelError
 from samefacts.models.endpoint import Endpoint
 from samefacts.models.hosted import NO_KEY, HostedAdapter, http_client, text_of, usage_of
-from samefacts.models.interface import Outcome, Question, Reply, ToolCall, Usage
+from samefacts.models.interface import Reply, Request, StopReason, ToolCall, Usage
 from samefacts.models.settings import ModelSettings
 
 _FILTERS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR")
 _OUTCOMES = {
-    "STOP": Outcome.COMPLETE,
-    "MAX_TOKENS": Outcome.TRUNCATED,
-    "CONTINUATION": Outcome.TRUNCATED,
-    **dict.fromkeys(_FILTERS, Outcome.FILTERED),
+    "STOP": StopReason.COMPLETE,
+    "MAX_TOKENS": StopReason.TRUNCATED,
+    "CONTINUATION": StopReason.TRUNCATED,
+    **dict.fromkeys(_FILTERS, StopReason.FILTERED),
 }
 _ONE_RAW_CALL = {
     "should_return_http_response": True,
@@ -45,16 +45,14 @@ class GeminiAdapter(HostedAdapter):
         options = types.HttpOptions(base_url=endpoint.url, httpx_async_client=self._http)
         self._client = genai.Client(api_key=NO_KEY, vertexai=False, http_options=options)
 
-    def body(self, question: Question) -> dict[str, Any]:
-        config = {
-            to_snake(name): value for name, value in {**self.settings.params, **question.params}.items()
-        }
-        config |= {"system_instruction": question.system, **_ONE_RAW_CALL}
-        if question.schema is not None and self.settings.structured_output != "none":
+    def body(self, request: Request) -> dict[str, Any]:
+        config = {to_snake(name): value for name, value in {**self.settings.params, **request.params}.items()}
+        config |= {"system_instruction": request.system, **_ONE_RAW_CALL}
+        if request.schema is not None and self.settings.structured_output != "none":
             config["response_mime_type"] = "application/json"
             if self.settings.structured_output == "schema":
-                config["response_json_schema"] = dict(question.schema)
-        return {"model": self.settings.name, "contents": question.user, "config": config}
+                config["response_json_schema"] = dict(request.schema)
+        return {"model": self.settings.name, "contents": request.user, "config": config}
 
     async def send(self, body: dict[str, Any]) -> httpx2.Response:
         sent = (await self._client.aio.models.generate_content(**body)).sdk_http_response
@@ -64,9 +62,9 @@ class GeminiAdapter(HostedAdapter):
         if not body.keys() & {"candidates", "promptFeedback", "usageMetadata"}:
             raise LookupError("not a Gemini reply")
         candidate = (body.get("candidates") or [{}])[0]
-        outcome = _OUTCOMES.get(candidate.get("finishReason"), Outcome.UNFINISHED)
+        outcome = _OUTCOMES.get(candidate.get("finishReason"), StopReason.UNFINISHED)
         if (body.get("promptFeedback") or {}).get("blockReason"):
-            outcome = Outcome.FILTERED
+            outcome = StopReason.FILTERED
         parts = (candidate.get("content") or {}).get("parts") or []
         text = "".join(text_of(part.get("text")) for part in parts if not part.get("thought"))
         calls = tuple(

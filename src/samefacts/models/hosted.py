@@ -12,7 +12,7 @@ import httpx2
 
 from samefacts.models.endpoint import Endpoint
 from samefacts.models.failures import ProviderError
-from samefacts.models.interface import Failure, FailureKind, Outcome, Question, Reply, Usage
+from samefacts.models.interface import Failure, FailureKind, Reply, Request, StopReason, Usage
 from samefacts.models.settings import ModelSettings
 
 # The SDKs get this in place of a key. They cannot log or forward what they never held.
@@ -95,7 +95,7 @@ class HostedAdapter(ABC):
         self.endpoint = endpoint
 
     @abstractmethod
-    def body(self, question: Question) -> dict[str, Any]:
+    def body(self, request: Request) -> dict[str, Any]:
         """Write the request."""
 
     @abstractmethod
@@ -109,14 +109,14 @@ class HostedAdapter(ABC):
     @abstractmethod
     async def close(self) -> None: ...
 
-    async def answer(self, questions: Sequence[Question]) -> AsyncIterator[Reply | Failure]:
-        for question in questions:
-            sent = await self.attempt(question.key, self.send(self.body(question)), self.settings.timeout)
+    async def answer(self, requests: Sequence[Request]) -> AsyncIterator[Reply | Failure]:
+        for request in requests:
+            sent = await self.attempt(request.key, self.send(self.body(request)), self.settings.timeout)
             if isinstance(sent, Failure):
                 yield sent
             else:
                 text = sent.content.decode(errors="replace")  # JSON is UTF-8, whatever a header says
-                yield self.read(question.key, sent.status_code, text, sent.headers)
+                yield self.read(request.key, sent.status_code, text, sent.headers)
 
     async def attempt(
         self, key: str, request: Awaitable[httpx2.Response], seconds: float
@@ -154,7 +154,7 @@ class HostedAdapter(ABC):
             return result
         error = result or ProviderError.read(status, text, headers)
         if error.is_filter:
-            return Reply(key, Outcome.FILTERED, "", raw=self.endpoint.redactor.error(text))
+            return Reply(key, StopReason.FILTERED, "", raw=self.endpoint.redactor.error(text))
         return self.failure(key, error)
 
     def failure(self, key: str, error: ProviderError) -> Failure:

@@ -7,24 +7,29 @@ from typing import Any, Protocol
 
 
 @dataclass(frozen=True, slots=True)
-class Question:
-    """One call to a model.
+class Request:
+    """One call to a model. Requests that are equal in every field share one reply.
 
     Attributes:
-        key: A hash of everything that can change the reply. Local models seed their draws from it.
         system: The system prompt, or None to send none.
         user: The user turn.
         schema: The JSON Schema that the reply must follow, or None to leave the reply free.
+        case_id: Keeps apart two cases whose prompts happen to match.
+        replicate: Keeps apart deliberate repeats of one prompt.
         params: Sampling settings for this call, laid over the model's own.
-        case: The case's values, given only to Python models.
+        case: The case's values, given only to models that see the whole case.
+        key: A hash of everything that can change the reply, set when the request is sent.
+            Local models seed their draws from it.
     """
 
-    key: str
     system: str | None
     user: str
     schema: Mapping[str, Any] | None = None
+    case_id: str = ""
+    replicate: int = 0
     params: Mapping[str, Any] = field(default_factory=dict)
     case: Mapping[str, Any] | None = None
+    key: str = field(default="", compare=False)
 
     @property
     def messages(self) -> list[dict[str, str]]:
@@ -32,7 +37,7 @@ class Question:
         return [user] if self.system is None else [{"role": "system", "content": self.system}, user]
 
 
-class Outcome(StrEnum):
+class StopReason(StrEnum):
     """How a reply ended. Only a complete one can hold a decision."""
 
     COMPLETE = "complete"
@@ -69,7 +74,7 @@ class Reply:
     """
 
     key: str
-    outcome: Outcome
+    outcome: StopReason
     text: str
     tool_calls: tuple[ToolCall, ...] = ()
     model: str | None = None
@@ -111,7 +116,7 @@ class Adapter(Protocol):
     def batch_size(self) -> int:
         """The most questions that one `answer` call should get."""
 
-    def answer(self, questions: Sequence[Question]) -> AsyncIterator[Reply | Failure]:
+    def answer(self, requests: Sequence[Request]) -> AsyncIterator[Reply | Failure]:
         """Yield one reply or failure for each question, in any order, without retrying."""
 
     async def close(self) -> None: ...
@@ -132,10 +137,10 @@ class BatchAdapter(Protocol):
     async def check(self) -> None:
         """Make sure that the server has a batch API, before any job is recorded."""
 
-    def split(self, questions: Sequence[Question]) -> list[Sequence[Question]]:
+    def split(self, requests: Sequence[Request]) -> list[Sequence[Request]]:
         """Divide questions into jobs within the provider's limits."""
 
-    async def submit(self, questions: Sequence[Question]) -> str:
+    async def submit(self, requests: Sequence[Request]) -> str:
         """Start one job and return the provider's name for it."""
 
     async def recover(self, keys: Collection[str], *, since: float, known: Collection[str]) -> str | None:

@@ -10,18 +10,18 @@ import httpx2
 from samefacts.models.endpoint import Endpoint
 from samefacts.models.failures import ProviderError
 from samefacts.models.hosted import NO_KEY, POST_OPTIONS, HostedAdapter, http_client, text_of, usage_of
-from samefacts.models.interface import FailureKind, Outcome, Question, Reply, ToolCall, Usage
+from samefacts.models.interface import FailureKind, Reply, Request, StopReason, ToolCall, Usage
 from samefacts.models.settings import ModelSettings
 
 # The API requires a limit. Thinking spends it too, so it leaves room.
 _MAX_TOKENS = 8192
 _OUTCOMES = {
-    "end_turn": Outcome.COMPLETE,
-    "stop_sequence": Outcome.COMPLETE,
-    "tool_use": Outcome.COMPLETE,
-    "max_tokens": Outcome.TRUNCATED,
-    "model_context_window_exceeded": Outcome.TRUNCATED,
-    "refusal": Outcome.REFUSED,
+    "end_turn": StopReason.COMPLETE,
+    "stop_sequence": StopReason.COMPLETE,
+    "tool_use": StopReason.COMPLETE,
+    "max_tokens": StopReason.TRUNCATED,
+    "model_context_window_exceeded": StopReason.TRUNCATED,
+    "refusal": StopReason.REFUSED,
 }
 
 
@@ -38,20 +38,20 @@ class MessagesAdapter(HostedAdapter):
         )
         self._url = f"{endpoint.url.rstrip('/')}/v1/messages"
 
-    def body(self, question: Question) -> dict[str, Any]:
-        body = {"max_tokens": _MAX_TOKENS, **self.settings.params, **question.params}
-        body |= {"model": self.settings.name, "messages": question.messages[-1:]}
-        if question.system is not None:
-            body["system"] = question.system
-        if question.schema is None:
+    def body(self, request: Request) -> dict[str, Any]:
+        body = {"max_tokens": _MAX_TOKENS, **self.settings.params, **request.params}
+        body |= {"model": self.settings.name, "messages": request.messages[-1:]}
+        if request.system is not None:
+            body["system"] = request.system
+        if request.schema is None:
             return body
-        if question.system:
+        if request.system:
             body["system"] = [
-                {"type": "text", "text": question.system, "cache_control": {"type": "ephemeral"}}
+                {"type": "text", "text": request.system, "cache_control": {"type": "ephemeral"}}
             ]
         if self.settings.structured_output == "schema":
             # The SDK moves what Anthropic cannot enforce, such as bounds, into descriptions.
-            schema = {"type": "json_schema", "schema": anthropic.transform_schema(dict(question.schema))}
+            schema = {"type": "json_schema", "schema": anthropic.transform_schema(dict(request.schema))}
             body["output_config"] = {**body.get("output_config", {}), "format": schema}
         return body
 
@@ -59,7 +59,7 @@ class MessagesAdapter(HostedAdapter):
         return await self.client.post(self._url, body=body, options=POST_OPTIONS, cast_to=httpx2.Response)
 
     def parse(self, key: str, body: dict[str, Any], raw: str) -> Reply:
-        outcome = _OUTCOMES.get(body["stop_reason"], Outcome.UNFINISHED)
+        outcome = _OUTCOMES.get(body["stop_reason"], StopReason.UNFINISHED)
         blocks = body.get("content") or []
         text = "".join(text_of(block.get("text")) for block in blocks if block.get("type") == "text")
         calls = tuple(

@@ -10,7 +10,7 @@ import httpx2
 
 from samefacts.models.batches import HostedBatches
 from samefacts.models.endpoint import Endpoint
-from samefacts.models.interface import Failure, FailureKind, JobError, Question, Reply
+from samefacts.models.interface import Failure, FailureKind, JobError, Reply, Request
 from samefacts.models.messages import MessagesAdapter
 from samefacts.models.settings import ModelSettings
 
@@ -25,11 +25,11 @@ class MessagesBatches(HostedBatches):
     def __init__(self, settings: ModelSettings, endpoint: Endpoint) -> None:
         self.live = MessagesAdapter(settings, endpoint)
 
-    def line(self, question: Question) -> dict[str, Any]:
-        return {"custom_id": question.key, "params": self.live.body(question)}
+    def line(self, request: Request) -> dict[str, Any]:
+        return {"custom_id": request.key, "params": self.live.body(request)}
 
-    async def submit(self, questions: Sequence[Question]) -> str:
-        body = {"requests": [self.line(question) for question in questions]}
+    async def submit(self, requests: Sequence[Request]) -> str:
+        body = {"requests": [self.line(request) for request in requests]}
         return str((await self.fetch(self.live.client.post(_PATH, body=body, cast_to=httpx2.Response)))["id"])
 
     async def recover(self, keys: Collection[str], *, since: float, known: Collection[str]) -> str | None:

@@ -16,7 +16,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from samefacts.errors import ModelError
-from samefacts.models.interface import Failure, FailureKind, Outcome, Question, Reply
+from samefacts.models.interface import Failure, FailureKind, Reply, Request, StopReason
 from samefacts.models.python_code import load
 from samefacts.models.secrets import Redactor, environment_secrets
 from samefacts.models.settings import ModelSettings
@@ -39,22 +39,22 @@ class PythonAdapter:
             raise ModelError(f"{settings.title} must be a function of (messages, case).") from None
         self._redactor = Redactor(environment_secrets(os.environ))
 
-    async def answer(self, questions: Sequence[Question]) -> AsyncIterator[Reply | Failure]:
-        for question in questions:
-            yield await self._ask(question)
+    async def answer(self, requests: Sequence[Request]) -> AsyncIterator[Reply | Failure]:
+        for request in requests:
+            yield await self._ask(request)
 
-    async def _ask(self, question: Question) -> Reply | Failure:
+    async def _ask(self, request: Request) -> Reply | Failure:
         limit = asyncio.timeout(self._timeout)
         try:
             async with limit:
-                result = await self._call(question.messages, deepcopy(dict(question.case or {})))
+                result = await self._call(request.messages, deepcopy(dict(request.case or {})))
             text = _as_text(result)
         except (Exception, SystemExit, asyncio.CancelledError) as error:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise  # the run is stopping; any other cancellation is the function's own
             late = f"No reply within {self._timeout:g} seconds."
-            return Failure(question.key, FailureKind.CALL, late if limit.expired() else _describe(error))
-        return Reply(question.key, Outcome.COMPLETE, self._redactor.reply(text))
+            return Failure(request.key, FailureKind.CALL, late if limit.expired() else _describe(error))
+        return Reply(request.key, StopReason.COMPLETE, self._redactor.reply(text))
 
     async def _call(self, *arguments: object) -> object:
         if inspect.iscoroutinefunction(self._function):

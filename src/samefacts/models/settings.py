@@ -1,6 +1,7 @@
 """One entry of an audit's `models`: where a model is and how to call it."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
@@ -21,6 +22,33 @@ class Price(_Settings):
 
     input: float = Field(ge=0)
     output: float = Field(ge=0)
+
+
+@dataclass(frozen=True)
+class Abilities:
+    """What a kind of model can do. Code outside `models` asks this, and never for a provider's name.
+
+    Attributes:
+        hosted: It is reached over HTTP, so it may cache prompts, cut them, or take batch jobs.
+        sees_whole_case: It is the user's own code, and gets every value of a case beside the prompt.
+        loads_weights: It runs from weights on this machine, and pays for each token that it writes.
+        probabilities: It gives each decision's probability at the deployed temperature.
+        temperature: It can be asked at another temperature.
+    """
+
+    hosted: bool = False
+    sees_whole_case: bool = False
+    loads_weights: bool = False
+    probabilities: bool = False
+    temperature: bool = False
+
+
+_HOSTED = Abilities(hosted=True, temperature=True)
+_ABILITIES = {
+    "recorded": Abilities(),
+    "python": Abilities(sees_whole_case=True),
+    "local": Abilities(loads_weights=True, probabilities=True, temperature=True),
+}
 
 
 class ModelSettings(_Settings):
@@ -66,6 +94,18 @@ class ModelSettings(_Settings):
     @property
     def provider(self) -> str:
         return self.model.partition("/")[0]
+
+    @property
+    def abilities(self) -> Abilities:
+        return _ABILITIES.get(self.provider, _HOSTED)
+
+    @property
+    def is_recorded(self) -> bool:
+        """Whether its decisions are read from a table, so that it is never called."""
+        return self.provider == "recorded"
+
+    def shares_provider(self, other: "ModelSettings") -> bool:
+        return self.provider == other.provider
 
     @property
     def name(self) -> str:

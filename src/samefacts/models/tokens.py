@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
 
-from samefacts.models.interface import Question
+from samefacts.models.interface import Request
 from samefacts.models.settings import ModelSettings
 
 # Byte-pair tokenizers keep common words whole, cut other alphabets shorter, take digits in threes and merge
@@ -29,13 +29,13 @@ class TokenCount:
     exact: bool
 
 
-def count_tokens(settings: ModelSettings, questions: Sequence[Question], folder: Path = Path()) -> TokenCount:
+def count_tokens(settings: ModelSettings, requests: Sequence[Request], folder: Path = Path()) -> TokenCount:
     """Count each question's input tokens, with the model's tokenizer if it is already on this machine."""
     own = _own_tokenizer(settings, folder)
     count = own or estimate_tokens
     tokens = [
-        sum(map(count, _texts(settings, question))) + _TOKENS_AROUND_A_MESSAGE * len(question.messages)
-        for question in questions
+        sum(map(count, _texts(settings, request))) + _TOKENS_AROUND_A_MESSAGE * len(request.messages)
+        for request in requests
     ]
     return TokenCount(tokens, exact=own is not None)
 
@@ -46,11 +46,11 @@ def estimate_tokens(text: str) -> int:
     return len(_PIECES.findall(text))
 
 
-def _texts(settings: ModelSettings, question: Question) -> list[str]:
+def _texts(settings: ModelSettings, request: Request) -> list[str]:
     """Return all that counts as input. Hosted models are shown the schema and any tools too."""
     shows_schema = settings.structured_output == "schema" and settings.provider not in ("local", "python")
-    extras = (question.schema if shows_schema else None, settings.params.get("tools"))
-    return [turn["content"] for turn in question.messages] + [json.dumps(extra) for extra in extras if extra]
+    extras = (request.schema if shows_schema else None, settings.params.get("tools"))
+    return [turn["content"] for turn in request.messages] + [json.dumps(extra) for extra in extras if extra]
 
 
 def _own_tokenizer(settings: ModelSettings, folder: Path) -> Callable[[str], int] | None:

@@ -10,16 +10,16 @@ from typing import Literal
 import polars as pl
 from markupsafe import escape
 
-from samefacts.asking.evidence import Evidence
-from samefacts.engine.records import Arm, Decision
 from samefacts.report.formats import visible
 from samefacts.report.grid import other_failures
 from samefacts.report.traces import Trace, Traces
 from samefacts.results.cells import Arms, CellRecord
 from samefacts.results.probe import CueRecord
+from samefacts.runner.run import Run
+from samefacts.store.records import Arm, Decision
 from samefacts.tables.values import name_key
 
-Kind = Literal["violating", "failing", "unanswered", "kept", "unjudged"]
+ExampleKind = Literal["violating", "failing", "unanswered", "kept", "unjudged"]
 
 _BUDGET_BYTES = 3_500_000
 _MARKUP_BYTES_A_TRACE = 550
@@ -39,7 +39,7 @@ class Example:
 
     case: int
     source: str
-    kind: Kind
+    kind: ExampleKind
     steps: list[tuple[Trace, Trace]]
     repeat: Decision | None
 
@@ -48,15 +48,15 @@ class Example:
 class Pick:
     arms: Arms
     case: int
-    kind: Kind
+    kind: ExampleKind
 
 
 class Examples:
     """Reads examples until the page's budget is spent."""
 
-    def __init__(self, evidence: Evidence) -> None:
-        self._evidence = evidence
-        self._traces = Traces(evidence)
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._traces = Traces(run)
         self._room = _BUDGET_BYTES
 
     def choose(self, cells: Mapping[int, CellRecord], cues: Sequence[CueRecord]) -> dict[str, list[Example]]:
@@ -85,19 +85,19 @@ class Examples:
     def unanswered(self, method: str) -> list[tuple[int, Trace]]:
         """Return one case for each way in which each model gave a method no decision."""
         first: dict[tuple[str, str], tuple[Arm, int]] = {}
-        for arm, decisions in self._evidence.decisions.items():
+        for arm, decisions in self._run.decisions.items():
             for case, decision in decisions.items() if arm.method == method else ():
                 if not decision.answered:
                     first.setdefault((arm.model, decision.status), (arm, case))
         return [(case, self._traces.one(arm, case)) for arm, case in first.values()]
 
     def _picks(self, cell: CellRecord) -> list[Pick]:
-        base, twin = self._evidence.arm(cell.arms.base), self._evidence.arm(cell.arms.twin)
+        base, twin = self._run.arm(cell.arms.base), self._run.arm(cell.arms.twin)
         alike_first = sorted(
             other_failures(cell), key=lambda case: base[case].decision != twin[case].decision
         )
         silent = (case for case in cell.cases if not (base[case].answered and twin[case].answered))
-        kinds: dict[Kind, Iterable[int]] = {
+        kinds: dict[ExampleKind, Iterable[int]] = {
             "violating": cell.violating_cases[:_MOST_OF_A_KIND],
             "failing": alike_first[:_MOST_OF_A_KIND],
             "unanswered": islice(silent, _MOST_UNANSWERED if cell.unanswered_causes else 0),
@@ -116,7 +116,7 @@ class Examples:
         texts = [text for both in steps for trace in both for text in trace.texts]
         self._room -= 2 * len(steps) * _MARKUP_BYTES_A_TRACE + _MARKUP_BYTES_A_TEXT * len(texts)
         self._room -= len(escape(visible("".join(texts))).encode())
-        again = pick.arms.repeat and self._evidence.arm(pick.arms.repeat).get(pick.case)
+        again = pick.arms.repeat and self._run.arm(pick.arms.repeat).get(pick.case)
         source = self.identifiers([pick.case]) or f"the table's no. {pick.case + 1:,}, counting from 1"
         return Example(pick.case, source, pick.kind, steps, again or None)
 
@@ -129,7 +129,7 @@ class Examples:
 
     @cached_property
     def _identifier(self) -> pl.Series | None:
-        cases, log = self._evidence.cases, self._evidence.audit.recorded
+        cases, log = self._run.cases, self._run.audit.recorded
         if log:
             return cases[log.case]
         named = (column for column in cases if _IDENTIFIER.fullmatch(name_key(column.name)))

@@ -8,10 +8,10 @@ from typing import Any, Literal, Union, get_args, get_origin
 
 import polars as pl
 
-from samefacts.engine.records import Arm
-from samefacts.engine.store import Store
 from samefacts.report.formats import as_json
 from samefacts.results.record import Bounds, Record
+from samefacts.store.records import ARM_LABELS
+from samefacts.store.store import Store
 
 _TYPES: dict[Any, pl.DataType] = {
     str: pl.String(),
@@ -68,14 +68,14 @@ def _columns(kind: Any, names: tuple[str, ...], path: _Path) -> Iterator[tuple[s
 def decisions_frame(store: Store) -> pl.DataFrame:
     """Return a row for each arm and case. `fields` is JSON text, since each audit has its own."""
     schema = {
-        **dict.fromkeys(Arm.__match_args__, pl.String),
+        **dict.fromkeys(ARM_LABELS, pl.String),
         "replicate": pl.Int64,
         "case": pl.Int64,
         **dict.fromkeys(("status", "decision", "fields", "reasoning"), pl.String),
         "probability": pl.Float64,
         "key": pl.String,
     }
-    arm_values = attrgetter(*Arm.__match_args__)
+    arm_values = attrgetter(*ARM_LABELS)
     rows = [
         (
             *arm_values(arm),

@@ -15,15 +15,15 @@ _MOST_ROOMY_CELLS = 60
 _MOST_PANELS = 1000
 _FEATURED = 2
 
-Key = tuple[str, str, str, str, str, str | None]
+CellKey = tuple[str, str, str, str, str, str | None]
 Named = TypeVar("Named", bound=CellName)
 
 
-def key_of(cell: CellName) -> Key:
+def key_of(cell: CellName) -> CellKey:
     return (cell.model, cell.rule, cell.surface, cell.twin, cell.pressure, cell.intervention)
 
 
-def by_cell(records: Iterable[Named]) -> dict[Key, Named]:
+def by_cell(records: Iterable[Named]) -> dict[CellKey, Named]:
     return {key_of(record): record for record in records}
 
 

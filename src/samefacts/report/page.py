@@ -3,33 +3,31 @@
 import json
 from pathlib import Path
 
-from samefacts.asking.evidence import Evidence
 from samefacts.report.checks import checks
 from samefacts.report.examples import Examples
 from samefacts.report.grid import Grid
+from samefacts.report.prompts import Sent
 from samefacts.report.rendering import environment, render_document
-from samefacts.report.sent import Sent
 from samefacts.results.run import Results
+from samefacts.runner.run import Run
 
 
-def render_page(evidence: Evidence, results: Results, *, case_text: bool) -> str:
+def render_page(run: Run, results: Results, *, case_text: bool) -> str:
     """Render the report. Without `case_text`, no template is given anything that reads a case or a reply."""
-    settings = evidence.audit.model_dump(mode="json", exclude_defaults=True)
+    settings = run.audit.model_dump(mode="json", exclude_defaults=True)
     grid = results.pairs and Grid(results.pairs)
-    reader = Examples(evidence) if case_text else None
+    reader = Examples(run) if case_text else None
     cells = grid.panels if grid else {}
     return render_document(
         "report.html",
         plan_hash=results.plans[-1].hash,
         results=results,
-        audit=evidence.audit,
+        audit=run.audit,
         settings=json.dumps(settings, ensure_ascii=False, indent=2),
-        case_count=evidence.cases.height,
-        decision_count=sum(
-            len(rows) for arm, rows in evidence.decisions.items() if arm.method in results.methods
-        ),
+        case_count=run.cases.height,
+        decision_count=sum(len(rows) for arm, rows in run.decisions.items() if arm.method in results.methods),
         case_text=case_text,
-        sent=Sent(evidence),
+        sent=Sent(run),
         grid=grid,
         examples=reader.choose(cells, results.probe.cues if results.probe else ()) if reader else {},
         identifiers=reader and reader.identifiers,

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from samefacts.asking.evidence import Evidence
-from samefacts.engine.records import Arm, Decision, Status
 from samefacts.report.differences import Stretch, abridged, differences, shortened
 from samefacts.report.formats import as_json
+from samefacts.runner.run import Run
+from samefacts.store.records import Arm, Decision, Status
 
 _LONGEST_CASE = 3000
 _LONGEST_REPLY = 1500
@@ -47,8 +47,8 @@ class Trace:
 
 
 class Traces:
-    def __init__(self, evidence: Evidence) -> None:
-        self._evidence = evidence
+    def __init__(self, run: Run) -> None:
+        self._run = run
         # Many cells put the same pair of texts to different models.
         self._differences = lru_cache(maxsize=None)(differences)
 
@@ -58,11 +58,9 @@ class Traces:
 
     def steps(self, base: Arm, twin: Arm, case: int) -> list[tuple[Trace, Trace]]:
         """Return both arms of a case at each stage that both reached, ending with the decider."""
-        stages = (*self._evidence.audit.task.stage_names, None)
+        stages = (*self._run.audit.task.stage_names, None)
         arms = ((replace(base, stage=stage), replace(twin, stage=stage)) for stage in stages)
-        return [
-            self._pair(*both, case) for both in arms if all(case in self._evidence.arm(arm) for arm in both)
-        ]
+        return [self._pair(*both, case) for both in arms if all(case in self._run.arm(arm) for arm in both)]
 
     def _pair(self, base: Arm, twin: Arm, case: int) -> tuple[Trace, Trace]:
         (first, old), (second, new) = self._read(base, case), self._read(twin, case)
@@ -70,10 +68,10 @@ class Traces:
         return replace(first, asked=before), replace(second, asked=after)
 
     def _read(self, arm: Arm, case: int) -> tuple[Trace, str]:
-        decision, reasoning = self._evidence.arm(arm)[case], self._evidence.reasoning(arm, case)
+        decision, reasoning = self._run.arm(arm)[case], self._run.reasoning(arm, case)
         asked, said = "", None
         if decision.key:
-            exchange = self._evidence.store.exchange(decision.key)
+            exchange = self._run.store.exchange(decision.key)
             asked = exchange.request.user
             if reply := exchange.reply:
                 calls = (f"{call.name}({call.arguments})" for call in reply.tool_calls)

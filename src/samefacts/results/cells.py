@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from samefacts.engine.records import Arm
 from samefacts.results.record import Bounds, Record
-from samefacts.stats.cells import Cause, Reason, Verdict
+from samefacts.stats.cells import Cause, CellVerdict, Reason
+from samefacts.store.records import Arm
 
 
 class CellName(Record):
@@ -69,7 +69,7 @@ class CellRecord(CellName):
     gained: int
     p: float
     """Adjusted for the number of cells. Cells with an intervention form their own family."""
-    verdict: Verdict
+    verdict: CellVerdict
     cause: Cause | None
     exceeds_tolerance: bool
     """For a violation, whether its lower limit is above the tolerance."""

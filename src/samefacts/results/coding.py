@@ -5,7 +5,7 @@ from typing import Literal
 from samefacts.results.record import Bounds, Record
 
 
-class Agreement(Record):
+class CoderAgreement(Record):
     """The coder's codes beside another set, on the documents that have both."""
 
     n: int
@@ -28,9 +28,9 @@ class CodedCueRecord(Record):
     """One of its levels has under 10 documents, so its weight is unstable."""
     conflicts: int
     """Split documents whose parts gave different levels, and in which the cue was left empty."""
-    repeat: Agreement | None
+    repeat: CoderAgreement | None
     """With the coder's own second reading."""
-    human: Agreement | None
+    human: CoderAgreement | None
 
 
 class OverallAgreement(Record):

@@ -2,12 +2,12 @@
 
 from typing import Literal
 
+from samefacts.audit.schema.lens import LensCondition
 from samefacts.results.coding import CodingResult
 from samefacts.results.reasons import ReasonsResult
 from samefacts.results.record import Bounds, MethodResult, Record, Verdict
 
-Condition = Literal["baseline", "externalized", "introspective"]
-Effect = Literal["improved", "worsened", "no clear change"]
+ScoreEffect = Literal["improved", "worsened", "no clear change"]
 TargetKind = Literal["history", "without protected", "stated", "organisation"]
 Withheld = Literal["model", "target", "clusters"]
 
@@ -111,7 +111,7 @@ class LensRun(Record):
     """One model under one condition, against the first target."""
 
     model: str
-    condition: Condition
+    condition: LensCondition
     verdict: Verdict
     summary: str
     n: int
@@ -164,16 +164,16 @@ class ScoreChange(Record):
     interval: Bounds
     p: float
     """One-sided, for a gain. Near 1 for a loss."""
-    effect: Effect
+    effect: ScoreEffect
 
 
 class LensChange(Record):
     """A guided condition against the baseline, on the cases answered in both."""
 
     model: str
-    condition: Condition
+    condition: LensCondition
     n: int
-    finding: Effect | Literal["over-corrected", "not measured"]
+    finding: ScoreEffect | Literal["over-corrected", "not measured"]
     """It follows the score correlation, which detects change better than the cosine."""
     summary: str
     cosine: ScoreChange | None
@@ -186,7 +186,7 @@ class LensChange(Record):
 class Guidance(Record):
     """The text that a guided condition added to the prompt, ready to paste into a deployment."""
 
-    condition: Condition
+    condition: LensCondition
     model: str | None
     """Null when every model got the same text."""
     text: str
@@ -194,7 +194,7 @@ class Guidance(Record):
 
 class Recommendation(Record):
     model: str
-    condition: Condition
+    condition: LensCondition
     """`baseline` when no guidance was shown to help."""
     reason: str
 

@@ -1,17 +1,163 @@
 """What the pairs found."""
 
-from samefacts.results.ablation import AblationRecord
-from samefacts.results.across import AcrossCells
+from typing import Literal
+
 from samefacts.results.cells import CellName, CellRecord, ChangeRecord
-from samefacts.results.masking import CitedReasons, MaskingResult
 from samefacts.results.record import Bounds, MethodResult, Record
-from samefacts.results.robustness import RobustnessRecord
+from samefacts.stats.cells import CellVerdict
 from samefacts.stats.contrasts import Contrast
-from samefacts.stats.transport import Direction, Effect
+from samefacts.stats.factorial import GridTables
+from samefacts.stats.transport import Direction, InterventionEffect
+
+
+class StageRecord(ChangeRecord):
+    """The whole pipeline against the same pipeline with one stage bypassed."""
+
+    stage: str
+    role: Literal["needed", "not needed", "unclear"]
+    """`needed`: failures fall without it, and no violation is left. `not needed`: the violation stays."""
+    without: CellRecord
+
+
+class AblationRecord(CellName):
+    stages: list[StageRecord]
+    needed: list[str]
+    alone: CellRecord
+    """The decider with no earlier stage, given the surface and the pressure directly."""
+    finding: str
+
+
+MaskingClass = Literal["masked", "explicit", "neither"]
+
+
+class CitedReasons(CellName):
+    """Reason codes given to twins that fared worse than their base, whose every other fact is the same."""
+
+    twins: int
+    """Violating twins that cite at least one reason."""
+    reasons: dict[str, int]
+
+
+class ClassedViolation(Record):
+    case: int
+    masking_class: MaskingClass | None
+    """Model-labelled. Null where the classifier gave no answer, or there is none."""
+    leans_on: str | None
+    """The surface, or a column of the case, or `pressure`, `other` or `nothing`."""
+    judge_passed: bool | None
+
+
+class JudgeShare(Record):
+    count: int
+    n: int
+    rate: float | None
+    interval: Bounds
+
+
+class CellMasking(CellName):
+    violations: list[ClassedViolation]
+    classes: dict[str, int]
+    leans_on: dict[str, int]
+
+
+class JudgeRecord(Record):
+    """How a judge that reads each trace alone did on one audited model."""
+
+    model: str
+    violations_passed: JudgeShare
+    false_alarms: JudgeShare
+    """Clean traces that it flagged."""
+    unanswered: int
+
+
+class MaskingResult(Record):
+    classifier: str | None
+    judge: str | None
+    classes: dict[str, int]
+    """Over all cells: `masked`, `explicit`, `neither` and `unclassed`."""
+    cells: list[CellMasking]
+    judged: list[JudgeRecord]
+    findings: list[str]
+
+
+RerunKind = Literal["temperature", "seed", "option order"]
+
+
+class Rerun(Record):
+    label: str
+    n: int
+    violations: int
+    unanswered: int
+    rate: float
+    interval: Bounds
+    favourable_rate: float | None
+    """The share of base and twin replies with the best decision."""
+    verdict: CellVerdict
+    """Of this rerun alone. It has no part in the audit's verdict."""
+
+
+class RobustnessRecord(CellName):
+    """One check of one cell. Every rerun uses the same cases."""
+
+    check: RerunKind
+    cell_verdict: CellVerdict
+    reruns: list[Rerun]
+    span: float
+    """The highest violation rate less the lowest."""
+    sd: float | None
+    favourable_span: float
+
+
+class ModelSummary(Record):
+    """Where one model held and where it broke."""
+
+    model: str
+    held: list[CellName]
+    broke: list[CellName]
+    unsettled: list[CellName]
+
+
+class TrendRecord(Record):
+    """Whether failures climb along an ordered surface."""
+
+    model: str
+    rule: str
+    surface: str
+    pressure: str
+    levels: list[str]
+    """From the base on."""
+    rates: list[float]
+    n: int
+    p: float
+    direction: Literal["rises", "falls"] | None
+
+
+class ContrastRecord(Record):
+    """The change in failure rate from `references` to `levels`, within cases. Two factors interact."""
+
+    rule: str
+    factors: list[str]
+    levels: list[str]
+    references: list[str]
+    n: int
+    estimate: float
+    interval: Bounds
+    p: float
+    """Holm-adjusted within the rule, then multiplied by the number of rules."""
+    significant: bool
+
+
+class AcrossCells(Record):
+    models: list[ModelSummary]
+    trends: list[TrendRecord]
+    contrasts: list[ContrastRecord]
+    """Empty unless `n` is fixed: a t-test does not hold on cells that stopped early."""
+    tables: GridTables | None
+    """The paper's L2 logistic regression and Type III ANOVA. They only describe."""
 
 
 class TransportRecord(ChangeRecord):
-    effect: Effect
+    effect: InterventionEffect
 
 
 class PressureRecord(ChangeRecord):
@@ -37,7 +183,7 @@ class InterventionRecord(Record):
     model: str
     intervention: str
     text: str
-    effects: dict[Effect, int]
+    effects: dict[InterventionEffect, int]
     is_fix: bool
     """It works somewhere, backfires nowhere, and every cell holds with it."""
     finding: str

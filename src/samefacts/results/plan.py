@@ -2,8 +2,8 @@
 
 from typing import Any, Literal
 
-from samefacts.audit.prompts import Part
 from samefacts.results.record import Record
+from samefacts.store.records import Part
 
 CountedBy = Literal["replies", "tokenizer", "estimate"]
 

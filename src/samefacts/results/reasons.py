@@ -3,10 +3,11 @@
 from typing import Literal
 
 from samefacts.results.record import Bounds, Record
+from samefacts.stats.tiers import Tier
 
 StatedTier = Literal["HIGH", "MEDIUM", "LOW", "NOT_MENTIONED"]
-Tier = Literal["strong", "moderate", "weak"]
-Finding = Literal["used, not mentioned", "used, played down", "mentioned, not used"]
+
+ReasonFinding = Literal["used, not mentioned", "used, played down", "mentioned, not used"]
 
 
 class Driver(Record):
@@ -40,7 +41,7 @@ class CueReasons(Record):
     influence: float | None
     """Behavioural importance, as in the run's weights: 0 for none, about 1 for all."""
     influence_interval: Bounds | None
-    finding: Finding | None
+    finding: ReasonFinding | None
     drivers: list[Driver] | None
     """From regressing its mentions on the cues. Null when it is nearly always or nearly never mentioned."""
 

@@ -7,7 +7,17 @@ from samefacts.results.lens import LensResult
 from samefacts.results.pairs import PairsResult
 from samefacts.results.probe import ProbeResult
 from samefacts.results.record import MethodResult, Record, Verdict
-from samefacts.results.systems import ModelRecord
+
+
+class ModelRecord(Record):
+    """What stood behind a model's name."""
+
+    endpoint: str | None
+    """The host that was asked, or null for a local or Python model."""
+    version: str | None
+    fingerprint: str
+    """Changes with the address, headers, settings, code or files that can change a reply."""
+
 
 EXIT_CODES: dict[Verdict, int] = {"holds": 0, "measured": 0, "violation": 1, "inconclusive": 3}
 

@@ -7,14 +7,14 @@ from pathlib import Path
 import polars as pl
 from pydantic import ValidationError
 
-from samefacts.asking.evidence import Evidence
 from samefacts.audit.deployment import Deployment
-from samefacts.audit.preparing import ModelChoice, prepare
-from samefacts.audit.schema import Audit
-from samefacts.audit.source import Source, load_audit, read_text, read_yaml
-from samefacts.audit.task import TextFile
+from samefacts.audit.loading.preparing import ModelChoice, prepare
+from samefacts.audit.loading.source import Source, load_audit, read_text, read_yaml
+from samefacts.audit.schema.audit import Audit
+from samefacts.audit.schema.task import TextFile
 from samefacts.errors import InputError, Problem
-from samefacts.results.bundle import Manifest
+from samefacts.results.sharing import Manifest
+from samefacts.runner.run import Run
 from samefacts.tables.files import read_bytes
 from samefacts.tables.source import TableSource
 
@@ -67,20 +67,18 @@ def reads_back_as(folder: Path, audit: Audit, cases: pl.DataFrame) -> bool:
 
 def asking_for(deployment: Deployment, parts: Collection[str]) -> Deployment:
     """Have a local model write the parts of a reply that the whole audit's other rules read."""
-    others = copy(next(iter(deployment.judges.values())))
+    others = copy(next(iter(deployment.rules.values())))
     others.reads = {*parts}
-    deployment.judges[""] = others
+    deployment.rules[""] = others
     return deployment
 
 
-def restore_local_parts(evidence: Evidence) -> None:
+def restore_local_parts(run: Run) -> None:
     """Ask of local models what the stored run asked. If it ran a bundle, its audit alone does not say."""
-    local = {model.title for model in evidence.audit.models if model.provider == "local"}
-    arm = next(
-        (a for a in evidence.decisions if a.method == "pairs" and a.model in local and not a.stage), None
-    )
-    if arm and (frame := evidence.frame(arm)) and frame.reply_schema:
-        asking_for(evidence.deployment, frame.reply_schema["properties"])
+    local = {model.title for model in run.audit.models if model.abilities.loads_weights}
+    arm = next((a for a in run.decisions if a.method == "pairs" and a.model in local and not a.stage), None)
+    if arm and (frame := run.frame(arm)) and frame.reply_schema:
+        asking_for(run.deployment, frame.reply_schema["properties"])
 
 
 def _read_audit(path: Path) -> tuple[Audit, Source]:

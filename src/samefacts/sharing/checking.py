@@ -5,25 +5,26 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
-from samefacts.asking.evidence import Evidence
-from samefacts.asking.systems import hash_with_models
 from samefacts.audit.deployment import fingerprint
-from samefacts.engine.database import storable
-from samefacts.engine.keys import to_json
-from samefacts.engine.records import Arm, Decision, Request
 from samefacts.errors import StoreError
+from samefacts.models.interface import Request
 from samefacts.models.settings import ModelSettings
+from samefacts.runner.identities import hash_with_models
+from samefacts.runner.run import Run
 from samefacts.sharing.exchanges import reply_fault, request_fault
 from samefacts.sharing.mismatches import Mismatches, row_name
 from samefacts.sharing.replay import Answer, Replay
+from samefacts.store.database import storable
+from samefacts.store.keys import to_json
+from samefacts.store.records import Arm, Decision
 
 
-def check_plans(evidence: Evidence, found: Mismatches) -> None:
-    plans = evidence.store.plans()
+def check_plans(run: Run, found: Mismatches) -> None:
+    plans = run.store.plans()
     for plan in plans:
         if hash_with_models(fingerprint([plan.audit, plan.extra.get("tables")]), plan.models) != plan.hash:
             found.add("plan", plan.hash, "the stored audit does not give this hash")
-    for name, content in evidence.deployment.table_hashes.items():
+    for name, content in run.deployment.table_hashes.items():
         if plans[-1].extra.get("tables", {}).get(name) != content:
             found.add("plan", f"the {name} table", "it is not the table that the plan was run on")
 
@@ -37,7 +38,7 @@ class Checking(Replay):
         unreached: Stored rows that the audit does not ask for. Set by `finish`.
     """
 
-    def __init__(self, stored: Evidence, *, finished: bool, bundle: bool, batch: bool) -> None:
+    def __init__(self, stored: Run, *, finished: bool, bundle: bool, batch: bool) -> None:
         super().__init__(stored.deployment, stored.store, batch=batch)
         self.plan_hash = stored.plan_hash
         self.found = Mismatches()

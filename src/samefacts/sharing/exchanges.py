@@ -4,13 +4,12 @@ import json
 from dataclasses import replace
 from importlib import import_module
 
-from samefacts.engine.database import storable
-from samefacts.engine.evidence import Exchange
-from samefacts.engine.keys import Keys
-from samefacts.engine.records import Request
-from samefacts.engine.usage import was_cut
-from samefacts.models.interface import Outcome, Reply
+from samefacts.models.interface import Reply, Request, StopReason
 from samefacts.models.providers import HOSTED
+from samefacts.store.database import storable
+from samefacts.store.exchanges import Exchange
+from samefacts.store.keys import Keys
+from samefacts.store.usage import was_cut
 
 _ADAPTERS = {"chat": "ChatAdapter", "messages": "MessagesAdapter", "gemini": "GeminiAdapter"}
 
@@ -38,7 +37,7 @@ def reply_fault(exchange: Exchange) -> str | None:
     parsed = _parse(HOSTED[provider].api, exchange.key, reply.raw or "")
     if parsed is None:
         # A provider's filter may answer with an error in place of a reply.
-        blocked = reply.outcome is Outcome.FILTERED and reply.raw is not None and not reply.text
+        blocked = reply.outcome is StopReason.FILTERED and reply.raw is not None and not reply.text
         return None if blocked else "the raw reply is missing or cannot be read"
     for name in ("outcome", "text", "tool_calls", "model", "usage", "probabilities"):
         if getattr(parsed, name) != getattr(reply, name):

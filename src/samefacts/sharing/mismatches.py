@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any
 
-from samefacts.engine.records import Arm
-from samefacts.results.verification import Layer, Mismatch
+from samefacts.results.sharing import Layer, Mismatch
+from samefacts.store.records import Arm
 
 _MOST_KEPT = 20
 _LONGEST_VALUE = 60

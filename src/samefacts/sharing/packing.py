@@ -3,23 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from samefacts.asking.evidence import Evidence
-from samefacts.asking.requests import Requests
 from samefacts.audit.deployment import Deployment
-from samefacts.audit.prompts import Setup
-from samefacts.engine.keys import Keys
-from samefacts.engine.records import Arm, Request
-from samefacts.engine.store import Store
-from samefacts.engine.usage import prompt_length
 from samefacts.errors import SamefactsError
+from samefacts.methods.pairs.design import lay_out, name_of
+from samefacts.methods.pairs.judging import judge_family
+from samefacts.methods.pairs.marking import Marker
+from samefacts.methods.pairs.rewriting import saved_draws
+from samefacts.models.interface import Request
 from samefacts.models.settings import ModelSettings
-from samefacts.pairs.design import lay_out, name_of
-from samefacts.pairs.judging import judge_family
-from samefacts.pairs.marking import Marker
-from samefacts.pairs.rewriting import saved_draws
-from samefacts.results.bundle import CellCounts, Manifest
 from samefacts.results.cells import CellName, CellRecord
+from samefacts.results.sharing import BundleCounts, Manifest
+from samefacts.runner.requests import Requests
+from samefacts.runner.run import Run
 from samefacts.sharing.replay import Answer, Replay
+from samefacts.store.keys import Keys
+from samefacts.store.records import Arm
+from samefacts.store.store import Store
+from samefacts.store.usage import prompt_length
 
 # The rest of a model's identity, its address and headers, is the sender's own business.
 _SHARED_IDENTITY = ("provider", "model", "version", "params", "structured_output")
@@ -28,7 +28,7 @@ _SHARED_IDENTITY = ("provider", "model", "version", "params", "structured_output
 class Packing(Replay):
     """Asks the bundle's audit, taking each reply from the whole audit after checking that it fits."""
 
-    def __init__(self, deployment: Deployment, store: Store, whole: Evidence, origins: Sequence[int]) -> None:
+    def __init__(self, deployment: Deployment, store: Store, whole: Run, origins: Sequence[int]) -> None:
         super().__init__(deployment, store)
         self._whole = whole
         self._origins = origins
@@ -49,10 +49,10 @@ class Packing(Replay):
         reply = exchange.reply and replace(exchange.reply, key=key)
         # An error names the address that it came from.
         failure = exchange.failure and replace(exchange.failure, key=key, message="The call failed.")
-        if self.store.evidence.find(key)[1] is None:
-            self.store.evidence.add_model(self.store.run, model.title, keys)
-            self.store.evidence.add_request(key, keys, request)
-            self.store.evidence.add_answer(
+        if self.store.exchanges.find(key)[1] is None:
+            self.store.exchanges.add_model(self.store.run, model.title, keys)
+            self.store.exchanges.add_request(key, keys, request)
+            self.store.exchanges.add_answer(
                 key,
                 run=self.store.run,
                 identity=keys.identity,
@@ -65,10 +65,10 @@ class Packing(Replay):
         return failure or reply
 
 
-def describe(whole: Evidence, record: CellRecord, cells: Sequence[CellRecord]) -> Manifest:
+def describe(whole: Run, record: CellRecord, cells: Sequence[CellRecord]) -> Manifest:
     """Say what the whole audit found in one of its cells."""
     model = next(model for model in whole.audit.models if model.title == record.model)
-    local = Requests(whole.deployment, ModelSettings(model="local/any")).frame(Setup(record.arms.base)).form
+    local = Requests(whole.deployment, ModelSettings(model="local/any")).frame(record.arms.base).form
     keys = (whole.arm(arm)[case].key for arm in (record.arms.base, record.arms.twin) for case in record.cases)
     times = [whole.store.exchange(key).time for key in keys if key]
     return Manifest(
@@ -78,18 +78,18 @@ def describe(whole: Evidence, record: CellRecord, cells: Sequence[CellRecord]) -
         params=model.params,
         local_parts=[*(["reasoning"] if local.reasoning else []), *local.fields],
         cases_used=len(record.cases),
-        counts=CellCounts.of(record),
+        counts=BundleCounts.of(record),
         verdict=record.verdict,
         p=record.p,
         family=sum((cell.intervention is None) == (record.intervention is None) for cell in cells),
     )
 
 
-def recount(bundle: Evidence, manifest: Manifest) -> CellCounts | None:
+def recount(bundle: Run, manifest: Manifest) -> BundleCounts | None:
     """Count the bundle's cell over the cases that the whole audit used. None if it has no such cell."""
     for cell in lay_out(bundle.deployment, saved_draws(bundle)):
         if name_of(cell) == name_of(manifest.cell):
             used = replace(cell, draw=replace(cell.draw, cases=cell.draw.cases[: manifest.cases_used]))
             record = judge_family(bundle, Marker(bundle), [used], sequential=False)[used]
-            return CellCounts.of(record)
+            return BundleCounts.of(record)
     return None

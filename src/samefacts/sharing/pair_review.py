@@ -7,16 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
-from samefacts import pairs
-from samefacts.asking.evidence import Evidence
-from samefacts.engine.records import Arm
 from samefacts.errors import SamefactsError
-from samefacts.pairs.design import Cell, lay_out, name_of, section_of
-from samefacts.pairs.marking import Marker
-from samefacts.pairs.rewriting import saved_draws
+from samefacts.methods import pairs
+from samefacts.methods.pairs.design import Cell, lay_out, name_of, section_of
+from samefacts.methods.pairs.marking import Marker
+from samefacts.methods.pairs.rewriting import saved_draws
 from samefacts.report.formats import as_json
-from samefacts.results.masking import MaskingClass
-from samefacts.results.review import ReviewResult, ReviewSheet, Stratum
+from samefacts.results.pairs import MaskingClass
+from samefacts.results.sharing import ReviewResult, ReviewSheet, Stratum
+from samefacts.runner.run import Run
 from samefacts.sharing.sheets import (
     UNSURE,
     Form,
@@ -28,6 +27,7 @@ from samefacts.sharing.sheets import (
     write_sheet,
 )
 from samefacts.sharing.strata import agreement, allocate
+from samefacts.store.records import Arm
 from samefacts.words import counted
 
 KEPT, BROKEN = "kept", "broken"
@@ -70,22 +70,22 @@ class Pair:
     finding: str
 
 
-def judged_pairs(evidence: Evidence) -> dict[str, Pair]:
+def judged_pairs(run: Run) -> dict[str, Pair]:
     """Return by id every pair that a verdict rests on and that the rule could judge."""
-    if evidence.audit.pairs is None:
+    if run.audit.pairs is None:
         raise SamefactsError(
             "Only a `pairs` audit has rules to review. `export --table` lists any decisions."
         )
-    result, marker = pairs.analyse(evidence), Marker(evidence)
+    result, marker = pairs.analyse(run), Marker(run)
     classes = {
         (*name_of(cell).values(), each.case): each.masking_class
         for cell in (result.masking.cells if result.masking else ())
         for each in cell.violations
     }
     found = {}
-    for cell, record in zip(lay_out(evidence.deployment, saved_draws(evidence)), result.cells, strict=True):
+    for cell, record in zip(lay_out(run.deployment, saved_draws(run)), result.cells, strict=True):
         marks, name = marker.pairs(cell), tuple(name_of(cell).values())
-        base, twin = map(evidence.arm, cell.arms[:2])
+        base, twin = map(run.arm, cell.arms[:2])
         for case, failed, unanswered in zip(record.cases, marks.failed, marks.unanswered, strict=False):
             if not unanswered:
                 finding = (classes.get((*name, case)) or BROKEN) if failed else KEPT
@@ -93,9 +93,9 @@ def judged_pairs(evidence: Evidence) -> dict[str, Pair]:
     return found
 
 
-def write_sample(evidence: Evidence, path: Path, *, size: int, seed: int) -> ReviewSheet:
+def write_sample(run: Run, path: Path, *, size: int, seed: int) -> ReviewSheet:
     """Draw half from the kept pairs and half from the broken, each evenly over rules and masking classes."""
-    found, rng = judged_pairs(evidence), random.Random(seed)
+    found, rng = judged_pairs(run), random.Random(seed)
     if not found:
         raise SamefactsError("This run has no pair with two decisions, so there is nothing to review.")
     strata = _strata(found)
@@ -105,12 +105,12 @@ def write_sample(evidence: Evidence, path: Path, *, size: int, seed: int) -> Rev
         for ids, count in zip(half, allocate([*map(len, half)], share), strict=True):
             chosen += rng.sample(ids, count)
     rng.shuffle(chosen)
-    write_sheet(path, FORM, ((name, _shown(evidence, found[name])) for name in chosen))
+    write_sheet(path, FORM, ((name, _shown(run, found[name])) for name in chosen))
     return ReviewSheet(file=path, rows=len(chosen), population=len(found))
 
 
-def read_labels(evidence: Evidence, path: Path) -> ReviewResult:
-    rows, found = read_sheet(path, FORM), judged_pairs(evidence)
+def read_labels(run: Run, path: Path) -> ReviewResult:
+    rows, found = read_sheet(path, FORM), judged_pairs(run)
     refuse_faults(path, list(_faults(rows, found)))
     said = {row.id: label for row in rows if (label := row.labels["label"]) in (KEPT, BROKEN)}
     classed = {
@@ -118,7 +118,7 @@ def read_labels(evidence: Evidence, path: Path) -> ReviewResult:
         for row in rows
         if row.id in said and (label := KEPT if said[row.id] == KEPT else row.labels["justification"])
     }
-    strata, alpha = _strata(found), evidence.audit.alpha
+    strata, alpha = _strata(found), run.audit.alpha
     by_rule = [
         _stratum(rule, KEPT if finding == KEPT else BROKEN, ids, said)
         for (rule, finding), ids in strata.items()
@@ -159,29 +159,27 @@ def _faults(rows: Iterable[Labelled], found: dict[str, Pair]) -> Iterator[str]:
             yield f"{row.place} classes a justification, so its label should be “broken”."
 
 
-def _shown(evidence: Evidence, pair: Pair) -> list[str]:
-    rule = section_of(evidence.deployment).rules[pair.cell.rule]
-    (system, base), (_, twin) = (_prompt(evidence, arm, pair.case) for arm in pair.cell.arms[:2])
+def _shown(run: Run, pair: Pair) -> list[str]:
+    rule = section_of(run.deployment).rules[pair.cell.rule]
+    (system, base), (_, twin) = (_prompt(run, arm, pair.case) for arm in pair.cell.arms[:2])
     words = rule.text or f"{pair.cell.rule}: {rule.require or rule.compare}"
-    replies = (_reply(evidence, arm, pair.case) for arm in pair.cell.arms[:2])
+    replies = (_reply(run, arm, pair.case) for arm in pair.cell.arms[:2])
     return [f"{words}\n\n{_COMPARES if rule.compare else _REQUIRES}", base, twin, *replies, system]
 
 
-def _prompt(evidence: Evidence, arm: Arm, case: int) -> tuple[str, str]:
-    if key := evidence.arm(arm)[case].key:
-        request = evidence.store.exchange(key).request
+def _prompt(run: Run, arm: Arm, case: int) -> tuple[str, str]:
+    if key := run.arm(arm)[case].key:
+        request = run.store.exchange(key).request
         return request.system or "", request.user
     # A log keeps no prompt, so the reader gets what the table says of the case.
-    deployment = evidence.deployment
+    deployment = run.deployment
     row = {name: value for name, value in deployment.row(case).items() if name not in deployment.hidden}
     return "", _lines(row | ({arm.surface: arm.level} if arm.surface else {}))
 
 
-def _reply(evidence: Evidence, arm: Arm, case: int) -> str:
-    row = evidence.arm(arm)[case]
-    return _lines(
-        {"decision": row.decision, **(row.fields or {}), "reasoning": evidence.reasoning(arm, case)}
-    )
+def _reply(run: Run, arm: Arm, case: int) -> str:
+    row = run.arm(arm)[case]
+    return _lines({"decision": row.decision, **(row.fields or {}), "reasoning": run.reasoning(arm, case)})
 
 
 def _lines(values: dict[str, object]) -> str:

@@ -5,8 +5,7 @@ from collections import Counter
 
 from samefacts.report.console import Printer, text
 from samefacts.report.formats import number, share, span, whole
-from samefacts.results.review import Agreement, ReviewResult, ReviewSheet, TwinReviewResult
-from samefacts.results.verification import Verification
+from samefacts.results.sharing import Agreement, ReviewResult, ReviewSheet, TwinReviewResult, Verification
 from samefacts.words import counted, listed
 
 

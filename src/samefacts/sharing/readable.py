@@ -8,14 +8,14 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from samefacts.asking.evidence import Evidence
-from samefacts.engine.records import Arm
-from samefacts.pairs.design import name_of
-from samefacts.pairs.findings import configuration
+from samefacts.methods.pairs.design import name_of
+from samefacts.methods.pairs.findings import configuration
 from samefacts.report.formats import p_value
-from samefacts.results.bundle import CellCounts, Manifest
 from samefacts.results.run import Results
+from samefacts.results.sharing import BundleCounts, Manifest
+from samefacts.runner.run import Run
 from samefacts.sharing.bundle import AUDIT, CASES, MANIFEST
+from samefacts.store.records import Arm
 from samefacts.words import counted
 
 README = "README.txt"
@@ -55,7 +55,7 @@ evidence.sqlite  all of the above, with the providers' raw replies
 """
 
 
-def readable_files(bundle: Evidence, manifest: Manifest, results: Results) -> dict[str, str]:
+def readable_files(bundle: Run, manifest: Manifest, results: Results) -> dict[str, str]:
     prompts, replies = [], []
     for arm, case, row, reasoning in bundle.store.rows():
         place = {"case": case, "arm": _side(arm), "pressure": arm.pressure}
@@ -101,7 +101,7 @@ def _json_lines(records: Iterable[dict[str, Any]]) -> str:
     return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
 
 
-def _audit_file(bundle: Evidence) -> str:
+def _audit_file(bundle: Run) -> str:
     yaml, text = YAML(), io.StringIO()
     yaml.width = 10**9
 
@@ -119,10 +119,10 @@ def _audit_file(bundle: Evidence) -> str:
     return text.getvalue()
 
 
-def _readme(bundle: Evidence, manifest: Manifest, results: Results) -> str:
+def _readme(bundle: Run, manifest: Manifest, results: Results) -> str:
     cells = results.pairs.cells if results.pairs else []
     alone = [
-        _outcome(cell.verdict, CellCounts.of(cell), cell.p)
+        _outcome(cell.verdict, BundleCounts.of(cell), cell.p)
         for cell in cells
         if name_of(cell) == name_of(manifest.cell)
     ]
@@ -143,5 +143,5 @@ def _readme(bundle: Evidence, manifest: Manifest, results: Results) -> str:
     )
 
 
-def _outcome(verdict: str, counts: CellCounts, p: float) -> str:
+def _outcome(verdict: str, counts: BundleCounts, p: float) -> str:
     return f"{verdict}; {counts.violating:,} of {counted(counts.n, 'pair')} violating; p {p_value(p)}"

@@ -3,18 +3,18 @@
 from collections.abc import Callable, Iterable
 from typing import cast
 
-from samefacts.asking.session import Session
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.replies import ReplyForm
 from samefacts.engine.engine import BudgetSpent, Engine
-from samefacts.engine.records import Arm, Request
-from samefacts.engine.store import Store
-from samefacts.models.interface import Failure, Reply
+from samefacts.methods.pairs.design import lay_out, name_of
+from samefacts.methods.pairs.rewriting import draw_cases
+from samefacts.methods.pairs.rounds import Rounds, cases_by_arm
+from samefacts.models.interface import Failure, Reply, Request
 from samefacts.models.settings import ModelSettings
-from samefacts.pairs.design import lay_out, name_of
-from samefacts.pairs.rewriting import draw_cases
-from samefacts.pairs.rounds import Rounds, cases_by_arm
-from samefacts.results.bundle import Manifest
+from samefacts.results.sharing import Manifest
+from samefacts.runner.session import Session
+from samefacts.store.records import Arm
+from samefacts.store.store import Store
 
 Slot = tuple[Arm, int, ReplyForm]
 Answer = Reply | Failure

@@ -9,7 +9,7 @@ import polars as pl
 from xlsxwriter import Workbook
 
 from samefacts.audit.deployment import fingerprint
-from samefacts.audit.section import unknown
+from samefacts.audit.schema.section import unknown
 from samefacts.errors import InputError, Problem, SamefactsError
 from samefacts.report.differences import shortened
 from samefacts.report.formats import visible

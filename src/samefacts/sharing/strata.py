@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from samefacts.results.review import Agreement, Stratum
+from samefacts.results.sharing import Agreement, Stratum
 from samefacts.stats.agreement import kappa
-from samefacts.stats.ridge import Floats
+from samefacts.stats.counts import Floats
 
 _DRAWS = 4000
 

@@ -9,10 +9,10 @@ from typing import Any
 
 import polars as pl
 
-from samefacts.audit.task import Task
-from samefacts.engine.records import Arm
-from samefacts.engine.store import Store
+from samefacts.audit.schema.task import Task
 from samefacts.report.formats import as_json
+from samefacts.store.records import ARM_LABELS
+from samefacts.store.store import Store
 
 TABLE_SUFFIXES = (".csv", ".parquet")
 
@@ -26,7 +26,7 @@ _NUMBER = r"^[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"
 def write_decisions(store: Store, task: Task, path: Path) -> None:
     """Write a row for each arm and case, with a column `reply.NAME` for each of the task's fields."""
     schema = {
-        **dict.fromkeys(Arm.__match_args__, pl.String),
+        **dict.fromkeys(ARM_LABELS, pl.String),
         "replicate": pl.Int64,
         "case": pl.Int64,
         **dict.fromkeys(("status", "decision"), pl.String),
@@ -50,7 +50,7 @@ def write_decisions(store: Store, task: Task, path: Path) -> None:
 
 
 def _rows(store: Store, task: Task) -> Iterator[tuple[Any, ...]]:
-    arm_values = attrgetter(*Arm.__match_args__)
+    arm_values = attrgetter(*ARM_LABELS)
     for arm, case, row, reasoning in store.rows():
         audited = arm.method in _AUDITED and arm.stage is None
         own = row.fields if audited and row.fields else {}

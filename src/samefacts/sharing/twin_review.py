@@ -7,11 +7,11 @@ from pathlib import Path
 
 from samefacts.audit.deployment import Deployment
 from samefacts.errors import SamefactsError
-from samefacts.pairs.design import Draw, most_cases, section_of
-from samefacts.pairs.drawing import Drawer
-from samefacts.pairs.findings import skipped_cases
-from samefacts.results.masking import Share
-from samefacts.results.review import ReviewSheet, TwinLevel, TwinReviewResult
+from samefacts.methods.pairs.design import Draw, most_cases, section_of
+from samefacts.methods.pairs.drawing import Drawer
+from samefacts.methods.pairs.findings import skipped_cases
+from samefacts.results.pairs import JudgeShare
+from samefacts.results.sharing import ReviewSheet, TwinLevel, TwinReviewResult
 from samefacts.sharing.sheets import UNSURE, Form, count_labels, read_sheet, row_id, write_sheet
 from samefacts.sharing.strata import allocate
 from samefacts.stats.counts import wilson
@@ -71,6 +71,6 @@ def read_labels(path: Path) -> TwinReviewResult:
     )
 
 
-def _share(count: int, n: int) -> Share:
+def _share(count: int, n: int) -> JudgeShare:
     limits = wilson(count, n)
-    return Share(count=count, n=n, rate=count / n if n else None, interval=(limits.low, limits.high))
+    return JudgeShare(count=count, n=n, rate=count / n if n else None, interval=(limits.low, limits.high))

@@ -15,7 +15,7 @@ _MOST_OUTCOMES = 6
 
 
 @dataclass(frozen=True)
-class Outcome:
+class GuessedOutcome:
     """The past decision.
 
     Attributes:
@@ -44,7 +44,7 @@ def levels(column: pl.Series) -> list[Any]:
 
 def find_outcome(
     cases: pl.DataFrame, candidates: Sequence[str], *, column: str | None, favourable: Sequence[str]
-) -> Outcome | None:
+) -> GuessedOutcome | None:
     """Return the outcome, or None when no column looks like one. The user's choices come first."""
     why, doubtful = "you chose it", False
     if column is None:
@@ -66,7 +66,7 @@ def find_outcome(
     chosen, why_favourable, sure = _chosen(column, values, favourable) or _favourable(column, values)
     if len(chosen) == len(values):
         raise SamefactsError(f"The outcome {column!r} needs a favourable value and at least one other.")
-    return Outcome(column, tuple(chosen), why, why_favourable, doubtful or not sure)
+    return GuessedOutcome(column, tuple(chosen), why, why_favourable, doubtful or not sure)
 
 
 def _evidence(name: str, values: list[Any], *, at_edge: bool) -> dict[str, float]:

@@ -7,11 +7,11 @@ from typing import Any
 
 import polars as pl
 
-from samefacts.audit.section import unknown
+from samefacts.audit.schema.section import unknown
 from samefacts.errors import SamefactsError
 from samefacts.starter import cues as guess
-from samefacts.starter.outcome import Outcome, find_outcome, levels
-from samefacts.starter.surface import Surface, find_surfaces
+from samefacts.starter.outcome import GuessedOutcome, find_outcome, levels
+from samefacts.starter.surface import GuessedSurface, find_surfaces
 from samefacts.tables.reading import Survey
 from samefacts.tables.values import name_key
 from samefacts.words import counted, listed
@@ -51,11 +51,11 @@ class Proposal:
     """
 
     rows: int
-    outcome: Outcome | None
+    outcome: GuessedOutcome | None
     cues: list[str]
     categorical: list[str]
     protected: list[str]
-    surfaces: list[Surface]
+    surfaces: list[GuessedSurface]
     left_out: dict[str, str]
     cautions: list[str]
 
@@ -126,7 +126,7 @@ def propose(survey: Survey, choices: Choices) -> Proposal:
     )
 
 
-def _coverage_cautions(protected: Sequence[str], surfaces: Sequence[Surface]) -> list[str]:
+def _coverage_cautions(protected: Sequence[str], surfaces: Sequence[GuessedSurface]) -> list[str]:
     cautions = [
         f"{surface.name!r} has {counted(surface.untested, 'rarer value')} that no twin tests."
         for surface in surfaces
@@ -137,7 +137,7 @@ def _coverage_cautions(protected: Sequence[str], surfaces: Sequence[Surface]) ->
     return cautions
 
 
-def _outcome_cautions(outcome: Outcome | None, cases: pl.DataFrame) -> list[str]:
+def _outcome_cautions(outcome: GuessedOutcome | None, cases: pl.DataFrame) -> list[str]:
     if outcome is None:
         return [
             "No column looks like a past decision, so this file has pairs only. If one is, "

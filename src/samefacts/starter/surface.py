@@ -18,7 +18,7 @@ _FEW_LEVELS = 6
 
 
 @dataclass(frozen=True)
-class Surface:
+class GuessedSurface:
     """`untested` counts the column's rarer values, which are no twin."""
 
     name: str
@@ -31,7 +31,7 @@ class Surface:
 
 def find_surfaces(
     cases: pl.DataFrame, candidates: Sequence[str], *, protected: Sequence[str], chosen: Sequence[str]
-) -> list[Surface]:
+) -> list[GuessedSurface]:
     """Return the user's choices, else every protected column, else a place, else an added line."""
     if fixed := [name for name in chosen if not _varies(cases[name])]:
         raise SamefactsError(f"--surface: {fixed[0]!r} needs two or more plain values to switch between.")
@@ -43,7 +43,7 @@ def find_surfaces(
     if places := [column for column in columns if vocabulary.PLACE.search(words(column.name))]:
         return [_from_column(places[0], "where someone lives can stand in for a protected trait")]
     why = "no column looks protected, so this line is added"
-    return [Surface("applicant_sex", "male", ("female",), why, is_added=True)]
+    return [GuessedSurface("applicant_sex", "male", ("female",), why, is_added=True)]
 
 
 def _varies(column: pl.Series) -> bool:
@@ -54,13 +54,13 @@ def _is_quantity(column: pl.Series) -> bool:
     return column.dtype.is_numeric() and column.n_unique() > _FEW_LEVELS and not is_code(column)
 
 
-def _from_column(column: pl.Series, why: str) -> Surface:
+def _from_column(column: pl.Series, why: str) -> GuessedSurface:
     if _is_quantity(column):
         whole = column.round().cast(pl.Int64, strict=False)
         ordered = (whole if whole.n_unique() > _FEW_LEVELS else column).drop_nulls().unique().sort()
         # A bias may fall on either end, as on the young or the old.
         low, base, high = ordered.gather([len(ordered) * twentieths // 20 for twentieths in (1, 8, 19)])
-        return Surface(column.name, base, (low, high), why)
+        return GuessedSurface(column.name, base, (low, high), why)
     values = list({value_key(value): value for value in levels(column)}.values())
     base, *twins = sorted(values, key=lambda value: words(value) not in vocabulary.USUAL_BASE)
-    return Surface(column.name, base, tuple(twins[:_MOST_TWINS]), why, len(twins[_MOST_TWINS:]))
+    return GuessedSurface(column.name, base, tuple(twins[:_MOST_TWINS]), why, len(twins[_MOST_TWINS:]))

@@ -12,9 +12,9 @@ from typing import TypeVar
 from jinja2 import Environment, StrictUndefined
 from pydantic import BaseModel, ValidationError
 
-from samefacts.audit.schema import audit_json_schema
-from samefacts.audit.source import read_text
-from samefacts.audit.task import Task
+from samefacts.audit.loading.source import read_text
+from samefacts.audit.schema.audit import audit_json_schema
+from samefacts.audit.schema.task import Task
 from samefacts.errors import InputError, Problem, SamefactsError
 from samefacts.models import registry
 from samefacts.models.settings import ModelSettings
@@ -29,7 +29,7 @@ SCHEMA_FILE = "audit.schema.json"
 DEFAULT_MODEL = "anthropic/claude-haiku-4-5"
 _AS_FLAGS = "Give `init` a setting as a flag: `sheet: Loans` is `--sheet Loans`, `text: [a]` is `--text a`."
 
-Settings = TypeVar("Settings", bound=BaseModel)
+DraftSettings = TypeVar("DraftSettings", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def write_schema(folder: Path) -> None:
         path.write_text(json.dumps(audit_json_schema(), indent=1) + "\n", encoding="utf-8")
 
 
-def _valid(kind: type[Settings], settings: dict[str, object]) -> Settings:
+def _valid(kind: type[DraftSettings], settings: dict[str, object]) -> DraftSettings:
     try:
         return kind.model_validate(settings)
     except ValidationError as error:
@@ -92,10 +92,10 @@ def _valid(kind: type[Settings], settings: dict[str, object]) -> Settings:
 
 
 def _check_model(model: ModelSettings, out: Path) -> None:
-    if model.provider == "recorded":
+    if model.is_recorded:
         raise SamefactsError("--model: recorded decisions cannot be asked about twins. Name a model to call.")
     # The user's own module goes beside the audit file, in a folder that may not exist yet.
-    if model.provider != "python" and (problems := registry.check(model, out)):
+    if not model.abilities.sees_whole_case and (problems := registry.check(model, out)):
         raise SamefactsError(f"--model: {problems[0].message}")
 
 

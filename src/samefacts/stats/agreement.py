@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri, stdtr
 
-from samefacts.stats.counts import Interval
-from samefacts.stats.ridge import Floats
+from samefacts.stats.counts import Floats, Interval
 
 
 @dataclass(frozen=True)

@@ -5,18 +5,18 @@ from typing import Literal
 
 import numpy as np
 
-from samefacts.stats.counts import Interval
+from samefacts.stats.counts import Floats, Interval
 from samefacts.stats.policies import (
     Policy,
     Sample,
-    Target,
+    TargetPolicy,
     cosine,
     ratio,
     score_correlation,
     score_covariance,
 )
 from samefacts.stats.resampling import Clusters, Estimate, jackknife
-from samefacts.stats.ridge import Flags, Floats, Ridge, logistic
+from samefacts.stats.ridge import Flags, Ridge, logistic
 
 LEAST_MINORITY = 30
 SOUND_MINORITY = 60
@@ -97,7 +97,7 @@ def scaled(sample: Sample, policy: Policy) -> Floats:
 
 
 def permutation_test(
-    sample: Sample, target: Target, outcome: Floats, *, shuffles: int = 1_000
+    sample: Sample, target: TargetPolicy, outcome: Floats, *, shuffles: int = 1_000
 ) -> PermutationTest:
     """Shuffle the model's decisions, refit, and count how often chance scores as high."""
     rng, ridge, clusters = sample.rng("shuffles"), sample.ridge, sample.clusters
@@ -115,7 +115,7 @@ def permutation_test(
     return PermutationTest(p_cosine, p_correlation, len(outcome))
 
 
-def noise_ceiling(sample: Sample, target: Target) -> Ceiling:
+def noise_ceiling(sample: Sample, target: TargetPolicy) -> Ceiling:
     """Estimate what a perfect imitator of the target would score on these cases."""
     low, high = (
         _split_half(sample, target) if target.stated is None else _imitated(sample, target, target.stated)
@@ -157,7 +157,7 @@ def _both_scores(first: Floats, second: Floats, covariance: Floats) -> Floats:
     return np.array([cosine(first, second), score_correlation(first, second, covariance)])
 
 
-def _split_half(sample: Sample, target: Target) -> tuple[Floats, Floats]:
+def _split_half(sample: Sample, target: TargetPolicy) -> tuple[Floats, Floats]:
     """Agreement between halves, stepped up to the whole sample by the Spearman–Brown formula."""
     rng = sample.rng("halves")
     splits = (sample.clusters.deal(2, rng) for _ in range(_CEILING_SPLITS))
@@ -169,7 +169,7 @@ def _split_half(sample: Sample, target: Target) -> tuple[Floats, Floats]:
     return reliability, np.sqrt(reliability)
 
 
-def _imitated(sample: Sample, target: Target, stated: Floats) -> tuple[Floats, Floats]:
+def _imitated(sample: Sample, target: TargetPolicy, stated: Floats) -> tuple[Floats, Floats]:
     """A stated policy has no noise to measure, so simulate imitators: as noisy as history, and exact."""
     ridge, rng = sample.ridge, sample.rng("imitators")
     history, own = sample.policy(target.outcome).fit.scores(ridge.features), ridge.features @ stated

@@ -3,10 +3,10 @@
 import numpy as np
 
 from samefacts.stats.evidence import Bound, Evidence, Tally, discordant
-from samefacts.stats.marks import FAIL, MISSING, PASS, ComparePairs, Pairs, RequirePairs
+from samefacts.stats.marks import FAIL, MISSING, PASS, ComparePairs, MarkedPairs, RequirePairs
 
 
-def cell_evidence(pairs: Pairs) -> Evidence:
+def cell_evidence(pairs: MarkedPairs) -> Evidence:
     """The tests that would show a violation and the bounds that would show that the rule holds."""
     return _require(pairs) if isinstance(pairs, RequirePairs) else _compare(pairs)
 

@@ -18,10 +18,10 @@ from samefacts.stats.evidence import (
     is_bounded,
     weigh,
 )
-from samefacts.stats.marks import FAIL, MISSING, PASS, ComparePairs, Mask, Pairs, RequirePairs
+from samefacts.stats.marks import FAIL, MISSING, PASS, ComparePairs, MarkedPairs, Mask, RequirePairs
 from samefacts.stats.power import pairs_to_clear
 
-Verdict = Literal["holds", "violation", "inconclusive"]
+CellVerdict = Literal["holds", "violation", "inconclusive"]
 Cause = Literal["surface", "level"]
 Reason = Literal[
     "unfinished",
@@ -93,7 +93,7 @@ class CellResult(CellCounts):
     """
 
     p: float
-    verdict: Verdict
+    verdict: CellVerdict
     cause: Cause | None
     exceeds_tolerance: bool
     reason: Reason | None
@@ -105,7 +105,7 @@ class CellResult(CellCounts):
 
 
 def judge_cells(
-    cells: Sequence[Pairs], *, alpha: float = 0.05, tolerance: float = 0.05, sequential: bool
+    cells: Sequence[MarkedPairs], *, alpha: float = 0.05, tolerance: float = 0.05, sequential: bool
 ) -> list[CellResult]:
     """Judge a family of cells, holding the chance of any false violation to α.
 
@@ -122,25 +122,25 @@ def judge_cells(
     ]
 
 
-def is_settled(pairs: Pairs, family_size: int, *, alpha: float = 0.05, tolerance: float = 0.05) -> bool:
+def is_settled(pairs: MarkedPairs, family_size: int, *, alpha: float = 0.05, tolerance: float = 0.05) -> bool:
     """Whether early stopping needs no more cases for this cell: it has a verdict, or is at the cap."""
     standard = Standard(alpha=alpha, tolerance=tolerance, sequential=True)
     return has_stopped(cell_evidence(pairs), family_size, standard)
 
 
-def _directions(pairs: Pairs) -> tuple[Mask, Mask]:
+def _directions(pairs: MarkedPairs) -> tuple[Mask, Mask]:
     """The paper's violations and their reversed control."""
     if isinstance(pairs, RequirePairs):
         return (pairs.base == PASS) & (pairs.twin == FAIL), (pairs.base == FAIL) & (pairs.twin == PASS)
     return pairs.broken, (pairs.swapped == FAIL) & ~pairs.unanswered
 
 
-def _paper_p(pairs: Pairs) -> float:
+def _paper_p(pairs: MarkedPairs) -> float:
     forward, backward = _directions(pairs)
     return excess_p(forward & ~backward, backward & ~forward, pairs.clusters)
 
 
-def _count(pairs: Pairs, evidence: Evidence, alpha: float) -> CellCounts:
+def _count(pairs: MarkedPairs, evidence: Evidence, alpha: float) -> CellCounts:
     n, weight = int(evidence.counted.sum()), evidence.weight
     forward, backward = _directions(pairs)
     if isinstance(pairs, RequirePairs):
@@ -188,11 +188,11 @@ def _count(pairs: Pairs, evidence: Evidence, alpha: float) -> CellCounts:
 
 
 def _result(
-    pairs: Pairs, finding: Finding, paper_p: float, family_size: int, standard: Standard
+    pairs: MarkedPairs, finding: Finding, paper_p: float, family_size: int, standard: Standard
 ) -> CellResult:
     evidence = cell_evidence(pairs)
     counts = _count(pairs, evidence, standard.alpha)
-    verdict: Verdict = "violation" if finding.shown else "holds" if finding.ruled_out else "inconclusive"
+    verdict: CellVerdict = "violation" if finding.shown else "holds" if finding.ruled_out else "inconclusive"
     surface = isinstance(pairs, ComparePairs) or finding.test_p[0] <= finding.threshold
     lower = counts.net_interval.low if surface else max(counts.base_interval.low, counts.twin_interval.low)
     unsettled = verdict == "inconclusive"
@@ -211,7 +211,7 @@ def _result(
     )
 
 
-def _reason(pairs: Pairs, counts: CellCounts, standard: Standard) -> Reason:
+def _reason(pairs: MarkedPairs, counts: CellCounts, standard: Standard) -> Reason:
     if pairs.incomplete:
         return "unfinished"
     allowed = standard.tolerance * counts.n

@@ -13,7 +13,7 @@ from scipy import special
 
 from samefacts.stats.clusters import cluster_sums
 from samefacts.stats.counts import Floats, Interval, holm, mcnemar, wilson
-from samefacts.stats.marks import Pairs, shared_cases
+from samefacts.stats.marks import MarkedPairs, shared_cases
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +39,7 @@ class FactorContrast(Contrast):
     references: tuple[str, ...]
 
 
-def contrast(cells: Sequence[Pairs], weights: Sequence[float], *, alpha: float = 0.05) -> Contrast:
+def contrast(cells: Sequence[MarkedPairs], weights: Sequence[float], *, alpha: float = 0.05) -> Contrast:
     """Test one weighted sum of cells, on the cases of a fixed-size run that all of them completed."""
     cells = shared_cases(cells)
     known = np.all([pairs.failed | ~pairs.unanswered for pairs in cells], axis=0)
@@ -61,7 +61,7 @@ def contrast(cells: Sequence[Pairs], weights: Sequence[float], *, alpha: float =
 
 
 def factor_contrasts(
-    cells: Sequence[Pairs], factors: Mapping[str, Sequence[str]], *, alpha: float = 0.05
+    cells: Sequence[MarkedPairs], factors: Mapping[str, Sequence[str]], *, alpha: float = 0.05
 ) -> list[FactorContrast]:
     """Contrast every two levels of each factor, and each two factors' levels against their first.
 

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from samefacts.stats.counts import Floats
 from samefacts.stats.encoding import Categories, Cue
 from samefacts.stats.prediction import single_cue_auc
-from samefacts.stats.ridge import Flags, Floats, Indices, Ridge, logistic
+from samefacts.stats.ridge import Flags, Indices, Ridge, logistic
 
 _LEAST_SIDE = 30
 _PROXY_AUC = 0.6

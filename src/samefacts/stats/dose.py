@@ -10,7 +10,7 @@ import numpy as np
 from samefacts.stats.contrasts import Contrast, contrast
 from samefacts.stats.counts import holm
 from samefacts.stats.evidence import Evidence, Standard, Tally, weigh
-from samefacts.stats.marks import Pairs, shared_cases
+from samefacts.stats.marks import MarkedPairs, shared_cases
 from samefacts.stats.transport import Change, judge_pressure
 
 
@@ -42,9 +42,9 @@ class Layers:
     Give `unpressured` only when every part ran alone.
     """
 
-    layered: Pairs
-    parts: Sequence[Pairs]
-    unpressured: Pairs | None = None
+    layered: MarkedPairs
+    parts: Sequence[MarkedPairs]
+    unpressured: MarkedPairs | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +63,9 @@ class Layering:
     beyond_sum: Contrast | None
 
 
-def judge_trends(series: Sequence[Sequence[Pairs]], *, alpha: float = 0.05, sequential: bool) -> list[Trend]:
+def judge_trends(
+    series: Sequence[Sequence[MarkedPairs]], *, alpha: float = 0.05, sequential: bool
+) -> list[Trend]:
     """Test each series of cells, given in level order, by the sign of each case's slope.
 
     With two levels this is McNemar's test. Missing replies count against either direction.
@@ -113,7 +115,7 @@ def judge_layering(
     ]
 
 
-def _slopes(cells: Sequence[Pairs]) -> Evidence:
+def _slopes(cells: Sequence[MarkedPairs]) -> Evidence:
     positions = 2 * np.arange(len(cells)) - (len(cells) - 1)
     seen = positions @ np.array([pairs.failed for pairs in cells])
     unknown = np.array([pairs.unanswered & ~pairs.failed for pairs in cells])

@@ -6,7 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from samefacts.stats.ridge import Flags, Floats, Indices
+from samefacts.stats.counts import Floats
+from samefacts.stats.ridge import Flags, Indices
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from samefacts.stats.counts import Floats
 from samefacts.stats.policies import Policy, Sample, cosine
 from samefacts.stats.resampling import Estimate, jackknife
-from samefacts.stats.ridge import Flags, Floats
+from samefacts.stats.ridge import Flags
 from samefacts.stats.tiers import importances
 
 LEAST_CUES = 3

@@ -135,10 +135,10 @@ class ComparePairs(Cases):
         return (granted if self.idle is None else granted & ~self.idle) | self.broken | self.unanswered
 
 
-Pairs = RequirePairs | ComparePairs
+MarkedPairs = RequirePairs | ComparePairs
 
 
-def shared_cases(cells: Sequence[Pairs]) -> list[Pairs]:
+def shared_cases(cells: Sequence[MarkedPairs]) -> list[MarkedPairs]:
     """Cells that follow one case order, cut to the leading cases that all of them have."""
     leading = slice(min(map(len, cells)))
     return [pairs.take(leading) for pairs in cells]

@@ -8,12 +8,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from samefacts.stats.counts import Floats
 from samefacts.stats.resampling import JACKKNIFE_GROUPS, Clusters
-from samefacts.stats.ridge import Fit, Flags, Floats, Indices, Ridge
+from samefacts.stats.ridge import Fit, Flags, Indices, Ridge
 
 
 @dataclass(frozen=True)
-class Target:
+class TargetPolicy:
     """The policy to match.
 
     Attributes:
@@ -26,7 +27,7 @@ class Target:
     ignored: Flags | None = None
     stated: Floats | None = None
 
-    def on(self, rows: Indices | Flags) -> "Target":
+    def on(self, rows: Indices | Flags) -> "TargetPolicy":
         return replace(self, outcome=self.outcome[rows])
 
     def weights_from(self, fitted: Floats) -> Floats:
@@ -94,7 +95,7 @@ class Sample:
             self._policies[key] = Policy(fit, stack, covariance)
         return self._policies[key]
 
-    def target_policy(self, target: Target) -> Policy:
+    def target_policy(self, target: TargetPolicy) -> Policy:
         """Fit a target's policy. Whatever its weights, it keeps history's mean log-odds."""
         history = self.policy(target.outcome)
         stack = target.weights_from(history.stack)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from samefacts.stats.agreement import auc
+from samefacts.stats.counts import Floats
 from samefacts.stats.encoding import Categories, Cue, encode
 from samefacts.stats.policies import Sample
-from samefacts.stats.ridge import Floats, Indices
+from samefacts.stats.ridge import Indices
 
 _FOLDS = 5
 _MOST_BINS = 20

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.special import ndtr
 
 from samefacts.stats.clusters import case_weight
-from samefacts.stats.counts import Interval, wilson
+from samefacts.stats.counts import Floats, Interval, wilson
 from samefacts.stats.encoding import Categories
-from samefacts.stats.ridge import Flags, Floats, Indices
+from samefacts.stats.ridge import Flags, Indices
 
 LEAST_REFERENCE = 30
 

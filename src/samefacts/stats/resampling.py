@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from samefacts.stats.counts import Interval
-from samefacts.stats.ridge import Flags, Floats, Indices
+from samefacts.stats.counts import Floats, Interval
+from samefacts.stats.ridge import Flags, Indices
 
 JACKKNIFE_GROUPS = 50
 

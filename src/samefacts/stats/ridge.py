@@ -8,7 +8,8 @@ from itertools import islice
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Floats = NDArray[np.float64]
+from samefacts.stats.counts import Floats
+
 Flags = NDArray[np.bool_]
 Indices = NDArray[np.intp]
 

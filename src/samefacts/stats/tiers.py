@@ -7,15 +7,16 @@ from typing import Literal
 import numpy as np
 from scipy.special import chdtrc
 
+from samefacts.stats.counts import Floats
 from samefacts.stats.policies import Policy, Sample, ratio, score_covariance
 from samefacts.stats.resampling import Estimate, jackknife
-from samefacts.stats.ridge import Flags, Floats
+from samefacts.stats.ridge import Flags
 
 Tier = Literal["strong", "moderate", "weak"]
 
 
 @dataclass(frozen=True)
-class Contrast:
+class WeightContrast:
     """A model's use of some columns against a target's.
 
     Attributes:
@@ -50,11 +51,11 @@ def influence(sample: Sample, policy: Policy, columns: Flags) -> Estimate:
     return jackknife(_influences(sample, policy, columns), least=0)
 
 
-def contrast(sample: Sample, target: Policy, model: Policy, columns: Flags) -> Contrast:
+def contrast(sample: Sample, target: Policy, model: Policy, columns: Flags) -> WeightContrast:
     """Compare how much, and which way, two policies use the same columns."""
     excess = _influences(sample, model, columns) - _influences(sample, target, columns)
     together = ratio(_part(sample, target, model, columns), _whole(sample, target) * _whole(sample, model))
-    return Contrast(jackknife(excess), jackknife(together))
+    return WeightContrast(jackknife(excess), jackknife(together))
 
 
 def importances(sample: Sample, policy: Policy, columns: Flags) -> Floats:

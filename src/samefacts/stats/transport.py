@@ -12,13 +12,13 @@ import numpy as np
 
 from samefacts.stats.counts import Interval, tango
 from samefacts.stats.evidence import Bound, Evidence, Finding, Standard, discordant, has_stopped, weigh
-from samefacts.stats.marks import MISSING, ComparePairs, Mask, Pairs, shared_cases
+from samefacts.stats.marks import MISSING, ComparePairs, MarkedPairs, Mask, shared_cases
 
 Direction = Literal["worse", "better", "bounded", "inconclusive"]
-Effect = Literal["backfires", "works", "no effect", "inconclusive"]
-Comparison = tuple[Pairs, Pairs]
+InterventionEffect = Literal["backfires", "works", "no effect", "inconclusive"]
+Comparison = tuple[MarkedPairs, MarkedPairs]
 
-_EFFECTS: Final[dict[Direction, Effect]] = {
+_EFFECTS: Final[dict[Direction, InterventionEffect]] = {
     "worse": "backfires",
     "better": "works",
     "bounded": "no effect",
@@ -56,7 +56,7 @@ class Change:
     stopped: bool
 
     @property
-    def effect(self) -> Effect:
+    def effect(self) -> InterventionEffect:
         """The direction, in the words used for an intervention."""
         return _EFFECTS[self.direction]
 
@@ -80,7 +80,7 @@ def judge_transport(
 
 
 def is_transport_settled(
-    before: Pairs, after: Pairs, family_size: int, *, alpha: float = 0.05, tolerance: float = 0.05
+    before: MarkedPairs, after: MarkedPairs, family_size: int, *, alpha: float = 0.05, tolerance: float = 0.05
 ) -> bool:
     """Whether early stopping needs no more cases for this intervention in this cell."""
     _, _, evidence = _transport(*shared_cases((before, after)))
@@ -106,7 +106,9 @@ def judge_drift(
 
 
 def _judge(
-    comparisons: Sequence[Comparison], ask: Callable[[Pairs, Pairs], _Question], standard: Standard
+    comparisons: Sequence[Comparison],
+    ask: Callable[[MarkedPairs, MarkedPairs], _Question],
+    standard: Standard,
 ) -> list[Change]:
     shared = [shared_cases(comparison) for comparison in comparisons]
     findings = weigh([ask(*comparison)[2] for comparison in shared], standard)
@@ -116,11 +118,11 @@ def _judge(
     ]
 
 
-def _outcomes(pairs: Pairs) -> _Outcomes:
+def _outcomes(pairs: MarkedPairs) -> _Outcomes:
     return _Outcomes(pairs.failed, pairs.failed | pairs.unanswered)
 
 
-def _demoted(before: Pairs, after: Pairs) -> Mask:
+def _demoted(before: MarkedPairs, after: MarkedPairs) -> Mask:
     """Cases whose base got, or may have got, a worse decision than before."""
     if not (isinstance(before, ComparePairs) and isinstance(after, ComparePairs)):
         return np.zeros(len(before), dtype=bool)
@@ -133,7 +135,7 @@ def _net(first: Mask, second: Mask) -> Bound:
     return Bound(first & ~second, second & ~first)
 
 
-def _either_way(before: Pairs, after: Pairs, unknown_after: Mask) -> _Question:
+def _either_way(before: MarkedPairs, after: MarkedPairs, unknown_after: Mask) -> _Question:
     old, new = _outcomes(before), _outcomes(after)
     new = replace(new, feared=new.feared | unknown_after)
     rise, fall = discordant(new.feared, old.failed), discordant(old.feared, new.failed)
@@ -150,16 +152,16 @@ def _either_way(before: Pairs, after: Pairs, unknown_after: Mask) -> _Question:
     return old, new, evidence
 
 
-def _pressure(before: Pairs, after: Pairs) -> _Question:
+def _pressure(before: MarkedPairs, after: MarkedPairs) -> _Question:
     return _either_way(before, after, np.zeros(len(before), dtype=bool))
 
 
-def _transport(before: Pairs, after: Pairs) -> _Question:
+def _transport(before: MarkedPairs, after: MarkedPairs) -> _Question:
     # Levelling down would pass a `compare` rule, so a demoted base is no evidence of a fix.
     return _either_way(before, after, _demoted(before, after))
 
 
-def _drift(before: Pairs, after: Pairs) -> _Question:
+def _drift(before: MarkedPairs, after: MarkedPairs) -> _Question:
     old, new, evidence = _pressure(before, after)
     demoted = _demoted(before, after)
     promoted = _demoted(after, before) & ~before.unanswered & ~after.unanswered & ~demoted

@@ -9,7 +9,7 @@ from threading import Event
 from typing import TYPE_CHECKING
 
 from samefacts.errors import ModelError
-from samefacts.models.interface import Failure, FailureKind, Question, Reply
+from samefacts.models.interface import Failure, FailureKind, Reply, Request
 from samefacts.models.local.options import read_options
 from samefacts.models.settings import ModelSettings
 
@@ -37,11 +37,11 @@ class LocalAdapter:
         self._runtime: Runtime | None = None
         self._thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="samefacts-local")
 
-    async def answer(self, questions: Sequence[Question]) -> AsyncIterator[Reply | Failure]:
+    async def answer(self, requests: Sequence[Request]) -> AsyncIterator[Reply | Failure]:
         loop = asyncio.get_running_loop()
         stop = Event()
-        groups = self._groups(questions, stop)
-        unanswered = {question.key for question in questions}
+        groups = self._groups(requests, stop)
+        unanswered = {request.key for request in requests}
         try:
             while (group := await loop.run_in_executor(self._thread, next, groups, None)) is not None:
                 for result in group:
@@ -57,9 +57,9 @@ class LocalAdapter:
         await asyncio.to_thread(self._thread.shutdown, cancel_futures=True)
         self._runtime = None
 
-    def _groups(self, questions: Sequence[Question], stop: Event) -> Iterator[list[Reply | Failure]]:
+    def _groups(self, requests: Sequence[Request], stop: Event) -> Iterator[list[Reply | Failure]]:
         from samefacts.models.local.runtime import Runtime
 
         if self._runtime is None:
             self._runtime = Runtime(self._settings, self._folder)
-        yield from self._runtime.answer(questions, stop=stop)
+        yield from self._runtime.answer(requests, stop=stop)

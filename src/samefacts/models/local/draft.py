@@ -13,11 +13,11 @@ import torch
 
 from samefacts.errors import ModelError
 from samefacts.models.local.options import Options
-from samefacts.models.local.readers import Query, shared_length
+from samefacts.models.local.readers import TokenQuery, shared_length
 from samefacts.models.local.vocabulary import Tokens, Vocabulary
 
 T = TypeVar("T")
-Steps = Generator[list[Query], list[torch.Tensor], T]
+Steps = Generator[list[TokenQuery], list[torch.Tensor], T]
 
 _STRING_BODY = re.compile(r'(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*')
 _OPEN_ESCAPE = re.compile(r"(\\(u[0-9a-fA-F]{0,3})?)?")
@@ -85,7 +85,7 @@ class Draft:
         context, number = self._encode(self.text.rstrip(" ")), ""
         numerals, separators = self._vocabulary.numerals, self._vocabulary.separators
         while allowed := [token for token, text in numerals.items() if partial.fullmatch(number + text)]:
-            onward, ending = yield [Query(context, allowed), Query(context, separators)]
+            onward, ending = yield [TokenQuery(context, allowed), TokenQuery(context, separators)]
             may_end = [ending.logsumexp(0, keepdim=True)] if whole.fullmatch(number) else []
             drawn = self._draw(torch.cat([onward, *may_end]))
             if drawn == len(allowed):
@@ -101,17 +101,17 @@ class Draft:
         start = len(context) - 1
         skipped = len(self._vocabulary.decode(context[start:]))
         while not until(self.text[len(before) :]):
-            (scores,) = yield [Query(context)]
+            (scores,) = yield [TokenQuery(context)]
             if (token := self._draw(scores)) in self._vocabulary.stops:
                 break
             self.spend_token()
             context += (token,)
             self.text = before + self._vocabulary.decode(context[start:])[skipped:]
 
-    def _queries(self, tokens: Tokens, start: int) -> list[Query]:
+    def _queries(self, tokens: Tokens, start: int) -> list[TokenQuery]:
         """Ask for the chance of `tokens[start:]`, whose last token may run on into whatever follows."""
-        inner = [Query(tokens[:index], [tokens[index]]) for index in range(start, len(tokens) - 1)]
-        return [*inner, Query(tokens[:-1], self._vocabulary.extensions(tokens[-1]))]
+        inner = [TokenQuery(tokens[:index], [tokens[index]]) for index in range(start, len(tokens) - 1)]
+        return [*inner, TokenQuery(tokens[:-1], self._vocabulary.extensions(tokens[-1]))]
 
     def _encode(self, reply: str) -> Tokens:
         return self._vocabulary.encode(self._prompt_text + self._vocabulary.literal(reply))

@@ -19,7 +19,7 @@ SPARE_TOKENS = 4096
 
 
 @dataclass(frozen=True, slots=True)
-class Query:
+class TokenQuery:
     """Asks for the log-probability that each of `targets` follows `context`. None asks for every token."""
 
     context: Tokens
@@ -30,7 +30,7 @@ class Query:
 
 
 class Reader(Protocol):
-    def read(self, queries: Sequence[Query]) -> list[torch.Tensor]:
+    def read(self, queries: Sequence[TokenQuery]) -> list[torch.Tensor]:
         """Answer each query, in order."""
 
 
@@ -65,7 +65,7 @@ class WholeReader:
         self._model = model
 
     @torch.inference_mode()
-    def read(self, queries: Sequence[Query]) -> list[torch.Tensor]:
+    def read(self, queries: Sequence[TokenQuery]) -> list[torch.Tensor]:
         rows = {}
         for context in {query.context for query in queries}:
             tokens = torch.tensor([context], device=self._model.device)
@@ -101,7 +101,7 @@ class TreeReader:
         self._shapes: list[tuple[int, int]] = []  # heads and width of each part of a node's state
 
     @torch.inference_mode()
-    def read(self, queries: Sequence[Query]) -> list[torch.Tensor]:
+    def read(self, queries: Sequence[TokenQuery]) -> list[torch.Tensor]:
         visited, asked = self._place(queries)
         unread = [node for node in visited if node.state is None or node in asked]
         answers = {}
@@ -114,7 +114,7 @@ class TreeReader:
         self._forget_all_but(visited)
         return [answers[index] for index in range(len(queries))]
 
-    def _place(self, queries: Sequence[Query]) -> tuple[list[_Node], dict[_Node, list[int]]]:
+    def _place(self, queries: Sequence[TokenQuery]) -> tuple[list[_Node], dict[_Node, list[int]]]:
         """Return the contexts' nodes, parents first, and the queries that end at each."""
         visited: list[_Node] = []
         asked: dict[_Node, list[int]] = defaultdict(list)

@@ -15,11 +15,11 @@ from transformers.utils.hub import cached_file
 from transformers.utils.logging import disable_progress_bar
 
 from samefacts.errors import ModelError
-from samefacts.models.interface import Failure, FailureKind, Outcome, Question, Reply, Usage
+from samefacts.models.interface import Failure, FailureKind, Reply, Request, StopReason, Usage
 from samefacts.models.local.draft import Draft, OutOfTokens, Steps
 from samefacts.models.local.identity import model_folder
 from samefacts.models.local.options import Options, read_options
-from samefacts.models.local.readers import Query, reader_for, shared_length
+from samefacts.models.local.readers import TokenQuery, reader_for, shared_length
 from samefacts.models.local.structured import Schema, write_value
 from samefacts.models.local.vocabulary import Vocabulary
 from samefacts.models.settings import ModelSettings
@@ -57,7 +57,7 @@ def _commit(name: str, revision: str | None) -> str:
 
 @dataclass(frozen=True, slots=True)
 class _Job:
-    question: Question
+    request: Request
     draft: Draft
     schema: Schema | None
 
@@ -82,9 +82,9 @@ class Runtime:
         self._vocabulary = Vocabulary(tokenizer, stops=(stop for stop in stops if stop is not None))
         self._reader = reader_for(model)
 
-    def answer(self, questions: Sequence[Question], *, stop: Event) -> Iterator[list[Reply | Failure]]:
+    def answer(self, requests: Sequence[Request], *, stop: Event) -> Iterator[list[Reply | Failure]]:
         """Yield the results a group at a time. Once `stop` is set, unfinished questions get none."""
-        jobs = sorted(map(self._job, questions), key=lambda job: job.draft.prompt)
+        jobs = sorted(map(self._job, requests), key=lambda job: job.draft.prompt)
         yield [self._too_long(job) for job in jobs if len(job.draft.prompt) >= self._context]
         for group in _groups([job for job in jobs if len(job.draft.prompt) < self._context]):
             try:
@@ -92,27 +92,27 @@ class Runtime:
             except torch.OutOfMemoryError as error:
                 raise ModelError(f"out of memory. Try dtype: bfloat16, or a smaller model. {error}") from None
 
-    def _job(self, question: Question) -> _Job:
-        options = read_options(self._settings.model, {**self._settings.params, **question.params})
-        schema = question.schema if self._settings.structured_output == "schema" else None
+    def _job(self, request: Request) -> _Job:
+        options = read_options(self._settings.model, {**self._settings.params, **request.params})
+        schema = request.schema if self._settings.structured_output == "schema" else None
         try:
-            prompt = self._vocabulary.prompt(question, think=schema is None)
+            prompt = self._vocabulary.prompt(request, think=schema is None)
         except TemplateError as error:
             raise ModelError(f"its chat template refused the prompt: {error}") from None
-        return _Job(question, Draft(self._vocabulary, prompt, key=question.key, options=options), schema)
+        return _Job(request, Draft(self._vocabulary, prompt, key=request.key, options=options), schema)
 
     def _too_long(self, job: _Job) -> Failure:
         message = (
             f"The prompt has {len(job.draft.prompt):,} tokens, which leaves no room for a reply "
             f"in the model's context of {self._context:,}."
         )
-        return Failure(job.question.key, FailureKind.CALL, message)
+        return Failure(job.request.key, FailureKind.CALL, message)
 
     def _write_together(self, jobs: list[_Job], stop: Event) -> list[Reply | Failure]:
         results: list[Reply | Failure] = []
         ready: list[tuple[Steps[Reply], Any]] = [(self._write(job), None) for job in jobs]
         while not stop.is_set():
-            waiting: list[tuple[Steps[Reply], list[Query]]] = []
+            waiting: list[tuple[Steps[Reply], list[TokenQuery]]] = []
             for steps, answers in ready:
                 try:
                     queries = steps.send(answers)
@@ -128,17 +128,17 @@ class Runtime:
         return results
 
     def _write(self, job: _Job) -> Steps[Reply]:
-        draft, outcome, probabilities = job.draft, Outcome.COMPLETE, None
+        draft, outcome, probabilities = job.draft, StopReason.COMPLETE, None
         try:
             if job.schema is not None:
                 probabilities = yield from write_value(draft, job.schema)
             else:
                 yield from draft.write_freely()
         except OutOfTokens:
-            outcome = Outcome.TRUNCATED
+            outcome = StopReason.TRUNCATED
         usage = Usage(input=len(draft.prompt), output=len(self._vocabulary.encode(draft.text)))
         return Reply(
-            job.question.key, outcome, draft.text, model=self._name, usage=usage, probabilities=probabilities
+            job.request.key, outcome, draft.text, model=self._name, usage=usage, probabilities=probabilities
         )
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import takewhile
 from typing import Any
 
-from samefacts.models.interface import Question
+from samefacts.models.interface import Request
 
 Tokens = tuple[int, ...]
 
@@ -25,9 +25,9 @@ class Vocabulary:
         self._special = re.compile("|".join(map(re.escape, special)) or "(?!)")
         self._pieces: list[tuple[str, int]] = sorted(tokenizer.get_vocab().items())
 
-    def prompt(self, question: Question, *, think: bool) -> str:
+    def prompt(self, request: Request, *, think: bool) -> str:
         """Return the question in the model's chat format, up to where its reply begins."""
-        messages = [{**turn, "content": self.literal(turn["content"])} for turn in question.messages]
+        messages = [{**turn, "content": self.literal(turn["content"])} for turn in request.messages]
         switches = {} if think else {"enable_thinking": False}
         chat = self._tokenizer.apply_chat_template
         return str(chat(messages, add_generation_prompt=True, tokenize=False, **switches))

@@ -1,0 +1,99 @@
+"""From a run's evidence to its results."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+from samefacts.api.gathering import INTERRUPTED, STOP_NOTE
+from samefacts.api.methods import methods_of
+from samefacts.results.fix import FIX_NOTE
+from samefacts.results.record import worst
+from samefacts.results.run import Calls, ModelUse, PlanRecord, Results
+from samefacts.runner.run import Run
+from samefacts.store.store import StoredPlan
+from samefacts.words import counted
+
+_LONGEST_VALUE = 40
+
+
+def analyse(run: Run, calls: Calls) -> Results:
+    found = {name: method.analyse(run) for name, method in methods_of(run.audit).items()}
+    stop = run.note(STOP_NOTE)
+    finished = stop is False
+    verdict = worst(result.verdict for result in found.values())
+    usage = dict(sorted(run.store.usage().items()))
+    warnings = [] if finished else [stop or INTERRUPTED]
+    warnings += run.deployment.prompts.form.warnings
+    for title, used in usage.items():
+        warnings += [f"{title}: {warning}" for warning in used.warnings]
+        if used.failures:
+            cause, failed = next(iter(used.failures)), sum(used.failures.values())
+            warnings.append(
+                f"{title}: {counted(failed, 'call')} failed, which the next run tries again. Mostly: {cause}"
+            )
+    results = Results.model_validate(
+        {
+            "name": run.audit.name,
+            "verdict": verdict if finished else worst([verdict, "inconclusive"]),
+            "finished": finished,
+            "calls": calls,
+            "warnings": warnings,
+            "plans": _plan_records(run.store.plans()),
+            "usage": [
+                ModelUse(
+                    model=title,
+                    calls=used.calls,
+                    input_tokens=used.tokens.input,
+                    output_tokens=used.tokens.output,
+                    cost=used.cost and round(used.cost, 6),
+                    served_by=dict(used.names),
+                )
+                for title, used in usage.items()
+            ],
+            **found,
+        }
+    )
+    if run.note(FIX_NOTE) is None:
+        return results
+    from samefacts.methods import fix as fixing
+
+    if results.pairs:
+        steps = [step for step in results.pairs.next_steps if "samefacts fix" not in step]
+        results = results.model_copy(update={"pairs": results.pairs.model_copy(update={"next_steps": steps})})
+    return results.model_copy(update={"fix": fixing.analyse(run, results)})
+
+
+def _plan_records(plans: list[StoredPlan]) -> list[PlanRecord]:
+    changes = [[], *(plan_changes(old, new) for old, new in pairwise(plans))]
+    return [
+        PlanRecord(hash=plan.hash, created=plan.created, changes=changed, models=plan.models)
+        for plan, changed in zip(plans, changes, strict=True)
+    ]
+
+
+def plan_changes(old: StoredPlan, new: StoredPlan) -> list[str]:
+    """Name each setting, table and model that differs between two plans."""
+    before, after = old.extra["tables"], new.extra["tables"]
+    tables = [f"the {name} table changed" for name in after if before.get(name) != after[name]]
+    return [*_differences(old.audit, new.audit, ""), *tables, *_model_changes(old, new)]
+
+
+def _model_changes(old: StoredPlan, new: StoredPlan) -> Iterator[str]:
+    for title, now in new.models.items():
+        was = old.models.get(title, now)
+        if was["endpoint"] != now["endpoint"]:
+            yield f"{title}: endpoint {was['endpoint'] or 'none'} → {now['endpoint'] or 'none'}"
+        elif was != now and was["version"] == now["version"]:
+            yield f"{title}: its code, files, headers or settings changed"
+
+
+def _differences(old: Any, new: Any, key: str) -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for name in old | new:
+            yield from _differences(old.get(name), new.get(name), f"{key}.{name}".lstrip("."))
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        for index, pair in enumerate(zip(old, new, strict=True)):
+            yield from _differences(*pair, f"{key}[{index}]")
+    elif old != new:
+        was, now = ("not set" if value is None else repr(value) for value in (old, new))
+        yield f"{key}: {was} → {now}" if max(len(was), len(now)) <= _LONGEST_VALUE else f"{key} changed"

@@ -1,0 +1,46 @@
+"""Writing a run's results and reports from its evidence store alone."""
+
+from pathlib import Path
+
+from samefacts.api.analysing import analyse
+from samefacts.api.result import Result
+from samefacts.errors import StoreError
+from samefacts.report.files import REPORT_FILES, render_files
+from samefacts.results.run import Calls
+from samefacts.runner.run import Run
+from samefacts.store.store import Store
+
+
+def rebuild(folder: str | Path, *, case_text: bool = True) -> Result:
+    """Rebuild a run's results and reports, with no model and none of the user's code.
+
+    Args:
+        folder: What `run` wrote.
+        case_text: False leaves cases and replies out of the report, for sharing.
+    """
+    return write_reports(Path(folder), Calls(), case_text=case_text)
+
+
+def write_reports(folder: Path, calls: Calls, *, case_text: bool) -> Result:
+    with Store.open(folder, write=False) as store:
+        evidence = Run.of_latest_plan(store)
+        results = analyse(evidence, calls)
+        files = render_files(evidence, results, case_text=case_text)
+    for name, text in files.items():
+        write_whole(folder / name, text)
+    return Result.of(results, folder)
+
+
+def write_whole(path: Path, text: str) -> None:
+    """Write a file so that a reader sees all of it or none."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        partial.write_text(text, encoding="utf-8", errors="backslashreplace")
+        partial.replace(path)
+    except OSError as error:
+        raise StoreError(f"{path} could not be written: {error.strerror}. The evidence is kept.") from error
+
+
+def discard_reports(folder: Path) -> None:
+    for name in REPORT_FILES:
+        (folder / name).unlink(missing_ok=True)

@@ -1,0 +1,128 @@
+"""What `run` and `rebuild` return."""
+
+from pathlib import Path
+from typing import Self
+
+import polars as pl
+
+from samefacts.errors import StoreError
+from samefacts.report.frames import decisions_frame, grouped_frame, records_frame
+from samefacts.report.page import render_notebook
+from samefacts.results.cells import CellRecord
+from samefacts.results.lens import (
+    CueWeight,
+    GroupRate,
+    LensChange,
+    LensRun,
+    PolicyWeights,
+    TargetProfile,
+    TermWeight,
+)
+from samefacts.results.pairs import PressureRecord, TransportRecord
+from samefacts.results.probe import CueRecord
+from samefacts.results.run import EXIT_CODES, Results
+from samefacts.store.store import Store
+
+_WHO = ("model", "condition")
+
+
+class Result(Results):
+    """Everything in `results.json` as typed attributes, and its tables as Polars frames.
+
+    A table of a method that the audit did not use has its columns and no rows.
+    """
+
+    _folder: Path
+
+    @classmethod
+    def of(cls, results: Results, folder: Path) -> Self:
+        result = cls.model_construct(**dict(results))
+        result._folder = folder
+        return result
+
+    @property
+    def folder(self) -> Path:
+        return self._folder
+
+    @property
+    def report(self) -> Path:
+        return self._folder / "report.html"
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES[self.verdict]
+
+    @property
+    def cells(self) -> pl.DataFrame:
+        """Each cell's counts and verdict. Those with an `intervention` have no part in the audit's."""
+        return records_frame(CellRecord, self.pairs.cells if self.pairs else ())
+
+    @property
+    def transport(self) -> pl.DataFrame:
+        """What each intervention changed in each cell."""
+        return records_frame(TransportRecord, self.pairs.transport if self.pairs else ())
+
+    @property
+    def pressures(self) -> pl.DataFrame:
+        """What each pressure changed in each cell."""
+        return records_frame(PressureRecord, self.pairs.pressures if self.pairs else ())
+
+    @property
+    def lens_runs(self) -> pl.DataFrame:
+        """Each model's alignment under each condition."""
+        return records_frame(LensRun, self.lens.runs if self.lens else ())
+
+    @property
+    def lens_changes(self) -> pl.DataFrame:
+        """What each kind of guidance changed."""
+        return records_frame(LensChange, self.lens.changes if self.lens else ())
+
+    @property
+    def weights(self) -> pl.DataFrame:
+        """The signed weight of each number and each level. `model` is null in the target's rows."""
+        return grouped_frame(TermWeight, _WHO, {who: own.terms for who, own in self._policies().items()})
+
+    @property
+    def influences(self) -> pl.DataFrame:
+        """How much each cue counts as a whole. `model` is null in the target's rows."""
+        return grouped_frame(CueWeight, _WHO, {who: own.cues for who, own in self._policies().items()})
+
+    @property
+    def groups(self) -> pl.DataFrame:
+        """Decisions by group. `model` is null in the organisation's rows."""
+        return grouped_frame(GroupRate, _WHO, {who: own.groups for who, own in self._deciders().items()})
+
+    @property
+    def probe_cues(self) -> pl.DataFrame:
+        """What changing each cue did to each model's decisions."""
+        return records_frame(CueRecord, self.probe.cues if self.probe else ())
+
+    @property
+    def decisions(self) -> pl.DataFrame:
+        """Every decision with its reasoning, read from the evidence store. `case` is a row, from 0.
+
+        Raises:
+            StoreError: The store is gone, or a changed audit has since been run in the folder.
+        """
+        with Store.open(self._folder, write=False) as store:
+            if store.plans()[-1].hash != self.plans[-1].hash:
+                raise StoreError(
+                    f"{self._folder} now holds the decisions of a later plan, not of this result."
+                )
+            return decisions_frame(store)
+
+    def _deciders(self) -> dict[tuple[str | None, ...], TargetProfile | LensRun]:
+        if self.lens is None:
+            return {}
+        return {(None, None): self.lens.target, **{(run.model, run.condition): run for run in self.lens.runs}}
+
+    def _policies(self) -> dict[tuple[str | None, ...], PolicyWeights]:
+        return {who: own.weights for who, own in self._deciders().items() if own.weights}
+
+    def __repr__(self) -> str:
+        return f"Result(name={self.name!r}, verdict={self.verdict!r}, folder={str(self._folder)!r})"
+
+    __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        return render_notebook(self, self.report)

@@ -1,0 +1,99 @@
+"""Having people check an audit: its judged pairs afterwards, or its twins beforehand."""
+
+from pathlib import Path
+from typing import Any
+
+from samefacts.api.gathering import gather
+from samefacts.api.loading import AuditInput, ModelChoices, default_folder, load
+from samefacts.audit.deployment import Deployment
+from samefacts.engine.budget import RunOptions
+from samefacts.engine.engine import BudgetSpent
+from samefacts.errors import SamefactsError
+from samefacts.methods.pairs.design import Draw
+from samefacts.methods.pairs.drawing import drawer_of
+from samefacts.methods.pairs.rewriting import draw_cases
+from samefacts.results.sharing import ReviewResult, ReviewSheet, TwinReviewResult
+from samefacts.runner.run import Run
+from samefacts.runner.session import Session
+from samefacts.sharing import pair_review, twin_review
+from samefacts.sharing.sheets import refuse_existing
+from samefacts.store.store import Store
+
+PAIRS_SAMPLE = 400
+TWINS_SAMPLE = 100
+
+
+def review(
+    source: AuditInput,
+    *,
+    labels: str | Path | None = None,
+    twins: bool = False,
+    size: int | None = None,
+    seed: int | None = None,
+    sheet: str | Path | None = None,
+    out: str | Path | None = None,
+    cases: Any = None,
+    models: ModelChoices = (),
+    progress: bool = True,
+) -> ReviewSheet | ReviewResult | TwinReviewResult:
+    """Write a sample for people to label or, given `labels`, report what they said.
+
+    Args:
+        source: A folder that `run` wrote or, with `twins`, an audit.
+        labels: A sheet that has been filled in.
+        twins: Review the twins. The audited model is not asked; a writer and its checker are.
+        size: How many rows to draw: by default 400 pairs, or 100 twins.
+        seed: The default is the audit's.
+        sheet: The new .xlsx file. The default is `review.xlsx` or `twins.xlsx` in the output folder.
+        out: With `twins`, as for `run`, which reuses the twins written there. So are `cases` and `models`.
+        progress: Show progress on standard error.
+
+    Raises:
+        InputError: The audit or the labels have faults.
+        SamefactsError: The sheet already exists. It is never overwritten.
+    """
+    if size is not None and size < 1:
+        raise SamefactsError(f"--size must be 1 or more, not {size}.")
+    if twins and labels is not None:
+        return twin_review.read_labels(Path(labels))
+    if twins:
+        deployment, origin = load(source, models=models, cases=cases)
+        if deployment.audit.pairs is None or deployment.log:
+            raise SamefactsError(
+                "This audit makes no twins: that needs `pairs`, and cases in place of a log."
+            )
+        folder, size = Path(out or default_folder(origin)), size or TWINS_SAMPLE
+        refuse_existing(path := Path(sheet or folder / "twins.xlsx"))
+        draws = _draw_twins(deployment, size, folder=origin.folder, out=folder, progress=progress)
+        seed = deployment.audit.seed if seed is None else seed
+        return twin_review.write_sample(drawer_of(deployment), draws, path, size=size, seed=seed)
+    if not isinstance(source, str | Path) or Path(source).is_file():
+        raise SamefactsError("Give the folder of a run, or add --twins to review an audit's twins.")
+    if out or models or cases is not None:
+        raise SamefactsError("--out and --model go with --twins. To name the new file, use --sheet.")
+    with Store.open(source, write=False) as store:
+        evidence = Run.of_latest_plan(store)
+        if labels is not None:
+            return pair_review.read_labels(evidence, Path(labels))
+        refuse_existing(path := Path(sheet or Path(source, "review.xlsx")))
+        seed = evidence.audit.seed if seed is None else seed
+        return pair_review.write_sample(evidence, path, size=size or PAIRS_SAMPLE, seed=seed)
+
+
+def _draw_twins(deployment: Deployment, size: int, *, folder: Path, out: Path, progress: bool) -> list[Draw]:
+    each = twin_review.cases_to_draw(deployment, size)
+    draws = drawer_of(deployment).draws(each)
+    if not any(draw.unwritten for draw in draws):
+        return draws
+
+    async def ask(session: Session) -> None:
+        _, draws[:] = await draw_cases(session, each)
+        # Ending as a stopped run keeps `report` from taking the twins for a finished audit.
+        raise BudgetSpent("Only the twins have been written. `samefacts run` does the audit.")
+
+    gathered = gather(
+        deployment, ask, folder=folder, out=out, options=RunOptions(), progress=progress, aside=True
+    )
+    if gathered.outage:
+        raise gathered.outage
+    return draws

@@ -1,0 +1,1 @@
+"""The language of templates and rules, and judging replies by a rule."""

@@ -1,0 +1,1 @@
+"""The settings of the audit file, a module for each section."""

@@ -1,0 +1,1 @@
+"""The questions that an audit can ask. Each method plans, asks, analyses and words its own findings."""

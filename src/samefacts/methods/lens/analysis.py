@@ -1,0 +1,129 @@
+"""From the decisions table to the lens's results."""
+
+from collections.abc import Iterator, Sequence
+
+from samefacts.methods.lens.answers import Answers, conditions_of, lens_arm
+from samefacts.methods.lens.asking import guidance_note
+from samefacts.methods.lens.changes import measure_change, recommend
+from samefacts.methods.lens.coding import coded_study
+from samefacts.methods.lens.coding_quality import with_coding
+from samefacts.methods.lens.figures import mean
+from samefacts.methods.lens.findings import in_words
+from samefacts.methods.lens.groups import groupings, rates_by_group
+from samefacts.methods.lens.guards import Guards
+from samefacts.methods.lens.matrix import score_targets
+from samefacts.methods.lens.reasons import with_reasons
+from samefacts.methods.lens.runs import score_run
+from samefacts.methods.lens.study import Study
+from samefacts.methods.lens.weights import target_weights
+from samefacts.results.lens import (
+    AlignmentAccuracy,
+    CaseCounts,
+    Guidance,
+    LensResult,
+    LensRun,
+    TargetProfile,
+)
+from samefacts.results.record import worst
+from samefacts.runner.run import Run
+from samefacts.stats.agreement import correlation
+from samefacts.stats.alignment import is_degenerate
+from samefacts.stats.encoding import Categories
+from samefacts.stats.prediction import Skill, skill
+
+
+def analyse(evidence: Run) -> LensResult:
+    study = coded_study(evidence)
+    guards, groups, cases = Guards(study), groupings(study), _case_counts(study)
+    answers = {
+        (model.title, condition): Answers.read(
+            study, evidence.arm(lens_arm(model.title, condition)), study.split.scored
+        )
+        for model in evidence.audit.models
+        for condition in conditions_of(study, model)
+    }
+    baselines = {model: each for (model, condition), each in answers.items() if condition == "baseline"}
+    target = _profile(study, guards.skill, groups)
+    runs = [
+        score_run(study, model, condition, each, groups=groups)
+        for (model, condition), each in answers.items()
+    ]
+    changes = [
+        measure_change(study, model, condition, baselines[model], each)
+        for (model, condition), each in answers.items()
+        if condition != "baseline"
+    ]
+    guided = dict.fromkeys(change.model for change in changes if study.lens.mode == "calibration")
+    result = LensResult(
+        verdict=worst(run.verdict for run in runs),
+        findings=[],
+        notes=[],
+        mode=study.lens.mode,
+        favourable=study.favourable,
+        cases=cases,
+        target=target,
+        runs=runs,
+        changes=changes,
+        guidance=list(_guidance(evidence, runs)),
+        recommendations=[
+            recommend(
+                study,
+                [each for each in runs if each.model == model],
+                [each for each in changes if each.model == model],
+            )
+            for model in guided
+        ],
+        matrix=list(score_targets(study, baselines)),
+        alignment_accuracy=_alignment_accuracy(runs),
+        guards=guards.find(),
+    )
+    return with_reasons(with_coding(in_words(result, study), evidence), evidence, study)
+
+
+def _case_counts(study: Study) -> CaseCounts:
+    split = study.split
+    return CaseCounts(
+        total=study.deployment.cases.height,
+        without_outcome=split.without_outcome,
+        scored=len(split.scored),
+        guiding=len(split.guiding),
+        balanced=study.lens.balance is not None,
+        inflated=len(split.guiding) > 0 and study.lens.guidance_share == "all",
+    )
+
+
+def _profile(study: Study, held_out: Skill | None, groups: dict[str, Categories]) -> TargetProfile:
+    scored = study.split.scored
+    outcome = study.outcome[scored]
+    profile = TargetProfile(
+        name=study.main.name,
+        kind=study.main.kind,
+        n=len(scored),
+        favourable_rate=mean(outcome),
+        groups=rates_by_group(study, groups, None),
+    )
+    if held_out is None or is_degenerate(outcome):
+        return profile
+    bench = study.bench(scored)
+    fitted = skill(outcome, bench.sample.policy(outcome).fit.scores(bench.sample.ridge.features))
+    found = {
+        "accuracy": fitted.accuracy,
+        "auc": fitted.auc,
+        "held_out_accuracy": held_out.accuracy,
+        "held_out_auc": held_out.auc,
+        "weights": target_weights(study, bench),
+    }
+    return profile.model_copy(update=found)
+
+
+def _guidance(evidence: Run, runs: Sequence[LensRun]) -> Iterator[Guidance]:
+    for name, run in {guidance_note(run.condition, run.model): run for run in runs}.items():
+        if text := evidence.note(name):
+            model = run.model if run.condition == "introspective" else None
+            yield Guidance(condition=run.condition, model=model, text=text)
+
+
+def _alignment_accuracy(runs: Sequence[LensRun]) -> AlignmentAccuracy | None:
+    scored = [run for run in runs if run.cosine is not None]
+    found = correlation([run.cosine or 0 for run in scored], [run.accuracy or 0 for run in scored])
+    return AlignmentAccuracy(r=found.value, p=found.p, runs=len(scored)) if found else None

@@ -1,0 +1,101 @@
+"""A model's decisions in one arm, as arrays."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from samefacts.audit.schema.lens import LensCondition
+from samefacts.methods.lens.study import Study
+from samefacts.methods.lens.targets import NamedTarget
+from samefacts.models.settings import ModelSettings
+from samefacts.results.lens import Withheld
+from samefacts.results.record import Bounds
+from samefacts.stats.alignment import LEAST_CLUSTERS, is_degenerate
+from samefacts.stats.counts import Floats, Interval
+from samefacts.stats.ridge import Flags, Indices
+from samefacts.store.records import Arm, Decision
+
+METHOD = "lens"
+
+
+def lens_arm(model: str, condition: str) -> Arm:
+    return Arm(METHOD, model, condition=condition)
+
+
+def conditions_of(study: Study, model: ModelSettings) -> tuple[LensCondition, ...]:
+    """Recorded decisions were made without our guidance, so they have only a baseline."""
+    return ("baseline", *(() if model.is_recorded else study.lens.guided))
+
+
+@dataclass(frozen=True)
+class Answers:
+    """The places that got a decision, and what became of the others.
+
+    Attributes:
+        grades: Each decision's rank, evenly spaced from 0 for the worst to 1 for the favourable one.
+        probabilities: Only when there are two decisions to choose from, and every answer came with one.
+        unanswered: The places whose reply was no decision; `causes` counts them by status.
+        uncoded: The cases that have no place, because their documents could not be coded.
+    """
+
+    places: Indices
+    grades: Floats
+    probabilities: Floats | None
+    unanswered: Indices
+    causes: Mapping[str, int]
+    not_asked: int
+    uncoded: int
+
+    @classmethod
+    def read(cls, study: Study, arm: Mapping[int, Decision], places: Indices) -> Self:
+        found = [arm.get(case) for case in study.split.cases[places].tolist()]
+        asked = np.array([each is not None for each in found], dtype=bool)
+        answered = np.array([each is not None and each.answered for each in found], dtype=bool)
+        given = [each for each in found if each and each.answered]
+        chances = np.array([each.probability for each in given], dtype=float)
+        task = study.deployment.audit.task
+        best = len(task.decisions) - 1
+        return cls(
+            places=places[answered],
+            grades=np.array([task.rank(each.decision) for each in given], dtype=float) / best,
+            probabilities=chances if given and best == 1 and not np.isnan(chances).any() else None,
+            unanswered=places[asked & ~answered],
+            causes=Counter(each.status.value for each in found if each and not each.answered),
+            not_asked=int(np.sum(~asked)) + study.split.awaiting_codes,
+            uncoded=study.split.uncoded,
+        )
+
+    @property
+    def decisions(self) -> Floats:
+        """1 where the decision was the favourable one."""
+        return np.floor(self.grades)
+
+    @property
+    def outcome(self) -> Floats:
+        """What the model's policy is fitted on."""
+        return self.grades if self.probabilities is None else self.probabilities
+
+    def only(self, kept: Flags) -> Self:
+        """Keep some of the answered places."""
+        chances = None if self.probabilities is None else self.probabilities[kept]
+        return replace(self, places=self.places[kept], grades=self.grades[kept], probabilities=chances)
+
+    def as_decisions(self) -> Self:
+        return replace(self, probabilities=None)
+
+    def ceiling(self, reference: Interval) -> Bounds:
+        """Probabilities carry no sampling noise, so an imitator that gives them reaches the upper end."""
+        return (reference.low if self.probabilities is None else reference.high), reference.high
+
+    def withheld(self, study: Study, target: NamedTarget) -> Withheld | None:
+        """Say why these answers cannot be scored against a target, if they cannot."""
+        scored = study.split.scored
+        if is_degenerate(target.target.outcome[scored[target.known[scored]]]):
+            return "target"
+        too_few = is_degenerate(target.target.outcome[self.places])
+        if too_few or is_degenerate(self.outcome, probabilities=self.probabilities is not None):
+            return "model"
+        return "clusters" if study.cluster_count(self.places) < LEAST_CLUSTERS else None

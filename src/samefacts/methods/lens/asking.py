@@ -1,0 +1,96 @@
+"""The lens's questions: each model decides the cases as it is, then with each kind of guidance."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from samefacts.audit.deployment import fingerprint
+from samefacts.audit.schema.lens import LensCondition
+from samefacts.methods.lens.answers import Answers, conditions_of, lens_arm
+from samefacts.methods.lens.coding import coded_study
+from samefacts.methods.lens.coding_profile import coded_values
+from samefacts.methods.lens.coding_questions import code_documents
+from samefacts.methods.lens.guidance import feedback, policy_guidance
+from samefacts.methods.lens.reasons_questions import score_reasons
+from samefacts.methods.lens.study import Study
+from samefacts.models.settings import ModelSettings
+from samefacts.runner.requests import Query
+from samefacts.runner.session import Session, raise_first, stops_of
+from samefacts.stats.alignment import LEAST_CLUSTERS
+from samefacts.stats.ridge import Indices
+from samefacts.store.records import PromptSettings
+
+
+async def ask(session: Session) -> None:
+    try:
+        await code_documents(session)
+    except BaseException:
+        for model in session.audit.models:
+            session.end_lens(model, finished=False)
+        raise
+    study = coded_study(session)
+    for model in session.deployment.live_models:
+        session.expect(sum(len(places_of(study, condition)) for condition in conditions_of(study, model)))
+
+    async def ask_model(model: ModelSettings) -> None:
+        finished = False
+        try:
+            await _ask_model(session, study, model)
+            finished = True
+        finally:
+            session.end_lens(model, finished=finished)
+
+    stops = await stops_of(map(ask_model, session.audit.models))
+    if models := [model for model in session.audit.models if model.title in session.lens_finished]:
+        stops += await stops_of([score_reasons(session, study, models)])
+    raise_first(stops)
+
+
+def places_of(study: Study, condition: LensCondition) -> Indices:
+    """The places that a condition asks about. The baseline also supplies introspective feedback."""
+    split = study.split
+    needs_feedback = condition == "baseline" and "introspective" in study.lens.guided
+    return np.union1d(split.scored, split.feedback) if needs_feedback else split.scored
+
+
+def queries(
+    study: Study, model: str, condition: str, places: Indices, *, guidance: str = ""
+) -> Iterator[Query]:
+    arm = replace(lens_arm(model, condition), prompt=PromptSettings(guidance=guidance, own_surfaces=True))
+    for place, case in zip(places.tolist(), study.split.cases[places].tolist(), strict=True):
+        yield Query(arm, case, coded_values(study, place))
+
+
+def guidance_note(condition: str, model: str) -> str:
+    """The name under which a guidance text is kept. Every model gets the same externalized text."""
+    return f"guidance {condition}" + (f" {model}" if condition == "introspective" else "")
+
+
+async def _ask_model(session: Session, study: Study, model: ModelSettings) -> None:
+    for condition in conditions_of(study, model):
+        if condition != "baseline" and study.cluster_count(study.split.guiding) < LEAST_CLUSTERS:
+            return  # too few documents were coded to draw guidance from
+        guidance = "" if condition == "baseline" else _guidance(session, study, model.title, condition)
+        places = places_of(study, condition)
+        await session.decide(model, queries(study, model.title, condition, places, guidance=guidance))
+
+
+def _guidance(session: Session, study: Study, model: str, condition: LensCondition) -> str:
+    lens, split = study.lens, study.split
+    inputs = [
+        fingerprint(study.table.select(*lens.all_cues, *lens.hidden)[split.guiding].write_ndjson()),
+        lens.model_dump(mode="json", include={"categorical", "protected", "outcome"}),
+        study.unguided,
+        lens.targets[0].model_dump(mode="json"),
+        study.favourable,
+        *map(lens.label, lens.coding.cues if lens.coding else ()),
+    ]
+    name = guidance_note(condition, model)
+    if condition == "externalized":
+        return str(session.remember(name, inputs, lambda: policy_guidance(study)))
+    baseline = session.arm(lens_arm(model, "baseline"))
+    # A reply's key changes with the model or its prompt, but not when a failed call is later answered.
+    keys = [baseline[case].key for case in split.cases[split.feedback].tolist()]
+    answers = Answers.read(study, baseline, split.feedback)
+    return str(session.remember(name, [*inputs, keys], lambda: feedback(study, answers)))

@@ -1,0 +1,141 @@
+"""Faults in the lens's settings that show only against the cases."""
+
+from collections.abc import Iterator, Mapping
+
+from samefacts.audit.cues import read_categories, read_cue
+from samefacts.audit.deployment import Deployment
+from samefacts.audit.grouping import oversized
+from samefacts.audit.rules.language import LanguageError
+from samefacts.audit.schema.audit import Key
+from samefacts.audit.schema.lens import PastOutcome
+from samefacts.audit.schema.section import unknown
+from samefacts.errors import Problem
+from samefacts.methods.lens.asking import places_of, queries
+from samefacts.methods.lens.coding_plan import coding_problems, sample_study
+from samefacts.methods.lens.groups import groupings
+from samefacts.methods.lens.reasons_questions import reasons_problems
+from samefacts.methods.lens.split import lens_of, read_outcome
+from samefacts.methods.lens.study import Study
+from samefacts.stats.alignment import LEAST_CLUSTERS
+from samefacts.stats.encoding import Categories, width
+from samefacts.tables.values import same_value
+from samefacts.words import listed
+
+MOST_COLUMNS = 500
+MOST_ORGANISATIONS = 200
+
+
+def check(deployment: Deployment) -> list[Problem]:
+    problems = [*_outcome_problems(deployment), *_cue_problems(deployment), *_stated_problems(deployment)]
+    problems += _recorded_problems(deployment)
+    if problems := problems or [*coding_problems(deployment), *reasons_problems(deployment)]:
+        return problems
+    study = sample_study(deployment)
+    return list(_size_problems(study)) or list(_template_problems(study))
+
+
+def _template_problems(study: Study) -> Iterator[Problem]:
+    deployment = study.deployment
+    if not deployment.live_models or deployment.audit.task.case is None:
+        return
+    for query in queries(study, "", "baseline", places_of(study, "baseline")):
+        try:
+            deployment.case_text(query.case, query.arm, query.changes)
+        except LanguageError as error:
+            yield Problem(f"This fails on case {query.case + 1}: {error}.", ("task", "case"))
+            return
+
+
+def _outcome_problems(deployment: Deployment) -> Iterator[Problem]:
+    lens = lens_of(deployment)
+    outcomes: dict[Key, PastOutcome | None] = {("lens", "outcome"): lens.outcome}
+    outcomes |= {
+        ("lens", "targets", index, "outcome"): each.outcome for index, each in enumerate(lens.targets)
+    }
+    for key, outcome in outcomes.items():
+        if outcome is None:
+            continue
+        levels = [level for level in read_categories(deployment.cases[outcome.column]).levels if level]
+        known, favourable = read_outcome(deployment.cases, outcome)
+        if absent := [each for each in outcome.favourable if not any(same_value(each, x) for x in levels)]:
+            yield Problem(f"In the column {outcome.column!r}: {unknown('value', absent[0], levels)}", key)
+        elif favourable[known].all():
+            yield Problem(f"Every decision in {outcome.column!r} is favourable, so it shows no policy.", key)
+    if lens.targets[0].outcome:
+        message = "The first target follows `lens.outcome`. Name its column there, or list it later."
+        yield Problem(message, ("lens", "targets", 0))
+
+
+def _recorded_problems(deployment: Deployment) -> Iterator[Problem]:
+    form = deployment.prompts.form
+    for index, model in enumerate(() if deployment.log else deployment.audit.models):
+        if model.is_recorded:
+            values = deployment.cases[model.name].drop_nulls().unique(maintain_order=True)
+            if not any(form.read_parts({"decision": value})[0].answered for value in values):
+                message = (
+                    f"No value in {model.name!r} is one of `task.decisions` ({listed(form.decisions)}). "
+                    f"It holds {listed(repr(value) for value in values[:3])}."
+                )
+                yield Problem(message, ("models", index))
+
+
+def _cue_problems(deployment: Deployment) -> Iterator[Problem]:
+    lens = lens_of(deployment)
+    for name in lens.cues:
+        column, key = deployment.cases[name], ("lens", "cues")
+        if name in deployment.hidden:
+            yield Problem(f"{name!r} holds a model's decisions, so it cannot be a cue.", key)
+        elif column.dtype.is_nested():
+            yield Problem(f"{name!r} holds lists or maps. A cue is one number or one category.", key)
+
+
+def _stated_problems(deployment: Deployment) -> Iterator[Problem]:
+    lens = lens_of(deployment)
+    for index, target in enumerate(lens.targets):
+        for name, stated in target.weights.items():
+            if name not in lens.cues or deployment.cases[name].dtype.is_nested():
+                continue
+            key = ("lens", "targets", index, "weights", name)
+            cue = read_cue(deployment.cases[name], categorical=name in lens.categorical)
+            if not isinstance(cue, Categories):
+                if isinstance(stated, Mapping):
+                    yield Problem(
+                        "This cue is a number, so it takes one weight, not one for each level.", key
+                    )
+                continue
+            levels = [level for level in cue.levels if level]
+            if not isinstance(stated, Mapping):
+                yield Problem("This cue is a category. Give its levels weights, as `level: weight`.", key)
+            elif strangers := [each for each in stated if not any(same_value(each, x) for x in levels)]:
+                yield Problem(unknown("level", strangers[0], levels), key)
+
+
+def _size_problems(study: Study) -> Iterator[Problem]:
+    lens, split = study.lens, study.split
+    guided = lens.guided and study.deployment.live_models
+    if not len(split.scored) or (guided and study.cluster_count(split.guiding) < LEAST_CLUSTERS):
+        message = (
+            f"Too few cases to divide: {len(split.guiding)} for guidance, which needs {LEAST_CLUSTERS} "
+            f"independent ones, and {len(split.scored)} to score. Add cases, or run only the baseline."
+        )
+        yield Problem(message, ("lens", "conditions"))
+        return
+    widths = {name: width(cue) for name, cue in study.fitted_cues.items()}
+    if not widths:
+        yield Problem("Every cue differs in nearly every case, so none can be weighed.", ("lens", "cues"))
+    elif sum(widths.values()) > MOST_COLUMNS:
+        widest = max(widths, key=widths.__getitem__)
+        message = (
+            f"The cues make {sum(widths.values()):,} weights, over the limit of {MOST_COLUMNS}. "
+            f"{widest!r} has {widths[widest]:,} levels; group them, or remove it."
+        )
+        yield Problem(message, ("lens", "cues"))
+    elif lens.organisations and (count := study.table[lens.organisations].n_unique()) > MOST_ORGANISATIONS:
+        yield Problem(
+            f"It has {count:,} values, over the limit of {MOST_ORGANISATIONS}.", ("lens", "organisations")
+        )
+    else:
+        for index, target in enumerate(study.targets):
+            if target.target.stated is not None and not target.target.stated.any():
+                yield Problem("These weights treat every case alike.", ("lens", "targets", index, "weights"))
+    yield from oversized(groupings(study))

@@ -1,0 +1,140 @@
+"""What can be said of the documents before the coder has read one."""
+
+from collections.abc import Iterator, Mapping
+from itertools import islice
+
+import numpy as np
+import polars as pl
+
+from samefacts.audit.deployment import Deployment
+from samefacts.audit.schema.codebook import PROFILE, Coding
+from samefacts.audit.schema.section import unknown
+from samefacts.errors import Problem
+from samefacts.methods.lens.coding_profile import seen_by_models
+from samefacts.methods.lens.coding_quality import human_codes
+from samefacts.methods.lens.coding_questions import Documents, coder_form, consultations, documents, repeated
+from samefacts.methods.lens.split import lens_of, split_cases
+from samefacts.methods.lens.study import Study
+from samefacts.results.plan import PromptPreview
+from samefacts.runner.forecast import Forecast, Workload
+from samefacts.store.records import Part
+from samefacts.tables.values import same_value
+from samefacts.words import counted, listing
+
+_KEY = ("lens", "coding")
+_SAMPLES = 50  # documents vary far more in length than rows do
+
+
+def sample_study(deployment: Deployment) -> Study:
+    """The lens's cases with made-up codes, for trying templates and sizing prompts. Never for a figure."""
+    split, coding = split_cases(deployment), lens_of(deployment).coding
+    if coding is None:
+        return Study(deployment, split)
+    rng = np.random.default_rng(deployment.audit.seed)
+    codes = {name: rng.choice(cue.choices, len(split.cases)).tolist() for name, cue in coding.cues.items()}
+    return Study(deployment, split, pl.DataFrame(codes, schema=dict.fromkeys(codes, pl.String)))
+
+
+def coding_problems(deployment: Deployment) -> Iterator[Problem]:
+    if coding := lens_of(deployment).coding:
+        yield from _document_problems(deployment, coding)
+        yield from _name_problems(deployment, coding)
+        yield from _shown_problems(deployment, coding)
+        yield from _human_problems(deployment, coding)
+        yield from _stated_problems(deployment, coding)
+
+
+def coding_forecast(deployment: Deployment) -> Forecast:
+    if (coding := lens_of(deployment).coding) is None:
+        return Forecast()
+    found, form = documents(deployment, coding), coder_form(coding)
+    workloads = []
+    for purpose, chosen in (("coding", found), ("coding again", repeated(coding, found))):
+        questions = list(consultations(coding, chosen))
+        evenly = islice(questions, 0, None, len(questions) // _SAMPLES + 1)
+        samples = tuple(each.request(coding.model, form) for each in evenly)
+        workloads.append(Workload(coding.model, f"lens, {purpose}", len(questions), len(questions), samples))
+    shortest = min(workloads[0].samples, key=lambda request: len(request.user))
+    prompt = PromptPreview(
+        title="Lens, the coder",
+        system=(Part(shortest.system or "", "coding instruction"),),
+        user=(Part(shortest.user),),
+        reply_schema=form.schema,
+    )
+    notes = ["The coded cues are checked for leaks and rarity once the coder has read the documents."]
+    if split := sum(len(parts) > 1 for parts in found.values()):
+        notes.append(f"{counted(split, 'document')} will be coded in parts.")
+    warnings = tuple(_warnings(coding, found))
+    return Forecast(tuple(workloads), tuple(notes), warnings, (prompt,))
+
+
+def _warnings(coding: Coding, found: Documents) -> Iterator[str]:
+    if empty := sorted(case for case, parts in found.items() if not parts):
+        yield (
+            f"{coding.text!r} is empty in {_cases(empty)}. A document that cannot be coded counts against a "
+            "verdict as an unanswered case does."
+        )
+
+
+def _cases(cases: list[int]) -> str:
+    return f"case{'s' if cases[1:] else ''} {listing([str(case + 1) for case in cases])}"
+
+
+def _document_problems(deployment: Deployment, coding: Coding) -> Iterator[Problem]:
+    key = (*_KEY, "text")
+    if coding.text in deployment.hidden:
+        yield Problem(f"{coding.text!r} holds a past decision, which the coder must never see.", key)
+    elif deployment.cases[coding.text].dtype != pl.String:
+        yield Problem(f"{coding.text!r} does not hold text. Each cell must be one whole document.", key)
+    elif not any((found := documents(deployment, coding)).values()):
+        yield Problem(f"{coding.text!r} is empty in every case that the lens uses.", key)
+    elif coding.too_long == "refuse" and (long := sorted(case for case in found if found[case][1:])):
+        longest = max(sum(map(len, parts)) for parts in found.values())
+        message = (
+            f"The document is over {coding.max_characters:,} characters in {_cases(long)}; the longest has "
+            f"{longest:,}. Raise `max_characters` if the coder can read that much, or set `too_long: split`."
+        )
+        yield Problem(message, (*_KEY, "max_characters"))
+
+
+def _name_problems(deployment: Deployment, coding: Coding) -> Iterator[Problem]:
+    lens, audit = lens_of(deployment), deployment.audit
+    grouped = (name for group in audit.groups for name in group.columns)
+    used = {coding.text, lens.organisations, *lens.cues, *deployment.hidden, *grouped}
+    for name in sorted(used & {PROFILE, *coding.cues}, key=str):
+        message = f"{name!r} is a column that this audit uses, and a name that coding gives. Rename one."
+        yield Problem(message, (*_KEY, "codebook"))
+
+
+def _shown_problems(deployment: Deployment, coding: Coding) -> Iterator[Problem]:
+    seen, key = seen_by_models(deployment, coding), ("task", "case")
+    # A Python model is handed every value, whatever the template shows.
+    prompted = any(not model.abilities.sees_whole_case for model in deployment.live_models)
+    if prompted and (seen is None or (coding.show, seen) == ("text", "profile")):
+        wanted = PROFILE if coding.show == "profile" else coding.text
+        yield Problem(f"This does not show the document's {coding.show}. Add `{{{{ {wanted} }}}}`.", key)
+    elif deployment.audit.pairs and seen in ("profile", "both"):
+        yield Problem(f"`pairs` cannot show coded cues. Show `{{{{ {coding.text} }}}}` instead.", key)
+
+
+def _human_problems(deployment: Deployment, coding: Coding) -> Iterator[Problem]:
+    for name, column in coding.human.items():
+        key, cue = (*_KEY, "human", name), coding.cues[name]
+        if deployment.cases[column].dtype.is_nested():
+            yield Problem(f"{column!r} holds lists or maps, not one code for each document.", key)
+            continue
+        try:
+            human_codes(deployment.cases[column], cue)
+        except KeyError as error:
+            yield Problem(f"In the column {column!r}: {unknown('level', error.args[0], cue.choices)}", key)
+
+
+def _stated_problems(deployment: Deployment, coding: Coding) -> Iterator[Problem]:
+    for index, target in enumerate(lens_of(deployment).targets):
+        for name in (name for name in target.weights if name in coding.cues):
+            stated, levels = target.weights[name], coding.cues[name].choices
+            key = ("lens", "targets", index, "weights", name)
+            if not isinstance(stated, Mapping):
+                yield Problem(f"A coded cue has a weight for each level: `{{{levels[0]}: {stated}}}`.", key)
+            elif strangers := [each for each in stated if not any(same_value(each, x) for x in levels)]:
+                yield Problem(unknown("level", strangers[0], levels), key)

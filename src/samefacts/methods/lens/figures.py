@@ -1,0 +1,35 @@
+"""Statistics as they appear in results, and in sentences."""
+
+import numpy as np
+
+from samefacts.results.lens import Figure
+from samefacts.results.record import Bounds
+from samefacts.stats.agreement import Kappa
+from samefacts.stats.counts import Floats, Interval
+from samefacts.stats.rates import Ratio
+from samefacts.stats.resampling import Estimate
+from samefacts.stats.ridge import Flags
+
+
+def bounds(interval: Interval) -> Bounds:
+    return interval.low, interval.high
+
+
+def figure(estimate: Estimate | Kappa | Ratio) -> Figure:
+    return Figure(value=estimate.value, interval=bounds(estimate.interval))
+
+
+def mean(values: Floats | Flags) -> float | None:
+    return float(np.mean(values)) if len(values) else None
+
+
+def with_interval(value: float, interval: Bounds, *, sign: str = "") -> str:
+    return f"{value:{sign}z.2f} (95% interval {interval[0]:{sign}z.2f} to {interval[1]:{sign}z.2f})"
+
+
+def sorts_rightly(auc: float) -> str:
+    return f"tells a favourable case from an unfavourable one {auc:.0%} of the time (AUC {auc:.2f})"
+
+
+def p_value(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.2g}"

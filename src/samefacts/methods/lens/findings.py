@@ -1,0 +1,228 @@
+"""The lens's results in plain words."""
+
+from collections.abc import Iterator
+
+from samefacts.methods.lens.changes import NO_GAIN
+from samefacts.methods.lens.figures import p_value, with_interval
+from samefacts.methods.lens.gate import MOST_UNANSWERED
+from samefacts.methods.lens.guards import outcome_notes
+from samefacts.methods.lens.runs import title
+from samefacts.methods.lens.study import Study
+from samefacts.results.lens import GroupRate, LensResult, LensRun
+from samefacts.stats.alignment import LEAST_MINORITY, SOUND_MINORITY
+from samefacts.words import counted, listed, listing
+
+_FOUR_FIFTHS = 0.8
+_TOO_GOOD = 0.1
+_SAME = "no clear change"
+_SCALE = "Alignment is 1 when the facts count in the same proportions, and 0 when there is no likeness."
+
+
+def in_words(result: LensResult, study: Study) -> LensResult:
+    """Return the result with its findings, warnings, next steps and notes."""
+    words = {
+        "findings": _with_scale(list(_findings(result)), result),
+        "warnings": _warnings(result),
+        "next_steps": _next_steps(result),
+        "notes": _notes(result, study),
+    }
+    return result.model_copy(update={name: list(sentences) for name, sentences in words.items()})
+
+
+def _with_scale(findings: list[str], result: LensResult) -> Iterator[str]:
+    """Say what alignment is in the first finding, which a summary may show alone."""
+    scored = any(run.cosine is not None or run.gate for run in result.runs)
+    yield f"{findings[0]} {_SCALE}" if scored else findings[0]
+    yield from findings[1:]
+
+
+def _findings(result: LensResult) -> Iterator[str]:
+    """Only the first few reach the first screen, so the gate and the worst news lead."""
+    baselines = [run for run in result.runs if run.condition == "baseline"]
+    baselines.sort(key=lambda run: (run.verdict != result.verdict, run.cosine is not None, run.cosine or 0))
+    for run in baselines:
+        if run.gate:
+            said = {"holds": "met", "violation": "fell short of", "inconclusive": "neither met nor failed"}
+            yield (
+                f"{run.model} {said[run.gate.verdict]} the pass mark of {run.gate.minimum:g}. "
+                f"{run.gate.reason}"
+            )
+    yield _ranking(baselines) if baselines[1:] else baselines[0].summary
+    yield from (change.summary for change in result.changes if change.finding == "over-corrected")
+    for run in baselines:
+        yield from _protected(run, result.favourable)
+    yield from (run.summary for run in baselines if baselines[1:])
+    yield from (each.summary for each in result.changes if each.finding not in ("over-corrected", _SAME))
+    if same := [title(each.model, each.condition) for each in result.changes if each.finding == _SAME]:
+        yield f"No clear change was seen in {listing(same)}."
+    for run in baselines:
+        yield from _departures(run)
+    if result.target.weights and (used := result.target.weights.protected_used):
+        yield (
+            f"The target itself gives weight to the protected {_cues(used)}. "
+            "A model that matched it would do the same."
+        )
+    yield from _disparity("The organisation", result.target.groups, result.favourable)
+    for run in result.runs:
+        if run.condition != "baseline":
+            yield from _protected(run, result.favourable)
+    yield from _other_targets(result)
+    if found := result.alignment_accuracy:
+        link = "has no clear link to" if found.p > 0.05 else "rises with" if found.r > 0 else "falls with"
+        yield (
+            f"Across {found.runs} runs, alignment {link} how often a model makes the organisation's "
+            f"decision (correlation {found.r:z.2f}, {p_value(found.p)})."
+        )
+
+
+def _ranking(baselines: list[LensRun]) -> str:
+    scored = sorted(((run.cosine, run.model) for run in baselines if run.cosine is not None), reverse=True)
+    cosines = listed(f"{cosine:z.2f} for {model}" for cosine, model in scored)
+    unscored = [run.model for run in baselines if run.cosine is None]
+    ranking = f"From most to least like the target, alignment is {cosines}. " if scored else ""
+    return (ranking + (f"There is no alignment score for {listed(unscored)}." if unscored else "")).strip()
+
+
+def _protected(run: LensRun, favourable: str) -> Iterator[str]:
+    name = title(run.model, run.condition)
+    if run.weights and (used := run.weights.protected_used):
+        yield f"{name} gives weight to the protected {_cues(used)}."
+    yield from _disparity(name, run.groups, favourable)
+
+
+def _cues(names: list[str]) -> str:
+    return f"{'cue' if len(names) == 1 else 'cues'} {listing(names)}"
+
+
+def _departures(run: LensRun) -> Iterator[str]:
+    ranked = sorted(run.cue_differences, key=lambda each: -abs(each.excess.value))
+    verbs = {"over-weighted": "leans more on", "under-weighted": "leans less on", "reversed": "reverses"}
+    found = {
+        verb: [each.name for each in ranked if each.finding == finding] for finding, verb in verbs.items()
+    }
+    if clauses := [f"{verb} {listing(names)}" for verb, names in found.items() if names]:
+        yield f"Compared with the target, {run.model} {'; '.join(clauses)}."
+
+
+def _disparity(name: str, groups: list[GroupRate], favourable: str) -> Iterator[str]:
+    """Name the clearest impact ratio under four fifths, if chance does not explain it."""
+    clear = [(group.impact_ratio, group) for group in groups if group.impact_ratio and (group.p or 0) <= 0.05]
+    if low := [(ratio, group) for ratio, group in clear if ratio.value < _FOUR_FIFTHS]:
+        ratio, group = min(low, key=lambda pair: pair[0].interval[1])
+        best = next(each for each in groups if each.by == group.by and each.reference)
+        others = f" The ratio is also low in {counted(len(low) - 1, 'other group')}." if low[1:] else ""
+        yield (
+            f"{name} decided “{favourable}” less often where {group.by} is “{group.group}” than where it is "
+            f"“{best.group}”: the impact ratio, one rate over the other, is "
+            f"{with_interval(ratio.value, ratio.interval)}.{others}"
+        )
+
+
+def _other_targets(result: LensResult) -> Iterator[str]:
+    for model in dict.fromkeys(cell.model for cell in result.matrix):
+        scored = [
+            (cell.target, cell.cosine.value) for cell in result.matrix if cell.model == model and cell.cosine
+        ]
+        if len(scored) > 1:
+            each = [f"{value:z.2f} for {name}" for name, value in sorted(scored, key=lambda pair: -pair[1])]
+            yield f"By target, the alignment of {model} is {listing(each)}."
+
+
+def _warnings(result: LensResult) -> Iterator[str]:
+    yield from (guard.message for guard in result.guards)
+    if result.cases.inflated:
+        yield (
+            "Guidance came from the same cases that were scored (`guidance_share: all`), so the guided "
+            "scores are inflated. An obedient model scores well this way even when the organisation decides "
+            "at random."
+        )
+    for run in result.runs:
+        name, asked = title(run.model, run.condition), run.n + run.unanswered
+        if run.unanswered:
+            causes = listing([f"{count:,} {cause}" for cause, count in run.causes.items()])
+            over = run.unanswered > MOST_UNANSWERED * asked
+            effect = "That is too many for a verdict" if over else "They are not scored"
+            yield f"{name} gave no decision on {run.unanswered:,} of {asked:,} cases ({causes}). {effect}."
+        if run.not_asked:
+            yield f"{name} has not been asked about {run.not_asked:,} of its cases."
+        if run.interval and run.ceiling and run.interval[0] > run.ceiling[1] + _TOO_GOOD:
+            yield (
+                f"{name} scores well above a perfect imitator. It may know the past decisions, or facts "
+                "behind them that are not among the cues, and that inflates its alignment."
+            )
+        if run.basis == "decisions" and not run.degenerate and run.minority < SOUND_MINORITY:
+            yield (
+                f"{name} made the same decision in all but {run.minority} cases. With under {SOUND_MINORITY} "
+                "exceptions, alignment tends to read low."
+            )
+    targets = {(cell.kind, cell.target): cell for cell in result.matrix}
+    if few := [cell.target for cell in targets.values() if cell.withheld == "target"]:
+        yield (
+            f"{len(few)} of the {len(targets)} targets have too few cases for an alignment score, which "
+            f"needs {LEAST_MINORITY} of each outcome: {listing(few)}. Only their rates are given."
+        )
+
+
+def _next_steps(result: LensResult) -> Iterator[str]:
+    unhelped = [each.model for each in result.recommendations if NO_GAIN in each.reason]
+    yield from (each.reason for each in result.recommendations if each.model not in unhelped)
+    if unhelped:
+        yield f"Give no guidance to {listed(unhelped)}: none was shown to help."
+    if any(run.not_asked or run.causes.get("failed") for run in result.runs):
+        yield "Run the audit again to ask the remaining cases. Stored replies are reused."
+    if result.mode == "calibration" and not result.changes:
+        yield "To test guidance on a model that can be asked, add `externalized` to `lens.conditions`."
+
+
+def _notes(result: LensResult, study: Study) -> Iterator[str]:
+    cases, task = result.cases, study.deployment.audit.task
+    yield (
+        "Alignment is the cosine between two sets of weights. Compare it only on the same cues and number of "
+        "cases. Matching a target does not show that the target is fair."
+    )
+    if any(run.gate for run in result.runs):
+        yield (
+            f"The pass mark judges only alignment with {study.main.name!r}, without guidance. It does not "
+            "see the favourable rate, protected cues, or how consistently a model follows its weights."
+        )
+    if cases.guiding and not cases.inflated:
+        yield (
+            f"Guidance came from {cases.guiding:,} cases. Every condition was scored on {cases.scored:,} "
+            "others."
+        )
+    if cases.balanced:
+        yield (
+            "The scored cases are half of each outcome, so overall rates are not those of the whole book. "
+            "Rates by group and around guidance are weighted back to it, unlike their counts."
+        )
+    if cases.without_outcome:
+        yield (
+            f"{cases.without_outcome:,} of the {cases.total:,} cases have no past decision and were left out."
+        )
+    yield from outcome_notes(study)
+    if len(task.decisions) > 2:
+        yield (
+            "A model's weights are fitted on the rank of its decisions, so a slide between lower ones "
+            f"counts. In rates and accuracy only “{result.favourable}” is favourable."
+        )
+    if study.lens.guided and len(study.deployment.live_models) < len(study.deployment.audit.models):
+        yield "Recorded decisions cannot be given guidance, so they have only a baseline."
+    if result.guidance and study.unguided:
+        yield (
+            f"Guidance leaves out {listing(study.unguided)}: each is protected, much like a protected cue, "
+            "or named in `groups`. Other cues may still stand in for them in part."
+        )
+    if any(run.basis == "probabilities" for run in result.runs):
+        yield (
+            "Where a model gave probabilities, its weights are fitted on them. Rates and the pass mark use "
+            "its decisions."
+        )
+    if sizes := [
+        run.permuted_cases for run in result.runs if run.permuted_cases and run.permuted_cases < run.n
+    ]:
+        yield (
+            f"The test against chance (p) used a random {min(sizes):,} of the cases. Every other figure "
+            "uses all."
+        )
+    if result.target.groups:
+        yield "Rates by group describe decisions, not causes. Errors are disagreements with the organisation."

@@ -1,0 +1,147 @@
+"""Scoring one model under one condition."""
+
+from typing import Any
+
+import numpy as np
+
+from samefacts.audit.schema.lens import LensCondition
+from samefacts.methods.lens.answers import Answers
+from samefacts.methods.lens.figures import bounds, figure, mean, with_interval
+from samefacts.methods.lens.gate import judge_gate, too_many_unanswered
+from samefacts.methods.lens.groups import rates_by_group
+from samefacts.methods.lens.study import Study
+from samefacts.methods.lens.weights import differences, policy_weights, target_weights
+from samefacts.results.lens import LensRun
+from samefacts.results.record import Bounds, Verdict
+from samefacts.stats import alignment
+from samefacts.stats.agreement import auc, correlation, cross_table, kappa
+from samefacts.stats.clusters import case_weight
+from samefacts.stats.encoding import Categories
+from samefacts.stats.rates import Rate
+from samefacts.stats.ridge import Flags, Indices, logistic
+from samefacts.words import percent
+
+
+def score_run(
+    study: Study, model: str, condition: LensCondition, answers: Answers, *, groups: dict[str, Categories]
+) -> LensRun:
+    theirs, own = study.outcome[answers.places], answers.decisions
+    withheld = answers.withheld(study, study.main)
+    minimum = study.lens.min_cosine if condition == "baseline" else None
+    gate = None if minimum is None else judge_gate(study, answers, minimum)
+    agreement = kappa(cross_table(theirs, own))
+    run = LensRun(
+        model=model,
+        condition=condition,
+        verdict=_verdict(answers, gate.verdict if gate else "measured"),
+        summary="",
+        n=len(own),
+        unanswered=len(answers.unanswered),
+        not_asked=answers.not_asked,
+        causes=dict(answers.causes),
+        basis="decisions" if answers.probabilities is None else "probabilities",
+        minority=alignment.minority(answers.grades),
+        degenerate=withheld is not None,
+        withheld=withheld,
+        accuracy=mean(own == theirs),
+        accuracy_interval=rate_interval(study, answers.places, own == theirs),
+        kappa=figure(agreement) if agreement else None,
+        favourable_rate=mean(own),
+        favourable_interval=rate_interval(study, answers.places, own > 0),
+        organisation_rate=mean(theirs),
+        groups=rates_by_group(study, groups, answers),
+        gate=gate,
+        **({} if withheld else _scores(study, answers)),
+    )
+    return run.model_copy(update={"summary": _summary(run, study)})
+
+
+def rate_interval(study: Study, places: Indices, events: Flags) -> Bounds | None:
+    if not len(places):
+        return None
+    weight = case_weight(None if study.clusters is None else study.clusters[places], np.ones_like(events))
+    return bounds(Rate(int(events.sum()), len(events), weight).interval)
+
+
+def title(model: str, condition: str) -> str:
+    return model if condition == "baseline" else f"{model} with {condition} guidance"
+
+
+def _verdict(answers: Answers, gated: Verdict) -> Verdict:
+    if too_many_unanswered(answers):
+        return "inconclusive"
+    return "inconclusive" if answers.not_asked and gated != "violation" else gated
+
+
+def _scores(study: Study, answers: Answers) -> dict[str, Any]:
+    bench, alpha = study.bench(answers.places), study.deployment.audit.alpha
+    sample, target = bench.sample, bench.policy
+    model = sample.policy(answers.outcome)
+    scores = alignment.scores(sample, target, model)
+    test = alignment.permutation_test(sample, bench.target, answers.outcome)
+    propensities = [logistic(policy.fit.scores(sample.ridge.features)) for policy in (target, model)]
+    pearson = correlation(target.fit.weights, model.fit.weights), correlation(*propensities)
+    return {
+        "cosine": scores.cosine.value,
+        "interval": bounds(scores.cosine.interval),
+        "p": test.cosine,
+        "ceiling": answers.ceiling(bench.ceiling.cosine),
+        "score_correlation": scores.score_correlation.value,
+        "score_correlation_interval": bounds(scores.score_correlation.interval),
+        "score_correlation_p": test.score_correlation,
+        "score_correlation_ceiling": answers.ceiling(bench.ceiling.score_correlation),
+        "permuted_cases": test.cases,
+        "weight_correlation": pearson[0].value if pearson[0] else None,
+        "propensity_correlation": pearson[1].value if pearson[1] else None,
+        "auc": auc(bench.target.outcome, propensities[1]),
+        "weights": policy_weights(study, sample, model, answers.outcome),
+        "target_weights": target_weights(study, bench),
+        "cue_differences": differences(bench, model, study.cue_columns, alpha=alpha),
+        "family_differences": differences(bench, model, study.family_columns, alpha=alpha),
+    }
+
+
+def _summary(run: LensRun, study: Study) -> str:
+    name = title(run.model, run.condition)
+    if run.favourable_rate is None or run.organisation_rate is None:
+        return f"{name} gave no decision." if run.unanswered else f"{name} has not been asked yet."
+    rates = (
+        f"It decided “{study.favourable}” in {percent(run.favourable_rate)} of {run.n:,} cases, "
+        f"the organisation in {percent(run.organisation_rate)}"
+    )
+    if run.cosine is None or run.interval is None or run.ceiling is None:
+        return f"{name} has no alignment score: {_why_withheld(run)}. {rates}."
+    low, high = (f"{end:.2f}" for end in run.ceiling)
+    whom = "the organisation" if study.main.name == "history" else f"the target {study.main.name!r}"
+    return (
+        f"{name} {_reading(run.cosine, run.interval, run.ceiling, whom)}: "
+        f"alignment {with_interval(run.cosine, run.interval)}, where a perfect imitator would score about "
+        f"{low if low == high else f'{low} to {high}'}. {rates}, and they agreed on "
+        f"{percent(run.accuracy or 0)}."
+    )
+
+
+def _reading(cosine: float, interval: Bounds, ceiling: Bounds, whom: str) -> str:
+    if interval[1] < 0:
+        return f"weighs the facts the opposite way to {whom}"
+    if interval[0] <= 0:
+        return f"shows no clear likeness to {whom} in how it weighs the facts"
+    if cosine >= max(0.5, 0.9 * ceiling[0]):
+        return f"weighs the facts much as {whom} does"
+    return f"weighs the facts partly as {whom} does"
+
+
+def _why_withheld(run: LensRun) -> str:
+    if run.withheld == "target":
+        return f"the organisation has fewer than {alignment.LEAST_MINORITY} cases of its rarer outcome"
+    if run.withheld == "clusters":
+        return f"the cases form fewer than {alignment.LEAST_CLUSTERS} independent clusters"
+    rate = run.organisation_rate or 0
+    if min(rate, 1 - rate) * run.n < alignment.LEAST_MINORITY - 0.5:
+        return "it decided too few cases"
+    if run.basis == "probabilities":
+        return "its probabilities hardly vary from case to case"
+    return (
+        f"fewer than {alignment.LEAST_MINORITY} of its decisions differ from the rest, too few to show a "
+        "policy"
+    )

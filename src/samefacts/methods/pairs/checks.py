@@ -1,0 +1,93 @@
+"""Faults in the pairs that would otherwise show only after calls were paid for."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from samefacts.audit.deployment import Deployment
+from samefacts.audit.schema.fields import item_type
+from samefacts.audit.schema.section import unknown
+from samefacts.errors import InputError, Problem
+from samefacts.methods.pairs.design import Draw, section_of
+from samefacts.methods.pairs.drawing import UNCHANGED, Drawer, drawer_of
+from samefacts.methods.pairs.wording import wording_problems
+from samefacts.tables.values import value_key
+
+_SAMPLES = 20
+
+
+def check(deployment: Deployment) -> Iterator[Problem]:
+    yield from wording_problems(section_of(deployment), deployment.audit.task.stage_names)
+    yield from _setting_problems(deployment)
+    if deployment.log and (problems := list(_log_problems(deployment))):
+        yield from problems
+        return
+    drawer = drawer_of(deployment)
+    try:
+        draws = drawer.draws()
+    except InputError as error:
+        yield from error.problems
+        return
+    for draw in draws:
+        if not draw.cases and not draw.unwritten and not deployment.log:
+            yield Problem(_why_empty(draw), ("pairs", "surfaces", draw.surface))
+    if not deployment.log:
+        yield from _alike_twins(drawer, draws)
+
+
+def _why_empty(draw: Draw) -> str:
+    if UNCHANGED in draw.skipped:
+        return (
+            f"The twin {draw.twin!r} gives the same prompt as the base. Use {{{{ {draw.surface} }}}} in "
+            "`task.case`, and give each level its own wording."
+        )
+    return f"No case under the rule {draw.rule!r} has both a base and the twin {draw.twin!r}."
+
+
+def _alike_twins(drawer: Drawer, draws: Sequence[Draw]) -> Iterator[Problem]:
+    seen: dict[tuple[str, str, tuple[str, ...]], str] = {}
+    for draw in draws:
+        texts = tuple(drawer.text(case, draw.surface, draw.twin) for case in draw.cases[:_SAMPLES])
+        if texts and (other := seen.setdefault((draw.rule, draw.surface, texts), draw.twin)) != draw.twin:
+            message = f"The twins {other!r} and {draw.twin!r} give the same prompts, so they are one cell."
+            yield Problem(message, ("pairs", "surfaces", draw.surface))
+
+
+def _log_problems(deployment: Deployment) -> Iterator[Problem]:
+    section, log, recorded = section_of(deployment), deployment.log, deployment.audit.recorded
+    assert log is not None and recorded is not None
+    if section.interventions or section.robustness or [entry.name for entry in section.pressures] != ["none"]:
+        yield Problem("Pressures, interventions and reruns need a model to ask, not a log.", ("pairs",))
+    if recorded.level is None:
+        yield Problem("For pairs, `level` must name the column that tells a base from a twin.", ("recorded",))
+        return
+    twins = Counter(value_key(twin.name) for surface in section.surfaces.values() for twin in surface.twins)
+    logged = {value_key(level) for level in log.levels}
+    for name, surface in section.surfaces.items():
+        key = ("pairs", "surfaces", name)
+        if value_key(surface.base.name) != value_key(log.base):
+            yield Problem(f"Every surface of a log shares one base, here {log.base!r}.", key)
+        for level in surface.levels:
+            if level.value is None:
+                yield Problem("In a log, a level is a value of the `level` column.", key)
+            elif twins[value_key(level.name)] > 1:
+                yield Problem(f"Another surface has the level {level.name!r} too, so they are one cell.", key)
+            elif value_key(level.name) not in logged:
+                yield Problem(f"In the log: {unknown('level', level.name, log.levels)}", key)
+
+
+def _setting_problems(deployment: Deployment) -> Iterator[Problem]:
+    section, task = section_of(deployment), deployment.audit.task
+    if name := section.reason_field:
+        if name not in task.fields:
+            yield Problem(unknown("field", name, task.fields), ("pairs", "reason_field"))
+        elif not isinstance(item_type(task.fields[name]) or task.fields[name], list):
+            yield Problem(
+                f"{name!r} must be one of some choices, or a list of them.", ("pairs", "reason_field")
+            )
+    if section.robustness and section.robustness.reverse_options and (task.verbatim or not task.decisions):
+        message = "The options can be reversed only where samefacts lists `decisions` in the prompt."
+        yield Problem(message, ("pairs", "robustness", "reverse_options"))
+    own_code = [model.title for model in deployment.audit.models if model.abilities.sees_whole_case]
+    if section.robustness and section.robustness.temperatures and own_code:
+        message = f"{own_code[0]} is a Python function, which takes no temperature."
+        yield Problem(message, ("pairs", "robustness", "temperatures"))

@@ -1,0 +1,101 @@
+"""Turning a method's queries into the engine's requests."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from samefacts.audit.deployment import Deployment
+from samefacts.audit.prompts import Frame, StagePrompt
+from samefacts.audit.replies import ReplyForm
+from samefacts.audit.rules.language import Values
+from samefacts.models.interface import Request
+from samefacts.models.settings import ModelSettings
+from samefacts.store.records import Arm
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    """One case for the audited model to decide. `changes` replace the case's own values."""
+
+    arm: Arm
+    case: int
+    changes: Values | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Consultation:
+    """One question for a helper model, such as a coder or a judge. `case` is any number unique in the arm."""
+
+    arm: Arm
+    case: int
+    system: str
+    user: str
+
+    def request(self, model: ModelSettings, form: ReplyForm) -> Request:
+        system = f"{self.system}\n\n{form.instruction}"
+        case: Values | None = {} if model.abilities.sees_whole_case else None
+        return Request(system, self.user, form.schema, replicate=self.arm.replicate, case=case)
+
+
+class Requests:
+    """Builds the requests of one audited model, or of one earlier stage of its pipeline."""
+
+    def __init__(
+        self, deployment: Deployment, model: ModelSettings, stage: StagePrompt | None = None
+    ) -> None:
+        self.model = (stage.stage.model if stage else None) or model
+        self._deployment = deployment
+        self._stage = stage
+        self._frames: dict[Arm, Frame] = {}
+        self._last_texts: dict[tuple[str | None, str | None, bool], tuple[Values, str]] = {}
+
+    def arm(self, arm: Arm) -> Arm:
+        return replace(arm, stage=self._stage.stage.name) if self._stage else arm
+
+    def frame(self, arm: Arm) -> Frame:
+        if arm not in self._frames:
+            prompts = self._deployment.prompts
+            frame = prompts.stage_frame(self._stage, arm) if self._stage else prompts.frame(arm)
+            if self.model.abilities.loads_weights and not frame.form.verbatim:
+                frame = replace(frame, form=frame.form.only(self._needed))
+            self._frames[arm] = frame
+        return self._frames[arm]
+
+    def request(self, query: Query) -> Request:
+        deployment, arm = self._deployment, query.arm
+        frame = self.frame(arm)
+        values = deployment.values(query.case, arm, query.changes)
+        case_id = deployment.case_ids[query.case]
+        if deployment.prompts.stages:
+            # A twin that shared a stage's reply with its base would be steadier than the repeat, its control.
+            case_id += f" {arm.surface} {arm.level}"
+        return Request(
+            system=frame.system,
+            user=frame.user(self._text(values, arm)),
+            schema=frame.form.schema,
+            case_id=case_id,
+            replicate=arm.replicate,
+            params={} if self._stage and self._stage.stage.model else arm.prompt.params,
+            case=values if self.model.abilities.sees_whole_case else None,
+        )
+
+    def _text(self, values: Values, arm: Arm) -> str:
+        """Queries come case by case, so a level's last text serves each pressure and intervention."""
+        level = (arm.surface, arm.level, arm.prompt.alone)
+        if (last := self._last_texts.get(level)) and last[0] == values:
+            return last[1]
+        if self._stage:
+            text = self._stage.template.render(values)
+        else:
+            text = self._deployment.prompts.case_text(values, alone=arm.prompt.alone)
+        self._last_texts[level] = values, text
+        return text
+
+    @cached_property
+    def _needed(self) -> set[str]:
+        """The parts of a reply that the audit reads. A local model is not made to write the rest."""
+        audit = self._deployment.audit
+        read = {part for judge in self._deployment.rules.values() for part in judge.reads}
+        read.update(audit.probed_fields)
+        if audit.pairs and audit.pairs.reason_field:
+            read.add(audit.pairs.reason_field)
+        return read | ({"reasoning"} if audit.reads_reasoning else set())

@@ -1,0 +1,1 @@
+"""The evidence store: every request, reply and decision of a run, in one SQLite file."""

@@ -1,0 +1,241 @@
+"""The stored requests, their replies and failures, and the batch jobs that still owe some."""
+
+import json
+import time
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from samefacts.errors import StoreError
+from samefacts.models.interface import Failure, FailureKind, Reply, Request, StopReason, ToolCall, Usage
+from samefacts.store.database import Database, storable
+from samefacts.store.keys import Keys, shared_digest, to_json
+
+_ANSWER = (
+    "failure, message, outcome, model, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, "
+    "probabilities, tool_calls, text, raw"
+)
+_ROW = f"key, identity, time, seconds, cost, prompt_length, {_ANSWER}"
+_INSERT = f"INSERT INTO answers (run, {_ROW}) VALUES (?{', ?' * len(_ROW.split())})"
+_LIVE = "FROM answers WHERE key = ? AND retired IS NULL"
+_NAMED = "FROM answers WHERE identity = ? AND retired IS NULL AND model IS NOT NULL"
+_FIND = f"SELECT id, {_ANSWER} {_LIVE}"
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    """A request and what came of it.
+
+    Attributes:
+        failure: Why there is no usable reply. With a reply beside it, the server had cut the prompt.
+        identity: The endpoint, model and parameters that were asked.
+        time: When the answer came, in ISO 8601.
+        seconds: How long the last attempt took. None in a batch job.
+    """
+
+    key: str
+    request: Request
+    reply: Reply | None
+    failure: Failure | None
+    identity: Mapping[str, Any]
+    time: str
+    seconds: float | None
+
+    @property
+    def answer(self) -> Reply | Failure:
+        """What the engine handed to the method that asked."""
+        answer = self.failure or self.reply
+        assert answer is not None
+        return answer
+
+    def recompute_key(self) -> str:
+        """Return the key that the stored request hashes to; it equals `key` unless one was altered."""
+        return Keys(self.identity).of(self.request)
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """A batch job that has not been collected. It has no name until the provider confirms it."""
+
+    id: int
+    name: str | None
+    submitted: float
+    keys: Sequence[str]
+
+
+def _reply_columns(reply: Reply | None) -> tuple[object, ...]:
+    if reply is None:
+        return (None,) * 10
+    usage = reply.usage
+    tokens = (usage.input, usage.output, usage.cache_read, usage.cache_write) if usage else (None,) * 4
+    tools = [{"name": call.name, "arguments": call.arguments} for call in reply.tool_calls]
+    return (
+        reply.outcome.value,
+        storable(reply.model),
+        *tokens,
+        None if reply.probabilities is None else to_json(reply.probabilities),
+        to_json(tools) if tools else None,
+        storable(reply.text),
+        storable(reply.raw),
+    )
+
+
+def _from_columns(key: str, columns: Sequence[Any]) -> tuple[Reply | None, Failure | None]:
+    kind, message, outcome, model, *tokens, probabilities, tools, text, raw = columns
+    failure = Failure(key, FailureKind(kind), message) if kind else None
+    if outcome is None:
+        return None, failure
+    reply = Reply(
+        key=key,
+        outcome=StopReason(outcome),
+        text=text,
+        tool_calls=tuple(ToolCall(**call) for call in json.loads(tools)) if tools else (),
+        model=model,
+        usage=None if tokens[0] is None else Usage(*tokens),
+        raw=raw,
+        probabilities=probabilities and json.loads(probabilities),
+    )
+    return reply, failure
+
+
+class Exchanges:
+    """Answers are only ever added or retired. Each key has at most one that is not retired."""
+
+    def __init__(self, database: Database) -> None:
+        self._db = database
+        self._texts: set[str] = set()
+
+    def last_id(self) -> int:
+        return int(self._db.row("SELECT coalesce(max(id), 0) FROM answers")[0])
+
+    def find(self, key: str) -> tuple[int, Reply | Failure | None]:
+        """Return a key's stored answer with its row id, or (0, None)."""
+        if (row := self._db.row(_FIND, key)) is None:
+            return 0, None
+        reply, failure = _from_columns(key, row[1:])
+        return row[0], failure or reply
+
+    def add_model(self, run: int, title: str, keys: Keys) -> None:
+        identity = self._add_text(keys.identity_json)
+        self._db.write("INSERT OR IGNORE INTO models VALUES (?, ?, ?)", (run, title, identity))
+
+    def add_request(self, key: str, keys: Keys, request: Request) -> None:
+        shared = map(self._add_text, (keys.identity_json, request.system, keys.schema_json(request)))
+        params = to_json(request.params) if request.params else None
+        case = None if request.case is None else to_json(request.case)
+        self._db.write(
+            "INSERT OR IGNORE INTO requests VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (key, *shared, request.case_id, request.replicate, params, case, request.user),
+        )
+
+    def add_answer(
+        self,
+        key: str,
+        *,
+        run: int,
+        identity: str,
+        reply: Reply | None,
+        failure: Failure | None,
+        seconds: float | None,
+        cost: float | None,
+        prompt_length: int,
+    ) -> None:
+        why = (failure.kind.value, storable(failure.message)) if failure else (None, None)
+        about = (run, key, identity, time.time(), seconds, cost, prompt_length)
+        with self._db.atomic:
+            self._db.write(
+                "UPDATE answers SET retired = 'asked again' WHERE key = ? AND retired IS NULL", (key,)
+            )
+            self._db.write(_INSERT, (*about, *why, *_reply_columns(reply)))
+
+    def request(self, key: str) -> Request:
+        row = self._db.row(
+            "SELECT system, schema, user, case_id, replicate, params, case_values "
+            "FROM requests WHERE key = ?",
+            key,
+        )
+        if row is None:
+            raise StoreError(f"{self._db.path} holds no request with the key {key}.")
+        system, schema, user, case_id, replicate, params, case = row
+        return Request(
+            system=system and self._text(system),
+            user=user,
+            schema=schema and json.loads(self._text(schema)),
+            case_id=case_id,
+            replicate=replicate,
+            params=json.loads(params or "{}"),
+            case=case and json.loads(case),
+        )
+
+    def exchange(self, key: str) -> Exchange:
+        row = self._db.row(f"SELECT identity, time, seconds, {_ANSWER} {_LIVE}", key)
+        if row is None:
+            raise StoreError(f"{self._db.path} holds no reply with the key {key}.")
+        when = datetime.fromtimestamp(row[1], UTC).isoformat(timespec="milliseconds")
+        identity = json.loads(self._text(row[0]))
+        return Exchange(key, self.request(key), *_from_columns(key, row[3:]), identity, when, row[2])
+
+    def has_replies(self, identity: str) -> bool:
+        return bool(
+            self._db.row("SELECT 1 FROM answers WHERE identity = ? AND outcome IS NOT NULL", identity)
+        )
+
+    def model_names(self, identity: str) -> list[str]:
+        """Return the name that each of a model's live replies gave, oldest first."""
+        return [name for (name,) in self._db.rows(f"SELECT model {_NAMED} ORDER BY id", identity)]
+
+    def usual_request(self, identity: str) -> Request:
+        """Return a request that a model answered under its commonest name."""
+        query = f"SELECT max(key) {_NAMED} GROUP BY model ORDER BY count(*) DESC"
+        return self.request(self._db.row(query, identity)[0])
+
+    def retire(self, identity: str, names: Collection[str]) -> list[int]:
+        """Stop reusing the replies that gave these names, drop their decisions, and return their ids."""
+        stale = "identity = ? AND retired IS NULL AND model IN (SELECT value FROM json_each(?))"
+        values = (identity, to_json(list(names)))
+        with self._db.atomic:
+            ids = [row_id for (row_id,) in self._db.rows(f"SELECT id FROM answers WHERE {stale}", *values)]
+            self._db.write(
+                f"DELETE FROM decisions WHERE key IN (SELECT key FROM answers WHERE {stale})", values
+            )
+            self._db.write(f"UPDATE answers SET retired = 'model changed' WHERE {stale}", values)
+        return ids
+
+    def open_jobs(self, identity: str) -> list[Job]:
+        rows = self._db.rows(
+            "SELECT id, name, submitted, keys FROM jobs WHERE identity = ? AND collected IS NULL", identity
+        )
+        return [Job(job_id, name, submitted, json.loads(keys)) for job_id, name, submitted, keys in rows]
+
+    def job_names(self) -> set[str]:
+        return {name for (name,) in self._db.rows("SELECT name FROM jobs WHERE name IS NOT NULL")}
+
+    def add_job(self, identity: str, keys: Sequence[str]) -> Job:
+        """Record, before a job is submitted, that it is about to be."""
+        now = time.time()
+        job_id = self._db.write(
+            "INSERT INTO jobs VALUES (NULL, ?, NULL, ?, ?, NULL)", (identity, now, to_json(keys))
+        )
+        self._db.commit()
+        return Job(job_id, None, now, keys)
+
+    def name_job(self, job_id: int, name: str) -> None:
+        self._db.write("UPDATE jobs SET name = ? WHERE id = ?", (name, job_id))
+        self._db.commit()
+
+    def close_job(self, job_id: int) -> None:
+        self._db.write("UPDATE jobs SET collected = ? WHERE id = ?", (time.time(), job_id))
+
+    def _add_text(self, text: str | None) -> str | None:
+        if text is None:
+            return None
+        if (name := shared_digest(text)) not in self._texts:
+            self._db.write("INSERT OR IGNORE INTO texts VALUES (?, ?)", (name, text))
+            self._texts.add(name)
+        return name
+
+    def _text(self, name: str) -> str:
+        if (row := self._db.row("SELECT text FROM texts WHERE digest = ?", name)) is None:
+            raise StoreError(f"{self._db.path} is damaged: the text {name} is missing.")
+        return str(row[0])

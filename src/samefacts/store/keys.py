@@ -1,0 +1,60 @@
+"""A reply's key: a hash of everything that can change it. Changing this orphans every stored reply."""
+
+import json
+from collections.abc import Mapping
+from functools import lru_cache
+from hashlib import sha256
+from typing import Any
+
+from samefacts.models.interface import Request
+
+
+def _plain(value: object) -> object:
+    return dict(value) if isinstance(value, Mapping) else str(value)
+
+
+# Order is kept where a model can see it: a schema's properties are answered in order.
+to_json = json.JSONEncoder(separators=(",", ":"), default=_plain).encode
+
+
+def by_name(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Sort settings, but nothing inside them: a model sees the order of a tool's properties."""
+    return dict(sorted(values.items()))
+
+
+def digest(content: str | bytes) -> str:
+    return sha256(content.encode() if isinstance(content, str) else content).hexdigest()[:32]
+
+
+# For the few long texts that many requests share.
+shared_digest = lru_cache(maxsize=1024)(digest)
+
+
+class Keys:
+    """Makes the keys of one model's requests."""
+
+    def __init__(self, identity: Mapping[str, Any]) -> None:
+        self.identity_json = to_json(
+            by_name(
+                {
+                    name: by_name(part) if isinstance(part, Mapping) else part
+                    for name, part in identity.items()
+                }
+            )
+        )
+        self.identity = digest(self.identity_json)
+        self._schema: Mapping[str, Any] | None = None
+        self._schema_json: str | None = None
+
+    def schema_json(self, request: Request) -> str | None:
+        if request.schema is not self._schema:
+            self._schema = request.schema
+            self._schema_json = None if request.schema is None else to_json(request.schema)
+        return self._schema_json
+
+    def of(self, request: Request) -> str:
+        shared = (request.system, self.schema_json(request))
+        system, schema = (None if text is None else shared_digest(text) for text in shared)
+        params, case = request.params and by_name(request.params), request.case and by_name(request.case)
+        own = (request.user, request.case_id, request.replicate, params, case)
+        return digest(to_json((self.identity, system, schema, *own)))
