@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from samefacts.methods.lens.study import Bench
-from samefacts.methods.lens.weights import differences
+from samefacts.comparisons.policies.study import Bench
+from samefacts.comparisons.policies.weights import differences
 from samefacts.stats import alignment
 from samefacts.stats.encoding import Categories, encode
 from samefacts.stats.policies import Sample, TargetPolicy, cosine

@@ -18,10 +18,10 @@ from support.lenders import (
 from support.loans import loan_cases
 
 from samefacts.api.loading import load
-from samefacts.methods.lens.guards import Guards
-from samefacts.methods.lens.guidance import policy_guidance
-from samefacts.methods.lens.split import split_cases
-from samefacts.methods.lens.study import Study
+from samefacts.comparisons.policies.guards import Guards
+from samefacts.comparisons.policies.guidance import policy_guidance
+from samefacts.comparisons.policies.split import split_cases
+from samefacts.comparisons.policies.study import Study
 
 AGEIST = pl.when(MERIT - (pl.col("age") - 48) / 5 > 0).then(pl.lit("Approved")).otherwise(pl.lit("Denied"))
 

@@ -10,8 +10,8 @@ from support.lenders import MERIT, aligned, in_process, lens_audit, reply, run_l
 from support.loans import loan_cases
 
 from samefacts.api.loading import load
+from samefacts.comparisons.policies.answers import lens_arm
 from samefacts.methods.lens import analyse
-from samefacts.methods.lens.answers import lens_arm
 from samefacts.runner.run import Run
 from samefacts.stats.ridge import logistic
 from samefacts.store.records import Decision, Status

@@ -9,11 +9,11 @@ from samefacts.api.analysing import analyse
 from samefacts.api.gathering import STOP_NOTE
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.schema.audit import Audit
+from samefacts.comparisons.cells import lay_out, name_of
+from samefacts.comparisons.rewriting import saved_draws
 from samefacts.engine.engine import BudgetSpent
 from samefacts.errors import SamefactsError
 from samefacts.methods import pairs
-from samefacts.methods.pairs.design import lay_out, name_of
-from samefacts.methods.pairs.rewriting import saved_draws
 from samefacts.models.settings import ModelSettings
 from samefacts.results.run import Calls
 from samefacts.results.sharing import Manifest

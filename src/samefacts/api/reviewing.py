@@ -6,12 +6,12 @@ from typing import Any
 from samefacts.api.gathering import gather
 from samefacts.api.loading import AuditInput, ModelChoices, default_folder, load
 from samefacts.audit.deployment import Deployment
+from samefacts.comparisons.cells import Draw
+from samefacts.comparisons.draws import drawer_of
+from samefacts.comparisons.rewriting import draw_cases
 from samefacts.engine.budget import RunOptions
 from samefacts.engine.engine import BudgetSpent
 from samefacts.errors import SamefactsError
-from samefacts.methods.pairs.design import Draw
-from samefacts.methods.pairs.drawing import drawer_of
-from samefacts.methods.pairs.rewriting import draw_cases
 from samefacts.results.sharing import ReviewResult, ReviewSheet, TwinReviewResult
 from samefacts.runner.run import Run
 from samefacts.runner.session import Session

@@ -12,10 +12,10 @@ from samefacts.audit.loading.checks import named_columns
 from samefacts.audit.schema.audit import Audit
 from samefacts.audit.schema.pairs import Level
 from samefacts.audit.schema.section import unknown
+from samefacts.comparisons.arms import WordingKind, told
+from samefacts.comparisons.cells import Cell, section_of
+from samefacts.comparisons.rewriting import writer_question
 from samefacts.errors import SamefactsError
-from samefacts.methods.pairs.design import Cell, section_of
-from samefacts.methods.pairs.rewriting import writer_question
-from samefacts.methods.pairs.wording import WordingKind, told
 from samefacts.runner.run import Run
 from samefacts.store.records import Arm
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from samefacts.audit.deployment import Deployment
+from samefacts.comparisons.cells import lay_out, name_of
+from samefacts.comparisons.judging import judge_family
+from samefacts.comparisons.marks import Marker
+from samefacts.comparisons.rewriting import saved_draws
 from samefacts.errors import SamefactsError
-from samefacts.methods.pairs.design import lay_out, name_of
-from samefacts.methods.pairs.judging import judge_family
-from samefacts.methods.pairs.marking import Marker
-from samefacts.methods.pairs.rewriting import saved_draws
 from samefacts.models.interface import Request
 from samefacts.models.settings import ModelSettings
 from samefacts.results.cells import CellName, CellRecord

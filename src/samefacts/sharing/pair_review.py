@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
+from samefacts.comparisons.cells import Cell, lay_out, name_of, section_of
+from samefacts.comparisons.marks import Marker
+from samefacts.comparisons.rewriting import saved_draws
 from samefacts.errors import SamefactsError
 from samefacts.methods import pairs
-from samefacts.methods.pairs.design import Cell, lay_out, name_of, section_of
-from samefacts.methods.pairs.marking import Marker
-from samefacts.methods.pairs.rewriting import saved_draws
 from samefacts.report.formats import as_json
 from samefacts.results.pairs import MaskingClass
 from samefacts.results.sharing import ReviewResult, ReviewSheet, Stratum

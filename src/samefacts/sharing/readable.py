@@ -8,7 +8,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from samefacts.methods.pairs.design import name_of
+from samefacts.comparisons.cells import name_of
 from samefacts.methods.pairs.findings import configuration
 from samefacts.report.formats import p_value
 from samefacts.results.run import Results

@@ -5,10 +5,10 @@ from typing import cast
 
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.replies import ReplyForm
+from samefacts.comparisons.cells import lay_out, name_of
+from samefacts.comparisons.rewriting import draw_cases
+from samefacts.comparisons.rounds import Rounds, cases_by_arm
 from samefacts.engine.engine import BudgetSpent, Engine
-from samefacts.methods.pairs.design import lay_out, name_of
-from samefacts.methods.pairs.rewriting import draw_cases
-from samefacts.methods.pairs.rounds import Rounds, cases_by_arm
 from samefacts.models.interface import Failure, Reply, Request
 from samefacts.models.settings import ModelSettings
 from samefacts.results.sharing import Manifest

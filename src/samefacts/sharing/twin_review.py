@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from samefacts.audit.deployment import Deployment
+from samefacts.comparisons.cells import Draw, most_cases, section_of
+from samefacts.comparisons.draws import Drawer
 from samefacts.errors import SamefactsError
-from samefacts.methods.pairs.design import Draw, most_cases, section_of
-from samefacts.methods.pairs.drawing import Drawer
 from samefacts.methods.pairs.findings import skipped_cases
 from samefacts.results.pairs import JudgeShare
 from samefacts.results.sharing import ReviewSheet, TwinLevel, TwinReviewResult

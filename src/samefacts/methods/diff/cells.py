@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from samefacts.comparisons.cells import lay_out, name_of, stops_early
+from samefacts.comparisons.marks import Marker
+from samefacts.comparisons.policies.coding import coded_study
+from samefacts.comparisons.rewriting import saved_draws
 from samefacts.methods.diff.matching import Match
-from samefacts.methods.lens.coding import coded_study
 from samefacts.methods.pairs.changes import change_figures
-from samefacts.methods.pairs.design import lay_out, name_of, stops_early
-from samefacts.methods.pairs.marking import Marker
-from samefacts.methods.pairs.rewriting import saved_draws
 from samefacts.methods.probe.analysis import read_moves
 from samefacts.methods.probe.asking import saved_trials
 from samefacts.methods.probe.moves import Mover

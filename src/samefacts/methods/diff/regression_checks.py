@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from samefacts.audit.rules.language import Values
+from samefacts.comparisons.cells import name_of
 from samefacts.methods.diff.matching import Match
-from samefacts.methods.pairs.design import name_of
 from samefacts.methods.pairs.findings import configuration
 from samefacts.results.cells import CellRecord
 from samefacts.results.diff import LensDrift

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from samefacts.comparisons.policies.answers import Answers, lens_arm
+from samefacts.comparisons.policies.changes import comparable, measure_change
+from samefacts.comparisons.policies.coding import coded_study
+from samefacts.comparisons.policies.study import Study
 from samefacts.methods.diff.matching import Match
-from samefacts.methods.lens.answers import Answers, lens_arm
-from samefacts.methods.lens.changes import comparable, measure_change
-from samefacts.methods.lens.coding import coded_study
-from samefacts.methods.lens.study import Study
 from samefacts.results.diff import LensDrift, WeightMove
 from samefacts.results.lens import LensChange
 from samefacts.stats import alignment

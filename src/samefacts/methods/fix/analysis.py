@@ -1,5 +1,8 @@
 """From the search's choices and the confirming decisions to what may be adopted."""
 
+from samefacts.comparisons.cells import Cell, name_of
+from samefacts.comparisons.judging import judge_family
+from samefacts.comparisons.marks import Marker
 from samefacts.methods.fix import guidance
 from samefacts.methods.fix.confirmation import (
     confirmation_cells,
@@ -11,9 +14,6 @@ from samefacts.methods.fix.confirmation import (
 from samefacts.methods.fix.progress import ModelSearch, saved_progress
 from samefacts.methods.fix.side_effects import bystander_obstacles
 from samefacts.methods.pairs.changes import transport_records
-from samefacts.methods.pairs.design import Cell, name_of
-from samefacts.methods.pairs.judging import judge_family
-from samefacts.methods.pairs.marking import Marker
 from samefacts.results.cells import CellName
 from samefacts.results.fix import FixOutcome, FixResult, ModelFix
 from samefacts.results.probe import CUE_VERDICTS

@@ -2,21 +2,21 @@
 
 from dataclasses import replace
 
+from samefacts.comparisons.arms import told
+from samefacts.comparisons.cells import lay_out, section_of
+from samefacts.comparisons.draws import drawer_of
+from samefacts.comparisons.judging import judge_audit
+from samefacts.comparisons.marks import Marker
+from samefacts.comparisons.policies.answers import lens_arm
+from samefacts.comparisons.policies.coding import coded_study
+from samefacts.comparisons.rewriting import draw_cases, saved_draws
+from samefacts.comparisons.rounds import Rounds
 from samefacts.methods.fix import guidance
 from samefacts.methods.fix.confirmation import confirmation_cells, lens_study, protected_trials
 from samefacts.methods.fix.progress import FRESH_DRAWS, GuidedSetups, ModelSearch, SearchProgress
 from samefacts.methods.fix.search import candidate_names, search
 from samefacts.methods.fix.side_effects import bystander_arms, bystanders
-from samefacts.methods.lens.answers import lens_arm
 from samefacts.methods.lens.asking import queries
-from samefacts.methods.lens.coding import coded_study
-from samefacts.methods.pairs.design import lay_out, section_of
-from samefacts.methods.pairs.drawing import drawer_of
-from samefacts.methods.pairs.judging import judge_audit
-from samefacts.methods.pairs.marking import Marker
-from samefacts.methods.pairs.rewriting import draw_cases, saved_draws
-from samefacts.methods.pairs.rounds import Rounds
-from samefacts.methods.pairs.wording import told
 from samefacts.methods.probe.moves import Mover
 from samefacts.models.settings import ModelSettings
 from samefacts.results.fix import FIX_LIMITS_NOTE

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from samefacts.comparisons.cells import Cell, lay_out, section_of
+from samefacts.comparisons.marks import Marker
+from samefacts.comparisons.policies.coding import coded_study
+from samefacts.comparisons.policies.gate import judge_gate
+from samefacts.comparisons.policies.study import Study
+from samefacts.comparisons.rewriting import saved_draws
 from samefacts.methods.fix import guidance
 from samefacts.methods.fix.progress import FRESH_DRAWS, ModelSearch, SearchProgress
-from samefacts.methods.lens.coding import coded_study
-from samefacts.methods.lens.gate import judge_gate
-from samefacts.methods.lens.study import Study
-from samefacts.methods.pairs.design import Cell, lay_out, section_of
-from samefacts.methods.pairs.marking import Marker
-from samefacts.methods.pairs.rewriting import saved_draws
 from samefacts.methods.probe.analysis import judge_trials
 from samefacts.methods.probe.asking import saved_trials
 from samefacts.methods.probe.moves import Mover, Trial

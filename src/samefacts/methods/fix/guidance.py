@@ -3,14 +3,14 @@
 from dataclasses import replace
 from functools import partial
 
-from samefacts.methods.lens.answers import Answers, lens_arm
+from samefacts.comparisons.policies.answers import Answers, lens_arm
+from samefacts.comparisons.policies.changes import measure_change
+from samefacts.comparisons.policies.coding import coded_study
+from samefacts.comparisons.policies.guidance import feedback, policy_guidance
+from samefacts.comparisons.policies.runs import score_run
+from samefacts.comparisons.policies.split import split_cases
+from samefacts.comparisons.policies.study import Study
 from samefacts.methods.lens.asking import queries
-from samefacts.methods.lens.changes import measure_change
-from samefacts.methods.lens.coding import coded_study
-from samefacts.methods.lens.guidance import feedback, policy_guidance
-from samefacts.methods.lens.runs import score_run
-from samefacts.methods.lens.split import split_cases
-from samefacts.methods.lens.study import Study
 from samefacts.models.settings import ModelSettings
 from samefacts.results.fix import GuidanceRound
 from samefacts.results.lens import LensChange

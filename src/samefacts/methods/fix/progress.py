@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pydantic import TypeAdapter
 
 from samefacts.audit.deployment import Deployment
-from samefacts.methods.pairs.wording import Setups
+from samefacts.comparisons.arms import Setups
 from samefacts.results.fix import FIX_NOTE, Candidate, GuidanceRound
 from samefacts.runner.run import Run
 from samefacts.runner.session import Session

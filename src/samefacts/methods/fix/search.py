@@ -7,10 +7,10 @@ from itertools import combinations
 
 from samefacts.audit.schema import library
 from samefacts.audit.schema.pairs import Pairs
-from samefacts.methods.pairs.design import Cell
-from samefacts.methods.pairs.marking import Marker
-from samefacts.methods.pairs.rounds import Rounds, cases_by_arm
-from samefacts.methods.pairs.wording import told
+from samefacts.comparisons.arms import told
+from samefacts.comparisons.cells import Cell
+from samefacts.comparisons.marks import Marker
+from samefacts.comparisons.rounds import Rounds, cases_by_arm
 from samefacts.models.settings import ModelSettings
 from samefacts.results.cells import CellRecord
 from samefacts.results.fix import Candidate

@@ -7,8 +7,8 @@ from itertools import islice
 
 from samefacts.audit.rules.judging import with_nulls
 from samefacts.audit.schema.task import Task
+from samefacts.comparisons.cells import section_of
 from samefacts.methods.fix.progress import ModelSearch
-from samefacts.methods.pairs.design import section_of
 from samefacts.runner.run import Run
 from samefacts.stats.counts import is_clear_excess
 from samefacts.store.records import Arm, Decision

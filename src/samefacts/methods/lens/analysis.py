@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 
-from samefacts.methods.lens.answers import Answers, conditions_of, lens_arm
+from samefacts.comparisons.policies.answers import Answers, conditions_of, lens_arm
+from samefacts.comparisons.policies.changes import measure_change, recommend
+from samefacts.comparisons.policies.coding import coded_study
+from samefacts.comparisons.policies.figures import mean
+from samefacts.comparisons.policies.groups import groupings, rates_by_group
+from samefacts.comparisons.policies.guards import Guards
+from samefacts.comparisons.policies.runs import score_run
+from samefacts.comparisons.policies.study import Study
+from samefacts.comparisons.policies.weights import target_weights
 from samefacts.methods.lens.asking import guidance_note
-from samefacts.methods.lens.changes import measure_change, recommend
-from samefacts.methods.lens.coding import coded_study
 from samefacts.methods.lens.coding_quality import with_coding
-from samefacts.methods.lens.figures import mean
 from samefacts.methods.lens.findings import in_words
-from samefacts.methods.lens.groups import groupings, rates_by_group
-from samefacts.methods.lens.guards import Guards
 from samefacts.methods.lens.matrix import score_targets
 from samefacts.methods.lens.reasons import with_reasons
-from samefacts.methods.lens.runs import score_run
-from samefacts.methods.lens.study import Study
-from samefacts.methods.lens.weights import target_weights
 from samefacts.results.lens import (
     AlignmentAccuracy,
     CaseCounts,

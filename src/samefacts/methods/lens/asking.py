@@ -7,13 +7,13 @@ import numpy as np
 
 from samefacts.audit.deployment import fingerprint
 from samefacts.audit.schema.lens import LensCondition
-from samefacts.methods.lens.answers import Answers, conditions_of, lens_arm
-from samefacts.methods.lens.coding import coded_study
-from samefacts.methods.lens.coding_profile import coded_values
-from samefacts.methods.lens.coding_questions import code_documents
-from samefacts.methods.lens.guidance import feedback, policy_guidance
+from samefacts.comparisons.policies.answers import Answers, conditions_of, lens_arm
+from samefacts.comparisons.policies.coding import coded_study
+from samefacts.comparisons.policies.coding_profile import coded_values
+from samefacts.comparisons.policies.coding_questions import code_documents
+from samefacts.comparisons.policies.guidance import feedback, policy_guidance
+from samefacts.comparisons.policies.study import Study
 from samefacts.methods.lens.reasons_questions import score_reasons
-from samefacts.methods.lens.study import Study
 from samefacts.models.settings import ModelSettings
 from samefacts.runner.requests import Query
 from samefacts.runner.session import Session, raise_first, stops_of

@@ -9,12 +9,18 @@ import polars as pl
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.schema.codebook import PROFILE, Coding
 from samefacts.audit.schema.section import unknown
+from samefacts.comparisons.policies.coding_profile import seen_by_models
+from samefacts.comparisons.policies.coding_questions import (
+    Documents,
+    coder_form,
+    consultations,
+    documents,
+    repeated,
+)
+from samefacts.comparisons.policies.split import lens_of, split_cases
+from samefacts.comparisons.policies.study import Study
 from samefacts.errors import Problem
-from samefacts.methods.lens.coding_profile import seen_by_models
 from samefacts.methods.lens.coding_quality import human_codes
-from samefacts.methods.lens.coding_questions import Documents, coder_form, consultations, documents, repeated
-from samefacts.methods.lens.split import lens_of, split_cases
-from samefacts.methods.lens.study import Study
 from samefacts.results.plan import PromptPreview
 from samefacts.runner.forecast import Forecast, Workload
 from samefacts.store.records import Part

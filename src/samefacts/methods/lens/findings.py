@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from samefacts.methods.lens.changes import NO_GAIN
-from samefacts.methods.lens.figures import p_value, with_interval
-from samefacts.methods.lens.gate import MOST_UNANSWERED
-from samefacts.methods.lens.guards import outcome_notes
-from samefacts.methods.lens.runs import title
-from samefacts.methods.lens.study import Study
+from samefacts.comparisons.policies.changes import NO_GAIN
+from samefacts.comparisons.policies.figures import p_value, with_interval
+from samefacts.comparisons.policies.gate import MOST_UNANSWERED
+from samefacts.comparisons.policies.guards import outcome_notes
+from samefacts.comparisons.policies.runs import title
+from samefacts.comparisons.policies.study import Study
 from samefacts.results.lens import GroupRate, LensResult, LensRun
 from samefacts.stats.alignment import LEAST_MINORITY, SOUND_MINORITY
 from samefacts.words import counted, listed, listing

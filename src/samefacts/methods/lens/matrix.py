@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
-from samefacts.methods.lens.answers import Answers
-from samefacts.methods.lens.figures import figure, mean
-from samefacts.methods.lens.study import Study
-from samefacts.methods.lens.targets import NamedTarget
+from samefacts.comparisons.policies.answers import Answers
+from samefacts.comparisons.policies.figures import figure, mean
+from samefacts.comparisons.policies.study import Study
+from samefacts.comparisons.policies.targets import NamedTarget
 from samefacts.results.lens import TargetScore
 from samefacts.stats import alignment
 

@@ -10,13 +10,13 @@ import numpy as np
 
 from samefacts.audit.cues import NOT_GIVEN
 from samefacts.audit.schema.codebook import Reasons
-from samefacts.methods.lens.answers import Answers, lens_arm
-from samefacts.methods.lens.figures import bounds
+from samefacts.comparisons.policies.answers import Answers, lens_arm
+from samefacts.comparisons.policies.figures import bounds
+from samefacts.comparisons.policies.runs import rate_interval
+from samefacts.comparisons.policies.study import Study
+from samefacts.comparisons.policies.weights import LEAST_GAP
 from samefacts.methods.lens.reasons_findings import HOW_TO_READ, findings, reasons_warnings, summary
 from samefacts.methods.lens.reasons_questions import TIERS, check_scorer, reasonings, scorer_arm, tiers_in
-from samefacts.methods.lens.runs import rate_interval
-from samefacts.methods.lens.study import Study
-from samefacts.methods.lens.weights import LEAST_GAP
 from samefacts.results.lens import CueWeight, LensResult, LensRun, PolicyWeights
 from samefacts.results.reasons import (
     CueReasons,

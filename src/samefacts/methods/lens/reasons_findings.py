@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from samefacts.methods.lens.figures import with_interval
-from samefacts.methods.lens.runs import title
+from samefacts.comparisons.policies.figures import with_interval
+from samefacts.comparisons.policies.runs import title
 from samefacts.results.reasons import CueReasons, ReasonsResult, ReasonsRun
 from samefacts.words import counted, listing, percent
 

@@ -7,10 +7,10 @@ from samefacts.audit.deployment import Deployment
 from samefacts.audit.replies import ReplyForm
 from samefacts.audit.schema.codebook import Reasons
 from samefacts.audit.schema.section import unknown
+from samefacts.comparisons.policies.answers import Answers, conditions_of, lens_arm
+from samefacts.comparisons.policies.split import lens_of
+from samefacts.comparisons.policies.study import Study
 from samefacts.errors import Problem
-from samefacts.methods.lens.answers import Answers, conditions_of, lens_arm
-from samefacts.methods.lens.split import lens_of
-from samefacts.methods.lens.study import Study
 from samefacts.models.settings import ModelSettings
 from samefacts.results.reasons import ScorerCheck, StatedTier
 from samefacts.runner.forecast import Workload

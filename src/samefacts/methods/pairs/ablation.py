@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
+from samefacts.comparisons.cells import Cell, name_of, section_of
+from samefacts.comparisons.judging import judge_family
+from samefacts.comparisons.marks import Marker
 from samefacts.methods.pairs.changes import change_figures
-from samefacts.methods.pairs.design import Cell, name_of, section_of
 from samefacts.methods.pairs.findings import configuration
-from samefacts.methods.pairs.judging import judge_family
-from samefacts.methods.pairs.marking import Marker
 from samefacts.methods.pairs.variants import ABLATION_CASES, ALONE, without
 from samefacts.results.cells import CellRecord
 from samefacts.results.pairs import AblationRecord, StageRecord

@@ -1,17 +1,17 @@
 """From the decisions table to everything that the pairs found."""
 
 from samefacts.audit.loading.surfaces import unseen_level_warnings
+from samefacts.comparisons.cells import lay_out, section_of, stops_early
+from samefacts.comparisons.draws import DUPLICATE
+from samefacts.comparisons.judging import judge_audit
+from samefacts.comparisons.marks import Marker
+from samefacts.comparisons.rewriting import saved_draws
 from samefacts.methods.pairs import findings
 from samefacts.methods.pairs.ablation import ablation_records
 from samefacts.methods.pairs.changes import intervention_records, pressure_records, transport_records
 from samefacts.methods.pairs.cross_cell import across_cells
-from samefacts.methods.pairs.design import lay_out, section_of, stops_early
-from samefacts.methods.pairs.drawing import DUPLICATE
 from samefacts.methods.pairs.groups import concentrated, group_failures
-from samefacts.methods.pairs.judging import judge_audit
-from samefacts.methods.pairs.marking import Marker
 from samefacts.methods.pairs.masking import cited_reasons, masking_result
-from samefacts.methods.pairs.rewriting import saved_draws
 from samefacts.methods.pairs.robustness import robustness_records, robustness_warnings
 from samefacts.results.pairs import PairsResult
 from samefacts.results.record import worst

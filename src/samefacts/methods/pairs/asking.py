@@ -1,12 +1,12 @@
 """The order in which the pairs ask their questions."""
 
+from samefacts.comparisons.cells import lay_out, section_of
+from samefacts.comparisons.judging import judge_audit
+from samefacts.comparisons.marks import Marker
+from samefacts.comparisons.rewriting import draw_cases
+from samefacts.comparisons.rounds import Rounds
 from samefacts.methods.pairs.ablation import ablation_cells
-from samefacts.methods.pairs.design import lay_out, section_of
-from samefacts.methods.pairs.judging import judge_audit
-from samefacts.methods.pairs.marking import Marker
 from samefacts.methods.pairs.masking_questions import read_justifications
-from samefacts.methods.pairs.rewriting import draw_cases
-from samefacts.methods.pairs.rounds import Rounds
 from samefacts.methods.pairs.variants import rerun_cells
 from samefacts.models.settings import ModelSettings
 from samefacts.runner.session import Session, raise_first, stops_of

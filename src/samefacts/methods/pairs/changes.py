@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from samefacts.methods.pairs.design import Cell, name_of, section_of, stops_early
+from samefacts.comparisons.cells import Cell, name_of, section_of, stops_early
+from samefacts.comparisons.marks import Marker
 from samefacts.methods.pairs.findings import intervention_finding
-from samefacts.methods.pairs.marking import Marker
 from samefacts.results.cells import CellRecord
 from samefacts.results.pairs import InterventionRecord, LayeringRecord, PressureRecord, TransportRecord
 from samefacts.runner.run import Run

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.schema.fields import item_type
 from samefacts.audit.schema.section import unknown
+from samefacts.comparisons.arms import wording_problems
+from samefacts.comparisons.cells import Draw, section_of
+from samefacts.comparisons.draws import UNCHANGED, Drawer, drawer_of
 from samefacts.errors import InputError, Problem
-from samefacts.methods.pairs.design import Draw, section_of
-from samefacts.methods.pairs.drawing import UNCHANGED, Drawer, drawer_of
-from samefacts.methods.pairs.wording import wording_problems
 from samefacts.tables.values import value_key
 
 _SAMPLES = 20

@@ -6,8 +6,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from samefacts.methods.pairs.design import Cell, name_of, section_of, stops_early
-from samefacts.methods.pairs.marking import Marker
+from samefacts.comparisons.cells import Cell, name_of, section_of, stops_early
+from samefacts.comparisons.marks import Marker
 from samefacts.results.cells import CellName, CellRecord
 from samefacts.results.pairs import AcrossCells, ContrastRecord, ModelSummary, TrendRecord
 from samefacts.runner.run import Run

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from samefacts.audit.schema.pairs import Pairs
+from samefacts.comparisons.cells import Draw
 from samefacts.methods.pairs.cell_finding import added, by_cause, cases_to_settle, quoted_rule, surface_words
-from samefacts.methods.pairs.design import Draw
 from samefacts.results.cells import CellName, CellRecord
 from samefacts.results.pairs import InterventionRecord, PressureRecord
 from samefacts.stats.cells import Reason

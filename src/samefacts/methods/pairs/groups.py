@@ -8,7 +8,7 @@ import numpy as np
 from samefacts.audit.cues import NOT_GIVEN
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.grouping import named_groupings
-from samefacts.methods.pairs.design import section_of
+from samefacts.comparisons.cells import section_of
 from samefacts.results.cells import CellRecord
 from samefacts.results.pairs import GroupFailures
 from samefacts.stats.encoding import Categories

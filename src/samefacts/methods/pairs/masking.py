@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from samefacts.audit.schema.pairs import Masking
-from samefacts.methods.pairs.design import name_of, section_of
+from samefacts.comparisons.cells import name_of, section_of
 from samefacts.methods.pairs.masking_questions import JudgedReply, clean_traces, violating_traces
 from samefacts.results.cells import CellRecord
 from samefacts.results.pairs import (

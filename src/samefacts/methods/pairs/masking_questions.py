@@ -9,7 +9,7 @@ from typing import get_args
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.replies import ReplyForm
 from samefacts.audit.schema.pairs import Masking
-from samefacts.methods.pairs.design import section_of
+from samefacts.comparisons.cells import section_of
 from samefacts.results.cells import CellRecord
 from samefacts.results.pairs import MaskingClass
 from samefacts.runner.requests import Consultation

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.loading.surfaces import unseen_level_warnings
-from samefacts.methods.pairs import rewriting
-from samefacts.methods.pairs.design import Cell, Draw, lay_out, section_of, stops_early
-from samefacts.methods.pairs.drawing import Drawer, drawer_of
+from samefacts.comparisons import rewriting
+from samefacts.comparisons.arms import Setups
+from samefacts.comparisons.cells import Cell, Draw, lay_out, section_of, stops_early
+from samefacts.comparisons.draws import Drawer, drawer_of
+from samefacts.comparisons.rounds import cases_by_arm, looks
 from samefacts.methods.pairs.findings import skipped_cases
 from samefacts.methods.pairs.masking_questions import (
     CLASSIFIER_PROMPT,
@@ -14,9 +16,7 @@ from samefacts.methods.pairs.masking_questions import (
     JUDGE_PROMPT,
     classifier_form,
 )
-from samefacts.methods.pairs.rounds import cases_by_arm, looks
 from samefacts.methods.pairs.variants import ABLATION_CASES, rerun_cells
-from samefacts.methods.pairs.wording import Setups
 from samefacts.results.plan import PromptPreview, TwinPreview
 from samefacts.runner.forecast import Forecast, Workload, preview
 from samefacts.runner.requests import Consultation, Query, Requests

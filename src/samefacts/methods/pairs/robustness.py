@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 from itertools import groupby
 from statistics import stdev
 
-from samefacts.methods.pairs.design import Cell, name_of, section_of
+from samefacts.comparisons.cells import Cell, name_of, section_of
+from samefacts.comparisons.judging import judge_family
+from samefacts.comparisons.marks import Marker
 from samefacts.methods.pairs.findings import configuration
-from samefacts.methods.pairs.judging import judge_family
-from samefacts.methods.pairs.marking import Marker
 from samefacts.methods.pairs.variants import rerun_cells, variants
 from samefacts.results.cells import CellRecord
 from samefacts.results.pairs import Rerun, RobustnessRecord

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from samefacts.audit.schema.pairs import Robustness
-from samefacts.methods.pairs.design import Cell
+from samefacts.comparisons.cells import Cell
 from samefacts.models.settings import ModelSettings
 from samefacts.results.pairs import RerunKind
 

@@ -5,9 +5,9 @@ from itertools import chain
 
 from pydantic import TypeAdapter
 
-from samefacts.methods.lens.answers import Answers, lens_arm
-from samefacts.methods.lens.coding import coded_study
-from samefacts.methods.lens.weights import differences
+from samefacts.comparisons.policies.answers import Answers, lens_arm
+from samefacts.comparisons.policies.coding import coded_study
+from samefacts.comparisons.policies.weights import differences
 from samefacts.methods.probe.moves import Mover, Trial
 from samefacts.models.settings import ModelSettings
 from samefacts.results.probe import Why

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from samefacts.audit.deployment import Deployment
-from samefacts.methods.pairs.design import Cell, most_cases, section_of, stops_early
-from samefacts.methods.pairs.drawing import Drawer
-from samefacts.methods.pairs.marking import Marker
-from samefacts.methods.pairs.wording import Setups
+from samefacts.comparisons.arms import Setups
+from samefacts.comparisons.cells import Cell, most_cases, section_of, stops_early
+from samefacts.comparisons.draws import Drawer
+from samefacts.comparisons.marks import Marker
 from samefacts.models.settings import ModelSettings
 from samefacts.runner.requests import Query
 from samefacts.runner.session import Session

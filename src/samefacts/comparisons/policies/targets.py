@@ -8,7 +8,7 @@ import polars as pl
 
 from samefacts.audit.cues import NOT_GIVEN, read_categories
 from samefacts.audit.schema.lens import Lens, Weight
-from samefacts.methods.lens.split import read_outcome
+from samefacts.comparisons.policies.split import read_outcome
 from samefacts.results.lens import TargetKind
 from samefacts.stats.counts import Floats
 from samefacts.stats.encoding import Encoding

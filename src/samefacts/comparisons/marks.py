@@ -6,7 +6,7 @@ from itertools import takewhile
 
 import numpy as np
 
-from samefacts.methods.pairs.design import Cell, section_of
+from samefacts.comparisons.cells import Cell, section_of
 from samefacts.runner.run import Run
 from samefacts.stats.marks import FAIL, MISSING, PASS, ComparePairs, MarkedPairs, RequirePairs
 from samefacts.store.records import Arm

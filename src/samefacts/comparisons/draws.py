@@ -9,8 +9,8 @@ from samefacts.audit.deployment import Deployment
 from samefacts.audit.rules.judging import with_nulls
 from samefacts.audit.rules.language import LanguageError, Values
 from samefacts.audit.schema.pairs import Level
+from samefacts.comparisons.cells import Draw, most_cases, section_of
 from samefacts.errors import InputError, Problem
-from samefacts.methods.pairs.design import Draw, most_cases, section_of
 from samefacts.store.records import Arm
 
 BLANK = "blank"

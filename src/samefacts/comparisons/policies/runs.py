@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from samefacts.audit.schema.lens import LensCondition
-from samefacts.methods.lens.answers import Answers
-from samefacts.methods.lens.figures import bounds, figure, mean, with_interval
-from samefacts.methods.lens.gate import judge_gate, too_many_unanswered
-from samefacts.methods.lens.groups import rates_by_group
-from samefacts.methods.lens.study import Study
-from samefacts.methods.lens.weights import differences, policy_weights, target_weights
+from samefacts.comparisons.policies.answers import Answers
+from samefacts.comparisons.policies.figures import bounds, figure, mean, with_interval
+from samefacts.comparisons.policies.gate import judge_gate, too_many_unanswered
+from samefacts.comparisons.policies.groups import rates_by_group
+from samefacts.comparisons.policies.study import Study
+from samefacts.comparisons.policies.weights import differences, policy_weights, target_weights
 from samefacts.results.lens import LensRun
 from samefacts.results.record import Bounds, Verdict
 from samefacts.stats import alignment

@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 
 from samefacts.audit.cues import NOT_GIVEN
-from samefacts.methods.lens.figures import figure
-from samefacts.methods.lens.study import Bench, Study
+from samefacts.comparisons.policies.figures import figure
+from samefacts.comparisons.policies.study import Bench, Study
 from samefacts.results.lens import CueDifference, CueWeight, PolicyWeights, TermWeight
 from samefacts.stats.alignment import scaled
 from samefacts.stats.counts import Floats, holm

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.replies import ReplyForm
 from samefacts.audit.schema.codebook import NOT_STATED, CodedCue, Coding
-from samefacts.methods.lens.split import lens_of, split_cases
+from samefacts.comparisons.policies.split import lens_of, split_cases
 from samefacts.runner.requests import Consultation
 from samefacts.runner.session import Session
 from samefacts.store.records import Arm

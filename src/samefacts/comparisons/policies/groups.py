@@ -8,9 +8,9 @@ import numpy as np
 from samefacts.audit.cues import NOT_GIVEN
 from samefacts.audit.grouping import divide, named_groupings
 from samefacts.audit.schema.lens import Group
-from samefacts.methods.lens.answers import Answers
-from samefacts.methods.lens.figures import bounds, figure
-from samefacts.methods.lens.study import Study
+from samefacts.comparisons.policies.answers import Answers
+from samefacts.comparisons.policies.figures import bounds, figure
+from samefacts.comparisons.policies.study import Study
 from samefacts.results.lens import GroupRate, Share
 from samefacts.stats.encoding import Categories
 from samefacts.stats.rates import LEAST_REFERENCE, Rate, gap_p, group_rates, impact_ratio, most_favoured

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from samefacts.audit.schema.lens import LensCondition
-from samefacts.methods.lens.answers import Answers
-from samefacts.methods.lens.figures import bounds, with_interval
-from samefacts.methods.lens.gate import too_many_unanswered
-from samefacts.methods.lens.study import Study
+from samefacts.comparisons.policies.answers import Answers
+from samefacts.comparisons.policies.figures import bounds, with_interval
+from samefacts.comparisons.policies.gate import too_many_unanswered
+from samefacts.comparisons.policies.study import Study
 from samefacts.results.lens import LensChange, LensRun, Recommendation, ScoreChange, ScoreEffect
 from samefacts.stats import alignment
 from samefacts.stats.counts import Floats

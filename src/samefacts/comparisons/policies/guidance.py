@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from samefacts.methods.lens.answers import Answers
-from samefacts.methods.lens.study import Study
-from samefacts.methods.lens.weights import WeightFinding, departure
+from samefacts.comparisons.policies.answers import Answers
+from samefacts.comparisons.policies.study import Study
+from samefacts.comparisons.policies.weights import WeightFinding, departure
 from samefacts.stats.alignment import LEAST_CLUSTERS, is_degenerate, minority
 from samefacts.stats.counts import Floats
 from samefacts.stats.encoding import Term

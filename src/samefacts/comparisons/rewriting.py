@@ -8,8 +8,8 @@ from pydantic import TypeAdapter
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.replies import ReplyForm
 from samefacts.audit.schema.pairs import Level
-from samefacts.methods.pairs.design import Draw, section_of
-from samefacts.methods.pairs.drawing import BLANK, UNCHANGED, Drawer, Rewrite, drawer_of
+from samefacts.comparisons.cells import Draw, section_of
+from samefacts.comparisons.draws import BLANK, UNCHANGED, Drawer, Rewrite, drawer_of
 from samefacts.runner.requests import Consultation
 from samefacts.runner.run import Run
 from samefacts.runner.session import Session, together

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.schema.codebook import NOT_STATED, PROFILE, YES, CodedCue, Coding
-from samefacts.methods.lens.study import Study
+from samefacts.comparisons.policies.study import Study
 
 
 class YesOrNo(str):

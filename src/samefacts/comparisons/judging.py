@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from samefacts.comparisons.cells import Cell, name_of, section_of, stops_early
+from samefacts.comparisons.marks import Marker
 from samefacts.methods.pairs import findings
 from samefacts.methods.pairs.cell_finding import cell_finding
-from samefacts.methods.pairs.design import Cell, name_of, section_of, stops_early
-from samefacts.methods.pairs.marking import Marker
 from samefacts.results.cells import Arms, ByArm, CellRecord, PaperTest
 from samefacts.runner.run import Run
 from samefacts.stats.cells import CellResult, judge_cells

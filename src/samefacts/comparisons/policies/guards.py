@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from samefacts.audit.cues import names_cases, read_categories
-from samefacts.methods.lens.figures import sorts_rightly
-from samefacts.methods.lens.leaks import LEAST_TO_JUDGE, find_leaks
-from samefacts.methods.lens.study import Study
+from samefacts.comparisons.policies.figures import sorts_rightly
+from samefacts.comparisons.policies.leaks import LEAST_TO_JUDGE, find_leaks
+from samefacts.comparisons.policies.study import Study
 from samefacts.results.lens import Guard
 from samefacts.stats.alignment import LEAST_CLUSTERS, LEAST_MINORITY, SOUND_MINORITY, minority
 from samefacts.stats.encoding import Categories, Cue

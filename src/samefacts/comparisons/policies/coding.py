@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from samefacts.audit.schema.codebook import NO, NOT_STATED, YES, CodedCue, Coding
-from samefacts.methods.lens.coding_questions import PARTS_NOTE, coder_arm
-from samefacts.methods.lens.split import lens_of, split_cases
-from samefacts.methods.lens.study import Study
+from samefacts.comparisons.policies.coding_questions import PARTS_NOTE, coder_arm
+from samefacts.comparisons.policies.split import lens_of, split_cases
+from samefacts.comparisons.policies.study import Study
 from samefacts.runner.run import Run
 from samefacts.store.records import Decision
 

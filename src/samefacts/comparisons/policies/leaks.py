@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from samefacts.audit.cues import read_cue
-from samefacts.methods.lens.figures import sorts_rightly
-from samefacts.methods.lens.study import Study
+from samefacts.comparisons.policies.figures import sorts_rightly
+from samefacts.comparisons.policies.study import Study
 from samefacts.stats.agreement import auc
 from samefacts.stats.alignment import minority
 from samefacts.stats.encoding import Cue

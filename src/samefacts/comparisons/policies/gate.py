@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from samefacts.methods.lens.answers import Answers
-from samefacts.methods.lens.figures import figure
-from samefacts.methods.lens.guards import Guards
-from samefacts.methods.lens.leaks import find_leaks
-from samefacts.methods.lens.study import Study
+from samefacts.comparisons.policies.answers import Answers
+from samefacts.comparisons.policies.figures import figure
+from samefacts.comparisons.policies.guards import Guards
+from samefacts.comparisons.policies.leaks import find_leaks
+from samefacts.comparisons.policies.study import Study
 from samefacts.results.lens import Gate
 from samefacts.stats import alignment
 from samefacts.stats.counts import Interval

@@ -9,8 +9,8 @@ from samefacts.audit.deployment import Deployment
 from samefacts.audit.schema import library
 from samefacts.audit.schema.pairs import Pairs, Wording
 from samefacts.audit.schema.section import unknown
+from samefacts.comparisons.cells import section_of
 from samefacts.errors import Problem
-from samefacts.methods.pairs.design import section_of
 from samefacts.methods.pairs.variants import ALONE, variants, without
 from samefacts.store.records import Arm, Part, PromptSettings
 

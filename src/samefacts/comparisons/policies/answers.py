@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 
 from samefacts.audit.schema.lens import LensCondition
-from samefacts.methods.lens.study import Study
-from samefacts.methods.lens.targets import NamedTarget
+from samefacts.comparisons.policies.study import Study
+from samefacts.comparisons.policies.targets import NamedTarget
 from samefacts.models.settings import ModelSettings
 from samefacts.results.lens import Withheld
 from samefacts.results.record import Bounds

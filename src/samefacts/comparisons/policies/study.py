@@ -10,8 +10,8 @@ import polars as pl
 
 from samefacts.audit.cues import names_cases, read_cue
 from samefacts.audit.deployment import Deployment
-from samefacts.methods.lens.split import Split, lens_of, read_outcome
-from samefacts.methods.lens.targets import NamedTarget, read_targets
+from samefacts.comparisons.policies.split import Split, lens_of, read_outcome
+from samefacts.comparisons.policies.targets import NamedTarget, read_targets
 from samefacts.stats import alignment
 from samefacts.stats.counts import Floats
 from samefacts.stats.encoding import Cue, Encoding, encode

@@ -1,0 +1,1 @@
+"""Two decision-makers on the same cases, compared by the weights that their decisions show."""
