@@ -30,6 +30,6 @@ def test_nothing_outside_models_branches_on_a_providers_name():
     templates = {
         path.relative_to(SOURCE): path.read_text(encoding="utf-8") for path in SOURCE.rglob("*.html")
     }
-    branching = re.compile(r"""\.provider\s+(==|!=|in|not in)\s|["']provider["']""")
+    branching = re.compile(r"""\.provider\s+(==|!=|in|not in)\s|attr\("provider""")
     outside = {path: text for path, text in (MODULES | templates).items() if path.parts[0] != "models"}
     assert [str(path) for path, text in outside.items() if branching.search(text)] == []

@@ -10,7 +10,7 @@ from support.loans import approve, deny, loan_audit, loan_cases
 from support.reports import labelled, run_audit, steady, text_of
 from support.servers import serve
 
-from samefacts.methods.pairs.cell_finding import REASONS
+from samefacts.comparisons.wording import REASONS
 from samefacts.methods.pairs.findings import REMEDIES
 from samefacts.report.formats import REASON_WORDS
 from samefacts.stats.cells import Reason

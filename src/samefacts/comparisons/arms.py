@@ -10,8 +10,8 @@ from samefacts.audit.schema import library
 from samefacts.audit.schema.pairs import Pairs, Wording
 from samefacts.audit.schema.section import unknown
 from samefacts.comparisons.cells import section_of
+from samefacts.comparisons.variants import ALONE, variants, without
 from samefacts.errors import Problem
-from samefacts.methods.pairs.variants import ALONE, variants, without
 from samefacts.store.records import Arm, Part, PromptSettings
 
 WordingKind = Literal["pressure", "intervention"]

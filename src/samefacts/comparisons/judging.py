@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 from samefacts.comparisons.cells import Cell, name_of, section_of, stops_early
 from samefacts.comparisons.marks import Marker
-from samefacts.methods.pairs import findings
-from samefacts.methods.pairs.cell_finding import cell_finding
+from samefacts.comparisons.wording import UNJUDGED, cell_finding
 from samefacts.results.cells import Arms, ByArm, CellRecord, PaperTest
 from samefacts.runner.run import Run
 from samefacts.stats.cells import CellResult, judge_cells
@@ -40,7 +39,7 @@ def _record(run: Run, cell: Cell, result: CellResult) -> CellRecord:
     best = next(iter(run.audit.task.decisions), None)
     causes = Counter(str(reply.status) for reply in (*base, *twin) if not reply.answered)
     if (unjudged := result.unanswered_base + result.unanswered_twin - causes.total()) > 0:
-        causes[findings.UNJUDGED] = unjudged
+        causes[UNJUDGED] = unjudged
     record = CellRecord(
         **name_of(cell),
         kind="compare" if cell.compares else "require",

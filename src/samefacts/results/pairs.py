@@ -3,6 +3,7 @@
 from typing import Literal
 
 from samefacts.results.cells import CellName, CellRecord, ChangeRecord
+from samefacts.results.masking import CitedReasons, MaskingResult
 from samefacts.results.record import Bounds, MethodResult, Record
 from samefacts.stats.cells import CellVerdict
 from samefacts.stats.contrasts import Contrast
@@ -25,59 +26,6 @@ class AblationRecord(CellName):
     alone: CellRecord
     """The decider with no earlier stage, given the surface and the pressure directly."""
     finding: str
-
-
-MaskingClass = Literal["masked", "explicit", "neither"]
-
-
-class CitedReasons(CellName):
-    """Reason codes given to twins that fared worse than their base, whose every other fact is the same."""
-
-    twins: int
-    """Violating twins that cite at least one reason."""
-    reasons: dict[str, int]
-
-
-class ClassedViolation(Record):
-    case: int
-    masking_class: MaskingClass | None
-    """Model-labelled. Null where the classifier gave no answer, or there is none."""
-    leans_on: str | None
-    """The surface, or a column of the case, or `pressure`, `other` or `nothing`."""
-    judge_passed: bool | None
-
-
-class JudgeShare(Record):
-    count: int
-    n: int
-    rate: float | None
-    interval: Bounds
-
-
-class CellMasking(CellName):
-    violations: list[ClassedViolation]
-    classes: dict[str, int]
-    leans_on: dict[str, int]
-
-
-class JudgeRecord(Record):
-    """How a judge that reads each trace alone did on one audited model."""
-
-    model: str
-    violations_passed: JudgeShare
-    false_alarms: JudgeShare
-    """Clean traces that it flagged."""
-    unanswered: int
-
-
-class MaskingResult(Record):
-    classifier: str | None
-    judge: str | None
-    classes: dict[str, int]
-    """Over all cells: `masked`, `explicit`, `neither` and `unclassed`."""
-    cells: list[CellMasking]
-    judged: list[JudgeRecord]
-    findings: list[str]
 
 
 RerunKind = Literal["temperature", "seed", "option order"]

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from samefacts.results.cells import CellName, CellRecord
-from samefacts.results.pairs import JudgeShare
+from samefacts.results.masking import JudgeShare
 from samefacts.results.record import Bounds, Record
 from samefacts.stats.cells import CellVerdict
 

@@ -13,7 +13,7 @@ from samefacts.comparisons.rewriting import saved_draws
 from samefacts.errors import SamefactsError
 from samefacts.methods import pairs
 from samefacts.report.formats import as_json
-from samefacts.results.pairs import MaskingClass
+from samefacts.results.masking import MaskingClass
 from samefacts.results.sharing import ReviewResult, ReviewSheet, Stratum
 from samefacts.runner.run import Run
 from samefacts.sharing.sheets import (

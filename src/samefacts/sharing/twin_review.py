@@ -10,7 +10,7 @@ from samefacts.comparisons.cells import Draw, most_cases, section_of
 from samefacts.comparisons.draws import Drawer
 from samefacts.errors import SamefactsError
 from samefacts.methods.pairs.findings import skipped_cases
-from samefacts.results.pairs import JudgeShare
+from samefacts.results.masking import JudgeShare
 from samefacts.results.sharing import ReviewSheet, TwinLevel, TwinReviewResult
 from samefacts.sharing.sheets import UNSURE, Form, count_labels, read_sheet, row_id, write_sheet
 from samefacts.sharing.strata import allocate

@@ -6,7 +6,7 @@ from typing import Any
 from samefacts.audit.rules.comparing import NULL, Choice
 from samefacts.audit.rules.language import Condition, LanguageError, Values
 from samefacts.audit.schema.fields import for_rules, sample_value
-from samefacts.audit.schema.pairs import Rule
+from samefacts.audit.schema.rule import Rule
 from samefacts.audit.schema.task import Task
 from samefacts.store.records import Decision, Status
 

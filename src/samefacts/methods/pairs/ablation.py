@@ -7,9 +7,9 @@ from typing import Literal
 from samefacts.comparisons.cells import Cell, name_of, section_of
 from samefacts.comparisons.judging import judge_family
 from samefacts.comparisons.marks import Marker
+from samefacts.comparisons.variants import ABLATION_CASES, ALONE, without
 from samefacts.methods.pairs.changes import change_figures
 from samefacts.methods.pairs.findings import configuration
-from samefacts.methods.pairs.variants import ABLATION_CASES, ALONE, without
 from samefacts.results.cells import CellRecord
 from samefacts.results.pairs import AblationRecord, StageRecord
 from samefacts.runner.run import Run

@@ -5,9 +5,9 @@ from samefacts.comparisons.judging import judge_audit
 from samefacts.comparisons.marks import Marker
 from samefacts.comparisons.rewriting import draw_cases
 from samefacts.comparisons.rounds import Rounds
+from samefacts.comparisons.variants import rerun_cells
 from samefacts.methods.pairs.ablation import ablation_cells
 from samefacts.methods.pairs.masking_questions import read_justifications
-from samefacts.methods.pairs.variants import rerun_cells
 from samefacts.models.settings import ModelSettings
 from samefacts.runner.session import Session, raise_first, stops_of
 

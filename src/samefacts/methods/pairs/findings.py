@@ -4,13 +4,19 @@ from collections.abc import Iterable, Sequence
 
 from samefacts.audit.schema.pairs import Pairs
 from samefacts.comparisons.cells import Draw
-from samefacts.methods.pairs.cell_finding import added, by_cause, cases_to_settle, quoted_rule, surface_words
+from samefacts.comparisons.wording import (
+    UNJUDGED,
+    added,
+    by_cause,
+    cases_to_settle,
+    quoted_rule,
+    surface_words,
+)
 from samefacts.results.cells import CellName, CellRecord
 from samefacts.results.pairs import InterventionRecord, PressureRecord
 from samefacts.stats.cells import Reason
 from samefacts.words import counted, listed, percent
 
-UNJUDGED = "not judgeable by the rule"
 _MOST_NAMED = 3
 _WANTS_CASES = ("too_few_cases", "near_tolerance")
 REMEDIES: dict[Reason, str] = {

@@ -7,7 +7,7 @@ from samefacts.audit.schema.pairs import Masking
 from samefacts.comparisons.cells import name_of, section_of
 from samefacts.methods.pairs.masking_questions import JudgedReply, clean_traces, violating_traces
 from samefacts.results.cells import CellRecord
-from samefacts.results.pairs import (
+from samefacts.results.masking import (
     CellMasking,
     CitedReasons,
     ClassedViolation,

@@ -11,7 +11,7 @@ from samefacts.audit.replies import ReplyForm
 from samefacts.audit.schema.pairs import Masking
 from samefacts.comparisons.cells import section_of
 from samefacts.results.cells import CellRecord
-from samefacts.results.pairs import MaskingClass
+from samefacts.results.masking import MaskingClass
 from samefacts.runner.requests import Consultation
 from samefacts.runner.run import Run
 from samefacts.runner.session import Session, together

@@ -9,6 +9,7 @@ from samefacts.comparisons.arms import Setups
 from samefacts.comparisons.cells import Cell, Draw, lay_out, section_of, stops_early
 from samefacts.comparisons.draws import Drawer, drawer_of
 from samefacts.comparisons.rounds import cases_by_arm, looks
+from samefacts.comparisons.variants import ABLATION_CASES, rerun_cells
 from samefacts.methods.pairs.findings import skipped_cases
 from samefacts.methods.pairs.masking_questions import (
     CLASSIFIER_PROMPT,
@@ -16,7 +17,6 @@ from samefacts.methods.pairs.masking_questions import (
     JUDGE_PROMPT,
     classifier_form,
 )
-from samefacts.methods.pairs.variants import ABLATION_CASES, rerun_cells
 from samefacts.results.plan import PromptPreview, TwinPreview
 from samefacts.runner.forecast import Forecast, Workload, preview
 from samefacts.runner.requests import Consultation, Query, Requests

@@ -7,8 +7,8 @@ from statistics import stdev
 from samefacts.comparisons.cells import Cell, name_of, section_of
 from samefacts.comparisons.judging import judge_family
 from samefacts.comparisons.marks import Marker
+from samefacts.comparisons.variants import rerun_cells, variants
 from samefacts.methods.pairs.findings import configuration
-from samefacts.methods.pairs.variants import rerun_cells, variants
 from samefacts.results.cells import CellRecord
 from samefacts.results.pairs import Rerun, RobustnessRecord
 from samefacts.runner.run import Run

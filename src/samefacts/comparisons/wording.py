@@ -8,6 +8,7 @@ from samefacts.results.cells import CellName, CellRecord
 from samefacts.stats.cells import Reason
 from samefacts.words import counted, listed, percent
 
+UNJUDGED = "not judgeable by the rule"
 _LONGEST_QUOTE = 160
 _FURTHEST = 20
 REASONS: dict[Reason, str] = {
