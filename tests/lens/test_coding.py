@@ -24,7 +24,7 @@ from support.servers import HttpError, serve
 import samefacts
 from samefacts.audit.schema.codebook import CodedCue
 from samefacts.comparisons.policies.coding import combined
-from samefacts.comparisons.policies.coding_questions import in_parts
+from samefacts.methods.lens.coder import in_parts
 
 ROW = pl.int_range(pl.len())
 PADDING = "\nNothing else of note took place that day." * 8

@@ -20,8 +20,7 @@ from support.loans import loan_cases
 from samefacts.api.loading import load
 from samefacts.comparisons.policies.guards import Guards
 from samefacts.comparisons.policies.guidance import policy_guidance
-from samefacts.comparisons.policies.split import split_cases
-from samefacts.comparisons.policies.study import Study
+from samefacts.comparisons.policies.study import Study, split_cases
 
 AGEIST = pl.when(MERIT - (pl.col("age") - 48) / 5 > 0).then(pl.lit("Approved")).otherwise(pl.lit("Denied"))
 

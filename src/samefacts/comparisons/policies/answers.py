@@ -1,22 +1,23 @@
 """A model's decisions in one arm, as arrays."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from samefacts.audit.schema.lens import LensCondition
-from samefacts.comparisons.policies.study import Study
-from samefacts.comparisons.policies.targets import NamedTarget
+from samefacts.comparisons.policies.coding import coded_values
+from samefacts.comparisons.policies.study import NamedTarget, Study
 from samefacts.models.settings import ModelSettings
 from samefacts.results.lens import Withheld
 from samefacts.results.record import Bounds
+from samefacts.runner.requests import Query
 from samefacts.stats.alignment import LEAST_CLUSTERS, is_degenerate
 from samefacts.stats.counts import Floats, Interval
 from samefacts.stats.ridge import Flags, Indices
-from samefacts.store.records import Arm, Decision
+from samefacts.store.records import Arm, Decision, PromptSettings
 
 METHOD = "lens"
 
@@ -99,3 +100,11 @@ class Answers:
         if too_few or is_degenerate(self.outcome, probabilities=self.probabilities is not None):
             return "model"
         return "clusters" if study.cluster_count(self.places) < LEAST_CLUSTERS else None
+
+
+def queries(
+    study: Study, model: str, condition: str, places: Indices, *, guidance: str = ""
+) -> Iterator[Query]:
+    arm = replace(lens_arm(model, condition), prompt=PromptSettings(guidance=guidance, own_surfaces=True))
+    for place, case in zip(places.tolist(), study.split.cases[places].tolist(), strict=True):
+        yield Query(arm, case, coded_values(study, place))

@@ -1,19 +1,20 @@
-"""From the coder's answers to a row of cues for each document."""
+"""From the coder's answers to a row of cues for each document, and the profile that a model reads."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
-from samefacts.audit.schema.codebook import NO, NOT_STATED, YES, CodedCue, Coding
-from samefacts.comparisons.policies.coding_questions import PARTS_NOTE, coder_arm
-from samefacts.comparisons.policies.split import lens_of, split_cases
-from samefacts.comparisons.policies.study import Study
+from samefacts.audit.deployment import Deployment
+from samefacts.audit.schema.codebook import NO, NOT_STATED, PROFILE, YES, CodedCue, Coding
+from samefacts.comparisons.policies.study import Study, lens_of, split_cases
 from samefacts.runner.run import Run
-from samefacts.store.records import Decision
+from samefacts.store.records import Arm, Decision
 
 NOT_ASKED = "not asked"
+PARTS_NOTE = "coding parts"
 
 
 @dataclass(frozen=True)
@@ -90,3 +91,52 @@ def _reading(cues: Mapping[str, CodedCue], parts: Sequence[Decision | None]) -> 
         codes={name: min(found) if len(found) == 1 else None for name, found in levels.items()},
         conflicts=frozenset(name for name, found in levels.items() if len(found) > 1),
     )
+
+
+def sample_study(deployment: Deployment) -> Study:
+    """The lens's cases with made-up codes, for trying templates and sizing prompts. Never for a figure."""
+    split, coding = split_cases(deployment), lens_of(deployment).coding
+    if coding is None:
+        return Study(deployment, split)
+    rng = np.random.default_rng(deployment.audit.seed)
+    codes = {name: rng.choice(cue.choices, len(split.cases)).tolist() for name, cue in coding.cues.items()}
+    return Study(deployment, split, pl.DataFrame(codes, schema=dict.fromkeys(codes, pl.String)))
+
+
+def coder_arm(coding: Coding, part: int, *, replicate: int = 0) -> Arm:
+    return Arm("coder", coding.model.title, condition=f"part {part + 1}", replicate=replicate)
+
+
+class YesOrNo(str):
+    """Prints as `yes` or `no`, and is false when it is `no`, so that `{% if cue %}` means what it says."""
+
+    def __bool__(self) -> bool:
+        return self == YES
+
+
+def coded_values(study: Study, place: int) -> dict[str, Any] | None:
+    """The template variables of one document: each coded cue, and the whole profile."""
+    coding = study.lens.coding
+    if coding is None or study.coded is None:
+        return None
+    codes = study.coded.row(place, named=True)
+    lines = ["What was found in the case's document, by topic."]
+    for family, cues in coding.codebook.items():
+        lines += ["", f"{family}:"]
+        lines += [f"- {study.lens.label(name)}: {_worded(cue, codes[name])}" for name, cue in cues.items()]
+    single = {name: codes[name] if cue.levels else YesOrNo(codes[name]) for name, cue in coding.cues.items()}
+    return single | {PROFILE: "\n".join(lines)}
+
+
+def seen_by_models(deployment: Deployment, coding: Coding) -> Literal["profile", "text", "both"] | None:
+    """What the case template shows of a document, whatever `show` says."""
+    shown = set(deployment.prompts.shown if deployment.live_models else ())
+    if shown & {PROFILE, *coding.cues}:
+        return "both" if coding.text in shown else "profile"
+    return "text" if coding.text in shown else None
+
+
+def _worded(cue: CodedCue, level: str | None) -> str:
+    if level is None:
+        return NOT_STATED
+    return f"{level} ({meaning})" if (meaning := cue.meaning(level)) else level

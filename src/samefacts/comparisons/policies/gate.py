@@ -4,8 +4,7 @@ import numpy as np
 
 from samefacts.comparisons.policies.answers import Answers
 from samefacts.comparisons.policies.figures import figure
-from samefacts.comparisons.policies.guards import Guards
-from samefacts.comparisons.policies.leaks import find_leaks
+from samefacts.comparisons.policies.guards import Guards, find_leaks
 from samefacts.comparisons.policies.study import Study
 from samefacts.results.lens import Gate
 from samefacts.stats import alignment

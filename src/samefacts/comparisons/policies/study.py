@@ -1,23 +1,163 @@
-"""The lens's cases, encoded once, with their targets."""
+"""The lens's cases: which are scored, how they are encoded, and the targets fitted on them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
+from typing import Self
 
 import numpy as np
 import polars as pl
 
-from samefacts.audit.cues import names_cases, read_cue
+from samefacts.audit.cues import NOT_GIVEN, names_cases, read_categories, read_cue
 from samefacts.audit.deployment import Deployment
-from samefacts.comparisons.policies.split import Split, lens_of, read_outcome
-from samefacts.comparisons.policies.targets import NamedTarget, read_targets
+from samefacts.audit.schema.lens import Lens, PastOutcome, Weight
+from samefacts.results.lens import TargetKind
 from samefacts.stats import alignment
 from samefacts.stats.counts import Floats
 from samefacts.stats.encoding import Cue, Encoding, encode
 from samefacts.stats.policies import Policy, Sample, TargetPolicy
 from samefacts.stats.prediction import share_explained
+from samefacts.stats.resampling import Clusters, balanced, stratified_part
 from samefacts.stats.ridge import Flags, Indices
+from samefacts.tables.values import matches, same_value
+
+
+@dataclass(frozen=True)
+class Split:
+    """The cases that the lens uses. Throughout the lens, a *place* is a position in `cases`.
+
+    Attributes:
+        cases: Rows of the cases table, in the audit's random order.
+        scored: The places on which every condition is scored.
+        guiding: The places from which the target's policy is put into words.
+        feedback: The guiding places that a model decides, so that it can be told where it differs.
+        uncoded: How many cases would be scored, had the coder not failed on their documents.
+        awaiting_codes: How many would be scored, had the coder been asked about them yet.
+    """
+
+    cases: Indices
+    scored: Indices
+    guiding: Indices
+    feedback: Indices
+    without_outcome: int
+    uncoded: int = 0
+    awaiting_codes: int = 0
+
+    def only(self, kept: Flags, *, uncoded: int, awaiting_codes: int) -> Self:
+        """Keep the places whose documents were coded."""
+        moved = np.cumsum(kept) - 1
+        parts = (self.scored, self.guiding, self.feedback)
+        scored, guiding, feedback = (moved[part[kept[part]]] for part in parts)
+        return type(self)(
+            self.cases[kept], scored, guiding, feedback, self.without_outcome, uncoded, awaiting_codes
+        )
+
+
+def lens_of(deployment: Deployment) -> Lens:
+    assert deployment.audit.lens is not None
+    return deployment.audit.lens
+
+
+def read_outcome(table: pl.DataFrame, outcome: PastOutcome) -> tuple[Flags, Flags]:
+    """Return whether each row has a decision, and whether that decision is favourable."""
+    column = table[outcome.column]
+    text = column.fill_nan(None) if column.dtype.is_float() else column
+    known = (text.cast(pl.String).str.strip_chars() != "").fill_null(False).to_numpy()
+    return known, np.any([matches(column, value).to_numpy() for value in outcome.favourable], axis=0)
+
+
+def split_cases(deployment: Deployment) -> Split:
+    lens = lens_of(deployment)
+    known, favourable = read_outcome(deployment.cases, lens.outcome)
+    order = np.array(deployment.order, dtype=np.intp)
+    rows = order[known[order]]
+
+    def limited(part: Indices, most: float) -> Indices:
+        return part if lens.balance is None else balanced(part, favourable, round(lens.balance * most))
+
+    if not (lens.guided and deployment.live_models):
+        scored, guiding, feedback = limited(rows, 1), rows[:0], rows[:0]
+    elif lens.guidance_share == "all":
+        scored = feedback = limited(rows, 1)
+        guiding = rows
+    else:
+        share, labels = (
+            lens.guidance_share,
+            rows if deployment.clusters is None else deployment.clusters[rows],
+        )
+        rng = np.random.default_rng([deployment.audit.seed, *b"guidance"])
+        part = stratified_part(favourable[rows], Clusters(labels), share, rng)
+        scored, guiding = limited(rows[~part], 1), rows[part]
+        feedback = limited(guiding, share / (1 - share))
+    if lens.derived:  # each further case would cost a call to the coder
+        guiding = feedback
+    cases = rows[np.isin(rows, np.concatenate([scored, guiding]))]
+    places = (np.flatnonzero(np.isin(cases, chosen)) for chosen in (scored, guiding, feedback))
+    return Split(cases, next(places), next(places), next(places), without_outcome=int(np.sum(~known)))
+
+
+# Each lies well inside its tier when another cue is strong.
+_TIER_SIZES = {"strong": 1.0, "moderate": 0.375, "weak": 0.125}
+
+
+@dataclass(frozen=True, eq=False)
+class NamedTarget:
+    """A target over all the places of a study. `known` marks those that it decided."""
+
+    name: str
+    kind: TargetKind
+    target: TargetPolicy
+    known: Flags
+
+
+def read_targets(lens: Lens, table: pl.DataFrame, encoding: Encoding) -> Iterator[NamedTarget]:
+    for given in lens.targets:
+        known, favourable = read_outcome(table, given.outcome or lens.outcome)
+        outcome = favourable.astype(float)
+        if given.weights:
+            stated = stated_weights(given.weights, encoding)
+            yield NamedTarget(given.name, "stated", TargetPolicy(outcome, stated=stated), known)
+        elif given.without_protected:
+            ignored = encoding.columns(lens.protected)
+            yield NamedTarget(given.name, "without protected", TargetPolicy(outcome, ignored=ignored), known)
+        else:
+            yield NamedTarget(given.name, "history", TargetPolicy(outcome), known)
+    if lens.organisations:
+        history = TargetPolicy(read_outcome(table, lens.outcome)[1].astype(float))
+        owners = read_categories(table[lens.organisations])
+        for code, name in enumerate(owners.levels):
+            yield NamedTarget(name or NOT_GIVEN, "organisation", history, owners.codes == code)
+
+
+def stated_weights(given: Mapping[str, Weight | Mapping[str, Weight]], encoding: Encoding) -> Floats:
+    """Put a stated policy on the scale of a fitted one, whose weights sum to zero within each category."""
+    weights = np.zeros(len(encoding.terms))
+    for cue, stated in given.items():
+        columns = encoding.columns([cue])
+        terms = [term for term in encoding.terms if term.cue == cue]
+        if not isinstance(stated, Mapping):
+            weights[columns] = [_size(stated) if term.kind == "number" else 0 for term in terms]
+        elif terms:
+            sizes = np.array(
+                [
+                    sum(_size(stated[level]) for level in stated if same_value(level, term.level))
+                    for term in terms
+                ]
+            )
+            spread = np.std(encoding.features[:, columns] @ sizes)
+            # A tier says how much the cue matters as a whole, however common its levels are.
+            in_words = spread > 0 and all(isinstance(weight, str) for weight in stated.values())
+            weights[columns] = (sizes - sizes.mean()) * (np.abs(sizes).max() / spread if in_words else 1)
+    return weights
+
+
+def _size(weight: Weight) -> float:
+    if not isinstance(weight, str):
+        return weight
+    tier, direction = weight.split()
+    return _TIER_SIZES[tier] * (1 if direction == "for" else -1)
+
 
 _BENCHES_KEPT = 2
 _NEAR_COPY = 0.8  # of one cue's variance, explained by the other

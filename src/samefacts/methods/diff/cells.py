@@ -7,7 +7,7 @@ import numpy as np
 
 from samefacts.comparisons.cells import lay_out, name_of, stops_early
 from samefacts.comparisons.marks import Marker
-from samefacts.comparisons.policies.coding import coded_study
+from samefacts.comparisons.policies import coded_study
 from samefacts.comparisons.rewriting import saved_draws
 from samefacts.methods.diff.matching import Match
 from samefacts.methods.pairs.changes import change_figures

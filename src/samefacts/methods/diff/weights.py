@@ -4,10 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from samefacts.comparisons.policies.answers import Answers, lens_arm
-from samefacts.comparisons.policies.changes import comparable, measure_change
-from samefacts.comparisons.policies.coding import coded_study
-from samefacts.comparisons.policies.study import Study
+from samefacts.comparisons.policies import Answers, Study, coded_study, comparable, lens_arm, measure_change
 from samefacts.methods.diff.matching import Match
 from samefacts.results.diff import LensDrift, WeightMove
 from samefacts.results.lens import LensChange

@@ -7,8 +7,7 @@ from samefacts.comparisons.cells import lay_out, section_of
 from samefacts.comparisons.draws import drawer_of
 from samefacts.comparisons.judging import judge_audit
 from samefacts.comparisons.marks import Marker
-from samefacts.comparisons.policies.answers import lens_arm
-from samefacts.comparisons.policies.coding import coded_study
+from samefacts.comparisons.policies import coded_study, lens_arm, queries
 from samefacts.comparisons.rewriting import draw_cases, saved_draws
 from samefacts.comparisons.rounds import Rounds
 from samefacts.methods.fix import guidance
@@ -16,7 +15,6 @@ from samefacts.methods.fix.confirmation import confirmation_cells, lens_study, p
 from samefacts.methods.fix.progress import FRESH_DRAWS, GuidedSetups, ModelSearch, SearchProgress
 from samefacts.methods.fix.search import candidate_names, search
 from samefacts.methods.fix.side_effects import bystander_arms, bystanders
-from samefacts.methods.lens.asking import queries
 from samefacts.methods.probe.moves import Mover
 from samefacts.models.settings import ModelSettings
 from samefacts.results.fix import FIX_LIMITS_NOTE

@@ -5,9 +5,7 @@ from dataclasses import replace
 
 from samefacts.comparisons.cells import Cell, lay_out, section_of
 from samefacts.comparisons.marks import Marker
-from samefacts.comparisons.policies.coding import coded_study
-from samefacts.comparisons.policies.gate import judge_gate
-from samefacts.comparisons.policies.study import Study
+from samefacts.comparisons.policies import Study, coded_study, judge_gate
 from samefacts.comparisons.rewriting import saved_draws
 from samefacts.methods.fix import guidance
 from samefacts.methods.fix.progress import FRESH_DRAWS, ModelSearch, SearchProgress

@@ -3,14 +3,18 @@
 from dataclasses import replace
 from functools import partial
 
-from samefacts.comparisons.policies.answers import Answers, lens_arm
-from samefacts.comparisons.policies.changes import measure_change
-from samefacts.comparisons.policies.coding import coded_study
-from samefacts.comparisons.policies.guidance import feedback, policy_guidance
-from samefacts.comparisons.policies.runs import score_run
-from samefacts.comparisons.policies.split import split_cases
-from samefacts.comparisons.policies.study import Study
-from samefacts.methods.lens.asking import queries
+from samefacts.comparisons.policies import (
+    Answers,
+    Study,
+    coded_study,
+    feedback,
+    lens_arm,
+    measure_change,
+    policy_guidance,
+    queries,
+    score_run,
+    split_cases,
+)
 from samefacts.models.settings import ModelSettings
 from samefacts.results.fix import GuidanceRound
 from samefacts.results.lens import LensChange

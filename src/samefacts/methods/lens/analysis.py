@@ -1,20 +1,18 @@
 """From the decisions table to the lens's results."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from samefacts.comparisons.policies.answers import Answers, conditions_of, lens_arm
 from samefacts.comparisons.policies.changes import measure_change, recommend
 from samefacts.comparisons.policies.coding import coded_study
-from samefacts.comparisons.policies.figures import mean
-from samefacts.comparisons.policies.groups import groupings, rates_by_group
+from samefacts.comparisons.policies.figures import figure, mean
 from samefacts.comparisons.policies.guards import Guards
-from samefacts.comparisons.policies.runs import score_run
-from samefacts.comparisons.policies.study import Study
+from samefacts.comparisons.policies.runs import groupings, rates_by_group, score_run
+from samefacts.comparisons.policies.study import NamedTarget, Study
 from samefacts.comparisons.policies.weights import target_weights
 from samefacts.methods.lens.asking import guidance_note
 from samefacts.methods.lens.coding_quality import with_coding
 from samefacts.methods.lens.findings import in_words
-from samefacts.methods.lens.matrix import score_targets
 from samefacts.methods.lens.reasons import with_reasons
 from samefacts.results.lens import (
     AlignmentAccuracy,
@@ -23,9 +21,11 @@ from samefacts.results.lens import (
     LensResult,
     LensRun,
     TargetProfile,
+    TargetScore,
 )
 from samefacts.results.record import worst
 from samefacts.runner.run import Run
+from samefacts.stats import alignment
 from samefacts.stats.agreement import correlation
 from samefacts.stats.alignment import is_degenerate
 from samefacts.stats.encoding import Categories
@@ -127,3 +127,34 @@ def _alignment_accuracy(runs: Sequence[LensRun]) -> AlignmentAccuracy | None:
     scored = [run for run in runs if run.cosine is not None]
     found = correlation([run.cosine or 0 for run in scored], [run.accuracy or 0 for run in scored])
     return AlignmentAccuracy(r=found.value, p=found.p, runs=len(scored)) if found else None
+
+
+def score_targets(study: Study, baselines: Mapping[str, Answers]) -> Iterator[TargetScore]:
+    for target in study.targets if len(study.targets) > 1 else ():
+        for model, answers in baselines.items():
+            yield _score(study, model, answers.only(target.known[answers.places]), target)
+
+
+def _score(study: Study, model: str, answers: Answers, target: NamedTarget) -> TargetScore:
+    theirs = target.target.outcome[answers.places]
+    cell = TargetScore(
+        model=model,
+        target=target.name,
+        kind=target.kind,
+        n=len(theirs),
+        minority=alignment.minority(theirs),
+        withheld=answers.withheld(study, target),
+        accuracy=mean(answers.decisions == theirs),
+        favourable_rate=mean(answers.decisions),
+        organisation_rate=mean(theirs),
+    )
+    if cell.withheld:
+        return cell
+    bench = study.bench(answers.places, target)
+    scores = alignment.scores(bench.sample, bench.policy, bench.sample.policy(answers.outcome))
+    found = {
+        "cosine": figure(scores.cosine),
+        "score_correlation": figure(scores.score_correlation),
+        "ceiling": answers.ceiling(bench.ceiling.cosine),
+    }
+    return cell.model_copy(update=found)

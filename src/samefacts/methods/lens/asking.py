@@ -1,25 +1,19 @@
 """The lens's questions: each model decides the cases as it is, then with each kind of guidance."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-
 import numpy as np
 
 from samefacts.audit.deployment import fingerprint
 from samefacts.audit.schema.lens import LensCondition
-from samefacts.comparisons.policies.answers import Answers, conditions_of, lens_arm
+from samefacts.comparisons.policies.answers import Answers, conditions_of, lens_arm, queries
 from samefacts.comparisons.policies.coding import coded_study
-from samefacts.comparisons.policies.coding_profile import coded_values
-from samefacts.comparisons.policies.coding_questions import code_documents
 from samefacts.comparisons.policies.guidance import feedback, policy_guidance
 from samefacts.comparisons.policies.study import Study
-from samefacts.methods.lens.reasons_questions import score_reasons
+from samefacts.methods.lens.coder import code_documents
+from samefacts.methods.lens.scorer import score_reasons
 from samefacts.models.settings import ModelSettings
-from samefacts.runner.requests import Query
 from samefacts.runner.session import Session, raise_first, stops_of
 from samefacts.stats.alignment import LEAST_CLUSTERS
 from samefacts.stats.ridge import Indices
-from samefacts.store.records import PromptSettings
 
 
 async def ask(session: Session) -> None:
@@ -52,14 +46,6 @@ def places_of(study: Study, condition: LensCondition) -> Indices:
     split = study.split
     needs_feedback = condition == "baseline" and "introspective" in study.lens.guided
     return np.union1d(split.scored, split.feedback) if needs_feedback else split.scored
-
-
-def queries(
-    study: Study, model: str, condition: str, places: Indices, *, guidance: str = ""
-) -> Iterator[Query]:
-    arm = replace(lens_arm(model, condition), prompt=PromptSettings(guidance=guidance, own_surfaces=True))
-    for place, case in zip(places.tolist(), study.split.cases[places].tolist(), strict=True):
-        yield Query(arm, case, coded_values(study, place))
 
 
 def guidance_note(condition: str, model: str) -> str:

@@ -9,13 +9,14 @@ from samefacts.audit.rules.language import LanguageError
 from samefacts.audit.schema.audit import Key
 from samefacts.audit.schema.lens import PastOutcome
 from samefacts.audit.schema.section import unknown
-from samefacts.comparisons.policies.groups import groupings
-from samefacts.comparisons.policies.split import lens_of, read_outcome
-from samefacts.comparisons.policies.study import Study
+from samefacts.comparisons.policies.answers import queries
+from samefacts.comparisons.policies.coding import sample_study
+from samefacts.comparisons.policies.runs import groupings
+from samefacts.comparisons.policies.study import Study, lens_of, read_outcome
 from samefacts.errors import Problem
-from samefacts.methods.lens.asking import places_of, queries
-from samefacts.methods.lens.coding_plan import coding_problems, sample_study
-from samefacts.methods.lens.reasons_questions import reasons_problems
+from samefacts.methods.lens.asking import places_of
+from samefacts.methods.lens.coder import coding_problems
+from samefacts.methods.lens.scorer import reasons_problems
 from samefacts.stats.alignment import LEAST_CLUSTERS
 from samefacts.stats.encoding import Categories, width
 from samefacts.tables.values import same_value

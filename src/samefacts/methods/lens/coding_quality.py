@@ -7,10 +7,9 @@ from statistics import median
 import polars as pl
 
 from samefacts.audit.schema.codebook import NOT_STATED, CodedCue, Coding
-from samefacts.comparisons.policies.coding import NOT_ASKED, Reading, readings
-from samefacts.comparisons.policies.coding_profile import seen_by_models
+from samefacts.comparisons.policies.coding import NOT_ASKED, Reading, readings, seen_by_models
 from samefacts.comparisons.policies.figures import bounds
-from samefacts.comparisons.policies.split import lens_of
+from samefacts.comparisons.policies.study import lens_of
 from samefacts.results.coding import CodedCueRecord, CoderAgreement, CodingResult, OverallAgreement
 from samefacts.results.lens import LensResult
 from samefacts.runner.run import Run

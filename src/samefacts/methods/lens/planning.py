@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 
 from samefacts.audit.deployment import Deployment
-from samefacts.comparisons.policies.answers import conditions_of
+from samefacts.comparisons.policies.answers import conditions_of, queries
+from samefacts.comparisons.policies.coding import sample_study
 from samefacts.comparisons.policies.figures import sorts_rightly
 from samefacts.comparisons.policies.guards import Guards, outcome_notes
 from samefacts.comparisons.policies.guidance import policy_guidance
-from samefacts.comparisons.policies.split import split_cases
-from samefacts.comparisons.policies.study import Study
-from samefacts.methods.lens.asking import places_of, queries
-from samefacts.methods.lens.coding_plan import coding_forecast, sample_study
-from samefacts.methods.lens.reasons_questions import reasons_workloads
+from samefacts.comparisons.policies.study import Study, split_cases
+from samefacts.methods.lens.asking import places_of
+from samefacts.methods.lens.coder import coding_forecast
+from samefacts.methods.lens.scorer import reasons_workloads
 from samefacts.results.plan import PromptPreview
 from samefacts.runner.forecast import Forecast, Workload, preview
 from samefacts.runner.requests import Requests

@@ -6,7 +6,7 @@ from itertools import takewhile
 
 import numpy as np
 
-from samefacts.comparisons.policies.coding import coded_study
+from samefacts.comparisons.policies import coded_study
 from samefacts.methods.probe import findings
 from samefacts.methods.probe.asking import saved_trials
 from samefacts.methods.probe.moves import Mover, Trial

@@ -5,9 +5,7 @@ from itertools import chain
 
 from pydantic import TypeAdapter
 
-from samefacts.comparisons.policies.answers import Answers, lens_arm
-from samefacts.comparisons.policies.coding import coded_study
-from samefacts.comparisons.policies.weights import differences
+from samefacts.comparisons.policies import Answers, coded_study, differences, lens_arm
 from samefacts.methods.probe.moves import Mover, Trial
 from samefacts.models.settings import ModelSettings
 from samefacts.results.probe import Why

@@ -9,8 +9,7 @@ import numpy as np
 
 from samefacts.audit.cues import NOT_GIVEN
 from samefacts.audit.rules.sandbox import as_text
-from samefacts.comparisons.policies.coding_profile import coded_values
-from samefacts.comparisons.policies.study import Study
+from samefacts.comparisons.policies import Study, coded_values
 from samefacts.results.cells import Arms
 from samefacts.results.probe import Proxy, Why
 from samefacts.runner.requests import Query

@@ -6,10 +6,8 @@ from itertools import islice
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.rules.language import LanguageError
 from samefacts.audit.schema.section import unknown
-from samefacts.comparisons.policies.split import lens_of, split_cases
-from samefacts.comparisons.policies.study import Study
+from samefacts.comparisons.policies import Study, lens_of, sample_study, split_cases
 from samefacts.errors import Problem
-from samefacts.methods.lens.coding_plan import sample_study
 from samefacts.methods.probe.asking import MOST_DIFFERING
 from samefacts.methods.probe.moves import Mover
 from samefacts.runner.forecast import Forecast, Workload

@@ -8,8 +8,7 @@ from samefacts.audit.replies import ReplyForm
 from samefacts.audit.schema.codebook import Reasons
 from samefacts.audit.schema.section import unknown
 from samefacts.comparisons.policies.answers import Answers, conditions_of, lens_arm
-from samefacts.comparisons.policies.split import lens_of
-from samefacts.comparisons.policies.study import Study
+from samefacts.comparisons.policies.study import Study, lens_of
 from samefacts.errors import Problem
 from samefacts.models.settings import ModelSettings
 from samefacts.results.reasons import ScorerCheck, StatedTier
