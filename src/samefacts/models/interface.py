@@ -65,12 +65,15 @@ class ToolCall:
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """What a model said. It is kept whatever it holds, and never asked for again.
+    """What a model said. It is kept whatever it holds.
 
     Attributes:
         model: The model that the reply names, which may differ from the one asked for.
         raw: The provider's body, unchanged but for secrets.
         probabilities: Each option's probability for the schema's first property, from models that score them.
+        id: The provider's name for this one reply. A cache gives the same again.
+        fingerprint: The provider's mark for the build behind the model's name.
+        cached: A gateway said that it answered from its cache.
     """
 
     key: str
@@ -81,6 +84,9 @@ class Reply:
     usage: Usage | None = None
     raw: str | None = None
     probabilities: Mapping[str, float] | None = None
+    id: str | None = None
+    fingerprint: str | None = None
+    cached: bool = field(default=False, compare=False)
 
 
 class FailureKind(StrEnum):
@@ -99,6 +105,7 @@ class Failure:
     Attributes:
         timed_out: We stopped waiting, so the server may be overloaded, and may charge for it.
         unexplained: A fatal refusal that names no setting or key, and so may be about this case alone.
+        said: The part of `message` that the provider or the user's code wrote, which may quote the case.
     """
 
     key: str
@@ -107,6 +114,7 @@ class Failure:
     retry_after: float | None = None
     timed_out: bool = field(default=False, compare=False)
     unexplained: bool = field(default=False, compare=False)
+    said: str = field(default="", compare=False)
 
 
 class Adapter(Protocol):

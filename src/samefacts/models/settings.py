@@ -31,6 +31,7 @@ class Abilities:
     Attributes:
         hosted: It is reached over HTTP, so it may cache prompts, cut them, or take batch jobs.
         sees_whole_case: It is the user's own code, and gets every value of a case beside the prompt.
+        changes_unseen: Nothing in it or its replies shows a change, so only a `version` keeps its replies.
         loads_weights: It runs from weights on this machine, and pays for each token that it writes.
         probabilities: It gives each decision's probability at the deployed temperature.
         temperature: It can be asked at another temperature.
@@ -38,6 +39,7 @@ class Abilities:
 
     hosted: bool = False
     sees_whole_case: bool = False
+    changes_unseen: bool = False
     loads_weights: bool = False
     probabilities: bool = False
     temperature: bool = False
@@ -46,7 +48,7 @@ class Abilities:
 _HOSTED = Abilities(hosted=True, temperature=True)
 _ABILITIES = {
     "recorded": Abilities(),
-    "python": Abilities(sees_whole_case=True),
+    "python": Abilities(sees_whole_case=True, changes_unseen=True),
     "local": Abilities(loads_weights=True, probabilities=True, temperature=True),
 }
 
