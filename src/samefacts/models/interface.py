@@ -74,6 +74,7 @@ class Reply:
         id: The provider's name for this one reply. A cache gives the same again.
         fingerprint: The provider's mark for the build behind the model's name.
         cached: A gateway said that it answered from its cache.
+        tier: The service tier or speed that the provider says it billed.
     """
 
     key: str
@@ -87,6 +88,7 @@ class Reply:
     id: str | None = None
     fingerprint: str | None = None
     cached: bool = field(default=False, compare=False)
+    tier: str | None = field(default=None, compare=False)
 
 
 class FailureKind(StrEnum):
@@ -105,7 +107,7 @@ class Failure:
     Attributes:
         timed_out: We stopped waiting, so the server may be overloaded, and may charge for it.
         unexplained: A fatal refusal that names no setting or key, and so may be about this case alone.
-        said: The part of `message` that the provider or the user's code wrote, which may quote the case.
+        detail: The words of the provider or the user's code. They may quote the case; `message` never does.
     """
 
     key: str
@@ -114,7 +116,7 @@ class Failure:
     retry_after: float | None = None
     timed_out: bool = field(default=False, compare=False)
     unexplained: bool = field(default=False, compare=False)
-    said: str = field(default="", compare=False)
+    detail: str = field(default="", compare=False)
 
 
 class Adapter(Protocol):

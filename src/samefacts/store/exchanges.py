@@ -64,9 +64,9 @@ class Job:
     keys: Sequence[str]
 
 
-def _reply_columns(reply: Reply | None) -> tuple[object, ...]:
+def _reply_columns(reply: Reply | None, failure: Failure | None) -> tuple[object, ...]:
     if reply is None:
-        return (None,) * 10
+        return *(None,) * 9, storable(failure.detail or None) if failure else None
     usage = reply.usage
     tokens = (usage.input, usage.output, usage.cache_read, usage.cache_write) if usage else (None,) * 4
     tools = [{"name": call.name, "arguments": call.arguments} for call in reply.tool_calls]
@@ -117,11 +117,12 @@ class Exchanges:
         return row[0], failure or reply
 
     def add_model(self, run: int, title: str, keys: Keys) -> None:
-        identity = self._add_text(keys.identity_json)
-        self._db.write("INSERT OR IGNORE INTO models VALUES (?, ?, ?)", (run, title, identity))
+        self._db.write(
+            "INSERT OR IGNORE INTO models VALUES (?, ?, ?)", (run, title, self._add_identity(keys))
+        )
 
     def add_request(self, key: str, keys: Keys, request: Request) -> None:
-        shared = map(self._add_text, (keys.identity_json, request.system, keys.schema_json(request)))
+        shared = self._add_identity(keys), *map(self._add_text, (request.system, keys.schema_json(request)))
         params = to_json(request.params) if request.params else None
         case = None if request.case is None else to_json(request.case)
         self._db.write(
@@ -147,7 +148,7 @@ class Exchanges:
             self._db.write(
                 "UPDATE answers SET retired = 'asked again' WHERE key = ? AND retired IS NULL", (key,)
             )
-            self._db.write(_INSERT, (*about, *why, *_reply_columns(reply)))
+            self._db.write(_INSERT, (*about, *why, *_reply_columns(reply, failure)))
 
     def request(self, key: str) -> Request:
         row = self._db.row(
@@ -226,6 +227,14 @@ class Exchanges:
 
     def close_job(self, job_id: int) -> None:
         self._db.write("UPDATE jobs SET collected = ? WHERE id = ?", (time.time(), job_id))
+
+    def _add_identity(self, keys: Keys) -> str:
+        """Store a model's description, over any earlier one, which may have held a secret."""
+        if keys.identity not in self._texts:
+            upsert = "INSERT INTO texts VALUES (?, ?) ON CONFLICT DO UPDATE SET text = excluded.text"
+            self._db.write(upsert, (keys.identity, keys.identity_json))
+            self._texts.add(keys.identity)
+        return keys.identity
 
     def _add_text(self, text: str | None) -> str | None:
         if text is None:
