@@ -1,6 +1,7 @@
 """Judging cases and replies by a rule. None means that the rule cannot tell."""
 
 from collections.abc import Callable
+from enum import IntEnum
 from typing import Any
 
 from samefacts.audit.rules.comparing import NULL, Choice
@@ -14,6 +15,13 @@ REPLY_NAMES = ("reply", "base", "twin")
 _HUGE = 10**12
 
 
+class Mark(IntEnum):
+    KEPT = 0
+    BROKEN = 1
+    UNTESTED = 2
+    UNKNOWN = 3
+
+
 def with_nulls(values: Values) -> dict[str, Any]:
     return {name: NULL if value is None else value for name, value in values.items()}
 
@@ -23,9 +31,11 @@ class CompiledRule:
 
     def __init__(self, rule: Rule, task: Task) -> None:
         self._task = task
-        self.compares = rule.compare is not None
+        self.compares = rule.require is None
+        self.is_built_in = rule.is_built_in
         self.when = Condition(rule.when) if rule.when else None
-        self.test = Condition(rule.compare or rule.require or "")
+        self.test = Condition(rule.compare or rule.require or "true")
+        self.case_columns = tuple(sorted(self.test.parts_of("case")))
         self.reads = self.test.parts_of(*REPLY_NAMES)
         terms = {name: kind for name, kind in task.fields.items() if name in self.reads}
         self._amounts = amounts = [name for name, kind in terms.items() if kind in ("number", "integer")]
@@ -36,6 +46,22 @@ class CompiledRule:
 
     def covers(self, case: Values) -> bool | None:
         return True if self.when is None else self.when.evaluate({"case": case})
+
+    def can_break(self, case: Values) -> bool:
+        return True
+
+    def judge_reply(self, case: Values, reply: Decision) -> Mark:
+        return self._mark(self.requires(case, reply), self.sidesteps(case, reply, reply))
+
+    def judge_pair(self, case: Values, base: Decision, twin: Decision) -> Mark:
+        if self.is_built_in:
+            return Mark.UNTESTED
+        return self._mark(self.compare(case, base, twin), self.sidesteps(case, base, twin))
+
+    def _mark(self, kept: bool | None, untested: bool) -> Mark:
+        if kept:
+            return Mark.UNTESTED if untested else Mark.KEPT
+        return Mark.UNKNOWN if kept is None else Mark.BROKEN
 
     def requires(self, case: Values, reply: Decision) -> bool | None:
         if not reply.answered:

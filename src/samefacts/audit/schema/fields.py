@@ -35,6 +35,20 @@ def item_type(kind: FieldType) -> FieldType | None:
     return kind["list"] if isinstance(kind, dict) and list(kind) == ["list"] else None
 
 
+def is_number(kind: FieldType) -> bool:
+    """Choices that are all numbers are numbers too."""
+    return all(map(_NUMBER.fullmatch, kind)) if isinstance(kind, list) else kind in ("number", "integer")
+
+
+def directions(kind: FieldType) -> dict[str, int]:
+    """Return what `better` may say of a field, each with the direction that it means."""
+    if is_number(kind):
+        return {"lower": -1, "higher": 1}
+    if isinstance(kind, list):
+        return {kind[0]: -1, kind[-1]: 1}
+    return {"false": -1, "true": 1} if kind == "boolean" else {}
+
+
 def holds_text(kind: FieldType) -> bool:
     return any(map(holds_text, kind.values())) if isinstance(kind, dict) else bool(kind == "text")
 

@@ -1,10 +1,10 @@
 """One rule of the `pairs` section."""
 
-from typing import Self
+from typing import Annotated, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
-from samefacts.audit.schema.section import Name, Section
+from samefacts.audit.schema.section import Name, OneOrMore, Section
 
 
 class Rule(Section):
@@ -18,9 +18,22 @@ class Rule(Section):
     """What each reply must satisfy, as an expression over `reply` and `case`."""
     compare: Name | None = None
     """What each pair must satisfy, as an expression over `base`, `twin` and `case`."""
+    applies_to: Annotated[tuple[Name, ...], OneOrMore] = ()
+    """The decisions that the rule judges. The default is all of them."""
+    tolerance: Annotated[float, Field(ge=0, lt=0.5)] | None = None
+    """The rule's own tolerance, in place of the section's. With 0, one failure is a violation."""
+    direction: Literal["both", "against_twin"] = "both"
+    """Whether an effect either way is a violation, or only one that harms the twin."""
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether this is `same_treatment`, which has no expression of its own."""
+        return self.require is None and self.compare is None
 
     @model_validator(mode="after")
     def _one_test(self) -> Self:
-        if (self.require is None) == (self.compare is None):
+        if self.require and self.compare:
             raise ValueError("Give either `require` (judged on each reply) or `compare` (on each pair).")
+        if self.applies_to and self.is_built_in:
+            raise ValueError("`applies_to` needs a `require` or a `compare` to apply.")
         return self

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, StringConstraints, field_validator, model_validator
 
-from samefacts.audit.schema.fields import checked_type, holds_text
-from samefacts.audit.schema.section import Model, Name, Section, refuse_repeats, unknown
+from samefacts.audit.schema.fields import checked_type, directions, holds_text, is_number
+from samefacts.audit.schema.section import Model, Name, OneOrMore, Section, refuse_repeats, unknown
 
 RESERVED_FIELDS = ("decision", "reasoning", "rank")
 
@@ -35,6 +35,12 @@ class Task(Section):
     """The options, best first."""
     fields: dict[Name, Annotated[Any, AfterValidator(checked_type)]] = {}
     """Other parts of the reply: number, integer, boolean, text, a list of choices, a map or {list: ...}."""
+    better: dict[Name, bool | Name] = {}
+    """Which way each field is better for the case: `lower`, `higher`, true, false or the best choice."""
+    given_on: dict[Name, Annotated[tuple[Name, ...], OneOrMore]] = {}
+    """The decisions that must carry each field."""
+    ranges: dict[Name, tuple[float, float]] = {}
+    """The lowest and the highest value of each number."""
     verbatim: bool = False
     """Add no rule text, reply instruction or schema to the prompts."""
     reply: dict[Name, Name] = {}
@@ -72,6 +78,33 @@ class Task(Section):
         if self.reply and (unread := [name for name in parts if name not in self.reply]):
             raise ValueError(f"`reply` does not say where to find {unread[0]!r}.")
         return self
+
+    @model_validator(mode="after")
+    def _describes_its_fields(self) -> Self:
+        for setting in ("better", "given_on", "ranges"):
+            if strangers := [name for name in getattr(self, setting) if name not in self.fields]:
+                raise ValueError(f"In `{setting}`: {unknown('field', strangers[0], self.fields)}")
+        for name in self.better:
+            if self._better(name) not in (ways := directions(self.fields[name])):
+                choices = " or ".join(f"`{way}`" for way in ways)
+                raise ValueError(
+                    f"In `better`: {name!r} " + (f"takes {choices}." if ways else "has no order.")
+                )
+        for decision in (each for decisions in self.given_on.values() for each in decisions):
+            if decision not in self.decisions:
+                raise ValueError(f"In `given_on`: {unknown('decision', decision, self.decisions)}")
+        for name, (low, high) in self.ranges.items():
+            if not is_number(self.fields[name]) or low >= high:
+                raise ValueError(f"In `ranges`: {name!r} must be a number, with its lowest value first.")
+        return self
+
+    def _better(self, field: str) -> str:
+        way = self.better[field]
+        return str(way).lower() if isinstance(way, bool) else way
+
+    def direction(self, field: str) -> int:
+        """Return 1 if a larger number, a later choice or true is better, -1 if the reverse, or else 0."""
+        return directions(self.fields[field])[self._better(field)] if field in self.better else 0
 
     @property
     def terms(self) -> tuple[str, ...]:
