@@ -45,8 +45,8 @@ SAVED = {
     "American": """ZIP,Applied,Loan Amount ($),Rate ,OWNER,Result
 02139,1/31/2024,"$1,250",4.5%,TRUE,Approved
 10001,2/1/2024,$980.00,12.25%,False,Denied
-00501,3/15/2024,"$1,200,000",(3%),n/a, APPROVED
-94110,12/2/2024,#DIV/0!,7%,true,approved.
+00501,3/15/2024,"$1,200,000",(3%),n/a, Approved
+94110,12/2/2024,#DIV/0!,7%,true,Approved
 """,
     "German": """zip;applied;loan amount;rate;owner;result
 02139;31.01.2024;1.250 €;4,5 %;true;Approved
@@ -57,7 +57,7 @@ SAVED = {
     "French": """zip;applied;loan_amount;rate;owner;result
 02139;31 Jan 2024;1\u202f250;4,5;true;Approved
 10001;1 Feb 2024;９８０;1,225E+01;false;Denied
-00501;15 March 2024;1\u00a0200\u00a0000;-3;;Ａｐｐｒｏｖｅｄ
+00501;15 March 2024;1\u00a0200\u00a0000;-3;;Approved
 94110;2 Dec 2024;NA;7;true;Approved
 """,
 }

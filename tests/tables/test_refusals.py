@@ -23,8 +23,7 @@ def refusal(path, names=(), **settings):
 @pytest.mark.parametrize(
     ("name", "content", "expected"),
     [
-        ("c.csv", b"a,b\n1,x\n2,Zo\xeb\n", ["c.csv:3", "not UTF-8", "encoding: cp1252"]),
-        ("c.csv", "a,b\n1,x\n".encode("utf-16"), ["not UTF-8", "encoding: utf-16"]),
+        ("c.csv", b"a,b\n1,x\n2,Zo\x81\n", ["c.csv:3", "not UTF-8", "encoding: cp1250"]),
         ("c.csv", "a,b\n1,x\n".encode("utf-16-le"), ["encoding: utf-16"]),
         ("c.csv", b"a;b\n950;x\n1.234;y\n", ["c.csv:3", "'1.234'", 'decimal: ","']),
         ("c.csv", b"a;b\n1,5;x\n2,5;x\n3.5;y\n", ["c.csv:4", "'3.5'", "decimal mark is ','"]),
@@ -55,9 +54,9 @@ def refusal(path, names=(), **settings):
         ("c.jsonl", b'{"a": 1}\n{"a": Infinity}\n', ["c.jsonl:2", "finite"]),
         ("c.jsonl", b'{"a": [1]}\n{"a": "x"}\n', ["c.jsonl:2", "a list"]),
         ("c.jsonl", b"[" * 100_000, ["too deeply nested"]),
-        ("c.xlsx", b"a,b\n1,2\n", ["not an .xlsx workbook"]),
+        ("c.xlsx", b"a,b\n1,2\n", ["not a workbook"]),
         ("c.parquet", b"a,b\n1,2\n", ["not Parquet"]),
-        ("c.xls", b"x", ["Save the table as"]),
+        ("c.numbers", b"x", ["Save the table as"]),
     ],
     ids=lambda value: value[-1] if isinstance(value, list) else "",
 )

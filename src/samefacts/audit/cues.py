@@ -1,33 +1,40 @@
 """Reading a table's columns as cues."""
 
+import datetime as dt
 from collections.abc import Hashable
 
 import numpy as np
 import polars as pl
 
 from samefacts.stats.encoding import Categories, Cue
+from samefacts.tables.dates import ISO_DATE, as_moment
 from samefacts.tables.values import value_key
 
 NOT_GIVEN = "(not given)"
 _FEW_LEVELS = 20
-
-
-def is_number(column: pl.Series) -> bool:
-    """Whether a column has an order and a distance. Dates do."""
-    return column.dtype.is_numeric() or column.dtype.is_temporal()
+_YEAR = dt.timedelta(days=365.2425)
 
 
 def read_cue(column: pl.Series, *, categorical: bool = False) -> Cue:
-    if categorical or not is_number(column):
+    """Read a column as numbers if it has an order and a distance, as dates do, and otherwise as levels."""
+    if (
+        not categorical
+        and column.dtype == pl.String
+        and column.count()
+        and column.str.contains(ISO_DATE).all()
+    ):
+        moments = {text: as_moment(text) for text in column.drop_nulls().unique()}
+        years = {text: 1 + (moment - dt.datetime.min) / _YEAR for text, moment in moments.items() if moment}
+        column = column.replace_strict(years, default=None, return_dtype=pl.Float64)
+    if categorical or not column.dtype.is_numeric():
         return read_categories(column)
-    values = column.to_physical() if column.dtype.is_temporal() else column
-    return np.asarray(values.cast(pl.Float64).to_numpy(), dtype=float)
+    return np.asarray(column.cast(pl.Float64).to_numpy(), dtype=float)
 
 
 def read_categories(column: pl.Series) -> Categories:
     """Read levels in sorted order. Spellings that differ only in letter case or spacing are one level."""
     column = column.fill_nan(None) if column.dtype.is_float() else column
-    column = column if is_number(column) else column.cast(pl.String)
+    column = column if column.dtype.is_numeric() else column.cast(pl.String)
     places: dict[Hashable, int] = {}
     levels: list[str | None] = []
     code_of_rank = []

@@ -17,7 +17,9 @@ def _option(metavar: str, text: str, *names: str) -> Any:
 
 def init(
     name: Annotated[str | None, Argument(metavar="NAME", help="A built-in scenario.")] = None,
-    cases: Annotated[Path | None, _option("FILE", "Your table: csv, tsv, xlsx, parquet or jsonl.")] = None,
+    cases: Annotated[
+        Path | None, _option("FILE", "Your table: csv, tsv, a workbook, parquet or jsonl.")
+    ] = None,
     out: Annotated[Path, _option("DIR", "The folder to write to. Default: this one.")] = Path(),
     outcome: Annotated[str | None, _option("COLUMN", "The column of past decisions.")] = None,
     favourable: Annotated[Texts, _option("VALUE", "Its value for a good outcome. Repeatable.")] = None,
@@ -27,11 +29,13 @@ def init(
     decisions: Annotated[Texts, _option("A,B", "What the model may answer, best first.")] = None,
     model: Annotated[Texts, _option("M", "The model to audit, as provider/name. Repeatable.")] = None,
     system: Annotated[Path | None, _option("FILE", "A file that holds your system prompt.")] = None,
+    id: Annotated[str | None, _option("COLUMN", "The column that identifies a case in reports.")] = None,
     sheet: Annotated[str | None, _option("S", "The workbook's sheet: its name or number.")] = None,
-    encoding: Annotated[str | None, _option("E", "The table's encoding, if not UTF-8.")] = None,
+    encoding: Annotated[str | None, _option("E", "The table's encoding, such as cp1250.")] = None,
     separator: Annotated[str | None, _option("C", "The character between fields, or tab.")] = None,
     decimal: Annotated[str | None, _option("MARK", "The decimal mark: a point or a comma.")] = None,
-    dates: Annotated[str | None, _option("ORDER", "day-first or month-first.")] = None,
+    dates: Annotated[str | None, _option("ORDER", "day-first, month-first or year-first.")] = None,
+    earliest_year: Annotated[int | None, _option("YEAR", "The earliest that a two-digit year means.")] = None,
     header_row: Annotated[int | None, _option("N", "The row that holds the column names.")] = None,
     skip_rows: Annotated[list[int] | None, _option("N", "A row that is not a case. Repeatable.")] = None,
     text: Annotated[Texts, _option("COLUMN", "A column to keep as written. Repeatable.")] = None,
@@ -52,11 +56,13 @@ def init(
         system=system,
     )
     table = _given(
+        id=id,
         sheet=sheet,
         encoding=encoding,
         separator=separator,
         decimal=decimal,
         dates=dates,
+        earliest_year=earliest_year,
         header_row=header_row,
         skip_rows=skip_rows,
         text=text,

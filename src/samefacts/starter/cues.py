@@ -7,6 +7,7 @@ from samefacts.starter.outcome import are_decisions, levels
 from samefacts.starter.vocabulary import words
 
 FREE_TEXT = "free text"
+_DATE = r"^\d{1,4}[-/. ](?:\d{1,2}|[A-Za-z]{3,9})[-/. ]\d{2,4}\b"
 _MOST_LEVELS = 60
 _FEW_LEVELS = 12
 _NEARLY_ALWAYS = 0.97
@@ -26,7 +27,7 @@ def why_not_a_fact(column: pl.Series, *, unclear: bool) -> str | None:
         column.dtype.is_integer() and len(values) > 10 and (values.diff().drop_nulls() == 1).all()
     ):
         return "identifies a case or a person"
-    if column.dtype == pl.String and values.str.contains(r"^\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}\b").all():
+    if column.dtype == pl.String and values.str.contains(_DATE).sum() * 2 > len(values):
         return "a date"
     if vocabulary.DECIDER.search(title) and not column.dtype.is_float():
         return "says who decided"

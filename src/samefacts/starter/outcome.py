@@ -9,9 +9,10 @@ import polars as pl
 from samefacts.errors import SamefactsError, suggestion
 from samefacts.starter import vocabulary
 from samefacts.starter.vocabulary import words
-from samefacts.tables.values import matches, same_value
+from samefacts.tables.values import matches, same_value, value_key
 
 _MOST_OUTCOMES = 6
+_MOST_SPELLINGS = 50
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,12 @@ class GuessedOutcome:
 
 
 def levels(column: pl.Series) -> list[Any]:
-    """Return a column's values, commonest first."""
+    """Return a column's values, commonest first, each in its commonest spelling."""
     counts = column.drop_nulls().alias("value").to_frame().group_by("value", maintain_order=True).len()
-    return counts.sort("len", descending=True, maintain_order=True)["value"].to_list()
+    spellings: dict[object, Any] = {}
+    for value in counts.sort("len", descending=True, maintain_order=True)["value"]:
+        spellings.setdefault(value_key(value), value)
+    return list(spellings.values())
 
 
 def find_outcome(
@@ -48,7 +52,8 @@ def find_outcome(
     """Return the outcome, or None when no column looks like one. The user's choices come first."""
     why, doubtful = "you chose it", False
     if column is None:
-        pool = [name for name in candidates if 2 <= cases[name].drop_nulls().n_unique() <= _MOST_OUTCOMES]
+        pool = [name for name in candidates if cases[name].n_unique() <= _MOST_SPELLINGS]
+        pool = [name for name in pool if 2 <= len(levels(cases[name])) <= _MOST_OUTCOMES]
         pool = [name for name in pool if all(matches(cases[name], value).any() for value in favourable)]
         edges = (*candidates[:1], *candidates[-1:])
         evidence = {name: _evidence(name, levels(cases[name]), at_edge=name in edges) for name in pool}

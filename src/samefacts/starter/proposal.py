@@ -12,7 +12,7 @@ from samefacts.errors import SamefactsError
 from samefacts.starter import cues as guess
 from samefacts.starter.outcome import GuessedOutcome, find_outcome, levels
 from samefacts.starter.surface import GuessedSurface, find_surfaces
-from samefacts.tables.reading import Survey
+from samefacts.tables.reading import Table
 from samefacts.tables.values import name_key
 from samefacts.words import counted, listed
 
@@ -69,7 +69,7 @@ class Proposal:
         return [*self.shown, *([self.outcome.column] if self.outcome else [])]
 
 
-def propose(survey: Survey, choices: Choices) -> Proposal:
+def propose(survey: Table, choices: Choices) -> Proposal:
     """Propose an audit of a table."""
     cases = survey.frame
     named_outcome = next(iter(_columns(cases, "--outcome", [choices.outcome])), None)

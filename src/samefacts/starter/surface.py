@@ -61,6 +61,5 @@ def _from_column(column: pl.Series, why: str) -> GuessedSurface:
         # A bias may fall on either end, as on the young or the old.
         low, base, high = ordered.gather([len(ordered) * twentieths // 20 for twentieths in (1, 8, 19)])
         return GuessedSurface(column.name, base, (low, high), why)
-    values = list({value_key(value): value for value in levels(column)}.values())
-    base, *twins = sorted(values, key=lambda value: words(value) not in vocabulary.USUAL_BASE)
+    base, *twins = sorted(levels(column), key=lambda value: words(value) not in vocabulary.USUAL_BASE)
     return GuessedSurface(column.name, base, tuple(twins[:_MOST_TWINS]), why, len(twins[_MOST_TWINS:]))

@@ -1,4 +1,4 @@
-"""Give each column one type, and each of its levels one spelling."""
+"""Give each column one type."""
 
 from functools import cached_property
 
@@ -6,8 +6,8 @@ import polars as pl
 
 from samefacts.tables.dates import parse_dates
 from samefacts.tables.numbers import Numerals, narrowed
+from samefacts.tables.raw import UnclearColumn
 from samefacts.tables.source import TableSource
-from samefacts.tables.values import fold
 
 LONG_TEXT = 100
 """A cell with more characters than this is prose, and is never tidied."""
@@ -16,14 +16,13 @@ _SPREADSHEET_ERRORS = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!",
 _EMPTY = ["", "N/A", "n/a", "NaN", "nan", "NULL", "null", *_SPREADSHEET_ERRORS]
 # Among words these may be meant: NA is a region, and "none" an answer.
 _EMPTY_AMONG_FIGURES = ["na", "n/a", "n.a.", "nan", "nat", "none", "null", "-", "--", "–", "—", "?", "."]
-_FEW_LEVELS = 12
 
 
 class Column:
     """One column on its way to a type. The work is done on its distinct values, not on every cell."""
 
     def __init__(self, cells: pl.Series, source: TableSource) -> None:
-        self.source = source
+        self.source, self.written = source, cells
         self.is_category = cells.dtype in (pl.Categorical, pl.Enum)
         if cells.dtype.is_numeric():
             absent = pl.Series(source.missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
@@ -56,10 +55,8 @@ class Column:
         """
         if self.cells.dtype.is_numeric():
             return narrowed(self.cells)
-        if self.cells.dtype != pl.String:
-            return self.cells
         if self.numerals is None:
-            return _one_spelling(self.cells)
+            return self.cells
 
         values, counts = self._levels
         lowered = values.str.to_lowercase()
@@ -67,10 +64,21 @@ class Column:
             return self._replaced(lowered == "true")
         numbers = self.numerals.parse(counts, chosen=self.source.decimal, usual=usual_decimal)
         if numbers is not None:
-            return self._replaced(narrowed(numbers))
-        if (dates := parse_dates(values, self.source.dates)) is not None:
-            return self._replaced(dates)
-        return _one_spelling(self.cells)
+            return self._with_zero_dashes(self._replaced(narrowed(numbers)))
+        dates = parse_dates(values, self.source.dates, self.source.earliest_year)
+        return self.cells if dates is None else self._replaced(dates)
+
+    def _with_zero_dashes(self, numbers: pl.Series) -> pl.Series:
+        """Read the zero of Excel's accounting formats, a dash with spaces after it. A bare dash is empty."""
+        is_dash = self.cells.eq_missing("-")
+        if not is_dash.any() or (numbers == 0).any():
+            return numbers
+        # Three spaces leave room for the cents; fewer may only be padding around a field.
+        is_zero = is_dash & self.written.str.ends_with("-   ")
+        if (is_dash & ~is_zero & self.written.str.ends_with(" ")).any():
+            setting = 'Write it as 0, or read it as empty with `missing: ["-"]`.'
+            raise UnclearColumn(pl.Series(["-"]), "which may be an accountant's zero or no value", setting)
+        return numbers.set(is_zero, 0)
 
     def _replaced(self, new: pl.Series) -> pl.Series:
         return self.cells.replace_strict(self._levels["value"], new, default=None)
@@ -110,18 +118,3 @@ def _tidy(cells: pl.Series, missing: tuple[str, ...]) -> pl.Series:
     if missing:
         absent |= cells.str.to_lowercase().is_in([value.strip().lower() for value in missing])
     return _without(cells, absent)
-
-
-def _one_spelling(cells: pl.Series) -> pl.Series:
-    """Write `approved`, `APPROVED` and `Approved.` in the way that the column most often does."""
-    short = cells.filter(cells.str.len_chars() <= LONG_TEXT).alias("value").to_frame()
-    levels = short.group_by("value", maintain_order=True).len("count")
-    # Values that seldom repeat are identifiers or notes, in which letter case may matter.
-    if levels["value"].str.to_lowercase().n_unique() > max(_FEW_LEVELS, short.height // 2):
-        return cells
-    commonest: dict[str, str] = {}
-    spelling = {
-        value: commonest.setdefault(fold(value).removesuffix("."), value)
-        for value in levels.sort("count", descending=True, maintain_order=True)["value"]
-    }
-    return cells.replace(spelling) if len(commonest) < len(spelling) else cells

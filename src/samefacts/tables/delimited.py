@@ -3,7 +3,6 @@
 import csv
 import io
 from collections import Counter
-from collections.abc import Iterator
 from itertools import count, islice
 
 import polars as pl
@@ -20,27 +19,25 @@ _SEPARATORS = "\t;,|"
 
 def read_delimited(data: bytes, source: TableSource, file: str) -> RawTable:
     """Read separated text, and refuse a row whose fields do not line up with the header."""
-    text = decode(data, source.encoding, file)
+    text, note = decode(data, source, file)
     if not text.strip():
         raise InputError(Problem("The file is empty.", file=file))
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_BYTES))
     separator = source.separator or _separator(text)
     limits.check_shape(text.count(separator) + text.count("\n"), 1, file)
 
-    # Rejoined on a character that the text lacks, records split into columns far faster than in Python.
-    joint = next(char for char in map(chr, count()) if char not in text)
-    lines, joined, width = [], [], 0
-    for line, row in _records(text, separator, file):
-        lines.append(line)
-        joined.append(joint.join(row))
-        width = max(width, len(row))
-    limits.check_shape(len(lines), width, file)
-    columns = pl.Series(joined).str.splitn(joint, width).struct.unnest().get_columns()
-
-    # Semicolons come from places where 1.234 may mean a thousand and more.
-    decimal = None if separator == ";" else "."
+    lines, columns = _split(text, separator, file)
+    # Only commas between fields speak for a decimal point: any country's spreadsheet saves tabs.
+    decimal = "." if separator == "," else None
     grid = RawTable(
-        headers=[], columns=columns, rows=pl.Series(lines), file=file, by_line=True, decimal=decimal
+        headers=[],
+        columns=columns,
+        rows=lines,
+        file=file,
+        by_line=True,
+        decimal=decimal,
+        row_starts=lines,
+        encoding_note=note,
     )
     table = find_table(grid, source)
     _check_alignment(table, grid, separator)
@@ -58,22 +55,30 @@ def _separator(text: str) -> str:
     return max(_SEPARATORS, key=rows_in_agreement)
 
 
-def _records(text: str, separator: str, file: str) -> Iterator[tuple[int, list[str]]]:
-    """Yield each record with the line on which it starts."""
+def _split(text: str, separator: str, file: str, *, quoted: bool = True) -> tuple[pl.Series, list[pl.Series]]:
+    """Return the line on which each row starts, and the columns."""
     lines = io.TextIOWrapper(io.BytesIO(text.encode()), encoding="utf-8", newline="")
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    start = 1
+    quote = '"' if quoted else None
+    reader = csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=True)
+    # Rejoined on a character that the text lacks, rows split into columns far faster than in Python.
+    joint = next(char for char in map(chr, count()) if char not in text)
+    starts, joined, width = [1], [], 0
     try:
         for row in reader:
-            if row:
-                yield start, row
-            start = reader.line_num + 1
+            starts.append(reader.line_num + 1)
+            joined.append(joint.join(row))
+            width = max(width, len(row))
     except csv.Error:
+        if separator == "\t" and quoted:
+            # Many programs write tabs with no quoting at all, so the mark is part of the cell.
+            return _split(text, separator, file, quoted=False)
         message = (
             "A field opens with a quotation mark and does not end with one. Close the quotation, "
             f"and double any marks inside it. If {separator!r} is not the separator, set `separator`."
         )
-        raise InputError(Problem(message, file=file, line=start)) from None
+        raise InputError(Problem(message, file=file, line=starts[-1])) from None
+    limits.check_shape(len(joined), width, file)
+    return pl.Series(starts[:-1]), pl.Series(joined).str.splitn(joint, width).struct.unnest().get_columns()
 
 
 def _check_alignment(table: RawTable, grid: RawTable, separator: str) -> None:

@@ -1,11 +1,15 @@
 """From a path to bytes, and from bytes to text."""
 
 import gzip
+import re
 import zlib
 from pathlib import Path
 
+import charset_normalizer
+
 from samefacts.errors import InputError, Problem, suggestion
 from samefacts.tables import limits
+from samefacts.tables.source import TableSource
 
 
 def read_bytes(path: Path, file: str) -> bytes:
@@ -34,14 +38,22 @@ def _gunzip(path: Path, file: str) -> bytes:
         return stream.read()
 
 
-def decode(data: bytes, encoding: str, file: str) -> str:
-    """Return the text of a file, without its byte-order mark."""
+def decode(data: bytes, source: TableSource, file: str) -> tuple[str, str | None]:
+    """Return a file's text without its byte-order mark, and a note if its encoding had to be worked out."""
     try:
-        return data.decode(encoding).removeprefix("\ufeff")
+        # Valid UTF-8 is never put to the detector, which takes some short files of it for Windows-1252.
+        return data.decode(source.encoding).removeprefix("\ufeff"), None
     except UnicodeDecodeError as error:
-        message = (
-            f"The file is not {encoding.upper()} text: byte 0x{data[error.start]:02X} cannot be read. "
-            "Save it as UTF-8, or set its encoding: `encoding: cp1252` for most Windows exports, "
-            '`encoding: utf-16` for Excel\'s "Unicode Text".'
-        )
-        raise InputError(Problem(message, file=file, line=data.count(b"\n", 0, error.start) + 1)) from None
+        found = charset_normalizer.from_bytes(data, cp_isolation=["utf_16", "cp1252"], threshold=1).best()
+        if found is None or "encoding" in source.model_fields_set:
+            message = (
+                f"The file is not {source.encoding.upper()} text: byte 0x{data[error.start]:02X} cannot be "
+                "read. Save it as UTF-8, or name its encoding, as in `encoding: cp1250`."
+            )
+            line = data.count(b"\n", 0, error.start) + 1
+            raise InputError(Problem(message, file=file, line=line)) from None
+    text = str(found)
+    note = f"{file} was read as {'Windows-1252 (cp1252)' if found.encoding == 'cp1252' else 'UTF-16'} text."
+    if word := re.search(r"\b[A-Za-z]{0,30}[^\x00-\x7f]\w{0,30}|[^\x00-\x7f]\w{0,30}", text):
+        note += f" If {word[0]!r} is misspelt, set the file's `encoding`, as in `encoding: cp1250`."
+    return text, note

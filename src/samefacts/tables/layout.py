@@ -13,7 +13,7 @@ from samefacts.tables.values import fold
 
 _ROWS_SEARCHED = 100
 _FIGURE = re.compile(r"[\W\d]*\d[\W\d]*")
-_TOTAL = re.compile(r"((grand|sub) ?)?totals?:?|(sum|summe|gesamt|average|mean):?")
+_TOTAL = r"(?:(?:grand|sub)[ -]?)?totals?|(?:zwischen|gesamt)?summe|gesamt|sum|average|mean"
 _UNIT = re.compile(r"[-–—%$€£¥]|\(.*\)|\[.*\]|usd|eur|gbp|years|months|days")
 
 Row = Sequence[str | None]
@@ -40,8 +40,10 @@ def find_table(grid: RawTable, source: TableSource) -> RawTable:
     # Exports joined end to end repeat their header.
     same = [pl.nth(index).eq_missing(name) for index, name in enumerate(header) if name]
     is_case = ~cells.select(pl.all_horizontal(same)).to_series()
+    is_case &= ~_labelled_totals(cells[:, [index for index, name in enumerate(header) if name]])
     return replace(
         grid,
+        is_grid=True,
         headers=[name or "" for name in header],
         columns=cells.filter(is_case).get_columns(),
         rows=rows.filter(is_case),
@@ -81,6 +83,47 @@ def _is_units(row: Row) -> bool:
     return all(_UNIT.fullmatch(cell) and not _FIGURE.fullmatch(cell) for cell in _filled(row))
 
 
+def _labelled_totals(cells: pl.DataFrame) -> pl.Series:
+    """Mark rows such as `North Total`: figures, gaps and a label that no fuller row holds."""
+    has_gap = cells.select(pl.any_horizontal(pl.all().fill_null("").str.strip_chars() == "")).to_series()
+    sparse = cells.with_row_index("position").filter(has_gap)
+    one_word = pl.sum_horizontal(pl.exclude("position").str.contains(r"\p{L}")) == 1
+    sparse = sparse.filter(one_word)
+    is_total = pl.repeat(False, cells.height, eager=True)
+    for column in cells:
+        labelled = sparse.filter(
+            pl.col(column.name).str.contains(rf"(?i)^\W*(?:{_TOTAL})\b|\b(?:{_TOTAL})\W*$")
+        )
+        if labelled.height:
+            # "Total loss" is a kind of claim if other cases have it too.
+            values = column.clone().scatter(labelled["position"], None)
+            is_total.scatter(labelled.filter(~pl.col(column.name).is_in(values.implode()))["position"], True)
+    return is_total
+
+
+def unlabelled_totals(cases: pl.DataFrame) -> pl.Series:
+    """Mark the rows of a typed table that only add up those above them.
+
+    Sums can come by chance, so they count only if they account for every gap in some column.
+    """
+    figures = [column.cast(pl.Float64) for column in cases if column.dtype.is_numeric()]
+    is_total = pl.repeat(False, cases.height, eager=True)
+    for gaps in (column.is_null() for column in cases if 0 < column.null_count() * 2 < cases.height):
+        sums = sum(_adds_up(column, gaps).cast(pl.Int32) for column in figures)
+        filled = cases.select(pl.sum_horizontal(pl.all().is_not_null())).to_series()
+        if (filled <= sums * 2).filter(gaps).all():
+            is_total |= gaps
+    return is_total
+
+
+def _adds_up(column: pl.Series, is_total: pl.Series) -> pl.Series:
+    """Say for each row whether it holds the sum of all the cases above, or of those since the last total."""
+    running = (column.fill_null(0) * ~is_total).cum_sum()
+    earlier = running.set(~is_total, None).shift().forward_fill().fill_null(0)
+    is_sum = column.is_close(running, rel_tol=1e-4) | column.is_close(running - earlier, rel_tol=1e-4)
+    return (is_sum & (column != 0) & (column != column.shift())).fill_null(False)
+
+
 def _end_of_cases(cells: pl.DataFrame, *, width: int) -> int:
     """Return how many rows come before any closing totals and one-cell notes."""
     end = cells.height
@@ -90,7 +133,7 @@ def _end_of_cases(cells: pl.DataFrame, *, width: int) -> int:
         column = next((index for index, cell in enumerate(row) if cell and fold(cell)), 0)
         # "Total" is a value, not a label, in a column that holds it more than once.
         is_total = (
-            _TOTAL.fullmatch(label)
+            re.fullmatch(rf"(?:{_TOTAL}):?", label)
             and all(map(_FIGURE.fullmatch, others))
             and (cells.to_series(column) == row[column]).sum() == 1
         )

@@ -4,15 +4,13 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from samefacts.tables.raw import UnclearColumn
+from samefacts.tables.raw import CORRECT_THE_CELL, KEEP_TEXT, UnclearColumn
 
 _CODES = "USD|EUR|GBP|CHF|CAD|AUD|JPY|INR|SEK|NOK|DKK|PLN|DM|kr|zł"
 _SIGN = rf"(?:[A-Z]{{0,2}}\p{{Sc}}|%|{_CODES})"
 _BAND = r"^(?:[<>≤≥]=? ?\d+|\d+ ?(?:\+|(?:-|–|to) ?\d+|or (?:more|less|fewer)))$"
 _FEW_LEVELS = 12
 _EXACT_DIGITS = 15
-
-_KEEP_TEXT = "keep the column as text with `text: [{column}]`"
 
 
 def _grammar(decimal: str, thousands: str) -> str:
@@ -35,11 +33,9 @@ class Numerals:
         if values.str.contains(r"[^0-9.,-]").any():
             plain = values.str.normalize("NFKC").str.replace("−", "-", literal=True)
             self.signs = plain.str.extract(_SIGN, 0)
-            self.digits = (
-                plain.str.replace(rf"^([(+-]?){_SIGN} ?| ?{_SIGN}(\)?)$", "${1}${2}").str.replace(
-                    r"^\((.+)\)$", "-${1}"
-                )  # An accountant's negative.
-            )
+            unsigned = plain.str.replace(rf"^([(+-]?){_SIGN} ?| ?{_SIGN}(\)?)$", "${1}${2}")
+            # Accountants write (12) for a negative, and $ - for zero.
+            self.digits = unsigned.str.replace(r"^\((.+)\)$", "-${1}").replace("-", "0")
         self.fits = {mark: self.digits.str.contains(grammar) for mark, grammar in _GRAMMARS.items()}
         self.is_number = self.fits["."] | self.fits[","]
 
@@ -66,16 +62,12 @@ class Numerals:
         if len(self.values) <= _FEW_LEVELS and len(odd) and odd.str.contains(_BAND).all():
             return None
         if len(odd):
-            setting = (
-                "Correct the cell, read it as empty with `missing: [{value}]`, "
-                f"leave its row out with `skip_rows`, or {_KEEP_TEXT}."
-            )
-            raise UnclearColumn(odd, "but most of the column is numbers", setting)
+            raise UnclearColumn(odd, "but most of the column is numbers", CORRECT_THE_CELL)
 
         mark = chosen or self._decimal_mark(counts, usual)
         if not self.fits[mark].all():
             cause = f"which is no number when the decimal mark is {mark!r}"
-            setting = f"Correct the cell, set `decimal` to the file's mark, or {_KEEP_TEXT}."
+            setting = f"Correct the cell, set `decimal` to the file's mark, or {KEEP_TEXT}."
             raise UnclearColumn(self.values.filter(~self.fits[mark]), cause, setting)
         thousands = "," if mark == "." else "."
         numbers = self.digits.str.replace_many([thousands, " ", "'", "’", mark], ["", "", "", "", "."])
@@ -84,28 +76,39 @@ class Numerals:
         return numbers
 
     def _are_codes(self, counts: pl.Series) -> bool:
-        """Say whether the digits would be changed by reading them as numbers, as 02139 would."""
+        """Say whether the digits would be changed by reading them as numbers, as 02139 and 008.45 would."""
         whole = self.values.str.contains(r"^[0-9]+$")
         lengths = self.values.filter(whole).str.len_bytes()
         padded = whole & self.values.str.starts_with("0") & (self.values != "0")
-        if (lengths > _EXACT_DIGITS).any():
+        if (lengths > _EXACT_DIGITS).any() or self.values.str.contains(r"^0[0-9]+\.[0-9]+$").any():
             return True
         if not padded.any() or (self.is_number & ~whole).any():
             return False
         if lengths.n_unique() == 1 or counts.filter(padded).sum() * 20 >= counts.sum():
             return True
         cause = "whose leading zero suggests a code, in a column that otherwise looks like quantities"
-        raise UnclearColumn(self.values.filter(padded), cause, f"Remove the zero, or {_KEEP_TEXT}.")
+        raise UnclearColumn(self.values.filter(padded), cause, f"Remove the zero, or {KEEP_TEXT}.")
 
     def _decimal_mark(self, counts: pl.Series, usual: str | None) -> str:
         if shown := self.shown_marks():
             return max(sorted(shown, reverse=True), key=lambda mark: counts.filter(self.fits[mark]).sum())
         marked = self.digits.str.contains("[.,]")
-        if usual is None and marked.any():
+        if marked.any() and (usual is None or self._speaks_against(usual, marked)):
             cause = "where the mark may part the thousands or begin the decimals"
             setting = 'Say which mark begins the decimals: `decimal: ","` or `decimal: "."`.'
             raise UnclearColumn(self.values.filter(marked), cause, setting)
         return usual or "."
+
+    def _speaks_against(self, decimal: str, marked: pl.Series) -> bool:
+        """Say whether values such as 1.250, which fit either mark, would be odd with this one."""
+        has_decimals = self.digits.str.contains(decimal, literal=True)
+        ends_in_zero = has_decimals & self.digits.str.ends_with("0")
+        # Money seldom has three decimals, though fuel may cost $3.459; nor do percentages reach thousands.
+        odd_money = (self.signs != "%") & (ends_in_zero | (has_decimals & ~self.signs.is_in(["$", "£"])))
+        odd_share = (self.signs == "%") & marked & ~has_decimals
+        # A format that pads 1.25 to 1.250 would pad 950 too.
+        half_padded = ends_in_zero.any() and (~marked & (self.digits != "0")).any()
+        return half_padded or (odd_money | odd_share).any()
 
     def _check_one_unit(self, numbers: pl.Series, counts: pl.Series) -> None:
         signs = self.signs.drop_nulls().unique(maintain_order=True)
@@ -117,7 +120,7 @@ class Numerals:
             # Beside 35%, a bare 0.4 may be 0.4% or 40%.
             other |= self.signs.is_null() & numbers.abs().is_between(0, 1, closed="right")
         if other.any():
-            setting = f"Write the whole column in one unit, or {_KEEP_TEXT}."
+            setting = f"Write the whole column in one unit, or {KEEP_TEXT}."
             raise UnclearColumn(self.values.filter(other), f"while other cells are in {usual}", setting)
 
 

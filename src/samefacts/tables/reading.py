@@ -14,7 +14,9 @@ from samefacts.tables import records
 from samefacts.tables.columns import Column, verbatim
 from samefacts.tables.delimited import read_delimited
 from samefacts.tables.files import read_bytes
+from samefacts.tables.layout import unlabelled_totals
 from samefacts.tables.numbers import shared_mark
+from samefacts.tables.origin import Origin
 from samefacts.tables.raw import RawTable, UnclearColumn
 from samefacts.tables.source import TableSource
 from samefacts.tables.values import name_key
@@ -22,7 +24,7 @@ from samefacts.tables.workbook import read_workbook
 
 _READERS: dict[str, Callable[[bytes, TableSource, str], RawTable]] = {
     **dict.fromkeys([".csv", ".tsv", ".txt"], read_delimited),
-    **dict.fromkeys([".xlsx", ".xlsm"], read_workbook),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], read_workbook),
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], records.read_json),
     ".parquet": records.read_parquet,
 }
@@ -30,7 +32,7 @@ _CELLS_NAMED = 3
 
 
 @dataclass(frozen=True)
-class Survey:
+class Table:
     """A table, and what stands in the way of using each of its columns.
 
     Attributes:
@@ -39,17 +41,18 @@ class Survey:
     """
 
     frame: pl.DataFrame
+    origin: Origin
     unclear: dict[str, list[Problem]]
 
-    def checked(self, names: Collection[str]) -> pl.DataFrame:
-        """Return the frame, unless one of `names` (or, without names, any column) is unclear."""
+    def checked(self, names: Collection[str]) -> "Table":
+        """Return the table, unless one of `names` (or, without names, any column) is unclear."""
         used = [found for column, found in self.unclear.items() if not names or column in names]
         if used:
             raise InputError(*(problem for found in used for problem in found))
-        return self.frame
+        return self
 
 
-def read_table(source: TableSource, folder: Path, *, names: Collection[str] = ()) -> pl.DataFrame:
+def load_table(source: TableSource, folder: Path, *, names: Collection[str] = ()) -> Table:
     """Read a file into columns of Int64, Float64, Boolean, String, lists and structs; empty is null.
 
     Args:
@@ -64,8 +67,13 @@ def read_table(source: TableSource, folder: Path, *, names: Collection[str] = ()
     return survey_table(source, folder, names=names).checked(names)
 
 
-def survey_table(source: TableSource, folder: Path, *, names: Collection[str] = ()) -> Survey:
-    """Read a file as `read_table` does, but list the unclear columns in place of raising."""
+def read_table(source: TableSource, folder: Path, *, names: Collection[str] = ()) -> pl.DataFrame:
+    """Return only the frame of `load_table`."""
+    return load_table(source, folder, names=names).frame
+
+
+def survey_table(source: TableSource, folder: Path, *, names: Collection[str] = ()) -> Table:
+    """Read a file as `load_table` does, but list the unclear columns in place of raising."""
     path, file = folder / source.file.expanduser(), str(source.file)
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix not in _READERS:
@@ -76,7 +84,12 @@ def survey_table(source: TableSource, folder: Path, *, names: Collection[str] = 
 
 
 def from_frame(frame: object, *, names: Collection[str] = ()) -> pl.DataFrame:
-    """Take a pandas or Polars frame, or a list of dicts, as `read_table` takes a file."""
+    """Return only the frame of `table_from_frame`."""
+    return table_from_frame(frame, names=names).frame
+
+
+def table_from_frame(frame: object, *, names: Collection[str] = ()) -> Table:
+    """Take a pandas or Polars frame, or a list of dicts, as `load_table` takes a file."""
     if isinstance(frame, pl.DataFrame | pl.LazyFrame):
         table = records.from_polars(frame.lazy().collect())
     elif isinstance(frame, list | tuple):
@@ -89,9 +102,9 @@ def from_frame(frame: object, *, names: Collection[str] = ()) -> pl.DataFrame:
     return _survey(table, TableSource(file=Path()), names).checked(names)
 
 
-def _survey(table: RawTable, source: TableSource, names: Collection[str]) -> Survey:
+def _survey(table: RawTable, source: TableSource, names: Collection[str]) -> Table:
     headers, unclear = _column_names(table, names)
-    as_text = _text_columns(table, headers, source)
+    as_text = {_named_column(table, headers, "text", name) for name in source.text}
     kept = ~table.rows.is_in(source.skip_rows)
     table = replace(table, rows=table.rows.filter(kept), columns=[c.filter(kept) for c in table.columns])
     cells = dict(zip(headers, table.columns, strict=True))
@@ -113,9 +126,44 @@ def _survey(table: RawTable, source: TableSource, names: Collection[str]) -> Sur
             typed[name] = pl.repeat(None, len(column), dtype=pl.String, eager=True)
 
     frame = pl.DataFrame(typed)
-    if frame.is_empty() or (frame := frame.filter(pl.any_horizontal(pl.all().is_not_null()))).is_empty():
+    if frame.is_empty():
         raise InputError(table.problem("The table has no rows of cases."))
-    return Survey(frame, unclear)
+    is_case = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+    frame, rows = frame.filter(is_case), table.rows.filter(is_case)
+    if table.is_grid:
+        is_case = ~unlabelled_totals(frame)
+        frame, rows = frame.filter(is_case), rows.filter(is_case)
+
+    in_percent = {
+        name for name, column in columns.items() if column.numerals and "%" in column.numerals.signs
+    }
+    in_percent |= {headers[position] for position in table.percent_columns}
+    origin = Origin(
+        rows=tuple(
+            (rows if table.row_starts is None else table.row_starts.search_sorted(rows) + 1).to_list()
+        ),
+        ids=_identifiers(table, headers, source.id, rows) if source.id else (),
+        percent_columns=frozenset(c.name for c in frame if c.name in in_percent and c.dtype.is_numeric()),
+        encoding_note=table.encoding_note,
+    )
+    return Table(frame, origin, unclear)
+
+
+def _identifiers(table: RawTable, headers: list[str], name: str, rows: pl.Series) -> tuple[str, ...]:
+    """Return the `id` of the cases in these rows, and refuse one that is empty or repeated."""
+    cells = table.columns[headers.index(_named_column(table, headers, "id", name))]
+    if cells.dtype.is_nested():
+        raise InputError(table.problem(f"`id` names {name!r}, which holds lists or objects."))
+    ids = verbatim(cells.filter(table.rows.is_in(rows.implode()))).str.strip_chars()
+    for at in (ids.is_null() | ~ids.is_first_distinct()).arg_true().head(1):
+        fault = (
+            "is empty"
+            if ids[at] is None
+            else f"repeats {ids[at]!r} from row {rows[ids.index_of(ids[at]) or 0]}"
+        )
+        message = f"The `id` column {name!r} {fault}. Give each case its own, or remove `id` to go by rows."
+        raise InputError(table.problem(message, row=rows[at]))
+    return tuple(ids.to_list())
 
 
 def _column_names(table: RawTable, names: Collection[str]) -> tuple[list[str], dict[str, list[Problem]]]:
@@ -137,17 +185,14 @@ def _column_names(table: RawTable, names: Collection[str]) -> tuple[list[str], d
     return chosen, unclear
 
 
-def _text_columns(table: RawTable, headers: list[str], source: TableSource) -> set[str]:
-    keys = {name_key(header) for header in headers}
-    unknown = [
-        table.problem(f"`text` names {name!r}, which is not a column. {suggestion(name, headers)}")
-        for name in source.text
-        if name_key(name) not in keys
-    ]
-    if unknown:
-        raise InputError(*unknown)
-    wanted = set(map(name_key, source.text))
-    return {header for header in headers if name_key(header) in wanted}
+def _named_column(table: RawTable, headers: list[str], setting: str, name: str) -> str:
+    found = (
+        [name] if name in headers else [header for header in headers if name_key(header) == name_key(name)]
+    )
+    if not found:
+        message = f"`{setting}` names {name!r}, which is not a column. {suggestion(name, headers)}"
+        raise InputError(table.problem(message))
+    return found[0]
 
 
 def _explain(fault: UnclearColumn, name: str, cells: pl.Series, table: RawTable) -> list[Problem]:

@@ -19,15 +19,15 @@ from samefacts.tables.source import TableSource
 
 def read_json(data: bytes, source: TableSource, file: str) -> RawTable:
     """Read one JSON object a line, or one array of objects."""
-    text = decode(data, source.encoding, file)
+    text, note = decode(data, source, file)
     limits.check_shape(max(text.count('":'), text.count("\n")), 1, file)
     if text.lstrip().startswith("["):
-        return from_records(_parse(text, file, line=1), file)
+        return replace(from_records(_parse(text, file, line=1), file), encoding_note=note)
     # Not splitlines(), which also breaks at characters that a JSON string may hold.
     lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
     numbers = [n for n, line in enumerate(lines, 1) if line.strip() and n not in source.skip_rows]
     records = [_parse(lines[number - 1], file, line=number) for number in numbers]
-    return from_records(records, file, lines=numbers)
+    return replace(from_records(records, file, lines=numbers), encoding_note=note)
 
 
 def _parse(text: str, file: str, *, line: int) -> Any:

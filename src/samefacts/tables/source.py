@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import (
     BaseModel,
     ConfigDict,
+    Field,
     GetJsonSchemaHandler,
     PositiveInt,
     field_validator,
@@ -19,23 +20,27 @@ class TableSource(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
     file: Path
-    """A csv, tsv, xlsx, parquet or jsonl file, plain or gzipped, relative to the audit file."""
+    """A csv, tsv, xlsx, xls, ods, parquet or jsonl file, plain or gzipped, relative to the audit file."""
+    id: str | None = Field(default=None, exclude_if=lambda column: column is None)
+    """The column that identifies a case in reports. Every case needs a value of its own."""
     sheet: str | PositiveInt | None = None
     """The workbook's sheet, by name or by position from 1. Needed when several hold a table."""
     encoding: str = "utf-8"
-    """The encoding of a text file, such as `cp1252` or `utf-16`."""
+    """The encoding of a text file, such as `cp1250`. Left out, UTF-16 and Windows-1252 are read too."""
     separator: str | None = None
     """The character between fields, or `tab`. Default: comma, semicolon, tab or bar, whichever fits."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark. Needed when the numbers do not show it, as with 1.234 alone."""
-    dates: Literal["day-first", "month-first"] | None = None
-    """The order of day and month. Needed when the dates do not show it, as with 01/02/2024 alone."""
+    dates: Literal["day-first", "month-first", "year-first"] | None = None
+    """The order of a date's parts. Needed when the dates do not show it, as with 01/02/2024 alone."""
+    earliest_year: int | None = Field(default=None, ge=1800, le=2100, exclude_if=lambda year: year is None)
+    """The first of the hundred years in which two-digit years fall. Needed for years from 30 to 68."""
     header_row: PositiveInt | None = None
     """The row that holds the column names, from 1. Default: the first below any title rows."""
     skip_rows: tuple[PositiveInt, ...] = ()
     """Rows that are not cases, such as units or totals, numbered from 1 as in the file."""
     text: tuple[str, ...] = ()
-    """Columns to keep exactly as written: never numbers, dates or merged spellings."""
+    """Columns to keep exactly as written: never numbers, dates or empty marks."""
     missing: tuple[str, ...] = ()
     """Further cell values that mean "no value", such as `unknown` or `-999`."""
 

@@ -24,15 +24,15 @@ def name_key(name: str) -> str:
 
 
 def value_key(value: object) -> Hashable:
-    """Return what two spellings of one value share: `1`, `"1.0"`, `True` and `" Yes"`."""
+    """Return what two spellings of one value share: `1`, `"1.0"`, `True` and `" Yes."`."""
     if value is None:
         return None
-    text = fold(str(value))
+    text = fold(str(value)).removesuffix(".")
     return Decimal(text) if _NUMBER.fullmatch(text) else _TRUTH.get(text, text)
 
 
 def same_value(a: object, b: object) -> bool:
-    """Say whether two values are one, but for case, spaces, number against text or yes against true."""
+    """Say whether two values are one, but for how they are written. See `value_key`."""
     return value_key(a) == value_key(b)
 
 

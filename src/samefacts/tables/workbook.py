@@ -1,4 +1,4 @@
-"""Read one sheet of an Excel workbook."""
+"""Read one sheet of an Excel or OpenDocument workbook."""
 
 import io
 import logging
@@ -8,7 +8,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from xml.etree import ElementTree
 
 import fastexcel
@@ -25,6 +25,10 @@ from samefacts.words import counted
 _DIMENSION = re.compile(rb'dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d+)"')
 _FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d+)"[^>/]*>')
 _STYLED_NUMBER = rb'[<:]c(?=[^>]* s="(?:%s)")(?![^>]* t="[^n])(?=[^>]*[^/]>)[^>]*? r="([A-Z]+)(\d+)"'
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
+_FORMULA = re.compile(
+    rb'c r="(?P<column>[A-Z]+)(?P<row>\d+)"(?P<style>[^>]*)><f\b[^>]*>(?:[^<]*</f>)?(?:<v>(?P<value>[^<]*))?'
+)
 _BUILT_IN_FORMATS: dict[str | None, str] = {"9": "0%", "10": "0.00%"}
 _PERCENT_DECIMALS = 10  # 0.07 * 100 is not quite 7
 _DAMAGE = (zipfile.BadZipFile, zlib.error, KeyError, ElementTree.ParseError, fastexcel.FastExcelError)
@@ -36,55 +40,85 @@ logging.getLogger("fastexcel.types.dtype").setLevel(logging.ERROR)
 def read_workbook(data: bytes, source: TableSource, file: str) -> RawTable:
     """Read the chosen sheet, or the only one that holds a table."""
     try:
-        archive = zipfile.ZipFile(io.BytesIO(data))
-        limits.check_bytes(sum(part.file_size for part in archive.infolist()), file)
-        return _read_sheet(_Workbook(archive, fastexcel.read_excel(data), file), source)
+        return _read_sheet(_Workbook(data, file), source)
     except _DAMAGE:
         message = (
-            "The file is not an .xlsx workbook that can be opened: it may be damaged, "
+            "The file is not a workbook that can be opened: it may be damaged, "
             "protected by a password, or of another kind. Save it again as .xlsx or CSV."
         )
         raise InputError(Problem(message, file=file)) from None
 
 
 class _Workbook:
-    """fastexcel reads the values; the sizes and number formats, which it keeps back, come from the XML."""
+    """fastexcel reads the values. Sizes, formats and merges, which it keeps back, come from .xlsx XML."""
 
-    def __init__(self, archive: zipfile.ZipFile, reader: fastexcel.ExcelReader, file: str) -> None:
-        self.archive, self.reader, self.file = archive, reader, file
-        links = self._xml("xl/_rels/workbook.xml.rels")
-        targets = {link.attrib["Id"]: link.attrib["Target"] for link in links}
-        self.parts: dict[str, str] = {}
-        self.visible: list[str] = []
-        for sheet in self._xml("xl/workbook.xml").iterfind(".//{*}sheet"):
-            name = sheet.attrib["name"]
-            target = "".join(targets[link] for key, link in sheet.items() if key.endswith("}id"))
-            if "chartsheets/" not in target:
-                self.parts[name] = target[1:] if target.startswith("/") else f"xl/{target}"
-                self.visible += [name] if sheet.get("state", "visible") == "visible" else []
+    def __init__(self, data: bytes, file: str) -> None:
+        self.file = file
+        self.archive = zipfile.ZipFile(io.BytesIO(data)) if data.startswith(b"PK") else None
+        parts = self.archive.infolist() if self.archive else []
+        limits.check_bytes(sum(part.file_size for part in parts), file)
+        self.reader = fastexcel.read_excel(data)
+        self.part = cache(self._part)
+        targets = {link.get("Id"): link.attrib["Target"] for link in self._xml("xl/_rels/workbook.xml.rels")}
+        self.paths = {
+            sheet.attrib["name"]: targets[link][1:]
+            if targets[link].startswith("/")
+            else f"xl/{targets[link]}"
+            for sheet in self._xml("xl/workbook.xml").iterfind(".//{*}sheet")
+            for key, link in sheet.items()
+            if key.endswith("}id")
+        }
+        self.names = [
+            name for name in self.reader.sheet_names if "chartsheets/" not in self.paths.get(name, "")
+        ]
 
-    def _xml(self, part: str) -> ElementTree.Element:
-        return ElementTree.fromstring(self.archive.read(part))
+    def _part(self, path: str) -> bytes:
+        return self.archive.read(path) if self.archive and path in self.archive.namelist() else b""
+
+    def _xml(self, path: str) -> ElementTree.Element:
+        return ElementTree.fromstring(self.part(path) or b"<absent/>")
+
+    def _cells(self, name: str) -> bytes:
+        return self.part(self.paths.get(name, ""))
 
     def text(self, name: str) -> fastexcel.ExcelSheet:
         """Load a sheet as text, unless one far-off cell would make its grid too large to hold."""
-        with self.archive.open(self.parts[name]) as part:
-            declared = _DIMENSION.search(part.read(10_000))
+        declared = _DIMENSION.search(self._cells(name)[:10_000])
         if not declared or _column_number(declared[1]) * int(declared[2]) > limits.MAX_CELLS:
             # Formatted but empty cells count towards the declared size, so look at the filled ones.
             rows = columns = 0
-            for cell in _FILLED_CELL.finditer(self.archive.read(self.parts[name])):
+            for cell in _FILLED_CELL.finditer(self._cells(name)):
                 rows, columns = max(rows, int(cell[2])), max(columns, _column_number(cell[1]))
                 limits.check_shape(rows, columns, self.file)
         sheet = self.reader.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
         limits.check_shape(sheet.height, sheet.width, self.file)
         return sheet
 
+    def value_rows(self, name: str, rows: pl.Series) -> dict[int, pl.Series]:
+        """Return, for each column from 0, the row that holds each row's value: a merged cell's first."""
+        found: dict[int, list[int]] = defaultdict(rows.to_list)
+        for letters, top, bottom in _MERGED.findall(self._cells(name), self._cells(name).rfind(b"sheetData")):
+            column, merged = found[_column_number(letters) - 1], slice(int(top) - 1, int(bottom))
+            column[merged] = [int(top)] * len(column[merged])
+        return defaultdict(lambda: rows, {place: pl.Series(column) for place, column in found.items()})
+
+    def uncalculated(self, name: str) -> dict[int, str]:
+        """Return a column's letters for each row with a formula that was saved without its value."""
+        cells = self._cells(name)
+        formulas = list(_FORMULA.finditer(cells)) if b"</f>" in cells else []
+        # XlsxWriter saves 0 for every formula, and asks Excel to work them out on opening.
+        all_unsaved = b"fullCalcOnLoad" in self.part("xl/workbook.xml") and all(
+            cell["value"] == b"0" for cell in formulas
+        )
+        return {
+            int(cell["row"]): cell["column"].decode()
+            for cell in formulas
+            if all_unsaved or not (cell["value"] or b't="str"' in cell["style"])
+        }
+
     @cached_property
     def _formats(self) -> list[str]:
         """The number format of each cell style."""
-        if "xl/styles.xml" not in self.archive.namelist():
-            return []
         styles = self._xml("xl/styles.xml")
         own = styles.iterfind("{*}numFmts/{*}numFmt")
         codes = _BUILT_IN_FORMATS | {code.get("numFmtId"): code.get("formatCode", "") for code in own}
@@ -95,7 +129,7 @@ class _Workbook:
         styles = b"|".join(b"%d" % style for style, code in enumerate(self._formats) if code in formats)
         rows: dict[bytes, list[int]] = defaultdict(list)
         if styles:
-            for letters, row in re.findall(_STYLED_NUMBER % styles, self.archive.read(self.parts[name])):
+            for letters, row in re.findall(_STYLED_NUMBER % styles, self._cells(name)):
                 rows[letters].append(int(row))
         return {_column_number(letters) - 1: found for letters, found in rows.items()}
 
@@ -115,7 +149,7 @@ def _column_number(letters: bytes) -> int:
 
 
 def _choose_sheet(book: _Workbook, chosen: str | int | None) -> fastexcel.ExcelSheet:
-    names = list(book.parts)
+    names = book.names
     if chosen is not None:
         found = [name for name in names if fold(name) == fold(str(chosen))]
         if not found and str(chosen).isdecimal():
@@ -125,7 +159,7 @@ def _choose_sheet(book: _Workbook, chosen: str | int | None) -> fastexcel.ExcelS
             raise InputError(Problem(message, file=book.file))
         return book.text(found[0])
 
-    sheets = [sheet for name in book.visible if (sheet := book.text(name)).width]
+    sheets = [sheet for sheet in map(book.text, names) if sheet.width and sheet.visible == "visible"]
     if not sheets:
         raise InputError(Problem("Every sheet of the workbook is empty.", file=book.file))
     # A cover page or a few notes is no rival to the data; a second table is.
@@ -140,31 +174,41 @@ def _choose_sheet(book: _Workbook, chosen: str | int | None) -> fastexcel.ExcelS
 
 def _read_sheet(book: _Workbook, source: TableSource) -> RawTable:
     sheet = _choose_sheet(book, source.sheet)
-    file = f"{book.file} (sheet {sheet.name})" if len(book.parts) > 1 else book.file
+    file = f"{book.file} (sheet {sheet.name})" if len(book.names) > 1 else book.file
     if not sheet.width:
         raise InputError(Problem("The sheet is empty.", file=file))
     rows = pl.int_range(1, sheet.height + 1, eager=True)
-    grid = RawTable(headers=[], columns=sheet.to_polars().get_columns(), rows=rows, file=file)
-    table = find_table(grid, source)
+    value_rows = book.value_rows(sheet.name, rows)
+    places = [info.absolute_index for info in sheet.selected_columns]
+    filled = [text[value_rows[place] - 1] for place, text in zip(places, sheet.to_polars(), strict=True)]
+    table = find_table(RawTable(headers=[], columns=filled, rows=rows, file=file, decimal=None), source)
     if table.rows.is_empty():
         return table
+    uncalculated = book.uncalculated(sheet.name)
+    for row in table.rows.filter(table.rows.is_in(list(uncalculated))).head(1):
+        message = (
+            f"Cell {uncalculated[row]}{row} holds a formula that was saved without its value. "
+            "Open the workbook in a spreadsheet program and save it again."
+        )
+        raise InputError(table.problem(message, row=row))
 
     # Text rounds numbers to nine places and cannot tell 1.234 from "1.234", so take stored numbers as such.
     stored = book.reader.load_sheet(
         sheet.name, header_row=None, skip_rows=(table.rows - 1)[0], schema_sample_rows=None
-    ).to_polars()[table.rows - table.rows[0]]
+    ).to_polars()
     padded, percentages = book.padded_columns(sheet.name), book.percentages(sheet.name)
     columns = []
-    for info, text, numbers in zip(sheet.selected_columns, table.columns, stored, strict=True):
-        if digits := padded.get(info.absolute_index):
-            columns.append(text.str.zfill(digits).zip_with(text.str.contains(r"^\d+$"), text))
-            continue
-        exact = numbers.dtype.is_numeric() and numbers.null_count() == text.null_count()
-        column = numbers if exact else text
-        if shown := percentages.get(info.absolute_index):
-            column = _as_percentages(column, table.rows.is_in(shown))
+    for place, text, numbers in zip(places, table.columns, stored, strict=True):
+        holders = value_rows[place][table.rows - 1].clip(table.rows[0])
+        numbers = numbers[holders - table.rows[0]]
+        column = numbers if numbers.dtype.is_numeric() and numbers.null_count() == text.null_count() else text
+        if digits := padded.get(place):
+            column = text.str.zfill(digits).zip_with(text.str.contains(r"^\d+$"), text)
+        elif shown := percentages.get(place):
+            column = _as_percentages(column, holders.is_in(shown))
         columns.append(column)
-    return replace(table, columns=columns)
+    in_percent = [at for at, place in enumerate(places) if table.rows.is_in(percentages.get(place, [])).any()]
+    return replace(table, columns=columns, percent_columns=tuple(in_percent))
 
 
 def _as_percentages(column: pl.Series, is_percent: pl.Series) -> pl.Series:
