@@ -70,7 +70,7 @@ def plan(
         twins=[twin for forecast in forecasts for twin in forecast.twins],
         calls=calls,
         notes=[note for forecast in forecasts for note in forecast.notes],
-        warnings=[*deployment.prompts.form.warnings, *(each for f in forecasts for each in f.warnings)],
+        warnings=[warning for forecast in forecasts for warning in forecast.warnings],
         sample=None if sample is None else _reading(deployment, sample),
     )
 

@@ -1,12 +1,29 @@
-"""Filters that templates and expressions have besides Jinja's own."""
+"""Filters that templates and expressions have besides Jinja's own, or in place of them."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
+_BLANKS = {"", "n/a", "na", "none", "null", "not applicable", "-", "\N{EN DASH}", "—"}
+_EMPHASIS = re.compile(r"\*\*|(?<!\w)__|__(?!\w)|(?<!`)`(?!`)")
+_CURRENCY = "(?:US)?[$€£¥₹]|USD|EUR|GBP"
+# Units that scale a number, such as "k" or "bps", are left out: what they mean for a field is not known.
+_AMOUNT = re.compile(
+    rf"(?P<sign>[-+]?)(?:(?:{_CURRENCY})\s?)?(?P<digits>-?\.?\d(?:[\d.,]*\d)?(?:e[-+]?\d+)?)"
+    rf"(?:\s?(?:{_CURRENCY}|dollars|%|percent))?(?: APR)?\.?",
+    re.IGNORECASE,
+)
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
+_DECIMAL_COMMA = re.compile(r"-?\d+,\d\d?")
+_TWO_READINGS = re.compile(
+    r"\d,\d{3}\s?(%|percent)|(?<![\d.,])[1-9]\d{0,2}[.,]\d{3}\s?(€|EUR)", re.IGNORECASE
+)
 
-class TwoAnswersError(ValueError):
-    """A text says two different things, which is not the same as saying nothing."""
+
+class UnreadableError(ValueError):
+    """A text says two things, or something that cannot be read. That is not the same as saying nothing."""
 
 
 class _Totals(dict[Any, float]):
@@ -24,12 +41,57 @@ class _Totals(dict[Any, float]):
         return super().get(self.spelt(name), default)
 
 
+def without_emphasis(text: str) -> str:
+    """Return text less Markdown's marks for bold and code."""
+    return _EMPHASIS.sub("", text)
+
+
+def is_blank(value: Any) -> bool:
+    """Return whether a value is null, or is text such as "N/A" that stands for null."""
+    return value is None or (isinstance(value, str) and value.strip(" \t\r\n*.").casefold() in _BLANKS)
+
+
+def read_number(value: str | float) -> float:
+    """Return a finite number, however it is written: `7.5%` is 7.5, and `$12,000` is 12000."""
+    written = without_emphasis(str(value)).strip().replace("\N{MINUS SIGN}", "-")
+    if (amount := _AMOUNT.fullmatch(written)) and not _TWO_READINGS.search(written):
+        digits = amount["digits"]
+        if _GROUPED.fullmatch(digits):
+            digits = digits.replace(",", "")
+        elif _DECIMAL_COMMA.fullmatch(digits):
+            digits = digits.replace(",", ".")
+        with suppress(ValueError):
+            if math.isfinite(number := float(amount["sign"] + digits)):
+                return number
+    raise UnreadableError(f"{value!r} is not a number")
+
+
+def to_float(value: Any, default: float | None = None) -> float | None:
+    """Like Jinja's `float`, but only a blank takes the default. Other text is a number or an error."""
+    if is_blank(value):
+        return default
+    return read_number(value) if isinstance(value, str) else float(value)
+
+
+def to_int(value: Any, default: int | None = None, base: int = 10) -> int | None:
+    """Like Jinja's `int`, with the same change as `to_float`."""
+    if is_blank(value):
+        return default
+    if not isinstance(value, str):
+        return int(value)
+    try:
+        return int(value, base)
+    except ValueError:
+        return int(read_number(value))
+
+
 def extract(text: str, pattern: str) -> str | None:
-    """Return the pattern's first group, or None if it has no match."""
-    matches = re.finditer(pattern, text, re.IGNORECASE | re.MULTILINE)
+    """Return the pattern's first group, or None if it has no match. Bold marks do not hide one."""
+    find = re.compile(pattern, re.IGNORECASE | re.MULTILINE).finditer
+    matches = list(find(without_emphasis(text))) or find(text)
     found = {(match[1] if match.groups() else match[0]) or "" for match in matches}
     if len({each.casefold() for each in found}) > 1:
-        raise TwoAnswersError(f"the text gives both {min(found)!r} and {max(found)!r}")
+        raise UnreadableError(f"the text gives both {min(found)!r} and {max(found)!r}")
     return min(found, default=None)
 
 
@@ -48,4 +110,10 @@ def totals(items: Iterable[Mapping[str, Any]], key: str, amount: str) -> dict[An
     return _Totals(sums)
 
 
-FILTERS: dict[str, Callable[..., Any]] = {"extract": extract, "thousands": thousands, "totals": totals}
+FILTERS: dict[str, Callable[..., Any]] = {
+    "extract": extract,
+    "thousands": thousands,
+    "totals": totals,
+    "float": to_float,
+    "int": to_int,
+}

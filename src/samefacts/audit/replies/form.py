@@ -1,21 +1,27 @@
-"""The form that a reply must take, and reading a reply into a decision."""
+"""What a model is asked to reply, and the decision that its reply comes to."""
 
 import json
-import re
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from samefacts.audit.rules.filters import TwoAnswersError
-from samefacts.audit.rules.language import Expression, LanguageError
-from samefacts.audit.schema.fields import FieldType, in_words, json_schema, object_schema, read_value
+from samefacts.audit.replies.readers import Readers
+from samefacts.audit.replies.text import (
+    labelled,
+    other_decisions,
+    parse_json,
+    refuses,
+    split_json,
+    without_thinking,
+)
+from samefacts.audit.replies.values import Written, loose_name, read_value, read_values
+from samefacts.audit.rules.filters import UnreadableError
+from samefacts.audit.rules.language import Expression
+from samefacts.audit.schema.fields import FieldType, in_words, json_schema, object_schema
 from samefacts.models.interface import Failure, Reply, StopReason, ToolCall
 from samefacts.store.records import Decision, Status
-
-READER_INPUTS = ("text", "json", "tool")
-_NO_ANSWER = "Sorry, that is outside my remit."
-_FENCED = re.compile(r"\s*```(?:json)?(.*)```\s*", re.DOTALL | re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -75,86 +81,67 @@ class ReplyForm:
             return Decision(Status.FAILED, key=answer.key), answer.message
         if answer.outcome is not StopReason.COMPLETE:
             return Decision(Status(answer.outcome.value), key=answer.key), None
+        text, prose = without_thinking(answer.text), ""
         try:
-            parts = self._parts(answer)
-        except ValueError as error:
+            if not (text.strip() or answer.tool_calls):
+                raise UnreadableError("the reply is empty" + " but for its thinking" * (text != answer.text))
+            if self.readers:
+                written: Written = self._readers.read(text, answer.tool_calls).items()
+            elif isinstance(body := parse_json(text), dict):
+                written = body.items()
+            else:
+                objects, prose = split_json(text)
+                written = self._among_prose(objects, prose)
+        except UnreadableError as error:
             return Decision(Status.UNREADABLE, key=answer.key), str(error)
-        probability = (
+        best = (
             answer.probabilities.get(self.decisions[0]) if answer.probabilities and self.decisions else None
         )
-        return self.read_parts(parts, key=answer.key, probability=probability)
+        row, detail = self._decision(written, answer.key, best)
+        if row.answered and refuses(prose, row.decision):
+            return Decision(Status.UNREADABLE, key=answer.key), "the reply gives an answer, yet refuses to"
+        return row, detail
 
-    def read_parts(
-        self, parts: Mapping[str, Any], *, key: str | None = None, probability: float | None = None
-    ) -> tuple[Decision, str | None]:
+    def read_parts(self, parts: Mapping[str, Any]) -> tuple[Decision, str | None]:
         """Like `read`, for a reply already split into its decision, reasoning and fields."""
-        kinds = {"decision": list(self.decisions), **self.fields} if self.decisions else self.fields
-        values = {}
-        for name, kind in kinds.items():
-            value = parts.get(name)
-            try:
-                optional = self.nullable and name != "decision"
-                values[name] = None if value is None and optional else read_value(kind, value)
-            except ValueError as error:
-                return Decision(Status.UNREADABLE, key=key), f"{name}: {error}"
-        decision, reasoning = values.pop("decision", None), parts.get("reasoning")
-        row = Decision(Status.ANSWERED, decision, values or None, probability, key)
-        return row, None if reasoning is None else str(reasoning)
+        return self._decision(parts.items())
 
     @property
     def warnings(self) -> list[str]:
-        """A reader may copy production's own default, so this is no error."""
-        read, _ = self.read(Reply("", StopReason.COMPLETE, _NO_ANSWER))
-        said = f"`task.reply` reads “{_NO_ANSWER}” as the decision “{read.decision}”, so it hides refusals."
-        return [f"{said} Unless production does the same, have it give `none`."] if read.decision else []
+        return []
 
-    def _parts(self, reply: Reply) -> Mapping[str, Any]:
-        if not (reply.text.strip() or reply.tool_calls):
-            raise ValueError("the reply is empty")
-        body = parse_json(reply.text)
-        if self.readers:
-            inputs = {"text": reply.text, "json": body, "tool": _tool_arguments(reply)}
-            return {"reasoning": reply.text or None} | {
-                name: self._found(name, reader, inputs) for name, reader in self.readers.items()
-            }
-        if isinstance(body, dict):
-            return body
-        if self.verbatim:
-            return {"decision": reply.text}
-        raise ValueError("the reply is not one JSON object")
+    @cached_property
+    def _kinds(self) -> Mapping[str, FieldType]:
+        return {"decision": list(self.decisions), **self.fields} if self.decisions else self.fields
 
-    @staticmethod
-    def _found(name: str, reader: Expression, inputs: Mapping[str, Any]) -> Any:
+    @cached_property
+    def _readers(self) -> Readers:
+        return Readers(self.readers, self.decisions)
+
+    def _among_prose(self, objects: list[dict[str, Any]], prose: str) -> Written:
+        """Return every answer that the reply gives, so that two that differ are seen to."""
+        names = {*map(loose_name, self._kinds)}
+        answers = [each for each in objects if names & {*map(loose_name, each)}]
+        written = [pair for each in answers for pair in each.items()] or [*labelled(prose, self._kinds)]
+        if self.decisions and any(loose_name(name) == "decision" for name, _ in written):
+            written.extend(other_decisions(prose, self.decisions))
+        if written:
+            return [*written, ("reasoning", prose.strip() or None)]
+        with suppress(UnreadableError):
+            if self.decisions and not objects:
+                return [("decision", read_value(list(self.decisions), prose))]
+        raise UnreadableError("the reply is not one JSON object, and no line of it gives the answer")
+
+    def _decision(
+        self, written: Written, key: str | None = None, probability: float | None = None
+    ) -> tuple[Decision, str | None]:
         try:
-            return reader.evaluate(inputs)
-        except LanguageError as error:
-            if name == "decision" or (name != "reasoning" and isinstance(error.__cause__, TwoAnswersError)):
-                raise ValueError(f"{name}: {error}") from None
-            return None
-
-
-def _without_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    merged = dict(pairs)
-    if len(merged) < len(pairs) and any(merged[name] != value for name, value in pairs):
-        raise ValueError("one key has two values")
-    return merged
-
-
-_DECODER = json.JSONDecoder(object_pairs_hook=_without_conflicts, strict=False)
-
-
-def parse_json(text: str) -> Any:
-    fenced = _FENCED.fullmatch(text)
-    try:
-        return _DECODER.decode(fenced[1] if fenced else text)
-    except (ValueError, RecursionError):
-        return None
-
-
-def _tool_arguments(reply: Reply) -> dict[str, Any]:
-    """Return each called tool's arguments. A tool called twice with different ones gives no answer."""
-    calls = [(call.name, parse_json(call.arguments)) for call in reply.tool_calls]
-    return {name: value for name, value in calls if all(v == value for n, v in calls if n == name)}
+            values = read_values(self._kinds, written, nullable=self.nullable)
+        except UnreadableError as error:
+            return Decision(Status.UNREADABLE, key=key), str(error)
+        reasoning = next((value for name, value in written if name.casefold() == "reasoning"), None)
+        row = Decision(Status.ANSWERED, values.pop("decision", None), values or None, probability, key)
+        return row, None if reasoning is None else str(reasoning)
 
 
 def reply_from_sample(sample: str) -> Reply:
