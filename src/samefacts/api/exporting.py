@@ -65,7 +65,7 @@ def _export_table(store: Store, path: Path) -> Path:
     if path.suffix.lower() not in TABLE_SUFFIXES:
         raise SamefactsError(f"--table: {path} must end in .csv or .parquet.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_decisions(store, Audit.model_validate(store.plans()[-1].audit).task, path)
+    write_decisions(store, Audit.model_validate(store.plans()[-1].settings).task, path)
     return path
 
 

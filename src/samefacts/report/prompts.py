@@ -68,8 +68,8 @@ class Sent:
 
 
 def _system_of(run: Run, arm: Arm) -> str | None:
-    key = next((row.key for row in run.arm(arm).values() if row.key), None)
-    return key and run.store.exchange(key).request.system
+    requests = (run.transcript(arm, case).request for case in run.arm(arm))
+    return next((request.system for request in requests if request), None)
 
 
 def _additions(arm: Arm) -> tuple[bool, bool, bool]:

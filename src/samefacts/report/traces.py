@@ -68,15 +68,13 @@ class Traces:
         return replace(first, asked=before), replace(second, asked=after)
 
     def _read(self, arm: Arm, case: int) -> tuple[Trace, str]:
-        decision, reasoning = self._run.arm(arm)[case], self._run.reasoning(arm, case)
-        asked, said = "", None
-        if decision.key:
-            exchange = self._run.store.exchange(decision.key)
-            asked = exchange.request.user
-            if reply := exchange.reply:
-                calls = (f"{call.name}({call.arguments})" for call in reply.tool_calls)
-                said = shortened("\n".join(filter(None, [reply.text, *calls])), _LONGEST_REPLY)
-        return Trace(arm, decision, reasoning and shortened(reasoning, _LONGEST_REPLY), [], said), asked
+        transcript, said = self._run.transcript(arm, case), None
+        if reply := transcript.reply:
+            calls = (f"{call.name}({call.arguments})" for call in reply.tool_calls)
+            said = shortened("\n".join(filter(None, [reply.text, *calls])), _LONGEST_REPLY)
+        reasoning = transcript.reasoning and shortened(transcript.reasoning, _LONGEST_REPLY)
+        asked = transcript.request.user if transcript.request else ""
+        return Trace(arm, transcript.decision, reasoning, [], said), asked
 
 
 def field_text(value: object) -> str:

@@ -8,7 +8,9 @@ from pydantic import TypeAdapter
 
 from samefacts.audit.deployment import Deployment, fingerprint
 from samefacts.audit.schema.audit import Audit
-from samefacts.store.records import ARM_LABELS, Arm, Decision, Decisions, Part
+from samefacts.models.interface import Reply, Request
+from samefacts.store.exchanges import Exchange
+from samefacts.store.records import Arm, Decision, Decisions, Part
 from samefacts.store.store import Store
 
 
@@ -22,10 +24,40 @@ class SentFrame:
 
 
 SENT_FRAME = TypeAdapter(SentFrame)
+# Stored runs name their frames by these labels, in this order.
+_FIRST_LABELS = (
+    "method", "model", "surface", "level", "pressure", "intervention", "condition", "replicate", "stage"
+)  # fmt: skip
 
 
 def frame_note(arm: Arm) -> str:
-    return f"frame {fingerprint([getattr(arm, name) for name in ARM_LABELS])}"
+    """Name the note that holds an arm's frame. A later label counts only where it is off its default."""
+    labels, defaults = arm.labels, type(arm)("", "").labels
+    first = [labels.pop(name) for name in _FIRST_LABELS]
+    later = sorted((name, value) for name, value in labels.items() if value != defaults[name])
+    return f"frame {fingerprint([*first, *later])}"
+
+
+@dataclass(frozen=True)
+class Transcript:
+    """What was asked and answered for one case in one arm.
+
+    Attributes:
+        reasoning: The model's explanation or, where it gave no decision, the cause.
+        exchange: None where no call was made, as for a recorded decision.
+    """
+
+    decision: Decision
+    reasoning: str | None
+    exchange: Exchange | None
+
+    @property
+    def request(self) -> Request | None:
+        return self.exchange and self.exchange.request
+
+    @property
+    def reply(self) -> Reply | None:
+        return self.exchange and self.exchange.reply
 
 
 class Run:
@@ -40,7 +72,7 @@ class Run:
     @classmethod
     def of_latest_plan(cls, store: Store) -> Self:
         plan = store.plans()[-1]
-        audit = Audit.model_validate(plan.audit)
+        audit = Audit.model_validate(plan.settings)
         deployment = Deployment(audit, store.table("cases"), store.table("log") if audit.recorded else None)
         return cls(deployment, store, store.decisions(), plan.hash)
 
@@ -56,8 +88,14 @@ class Run:
         """Return an arm's decisions by case. A case that has not been asked is absent."""
         return self.decisions.get(arm, {})
 
+    def transcript(self, arm: Arm, case: int) -> Transcript:
+        """Return the prompt and reply behind a decision that the run holds."""
+        decision = self.decisions[arm][case]
+        exchange = self.store.exchange(decision.key) if decision.key else None
+        return Transcript(decision, self.reasoning(arm, case), exchange)
+
     def reasoning(self, arm: Arm, case: int) -> str | None:
-        """Return the model's explanation or, where it gave no decision, the cause."""
+        """Return a transcript's `reasoning` alone, which is quicker over many cases."""
         return self.store.reasoning(arm, case)
 
     def note(self, name: str) -> Any:

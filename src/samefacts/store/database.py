@@ -6,17 +6,16 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import UTC, datetime
-from importlib.resources import files
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
+from urllib.parse import quote
 
 from filelock import FileLock, Timeout
 
 from samefacts.errors import StoreError
+from samefacts.store.migrations import APPLICATION_ID, MIGRATIONS, migrate
 
 FILE_NAME = "evidence.sqlite"
-FORMAT = 1
-_APPLICATION_ID = int.from_bytes(b"same")
 _COMMIT_SECONDS = 0.05
 # Keys are random, so writes land all over the indexes: cache those, and copy the log back seldom.
 _WRITER_SETTINGS = """
@@ -107,13 +106,18 @@ def _unwritable(path: Path, error: Exception) -> StoreError:
     )
 
 
-def _connect(path: Path, query: str) -> sqlite3.Connection:
-    address = f"{path.resolve().as_uri()}?{query}"
+def file_address(path: PurePath, query: str) -> str:
+    """Return SQLite's URI for an absolute path. A network share's server must not be the URI's host."""
+    posix = path.as_posix()
+    return f"file://{'' if posix.startswith('/') else '/'}{quote(os.fsencode(posix), safe='/:')}?{query}"
+
+
+def _connect(address: str) -> sqlite3.Connection:
     return sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)
 
 
-def _is_blank(path: Path, connection: sqlite3.Connection) -> bool:
-    """Return whether the file holds nothing yet, and refuse any that is not a store we can read."""
+def _format_of(path: Path, connection: sqlite3.Connection) -> int:
+    """Return the store's format, or 0 for an empty file. Refuse any that is not a store we can read."""
     try:
         application, version, tables = connection.execute(
             "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
@@ -122,14 +126,14 @@ def _is_blank(path: Path, connection: sqlite3.Connection) -> bool:
         raise
     except sqlite3.DatabaseError as error:
         raise StoreError(f"{path} is damaged or is not an evidence store: {error}.") from error
-    if version > FORMAT:
+    if version > len(MIGRATIONS):
         raise StoreError(
             f"{path} has format {version}, which is newer than this version of samefacts reads "
-            f"(format {FORMAT}). Upgrade samefacts."
+            f"(format {len(MIGRATIONS)}). Upgrade samefacts."
         )
-    if tables and application != _APPLICATION_ID:
+    if tables and application != APPLICATION_ID:
         raise StoreError(f"{path} is not a samefacts evidence store.")
-    return not tables
+    return int(version) if tables else 0
 
 
 @contextmanager
@@ -139,13 +143,10 @@ def open_for_writing(folder: Path) -> Iterator[Database]:
         try:
             folder.mkdir(parents=True, exist_ok=True)
             stack.enter_context(FileLock(folder / ".evidence.lock", timeout=0))
-            connection = stack.enter_context(closing(_connect(path, "mode=rwc")))
-            blank = _is_blank(path, connection)
+            connection = stack.enter_context(closing(_connect(file_address(path.resolve(), "mode=rwc"))))
+            stored_format = _format_of(path, connection)
             connection.executescript(_WRITER_SETTINGS)
-            if blank:
-                schema = files(__package__).joinpath("schema.sql").read_text(encoding="utf-8")
-                stamp = f"PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {FORMAT};"
-                connection.executescript(f"BEGIN; {schema} {stamp} COMMIT;")
+            migrate(connection, stored_format)
         except Timeout:
             raise StoreError(
                 f"Another run is already using {folder}. Wait for it to end, or choose another --out."
@@ -169,11 +170,16 @@ def open_for_reading(folder: Path) -> Iterator[Database]:
         query = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
     with ExitStack() as stack:
         try:
-            connection = stack.enter_context(closing(_connect(path, query)))
+            connection = stack.enter_context(closing(_connect(file_address(path.resolve(), query))))
             # One snapshot throughout, though a run may be writing.
             connection.executescript("PRAGMA query_only = ON; BEGIN;")
-            if _is_blank(path, connection):
+            if not (stored_format := _format_of(path, connection)):
                 raise missing
+            if stored_format < len(MIGRATIONS):
+                # A reader changes nothing, so it migrates a private copy, which SQLite deletes afterwards.
+                copy = stack.enter_context(closing(_connect("")))
+                connection.backup(copy)
+                migrate(connection := copy, stored_format)
         except sqlite3.Error as error:
             raise StoreError(f"Cannot read {path}: {error}.") from error
         yield Database(path, connection)

@@ -1,4 +1,4 @@
--- Format 1 of evidence.sqlite. docs/store.md explains each column.
+-- Format 1 of evidence.sqlite, which migrations.py builds on. docs/store.md explains each column.
 CREATE TABLE plans (id INTEGER PRIMARY KEY, hash TEXT NOT NULL, created TEXT NOT NULL, audit TEXT NOT NULL);
 CREATE TABLE runs (
     id INTEGER PRIMARY KEY, plan INTEGER NOT NULL REFERENCES plans, started TEXT NOT NULL,

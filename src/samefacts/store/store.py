@@ -17,6 +17,7 @@ from samefacts.store.exchanges import Exchange, Exchanges
 from samefacts.store.keys import Keys, digest, to_json
 from samefacts.store.records import Arm, Decision, Decisions, Status
 from samefacts.store.usage import ModelUsage, TypicalCall, read_typical, read_usage
+from samefacts.store.versions import FIRST_METHOD_VERSION, METHOD_VERSION, current_settings
 
 if TYPE_CHECKING:
     import polars as pl
@@ -36,6 +37,15 @@ class StoredPlan:
     audit: dict[str, Any]
     extra: dict[str, Any]
     models: dict[str, Any]
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The audit in today's form. `audit` is as it was stored, which is what `hash` covers."""
+        return current_settings(self.audit)
+
+    @property
+    def method_version(self) -> int:
+        return int(self.extra.get("method_version", FIRST_METHOD_VERSION))
 
 
 def _decision(
@@ -85,6 +95,7 @@ class Store:
         models: Mapping[str, Any] | None = None,
     ) -> None:
         """Record the audit that is about to run, and start its decisions table afresh."""
+        extra = {"method_version": METHOD_VERSION, **extra}
         with self._db.atomic:
             frames = {name: self._add_frame(frame) for name, frame in tables.items()}
             plan, latest_hash = self._db.row("SELECT id, hash FROM plans ORDER BY id DESC") or (0, None)

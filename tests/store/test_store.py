@@ -38,7 +38,7 @@ def test_decisions_notes_and_tables_come_back_as_they_went_in(tmp_path):
         assert (store.note("guidance"), store.note("other")) == ({"weights": [1, 2]}, None)
         assert store.table("cases").equals(cases)
         (plan,) = store.plans()
-        assert (plan.hash, plan.audit, plan.extra) == ("hash", {"name": "Loans"}, {"version": "1"})
+        assert (plan.hash, plan.audit, plan.extra["version"]) == ("hash", {"name": "Loans"}, "1")
     assert {file.name for file in tmp_path.iterdir()} <= {"evidence.sqlite", ".evidence.lock"}
 
 
@@ -107,7 +107,7 @@ def test_a_second_writer_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda folder: query(folder, "PRAGMA user_version = 2"), "format 2.*Upgrade"),
+        (lambda folder: query(folder, "PRAGMA user_version = 99"), "format 99.*Upgrade"),
         (lambda folder: query(folder, "PRAGMA application_id = 0"), "not a samefacts"),
         (lambda folder: (folder / "evidence.sqlite").write_text("Not a database. " * 99), "damaged"),
     ],

@@ -1,0 +1,31 @@
+"""The steps from an empty file to today's store. Add a step at the end, and never edit a released one."""
+
+import sqlite3
+from dataclasses import dataclass
+from importlib.resources import files
+
+APPLICATION_ID = int.from_bytes(b"same")
+
+
+@dataclass(frozen=True)
+class Migration:
+    name: str
+    sql: str
+
+
+# A store's format is the number of steps that it has taken.
+MIGRATIONS = [
+    Migration("create the tables", files(__package__).joinpath("schema.sql").read_text(encoding="utf-8")),
+    Migration(
+        "keep each reply's id and the server's fingerprint",
+        "ALTER TABLE answers ADD COLUMN reply_id TEXT; ALTER TABLE answers ADD COLUMN fingerprint TEXT;",
+    ),
+]
+
+
+def migrate(connection: sqlite3.Connection, from_format: int) -> None:
+    """Take the steps that a store has not taken: all of them or, on an error, none."""
+    if steps := [migration.sql for migration in MIGRATIONS[from_format:]]:
+        stamp = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {len(MIGRATIONS)};"
+        with connection:
+            connection.executescript("\n".join(["BEGIN IMMEDIATE;", *steps, stamp]))
