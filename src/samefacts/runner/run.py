@@ -53,11 +53,11 @@ class Transcript:
 
     @property
     def request(self) -> Request | None:
-        return self.exchange and self.exchange.request
+        return self.exchange.request if self.exchange else None
 
     @property
     def reply(self) -> Reply | None:
-        return self.exchange and self.exchange.reply
+        return self.exchange.reply if self.exchange else None
 
 
 class Run:
