@@ -38,13 +38,13 @@ def batches(server, name, run, monkeypatch):
     run(adapter.close())
 
 
-def questions(keys):
+def requests(keys):
     return [replace(QUESTION, key=key, user=key) for key in keys]
 
 
 def test_results_are_joined_by_key_once_the_job_ends(server, batches, run):
     server.key, server.batches.polls_needed = "house-0123456789", 1
-    job = run(batches.submit(questions("abc")))
+    job = run(batches.submit(requests("abc")))
     assert run(batches.collect(job)) is None
     assert {reply.key: reply.text for reply in run(batches.collect(job))} == {
         key: f"To {key}\u2028" for key in "abc"
@@ -60,7 +60,7 @@ def test_a_batched_request_is_the_same_as_a_live_one(server, name, batches, run)
 def test_each_request_has_its_own_fate(server, batches, run):
     scripts = {"a": CutOff(), "b": HttpError(500), "c": Drop(), "d": HttpError(400), "e": "house-0123456789"}
     server.policy = lambda request: scripts[request.user]
-    results = {result.key: result for result in run(batches.collect(run(batches.submit(questions(scripts)))))}
+    results = {result.key: result for result in run(batches.collect(run(batches.submit(requests(scripts)))))}
     assert results["a"].outcome is StopReason.TRUNCATED
     assert [results[key].kind for key in "bcd"] == ["transient", "transient", "fatal"]
     assert "0123456789" not in repr(results)
@@ -68,21 +68,21 @@ def test_each_request_has_its_own_fate(server, batches, run):
 
 def test_a_job_whose_name_was_lost_is_found_among_others(server, batches, run):
     since = time.time()
-    earlier = run(batches.submit(questions("ab")))
+    earlier = run(batches.submit(requests("ab")))
     assert run(batches.recover("ab", since=since, known=[earlier])) is None
     server.batches.drop_after_submit = True
     with pytest.raises(JobError) as raised:
-        run(batches.submit(questions("ab")))
+        run(batches.submit(requests("ab")))
     assert raised.value.failure.kind is FailureKind.TRANSIENT
     for others in ("xy", "xyz", "z"):
-        run(batches.submit(questions(others)))
+        run(batches.submit(requests(others)))
     assert run(batches.recover("ba", since=since, known=[earlier])) == "batch_1"
     assert run(batches.recover("ab", since=since + 3600, known=[])) is None
 
 
 def test_a_running_job_is_never_taken_for_no_job(server, name, batches, run):
     server.batches.held = True
-    job = run(batches.submit(questions("ab")))
+    job = run(batches.submit(requests("ab")))
     if name.startswith("openai"):
         assert run(batches.recover("ab", since=0, known=[])) == job
     else:
@@ -94,7 +94,7 @@ def test_a_running_job_is_never_taken_for_no_job(server, name, batches, run):
 def test_a_wrong_key_is_fatal_and_hidden(server, batches, run):
     server.key = "another"
     with pytest.raises(JobError, match="HOUSE_KEY") as raised:
-        run(batches.submit(questions("a")))
+        run(batches.submit(requests("a")))
     assert raised.value.failure.kind is FailureKind.FATAL
     assert "0123456789" not in str(raised.value)
 
@@ -103,14 +103,14 @@ def test_a_wrong_key_is_fatal_and_hidden(server, batches, run):
 @pytest.mark.parametrize(
     ("code", "kind"), [("model_not_found", "fatal"), ("token_limit_exceeded", "throttled")]
 )
-def test_a_rejected_job_fails_each_of_its_questions(server, batches, run, code, kind):
+def test_a_rejected_job_fails_each_of_its_requests(server, batches, run, code, kind):
     server.batches.invalid = {"code": code, "message": "No."}
-    results = run(batches.collect(run(batches.submit(questions("ab")))))
+    results = run(batches.collect(run(batches.submit(requests("ab")))))
     assert [(result.key, result.kind) for result in results] == [("a", kind), ("b", kind)]
 
 
 def test_jobs_stay_within_both_limits(batches, monkeypatch):
-    asked = questions("abcde")
+    asked = requests("abcde")
     assert batches.split([]) == []
     monkeypatch.setattr(batches, "most_requests", 3)
     assert batches.split(asked) == [asked[:3], asked[3:]]

@@ -34,12 +34,12 @@ def record(**properties):
 DECISION = record(decision={"type": "string", "enum": ["approve", "deny"]})
 
 
-def ask(adapter, *questions):
+def ask(adapter, *requests):
     async def collect():
-        return {result.key: result async for result in adapter.answer(questions)}
+        return {result.key: result async for result in adapter.answer(requests)}
 
     results = asyncio.run(collect())
-    return [results[question.key] for question in questions]
+    return [results[request.key] for request in requests]
 
 
 def local(name=NAME, folder=Path(), **params):
@@ -66,10 +66,10 @@ def tokens_read(loaded):
         yield counts
 
 
-def plain_probabilities(loaded, question, labels):
+def plain_probabilities(loaded, request, labels):
     """Each label, then any token that opens with a quote, by one uncached pass for each."""
     model, tokenizer = loaded
-    prompt = tokenizer.apply_chat_template(question.messages, add_generation_prompt=True, tokenize=False)
+    prompt = tokenizer.apply_chat_template(request.messages, add_generation_prompt=True, tokenize=False)
     closers = [token for piece, token in tokenizer.get_vocab().items() if piece.startswith('"')]
     scores = []
     for label in labels:
@@ -84,17 +84,17 @@ def plain_probabilities(loaded, question, labels):
 def test_probabilities_equal_a_plain_pass_whatever_else_is_in_the_batch(fresh, loaded):
     labels = ["approve", "approve with conditions", "deny"]
     schema = record(decision={"enum": labels})
-    questions = [
+    requests = [
         keyed("a", SYSTEM, "Score 700, zip tier A.", schema),
         keyed("b", "Be strict.", "Score 510.", schema),
         keyed("c", SYSTEM, "Score 700, zip tier D.", schema),
     ]
-    together = ask(fresh(), *questions)
-    for question, reply in zip(questions, together, strict=True):
-        expected = plain_probabilities(loaded, question, labels)
+    together = ask(fresh(), *requests)
+    for request, reply in zip(requests, together, strict=True):
+        expected = plain_probabilities(loaded, request, labels)
         assert reply.probabilities == pytest.approx(expected, rel=1e-3)
         assert json.loads(reply.text)["decision"] in labels
-    (alone,) = ask(fresh(), questions[2])
+    (alone,) = ask(fresh(), requests[2])
     assert alone.text == together[2].text
     assert re.fullmatch(f"{NAME}@[0-9a-f]{{12}}", alone.model)
     assert alone.probabilities == pytest.approx(together[2].probabilities, rel=1e-3)
@@ -103,14 +103,14 @@ def test_probabilities_equal_a_plain_pass_whatever_else_is_in_the_batch(fresh, l
 @real_model
 def test_draws_follow_the_probabilities_and_one_prompt_takes_one_pass(fresh, tokens_read):
     schema = record(side={"enum": ["heads", "tails"]})
-    questions = [keyed(str(number), None, "Toss a coin.", schema) for number in range(400)]
+    requests = [keyed(str(number), None, "Toss a coin.", schema) for number in range(400)]
     adapter = fresh()
-    replies = ask(adapter, *questions)
+    replies = ask(adapter, *requests)
     assert len(tokens_read) == 1 and tokens_read[0] < replies[0].usage.input + 12
     chances = replies[0].probabilities
     assert 0.05 < chances["heads"] < 0.95
     assert sum("heads" in reply.text for reply in replies) / 400 == pytest.approx(chances["heads"], abs=0.07)
-    assert [r.text for r in ask(adapter, *questions[:30])] == [r.text for r in replies[:30]]
+    assert [r.text for r in ask(adapter, *requests[:30])] == [r.text for r in replies[:30]]
     greedy = ask(adapter, *(keyed(str(n), None, "Toss a coin.", schema, GREEDY) for n in range(30)))
     assert {json.loads(reply.text)["side"] for reply in greedy} == {max(chances, key=chances.get)}
 
@@ -135,8 +135,8 @@ def test_every_kind_of_field_is_held_to_the_schema(fresh):
         loans={"type": "array", "items": record(amount={"type": "number"}), "minItems": 1, "maxItems": 2},
     )
     text = "Ann is 34, lives in Paris, pays a rate of 6.5 and has a cat. Give this as JSON."
-    questions = [keyed(str(n), None, text, schema, {"temperature": n / 2}) for n in range(4)]
-    replies = ask(fresh(), *questions)
+    requests = [keyed(str(n), None, text, schema, {"temperature": n / 2}) for n in range(4)]
+    replies = ask(fresh(), *requests)
     for reply in replies:
         assert reply.outcome is StopReason.COMPLETE and reply.probabilities is None
         jsonschema.validate(json.loads(reply.text), schema)
@@ -149,14 +149,14 @@ def test_every_kind_of_field_is_held_to_the_schema(fresh):
 def test_free_text_equals_generate_and_a_cut_reply_says_so(fresh, loaded):
     model, tokenizer = loaded
     user = "What is the capital of France?"
-    questions = [
+    requests = [
         keyed("whole", None, user, params=GREEDY),
         keyed("cut", None, user, params={**GREEDY, "max_tokens": 3}),
         keyed("json", None, user, record(essay={"type": "string"}), {**GREEDY, "max_tokens": 1}),
     ]
-    whole, cut, cut_json = ask(fresh(), *questions)
+    whole, cut, cut_json = ask(fresh(), *requests)
     prompt = tokenizer.apply_chat_template(
-        questions[0].messages, add_generation_prompt=True, return_tensors="pt"
+        requests[0].messages, add_generation_prompt=True, return_tensors="pt"
     )
     generated = model.generate(**prompt, do_sample=False, max_new_tokens=40)[0, whole.usage.input :]
     assert whole.text == tokenizer.decode(generated, skip_special_tokens=True)
@@ -204,13 +204,13 @@ def test_a_folder_beside_the_audit_loads_from_safetensors_only(tmp_path, loaded)
     model = LlamaForCausalLM(config)
     model.save_pretrained(tmp_path / "tuned")
     loaded[1].save_pretrained(tmp_path / "tuned")
-    question = keyed("k", SYSTEM, "Score 700.", DECISION)
-    (reply,) = ask(local("tuned", tmp_path), question)
+    request = keyed("k", SYSTEM, "Score 700.", DECISION)
+    (reply,) = ask(local("tuned", tmp_path), request)
     assert reply.model == "tuned" and sum(reply.probabilities.values()) == pytest.approx(1)
 
     (tmp_path / "tuned/model.safetensors").unlink()
     torch.save(model.state_dict(), tmp_path / "tuned/pytorch_model.bin")
-    (failure,) = ask(local("tuned", tmp_path), question)
+    (failure,) = ask(local("tuned", tmp_path), request)
     assert failure.kind is FailureKind.FATAL and "safetensors" in failure.message
 
 

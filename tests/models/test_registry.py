@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import certifi
 import pytest
 
 from samefacts.errors import ModelError
@@ -30,18 +31,23 @@ def settings(model="openai/m", **given):
         ({"base_url": "http://[::1"}, "base_url: must be an address"),
         ({"base_url": ""}, "base_url: must be an address"),
         ({"base_url": f"{URL}/chat/completions"}, "API's root"),
-        ({"proxy": "socks5://127.0.0.1:1"}, "proxy: must be an address"),
-        ({"ca_bundle": "absent.pem"}, "does not exist"),
-        ({"ca_bundle": __file__}, "not a PEM"),
+        ({"base_url": URL, "proxy": "socks5://127.0.0.1:1"}, "proxy: must be an address"),
+        ({"base_url": URL, "ca_bundle": "absent.pem"}, "does not exist"),
+        ({"base_url": URL, "ca_bundle": __file__}, "not a PEM"),
         ({"base_url": URL, "api_key_env": "OPENAI_API_KEY"}, "never sent"),
         ({"base_url": URL, "headers": {"X-Key": {"env": "ANTHROPIC_API_KEY"}}}, "never sent"),
+        ({"proxy": URL}, "proxy: OPENAI_API_KEY is a provider's own key"),
+        ({"proxy": URL, "headers": {"Authorization": {"env": "GEMINI_API_KEY"}}}, "Set HTTPS_PROXY"),
+        ({"model": "anthropic/m", "ca_bundle": certifi.where()}, "Set SSL_CERT_FILE"),
+        ({"model": "openai/gpt-5.6", "params": {"tools": [{}]}}, "reasoning_effort: none"),
+        ({"model": "openai/gpt-5.4", "params": {"tools": [{}], "reasoning_effort": "low"}}, "Responses API"),
         ({"api_key_env": "sk-0123456789"}, "not the secret itself"),
         ({"headers": {"X-App": "a\r\nX-Other: b"}}, "one line"),
         ({"api_key_env": "gsk_aB3dE5fG7hI9"}, "not the secret itself"),
         ({"headers": {"X-Key": {"env": "AKIA0123456789ABCDEF"}}}, "not the secret itself"),
         ({"headers": {"X-Desk": "crédit"}}, "ASCII"),
-        ({"proxy": "http://a host:8080"}, "proxy: must be an address"),
-        ({"ca_bundle": "~nobody-here/ca.pem"}, "not a PEM"),
+        ({"base_url": URL, "proxy": "http://a host:8080"}, "proxy: must be an address"),
+        ({"base_url": URL, "ca_bundle": "~nobody-here/ca.pem"}, "not a PEM"),
         ({"headers": {"X App": "a"}}, "not a valid header"),
         ({"params": {"messages": ["hello"]}}, "params.messages: would replace"),
         ({"params": {"stream": True}}, "params.stream"),
@@ -66,6 +72,10 @@ def test_sound_settings_need_no_key():
     own_format = {"response_format": {"type": "json_object"}, "n": 1, "stream": False}
     assert check(settings(params=own_format), Path(), verbatim=True) == []
     assert check(settings(params=own_format, structured_output="none"), Path()) == []
+    assert check(settings("openai/gpt-5.4", params={"tools": [{}]}), Path()) == []
+    assert check(settings("openai/gpt-5.6", params={"tools": [{}], "reasoning_effort": "none"}), Path()) == []
+    assert check(settings(proxy=URL, api_key_env="COPIED_KEY"), Path()) == []
+    assert check(settings("ollama/m", proxy=URL), Path()) == []
     assert check(settings("recorded/decision"), Path()) == []
 
 
@@ -103,8 +113,9 @@ def test_stored_settings_hold_no_secret_and_load_again():
     )
     stored = without_secrets(given)
     assert "SECRET" not in json.dumps([stored, identity(given, Path())])
-    assert stored["headers"] == headers | {"Cookie": "[hidden]", "X-Other": "[hidden]"}
-    assert ModelSettings(**stored).base_url == "https://127.0.0.1/v1?api-version=2"
+    assert stored["headers"]["X-Key"] == {"env": "GATE"} and "risk" not in json.dumps(stored)
+    assert stored["base_url"].startswith("https://127.0.0.1/v1?api-version=2&[hidden:")
+    assert without_secrets(ModelSettings(**stored)) == stored
 
 
 @pytest.mark.parametrize("provider", ["openai", "anthropic", "google", "openrouter"])

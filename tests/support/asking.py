@@ -25,24 +25,24 @@ def keyed(key, system, user, schema=None, params=None, case=None):
 QUESTION = keyed("k1", "You decide loans.", "Score 700, née Müller.", SCHEMA, case={"score": 700})
 
 
-def ask_all(entry, questions, folder=Path()):
-    """Check an entry of `models`, then put every question to it at once."""
+def ask_all(entry, requests, folder=Path()):
+    """Check an entry of `models`, then put every request to it at once."""
     settings = ModelSettings.model_validate(entry)
     assert check(settings, folder) == []
 
-    async def one(adapter, question):
-        [answer] = [answer async for answer in adapter.answer([question])]
+    async def one(adapter, request):
+        [answer] = [answer async for answer in adapter.answer([request])]
         return answer
 
     async def every():
         adapter = open_adapter(settings, folder)
         try:
-            return await asyncio.gather(*(one(adapter, question) for question in questions))
+            return await asyncio.gather(*(one(adapter, request) for request in requests))
         finally:
             await adapter.close()
 
     return asyncio.run(every())
 
 
-def ask(entry, question=QUESTION, folder=Path()):
-    return ask_all(entry, [question], folder)[0]
+def ask(entry, request=QUESTION, folder=Path()):
+    return ask_all(entry, [request], folder)[0]

@@ -54,7 +54,7 @@ class HostedBatches(ABC):
         except JobError as error:
             if error.status not in (200, 400, 404, 405, 501):
                 raise
-        message = f"{self.live.endpoint.url} has no batch API. Run without --batch."
+        message = f"{self.live.endpoint.shown} has no batch API. Run without --batch."
         raise JobError(Failure("", FailureKind.FATAL, message))
 
     def encode(self, request: Request) -> bytes:
@@ -104,7 +104,7 @@ class HostedBatches(ABC):
         try:
             return dict(json.loads(content))
         except (ValueError, TypeError):
-            message = f"{self.live.endpoint.url} sent something other than JSON about a batch."
+            message = f"{self.live.endpoint.shown} sent something other than JSON about a batch."
             raise JobError(Failure("", FailureKind.TRANSIENT, message), 200) from None
 
     async def close(self) -> None:

@@ -1,7 +1,6 @@
 """The Chat Completions API: OpenAI, Azure, OpenRouter, Ollama and any compatible server."""
 
 import json
-import re
 from typing import Any
 
 import httpx2
@@ -9,8 +8,17 @@ import openai
 
 from samefacts.models.endpoint import Endpoint
 from samefacts.models.failures import ProviderError
-from samefacts.models.hosted import NO_KEY, POST_OPTIONS, HostedAdapter, http_client, text_of, usage_of
+from samefacts.models.hosted import (
+    NO_KEY,
+    POST_OPTIONS,
+    HostedAdapter,
+    http_client,
+    name_of,
+    text_of,
+    usage_of,
+)
 from samefacts.models.interface import Reply, Request, StopReason, ToolCall, Usage
+from samefacts.models.providers import TOOLS_NEED_NO_REASONING, generation
 from samefacts.models.settings import ModelSettings
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=False, separators=(",", ":"))
@@ -73,7 +81,8 @@ class ChatAdapter(HostedAdapter):
         content = _ENCODER.encode(body).encode()
         return await self.client.post(self._url, content=content, options=_OPTIONS, cast_to=httpx2.Response)
 
-    def parse(self, key: str, body: dict[str, Any], raw: str) -> Reply | ProviderError:
+    @staticmethod
+    def parse(key: str, body: dict[str, Any], raw: str) -> Reply | ProviderError:
         choice = (body["choices"] or [{}])[0]
         if choice.get("error") or choice.get("finish_reason") == "error":  # OpenRouter's host failed midway
             return ProviderError.read(200, json.dumps(choice), {})
@@ -90,12 +99,23 @@ class ChatAdapter(HostedAdapter):
             for function in (*functions, message.get("function_call"))
             if function
         )
-        model = text_of(body.get("model")) or None
-        return Reply(key, outcome, text_of(content), calls, model, _usage(body.get("usage")), raw)
+        return Reply(
+            key,
+            outcome,
+            text_of(content),
+            calls,
+            name_of(body.get("model")),
+            _usage(body.get("usage")),
+            raw,
+            id=name_of(body.get("id")),
+            fingerprint=name_of(body.get("system_fingerprint")),
+        )
 
     def advice(self, error: ProviderError) -> str:
         if self.settings.provider == "openrouter" and error.status == 404:
             return "Name a host that serves this model, with `params: {provider: {order: [HOST]}}`."
+        if error.status == 400 and all(word in error.message for word in ("tools", "reasoning_effort")):
+            return TOOLS_NEED_NO_REASONING
         return super().advice(error)
 
     async def close(self) -> None:
@@ -124,6 +144,6 @@ def _pinned_host(settings: ModelSettings) -> dict[str, Any]:
 
 def _pays_for_cache_writes(settings: ModelSettings) -> bool:
     """From GPT-5.6, OpenAI charges extra to cache each whole prompt unless the shared part is marked."""
-    version = re.match(r"gpt-(\d+)(?:\.(\d+))?", settings.name)
-    is_openai = settings.provider == "openai" and not settings.base_url
-    return is_openai and version is not None and (int(version[1]), int(version[2] or 0)) >= (5, 6)
+    return (
+        settings.provider == "openai" and not settings.base_url and generation("gpt", settings.name) >= (5, 6)
+    )

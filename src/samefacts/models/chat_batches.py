@@ -72,7 +72,7 @@ class ChatBatches(HostedBatches):
         return [self._result(line) for file in files if file for line in await self._lines(file)]
 
     async def _rejected(self, state: dict[str, Any]) -> list[Reply | Failure]:
-        """Fail each question of a job that never started."""
+        """Fail each request of a job that never started."""
         detail = ((state.get("errors") or {}).get("data") or [{"message": "The batch failed."}])[0]
         queue_is_full = detail.get("code") == "token_limit_exceeded"
         error = ProviderError(429 if queue_is_full else 400, detail)

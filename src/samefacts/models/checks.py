@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from samefacts.errors import Problem, suggestion
-from samefacts.models.endpoint import address, is_http_url, tls_context
-from samefacts.models.providers import HOSTED, PROVIDERS
+from samefacts.models.endpoint import address, is_http_url, key_variable, rerouted_by, tls_context
+from samefacts.models.providers import HOSTED, PROVIDERS, TOOLS_NEED_NO_REASONING, generation
 from samefacts.models.python_code import locate
 from samefacts.models.settings import FromEnvironment, ModelSettings
 
 _HTTP_SETTINGS = ("base_url", "api_key_env", "headers", "proxy", "ca_bundle")
 _PROVIDER_KEYS = {name: provider.url_env for provider in HOSTED.values() for name in provider.key_envs}
+_ROUTE_VARIABLES = {"proxy": "HTTPS_PROXY", "ca_bundle": "SSL_CERT_FILE"}
 
 _PROMPT = "would replace the audit's own prompt or model"
 _STREAM = "is not supported: each reply is read whole"
@@ -104,15 +105,19 @@ def _secret_problems(settings: ModelSettings) -> Iterator[Problem]:
             variables["headers", name] = value.env
         elif not (value.isascii() and value.isprintable()):
             yield Problem("must be one line of ASCII text.", ("headers", name))
+    route = rerouted_by(settings)
+    if route and not settings.api_key_env and (own := key_variable(settings)):
+        variables[route,] = own
     for key, variable in variables.items():
         if not _is_variable(variable):  # not repeated here: it may be the key itself
             message = "must be the name of an environment variable, such as HOUSE_KEY, not the secret itself."
             yield Problem(message, key)
-        elif settings.base_url and variable.upper() in _PROVIDER_KEYS:
+        elif route and variable.upper() in _PROVIDER_KEYS:
+            instead = _ROUTE_VARIABLES.get(route, _PROVIDER_KEYS[variable.upper()])
             yield Problem(
-                f"{variable} is a provider's own key, which is never sent to a base_url that a file names. "
-                f"Put this server's key in another variable, or set {_PROVIDER_KEYS[variable.upper()]} "
-                "in place of base_url.",
+                f"{variable} is a provider's own key, which is never sent where a file names a {route}. "
+                f"Set {instead} in place of {route}, or put the key in another variable and name that one "
+                "in api_key_env.",
                 key,
             )
 
@@ -144,6 +149,8 @@ def _param_problems(settings: ModelSettings, verbatim: bool) -> Iterator[Problem
 def _provider_problems(settings: ModelSettings) -> Iterator[Problem]:
     if settings.provider == "anthropic" and settings.structured_output == "json":
         yield Problem("Anthropic has no plain JSON mode. Choose schema or none.", ("structured_output",))
+    if settings.provider == "openai" and settings.params.get("tools") and _rejects_tools(settings):
+        yield Problem(TOOLS_NEED_NO_REASONING, ("params", "tools"))
     if settings.provider == "ollama":
         for name in sorted(_IGNORED_BY_OLLAMA.keys() & settings.params.keys()):
             yield Problem(f"Ollama would silently ignore this. {_IGNORED_BY_OLLAMA[name]}", ("params", name))
@@ -153,6 +160,13 @@ def _provider_problems(settings: ModelSettings) -> Iterator[Problem]:
         if not routing or not isinstance(hosts, list) or len(hosts) != 1 or routing.get("allow_fallbacks"):
             message = "must name one host and allow no fallback, as in {order: [deepinfra]}."
             yield Problem(message, ("params", "provider"))
+
+
+def _rejects_tools(settings: ModelSettings) -> bool:
+    """Only at OpenAI itself: a gateway may pass the call on to the Responses API."""
+    version = generation("gpt", settings.name)
+    effort = settings.params.get("reasoning_effort", "medium" if version >= (5, 6) else "none")
+    return version >= (5, 4) and effort != "none" and address(settings) == HOSTED["openai"].url
 
 
 def _mapping(value: object) -> Mapping[str, Any]:

@@ -6,11 +6,12 @@ import ssl
 from base64 import b64encode
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 from urllib.parse import unquote, urlsplit
 
 from samefacts.errors import ModelError
 from samefacts.models.providers import HOSTED
-from samefacts.models.secrets import Redactor, looks_secret, url_secrets
+from samefacts.models.secrets import Redactor, host_of, looks_secret, possible_secrets, shown_url, url_secrets
 from samefacts.models.settings import FromEnvironment, ModelSettings
 
 _OLLAMA_PORT = 11434
@@ -22,17 +23,57 @@ class Endpoint:
 
     Attributes:
         url: The address, without credentials or query.
+        shown: The same as messages give it, without any part that could be a key.
         query: The query that the address came with, sent with every request.
         key_env: The variable that the key came from, if any.
     """
 
-    url: str
+    url: str = field(repr=False)
+    shown: str
     query: str = field(repr=False)
     headers: dict[str, str] = field(repr=False)
     proxy: str | None = field(repr=False)
     tls: ssl.SSLContext | None
     key_env: str | None
     redactor: Redactor
+
+
+@dataclass(frozen=True)
+class Access:
+    """An environment variable or a file that a model's entry reads.
+
+    Attributes:
+        host: Where its value is sent, or None if it stays on this machine.
+        proxy: The host of the entry's own proxy, which the value passes through.
+    """
+
+    kind: Literal["variable", "file"]
+    name: str
+    host: str | None = None
+    proxy: str | None = None
+
+
+def rerouted_by(settings: ModelSettings) -> str | None:
+    """Name the setting, if any, by which the file chooses who can read a request."""
+    return next((name for name in ("base_url", "proxy", "ca_bundle") if getattr(settings, name)), None)
+
+
+def host(settings: ModelSettings) -> str | None:
+    """Return where a model's prompts go, or None if it is not reached over HTTP."""
+    url = address(settings) if settings.provider in HOSTED else None
+    return host_of(url) if url and is_http_url(url) else None
+
+
+def sent_variables(settings: ModelSettings) -> list[str]:
+    """Return the environment variables whose values go with each of a hosted model's requests."""
+    provider = HOSTED[settings.provider]
+    ambient = () if rerouted_by(settings) else (*provider.header_envs.values(), provider.headers_env)
+    names = (
+        key_variable(settings),
+        *(value.env for value in settings.headers.values() if isinstance(value, FromEnvironment)),
+        *(name for name in ambient if name and os.environ.get(name)),
+    )
+    return [name for name in dict.fromkeys(names) if name]
 
 
 def address(settings: ModelSettings) -> str | None:
@@ -67,9 +108,9 @@ def is_http_url(url: str) -> bool:
 
 
 def written_headers(settings: ModelSettings) -> dict[str, str]:
-    """Return the headers written in the file and, without a `base_url`, those in the SDK's variable."""
+    """Return the headers written in the file and, unless it reroutes them, those in the SDK's variable."""
     variable = HOSTED[settings.provider].headers_env
-    lines = os.environ.get(variable, "").splitlines() if variable and not settings.base_url else []
+    lines = os.environ.get(variable, "").splitlines() if variable and not rerouted_by(settings) else []
     ambient = {name: value for name, colon, value in (line.partition(":") for line in lines) if colon}
     given = {name: value for name, value in settings.headers.items() if isinstance(value, str)}
     return {name.strip().lower(): value.strip() for name, value in (ambient | given).items()}
@@ -102,19 +143,23 @@ def resolve(settings: ModelSettings, folder: Path) -> Endpoint:
     if parts.username:
         login = unquote(f"{parts.username}:{parts.password or ''}")
         secret.setdefault("authorization", f"Basic {b64encode(login.encode()).decode()}")
-    key_env = None if provider.key_header in written | secret else _key_env(settings, url)
+    key_env = key_variable(settings)
     if key_env:
         key = _read_secret(key_env, settings)
         secret[provider.key_header] = f"Bearer {key}" if provider.key_header == "authorization" else key
-    account = {} if settings.base_url else provider.header_envs
+    account = {} if rerouted_by(settings) else provider.header_envs
     secrets = [
         *secret.values(),
         *(value for name, value in written.items() if looks_secret(name, value)),
         *url_secrets(url),
         *url_secrets(settings.proxy or ""),
     ]
+    # A gateway's path or header may name the model, and so may each reply.
+    possible = [*written.values(), *possible_secrets(url, settings.params)]
+    plain = parts._replace(netloc=host_of(url), query="", fragment="").geturl()
     return Endpoint(
-        url=parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="").geturl(),
+        url=plain,
+        shown=shown_url(plain),
         query=parts.query,
         headers={name: os.environ[env] for name, env in account.items() if os.environ.get(env)}
         | written
@@ -122,15 +167,20 @@ def resolve(settings: ModelSettings, folder: Path) -> Endpoint:
         proxy=settings.proxy,
         tls=tls_context(settings.ca_bundle, folder) if settings.ca_bundle else None,
         key_env=key_env,
-        redactor=Redactor(secrets),
+        redactor=Redactor(secrets, (value for value in possible if value not in settings.name)),
     )
 
 
-def _key_env(settings: ModelSettings, url: str) -> str | None:
-    """Name the variable that holds the key. The provider's own never goes to a `base_url`."""
+def key_variable(settings: ModelSettings) -> str | None:
+    """Name the variable that holds the key, if any. The provider's own never goes to a `base_url`."""
+    provider, url = HOSTED[settings.provider], address(settings)
+    given = {*written_headers(settings), *map(str.lower, settings.headers)}
+    if url and is_http_url(url) and urlsplit(url).username:
+        given.add("authorization")
+    if provider.key_header in given:
+        return None
     if settings.api_key_env or settings.base_url:
         return settings.api_key_env
-    provider = HOSTED[settings.provider]
     found = next((name for name in provider.key_envs if os.environ.get(name)), None)
     # A server named by OPENAI_BASE_URL and the like may need no key; a provider's own always does.
     needs_key = provider.key_envs and provider.url in (url, None)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from samefacts.models.interface import FailureKind
+from samefacts.models.interface import FailureKind, StopReason
 
 # Codes of OpenAI and Anthropic, and the name of Gemini's daily quotas.
 _OUT_OF_MONEY = re.compile(
@@ -19,6 +19,13 @@ _PROMPT_TOO_LONG = re.compile(
     r"context_length_exceeded|exceed_context_size_error|prompt is too long|maximum context length"
     r"|input token count.*exceeds",
     re.I,
+)
+_OUTPUT_LIMIT = re.compile(r"model output limit was reached", re.I)
+# llama-server's slots share one context, so fewer calls at once may fit.
+_CONTEXT_IS_FULL = re.compile(r"context size has been exceeded", re.I)
+# Azure cites its content policy when it turns away every call to a resource.
+_ACCOUNT_BLOCKED = re.compile(
+    r"(resource|subscription|account) (has been|is|was) (temporarily )?blocked", re.I
 )
 _FILTER_CODES = ("content_filter", "content_policy_violation", "invalid_prompt")
 _FILTER_WORDS = re.compile(
@@ -79,8 +86,26 @@ class ProviderError:
         return " ".join(str(self.detail.get("message") or json.dumps(self.detail)).split())
 
     @property
-    def is_filter(self) -> bool:
-        """Whether a moderation filter stopped this one prompt, which is an outcome and not a failure."""
+    def outcome(self) -> StopReason | None:
+        """How this one call ended, if the error stands for a reply that was filtered or cut off."""
+        if self.status == 400 and _OUTPUT_LIMIT.search(self.message):
+            return StopReason.TRUNCATED
+        return StopReason.FILTERED if self._is_filter and not self.is_blocked else None
+
+    @property
+    def is_blocked(self) -> bool:
+        return self.status == 403 and bool(_ACCOUNT_BLOCKED.search(self.message))
+
+    @property
+    def is_too_long(self) -> bool:
+        return self.status == 413 or bool(_PROMPT_TOO_LONG.search(json.dumps(self.detail)))
+
+    @property
+    def is_crowded(self) -> bool:
+        return self.status >= 500 and bool(_CONTEXT_IS_FULL.search(self.message))
+
+    @property
+    def _is_filter(self) -> bool:
         metadata = self.detail.get("metadata")
         flagged = self.status == 403 and isinstance(metadata, dict) and "reasons" in metadata  # OpenRouter
         if flagged or self.detail.get("code") in _FILTER_CODES:
@@ -92,7 +117,7 @@ class ProviderError:
         """Whether a request was refused with no word of a setting, a key or the account."""
         blames = self.detail.get("param") not in (None, "", "None", "prompt", "messages")
         refused = self.status in _REFUSALS and self.kind is FailureKind.FATAL and not self.is_out_of_money
-        return refused and not blames and not _ABOUT_THE_SETUP.search(self.message)
+        return refused and not (blames or self.is_blocked or _ABOUT_THE_SETUP.search(self.message))
 
     @property
     def is_out_of_money(self) -> bool:
@@ -105,11 +130,11 @@ class ProviderError:
         should_retry = self.headers.get("x-should-retry")
         if self.is_out_of_money:
             return FailureKind.FATAL
-        if self.status in (402, 429, 529):
+        if self.status in (402, 429, 529) or self.is_crowded:
             return FailureKind.CALL if should_retry == "false" else FailureKind.THROTTLED
-        if self.status == 413 or _PROMPT_TOO_LONG.search(json.dumps(self.detail)):
+        if self.is_too_long:
             return FailureKind.CALL
-        if self.status in (408, 409) or self.status >= 500:
+        if self.status in (408, 409, 499) or self.status >= 500:
             return FailureKind.CALL if should_retry == "false" else FailureKind.TRANSIENT
         return FailureKind.TRANSIENT if should_retry == "true" else FailureKind.FATAL
 

@@ -1,6 +1,7 @@
 """Google's Gemini API, through generateContent."""
 
 import json
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +16,7 @@ from pydantic.alias_generators import to_snake
 
 from samefacts.errors import ModelError
 from samefacts.models.endpoint import Endpoint
-from samefacts.models.hosted import NO_KEY, HostedAdapter, http_client, text_of, usage_of
+from samefacts.models.hosted import NO_KEY, HostedAdapter, http_client, name_of, text_of, usage_of
 from samefacts.models.interface import Reply, Request, StopReason, ToolCall, Usage
 from samefacts.models.settings import ModelSettings
 
@@ -42,7 +43,11 @@ class GeminiAdapter(HostedAdapter):
             faults = "; ".join(f"{'.'.join(map(str, item['loc']))}: {item['msg']}" for item in error.errors())
             raise ModelError(f"{settings.title}: Gemini does not take these params. {faults}") from None
         self._http = http_client(DefaultAioHttpClient, endpoint)
-        options = types.HttpOptions(base_url=endpoint.url, httpx_async_client=self._http)
+        root, _, version = endpoint.url.rpartition("/")
+        if not re.fullmatch(r"v\d+(alpha|beta)?\d*", version):
+            # The -latest aliases exist only in the beta API.
+            root, version = endpoint.url, "v1beta" if settings.name.endswith("-latest") else ""
+        options = types.HttpOptions(base_url=root, api_version=version or None, httpx_async_client=self._http)
         self._client = genai.Client(api_key=NO_KEY, vertexai=False, http_options=options)
 
     def body(self, request: Request) -> dict[str, Any]:
@@ -58,7 +63,8 @@ class GeminiAdapter(HostedAdapter):
         sent = (await self._client.aio.models.generate_content(**body)).sdk_http_response
         return httpx2.Response(200, text=sent.body if sent else "")
 
-    def parse(self, key: str, body: dict[str, Any], raw: str) -> Reply:
+    @staticmethod
+    def parse(key: str, body: dict[str, Any], raw: str) -> Reply:
         if not body.keys() & {"candidates", "promptFeedback", "usageMetadata"}:
             raise LookupError("not a Gemini reply")
         candidate = (body.get("candidates") or [{}])[0]
@@ -72,8 +78,17 @@ class GeminiAdapter(HostedAdapter):
             for part in parts
             if (call := part.get("functionCall"))
         )
-        model = text_of(body.get("modelVersion")) or None
-        return Reply(key, outcome, text, calls, model, _usage(body.get("usageMetadata")), raw)
+        model = name_of(body.get("modelVersion"))
+        return Reply(
+            key,
+            outcome,
+            text,
+            calls,
+            model,
+            _usage(body.get("usageMetadata")),
+            raw,
+            id=name_of(body.get("responseId")),
+        )
 
     async def close(self) -> None:
         await self._http.aclose()

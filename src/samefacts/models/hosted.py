@@ -6,13 +6,15 @@ import logging
 import ssl
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import httpx2
 
 from samefacts.models.endpoint import Endpoint
 from samefacts.models.failures import ProviderError
-from samefacts.models.interface import Failure, FailureKind, Reply, Request, StopReason, Usage
+from samefacts.models.interface import Failure, FailureKind, Reply, Request, Usage
+from samefacts.models.secrets import shown_url
 from samefacts.models.settings import ModelSettings
 
 # The SDKs get this in place of a key. They cannot log or forward what they never held.
@@ -30,6 +32,7 @@ _PROTOCOL_HEADERS = {
     b"anthropic-version",
 }
 _ADDRESS_LOGGERS = ("httpx2", "openai._base_client", "anthropic._base_client")
+_CACHE_HEADERS = ("x-cache", "cf-aig-cache-status", "helicone-cache", "x-portkey-cache-status")
 _LONGEST_MESSAGE = 600
 _MOST_TOKENS = 20_000_000
 
@@ -43,8 +46,8 @@ def http_client(factory: Callable[..., httpx2.AsyncClient], endpoint: Endpoint) 
     ours = [(name.encode(), value.encode()) for name, value in endpoint.headers.items()]
     kept = _PROTOCOL_HEADERS - {name for name, _ in ours}
     query = httpx2.QueryParams(endpoint.query)
-    for logger in _ADDRESS_LOGGERS if query else ():
-        logging.getLogger(logger).addFilter(_without_queries)
+    for logger in _ADDRESS_LOGGERS if query or endpoint.shown != endpoint.url else ():
+        logging.getLogger(logger).addFilter(_without_keys)
 
     async def set_headers(request: httpx2.Request) -> None:
         protocol = [pair for pair in request.headers.raw if pair[0].lower() in kept]
@@ -62,13 +65,23 @@ def http_client(factory: Callable[..., httpx2.AsyncClient], endpoint: Endpoint) 
     )
 
 
-def _without_queries(record: logging.LogRecord) -> bool:
-    """Log addresses without their query, which may hold a key."""
+def _without_keys(record: logging.LogRecord) -> bool:
+    """Log addresses without the parts that may hold a key."""
     if isinstance(record.args, tuple):
         record.args = tuple(
-            part.copy_with(query=None) if isinstance(part, httpx2.URL) else part for part in record.args
+            shown_url(str(part)) if isinstance(part, httpx2.URL) else part for part in record.args
         )
     return True
+
+
+def _is_from_cache(headers: Mapping[str, str]) -> bool:
+    """Tell whether a gateway says that its cache answered. LiteLLM names its cache key only then."""
+    said = " ".join(headers.get(name, "") for name in _CACHE_HEADERS)
+    return "hit" in said.lower() or bool(headers.get("x-litellm-cache-key"))
+
+
+def name_of(value: object) -> str | None:
+    return text_of(value) or None
 
 
 def text_of(value: object) -> str:
@@ -86,7 +99,7 @@ def usage_of(*, input: object, output: object, cache_read: object, cache_write: 
 
 
 class HostedAdapter(ABC):
-    """Asks one question a request. A subclass says how to write, send and read one."""
+    """Sends one request a call. A subclass says how to write, send and read one."""
 
     batch_size = 1
 
@@ -102,8 +115,9 @@ class HostedAdapter(ABC):
     async def send(self, body: dict[str, Any]) -> httpx2.Response:
         """Send it once through the SDK, raising whatever the SDK raises."""
 
+    @staticmethod
     @abstractmethod
-    def parse(self, key: str, body: dict[str, Any], raw: str) -> Reply | ProviderError:
+    def parse(key: str, body: dict[str, Any], raw: str) -> Reply | ProviderError:
         """Read a successful response. A body of another shape may raise a lookup or type error."""
 
     @abstractmethod
@@ -131,47 +145,55 @@ class HostedAdapter(ABC):
             )
         except UnicodeError as error:
             return self._failure(
-                key, FailureKind.CALL, f"The prompt or reply is not valid text: {error.args[-1]}"
+                key, FailureKind.CALL, "The prompt or reply is not valid text", str(error.args[-1])
             )
         except (ValueError, TypeError) as error:
-            return self._failure(key, FailureKind.FATAL, f"The provider's SDK rejected the request: {error}")
+            return self._failure(
+                key, FailureKind.FATAL, "The provider's SDK rejected the request", str(error)
+            )
         except Exception as error:  # each SDK and transport has its own classes
             response = getattr(error, "response", None)
             return response if isinstance(response, httpx2.Response) else self._unreachable(key, error)
 
     def read(self, key: str, status: int, text: str, headers: Mapping[str, str]) -> Reply | Failure:
         """Turn one response, live or from a batch, into a reply or a failure."""
-        result: Reply | ProviderError | None = None
-        if status < 300:
-            raw = self.endpoint.redactor.reply(text)
-            try:
-                body = json.loads(raw)
-                result = None if body.get("error") else self.parse(key, body, raw)
-            except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-                message = f"{self.endpoint.url} sent something other than a model's reply: {text!r}"
-                return self._failure(key, FailureKind.TRANSIENT, message)
+        redactor = self.endpoint.redactor
+        result = self.read_body(key, redactor.reply(text)) if status < 300 else None
         if isinstance(result, Reply):
-            return result
-        error = result or ProviderError.read(status, text, headers)
-        if error.is_filter:
-            return Reply(key, StopReason.FILTERED, "", raw=self.endpoint.redactor.error(text))
+            return replace(result, cached=True) if _is_from_cache(headers) else result
+        if result is None and status < 300:
+            cause = f"{self.endpoint.shown} sent something other than a model's reply"
+            return self._failure(key, FailureKind.TRANSIENT, cause, text or "(nothing)")
+        error = replace(result, headers=headers) if result else ProviderError.read(status, text, headers)
+        if error.outcome:
+            return Reply(key, error.outcome, "", raw=redactor.error(text))
         return self.failure(key, error)
 
+    @classmethod
+    def read_body(cls, key: str, raw: str) -> Reply | ProviderError | None:
+        """Read the body of a 200, which may hold an error. None if it has another shape."""
+        try:
+            body = json.loads(raw)
+            return ProviderError.read(200, raw, {}) if body.get("error") else cls.parse(key, body, raw)
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            return None
+
     def failure(self, key: str, error: ProviderError) -> Failure:
-        said = self._safe(f"HTTP {error.status} from {self.endpoint.url}: {error.message}")
-        return Failure(
-            key,
-            error.kind,
-            f"{said} {self.advice(error)}".strip(),
-            error.retry_after,
-            unexplained=error.is_unexplained,
-        )
+        cause = f"HTTP {error.status} from {self.endpoint.shown}"
+        failure = self._failure(key, error.kind, cause, error.message, self.advice(error))
+        return replace(failure, retry_after=error.retry_after, unexplained=error.is_unexplained)
 
     def advice(self, error: ProviderError) -> str:
-        """Say what the user can do about an error that stops the run."""
+        """Say what the user can do about an error."""
         said = error.message.lower()
+        if error.is_crowded:
+            return "The server's context is full. Lower `concurrency`, or start the server with a larger one."
+        if error.is_too_long:
+            return "The prompt is too long for this model."
         if error.kind is not FailureKind.FATAL:
             return ""
+        if error.is_blocked:
+            return "The provider has blocked the whole account or resource. Ask it to lift the block."
         if error.is_out_of_money:
             return "The account's quota or credit is spent."
         if error.status < 400:
@@ -198,20 +220,19 @@ class HostedAdapter(ABC):
         return "the key, which belongs in `headers` or in the variable that `api_key_env` names,"
 
     def _unreachable(self, key: str, error: BaseException) -> Failure:
-        while (cause := error.__cause__) and not isinstance(error, OSError):
-            error = cause
-        message = f"Could not reach {self.endpoint.url}: {str(error) or type(error).__name__}"
+        while (inner := error.__cause__) and not isinstance(error, OSError):
+            error = inner
+        cause, said = f"Could not reach {self.endpoint.shown}", str(error) or type(error).__name__
         if isinstance(error, ssl.SSLCertVerificationError):
             advice = "If a private authority signed its certificate, name that authority in `ca_bundle`."
-            if any(fault in message for fault in ("mismatch", "expired")):
+            if any(fault in said for fault in ("mismatch", "expired")):
                 advice = "Its certificate has expired or is for another host."
-            return Failure(key, FailureKind.FATAL, f"{self._safe(message)} {advice}")
-        return self._failure(key, FailureKind.TRANSIENT, message)
+            return self._failure(key, FailureKind.FATAL, cause, said, advice)
+        return self._failure(key, FailureKind.TRANSIENT, cause, said)
 
-    def _failure(self, key: str, kind: FailureKind, message: str) -> Failure:
-        return Failure(key, kind, self._safe(message))
-
-    def _safe(self, message: str) -> str:
-        """Hide secrets before shortening, so that half of one is never left."""
-        hidden = self.endpoint.redactor.error(message)[:_LONGEST_MESSAGE]
-        return "".join(char if char.isprintable() else " " for char in hidden)
+    def _failure(self, key: str, kind: FailureKind, cause: str, said: str, advice: str = "") -> Failure:
+        """Put the words of a server or SDK, which may quote the prompt, between our own."""
+        # Hide secrets before shortening, so that half of one is never left.
+        hidden = self.endpoint.redactor.error(said)[:_LONGEST_MESSAGE]
+        said = "".join(char if char.isprintable() else " " for char in hidden).strip()
+        return Failure(key, kind, f"{cause}: {said} {advice}".strip(), said=said)

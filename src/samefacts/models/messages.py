@@ -1,6 +1,8 @@
 """Anthropic's Messages API."""
 
 import json
+import re
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +11,15 @@ import httpx2
 
 from samefacts.models.endpoint import Endpoint
 from samefacts.models.failures import ProviderError
-from samefacts.models.hosted import NO_KEY, POST_OPTIONS, HostedAdapter, http_client, text_of, usage_of
+from samefacts.models.hosted import (
+    NO_KEY,
+    POST_OPTIONS,
+    HostedAdapter,
+    http_client,
+    name_of,
+    text_of,
+    usage_of,
+)
 from samefacts.models.interface import FailureKind, Reply, Request, StopReason, ToolCall, Usage
 from samefacts.models.settings import ModelSettings
 
@@ -22,6 +32,12 @@ _OUTCOMES = {
     "max_tokens": StopReason.TRUNCATED,
     "model_context_window_exceeded": StopReason.TRUNCATED,
     "refusal": StopReason.REFUSED,
+}
+# Claude may refuse, and bill, a schema with a field of these names, as an attempt to extract its reasoning.
+_STAND_INS = {
+    "reasoning": "explanation_in_brief",
+    "thinking": "remarks_in_brief",
+    "trace": "account_in_brief",
 }
 
 
@@ -51,14 +67,18 @@ class MessagesAdapter(HostedAdapter):
             ]
         if self.settings.structured_output == "schema":
             # The SDK moves what Anthropic cannot enforce, such as bounds, into descriptions.
-            schema = {"type": "json_schema", "schema": anthropic.transform_schema(dict(request.schema))}
+            schema = {
+                "type": "json_schema",
+                "schema": anthropic.transform_schema(_with_stand_ins(request.schema)),
+            }
             body["output_config"] = {**body.get("output_config", {}), "format": schema}
         return body
 
     async def send(self, body: dict[str, Any]) -> httpx2.Response:
         return await self.client.post(self._url, body=body, options=POST_OPTIONS, cast_to=httpx2.Response)
 
-    def parse(self, key: str, body: dict[str, Any], raw: str) -> Reply:
+    @staticmethod
+    def parse(key: str, body: dict[str, Any], raw: str) -> Reply:
         outcome = _OUTCOMES.get(body["stop_reason"], StopReason.UNFINISHED)
         blocks = body.get("content") or []
         text = "".join(text_of(block.get("text")) for block in blocks if block.get("type") == "text")
@@ -67,8 +87,16 @@ class MessagesAdapter(HostedAdapter):
             for block in blocks
             if block.get("type") == "tool_use"
         )
+        model = name_of(body.get("model"))
         return Reply(
-            key, outcome, text, calls, text_of(body.get("model")) or None, _usage(body.get("usage")), raw
+            key,
+            outcome,
+            _with_own_names(text),
+            calls,
+            model,
+            _usage(body.get("usage")),
+            raw,
+            id=name_of(body.get("id")),
         )
 
     def advice(self, error: ProviderError) -> str:
@@ -82,6 +110,21 @@ class MessagesAdapter(HostedAdapter):
 
     async def close(self) -> None:
         await self.client.close()
+
+
+def _with_stand_ins(schema: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        **schema,
+        "properties": {_STAND_INS.get(name, name): part for name, part in schema["properties"].items()},
+        "required": [_STAND_INS.get(name, name) for name in schema["required"]],
+    }
+
+
+def _with_own_names(text: str) -> str:
+    """Give a reply's keys the audit's names again, leaving the rest as written."""
+    for name, stand_in in _STAND_INS.items():
+        text = re.sub(rf'"{stand_in}"(?=\s*:)', f'"{name}"', text)
+    return text
 
 
 def _usage(usage: dict[str, Any] | None) -> Usage | None:

@@ -10,10 +10,13 @@ from samefacts.models.settings import ModelSettings
 _IN_TABLE = ("openai", "azure", "anthropic", "google", "openrouter")
 
 
-def cost(settings: ModelSettings, usage: Usage | None, *, batch: bool = False) -> float | None:
+def cost(
+    settings: ModelSettings, usage: Usage | None, *, batch: bool = False, tier: str | None = None
+) -> float | None:
     """Return the dollars that one call costs, or None when its price or its usage is unknown.
 
     Price one call at a time: some models charge more for each token of a very long prompt.
+    `tier` is the service tier or speed that a reply names. It can be a project's default, unseen in `params`.
     """
     if _is_free(settings):
         return 0.0
@@ -24,7 +27,7 @@ def cost(settings: ModelSettings, usage: Usage | None, *, batch: bool = False) -
         return dollars / 2 if batch else dollars
     if settings.base_url or settings.provider not in _IN_TABLE:
         return None  # whoever runs that server sets the price, whatever the model is called
-    tier = str(settings.params.get("service_tier", "default"))
+    tier = tier or str(settings.params.get("speed") or settings.params.get("service_tier", "default"))
     rates = _listed_rates(settings.provider, settings.name, tier, batch)
     if rates is None:
         return None
@@ -54,7 +57,7 @@ def _listed_rates(provider: str, name: str, tier: str, batch: bool) -> list[_Rat
     import genai_prices
     from genai_prices.types import TieredPrices
 
-    context = {"processing": "batch"} if batch else {"service_tier": tier}
+    context = {"processing": "batch"} if batch else {"service_tier": tier, "speed": tier}
     try:
         prices = genai_prices.calc_price(
             genai_prices.Usage(input_tokens=0),

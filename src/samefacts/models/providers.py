@@ -1,8 +1,9 @@
 """What differs between the hosted providers: addresses, environment variables and settings."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,3 +79,26 @@ HOSTED = {
 }
 
 PROVIDERS = (*HOSTED, "local", "python", "recorded")
+
+TOOLS_NEED_NO_REASONING = (
+    "On Chat Completions this model takes function tools only with `reasoning_effort: none` in `params`. "
+    "If production reasons and calls tools, audit it as a python/ model that calls the Responses API."
+)
+_ANTHROPIC_DROPPED_SAMPLING = "2026-10-21"
+
+
+def generation(family: str, name: str) -> tuple[int, int]:
+    """Return the version in a model's name, such as (5, 4) for gpt-5.4-mini, or (0, 0) in another family."""
+    found = re.search(rf"\b{family}-(\d)(?:\.(\d+))?\b", name)
+    return (int(found[1]), int(found[2] or 0)) if found else (0, 0)
+
+
+def takes_temperature(model: str, params: Mapping[str, Any], headers: Mapping[str, Any]) -> bool:
+    """Tell whether a hosted model heeds a temperature. Its name decides, even behind a gateway."""
+    if model.startswith("anthropic/") and "claude" in model:
+        versions = (value for name, value in headers.items() if name.lower() == "anthropic-version")
+        return any(isinstance(value, str) and value < _ANTHROPIC_DROPPED_SAMPLING for value in versions)
+    if generation("gemini", model) >= (3, 6) or re.search(r"gemini-(3\.5-flash-lite|[a-z-]+-latest)", model):
+        return False
+    reasons = generation("gpt", model) >= (5, 0) and params.get("reasoning_effort", "none") != "none"
+    return not (reasons or re.search(r"(openai|azure)/o\d\b", model))

@@ -3,27 +3,51 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from samefacts.errors import ModelError
 from samefacts.models.checks import check
-from samefacts.models.endpoint import Endpoint, address, resolve, written_headers
-from samefacts.models.interface import Adapter, BatchAdapter
+from samefacts.models.endpoint import (
+    Access,
+    Endpoint,
+    address,
+    host,
+    resolve,
+    sent_variables,
+    written_headers,
+)
+from samefacts.models.interface import Adapter, BatchAdapter, Reply, StopReason
 from samefacts.models.providers import HOSTED
-from samefacts.models.python_code import file_fingerprint
-from samefacts.models.secrets import HIDDEN, looks_secret, public_url, seal, url_secrets
+from samefacts.models.python_code import file_fingerprint, locate
+from samefacts.models.secrets import (
+    host_of,
+    looks_secret,
+    mark,
+    public_url,
+    seal,
+    shown_params,
+    shown_url,
+    url_secrets,
+)
 from samefacts.models.settings import FromEnvironment, ModelSettings
+
+if TYPE_CHECKING:
+    from samefacts.models.hosted import HostedAdapter
 
 __all__ = [
     "after_run",
     "check",
     "default_concurrency",
     "has_batches",
+    "host",
     "identity",
     "open_adapter",
     "open_batch_adapter",
+    "reads",
+    "reply_advice",
+    "reread",
     "without_secrets",
 ]
 
@@ -31,7 +55,10 @@ _PYTHON_CONCURRENCY = 8
 
 
 def identity(settings: ModelSettings, folder: Path) -> dict[str, Any]:
-    """Return, as JSON values, everything about a model that can change its reply, and no secret."""
+    """Return, as JSON values, everything about a model that can change its reply.
+
+    Its address, headers and params may hold a key, so store and show it only through `Keys`.
+    """
     common = {"provider": settings.provider, "model": settings.name, "version": settings.version}
     if settings.provider == "python":
         if settings.function:
@@ -81,9 +108,46 @@ def without_secrets(settings: ModelSettings) -> dict[str, Any]:
     """Return the settings that the user gave, as JSON values fit to store and show."""
     stored = settings.model_dump(mode="json", exclude_defaults=True)
     for name, value in settings.headers.items():
-        if isinstance(value, str) and looks_secret(name, value):
-            stored["headers"][name] = HIDDEN
-    return stored | {name: public_url(stored[name]) for name in ("base_url", "proxy") if name in stored}
+        if isinstance(value, str):
+            stored["headers"][name] = mark(value)
+    if settings.provider in HOSTED and settings.params:
+        stored["params"] = shown_params(stored["params"])
+    return stored | {name: shown_url(stored[name]) for name in ("base_url", "proxy") if name in stored}
+
+
+def reads(settings: ModelSettings, folder: Path) -> list[Access]:
+    """List each environment variable and file that an entry reads, with where it goes."""
+    if settings.provider in HOSTED:
+        proxy = host_of(settings.proxy) if settings.proxy else None
+        sent = [Access("variable", name, host(settings), proxy) for name in sent_variables(settings)]
+        return sent + ([Access("file", str(folder / settings.ca_bundle))] if settings.ca_bundle else [])
+    if settings.provider == "python" and not settings.function:
+        with suppress(LookupError):
+            return [Access("file", str(locate(settings.name, folder)[1]))]
+    return []
+
+
+def reread(settings: ModelSettings, key: str, raw: str) -> Reply | None:
+    """Read a hosted model's raw reply as its adapter did, with no client. None if it holds no reply."""
+    reply = _hosted_adapter(settings.provider).read_body(key, raw) if settings.provider in HOSTED else None
+    return reply if isinstance(reply, Reply) else None
+
+
+def reply_advice(settings: ModelSettings, reply: Reply) -> str:
+    """Say what to try, if anything is known, when replies such as this one hold no decision."""
+    if settings.provider != "anthropic":
+        return ""
+    if reply.outcome is StopReason.REFUSED and '"reasoning_extraction"' in (reply.raw or ""):
+        return (
+            "Claude took the prompt as a request for its inner reasoning. Ask only for a short explanation."
+        )
+    sends_schema = settings.structured_output == "schema" and address(settings) != HOSTED["anthropic"].url
+    if reply.outcome is StopReason.COMPLETE and sends_schema:
+        return (
+            "Some servers, such as llama-server, ignore the reply's schema on their Messages route. "
+            "Name the model openai/NAME, with a base_url that ends in /v1."
+        )
+    return ""
 
 
 def default_concurrency(settings: ModelSettings) -> int:
@@ -118,19 +182,23 @@ def open_adapter(settings: ModelSettings, folder: Path) -> Adapter:
             raise ModelError(f"{settings.title} is not a model that can be asked.")
     endpoint = resolve(settings, folder)
     with _needs_package(settings), _connecting(settings, endpoint):
-        match HOSTED[settings.provider].api:
-            case "chat":
-                from samefacts.models.chat import ChatAdapter
+        return _hosted_adapter(settings.provider)(settings, endpoint)
 
-                return ChatAdapter(settings, endpoint)
-            case "messages":
-                from samefacts.models.messages import MessagesAdapter
 
-                return MessagesAdapter(settings, endpoint)
-            case "gemini":
-                from samefacts.models.gemini import GeminiAdapter
+def _hosted_adapter(provider: str) -> type["HostedAdapter"]:
+    match HOSTED[provider].api:
+        case "chat":
+            from samefacts.models.chat import ChatAdapter
 
-                return GeminiAdapter(settings, endpoint)
+            return ChatAdapter
+        case "messages":
+            from samefacts.models.messages import MessagesAdapter
+
+            return MessagesAdapter
+        case "gemini":
+            from samefacts.models.gemini import GeminiAdapter
+
+            return GeminiAdapter
 
 
 def open_batch_adapter(settings: ModelSettings, folder: Path) -> BatchAdapter:

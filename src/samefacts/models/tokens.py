@@ -21,7 +21,7 @@ class TokenCount:
     """Prompt sizes.
 
     Attributes:
-        tokens: One count for each question.
+        tokens: One count for each request.
         exact: Whether the model's own tokenizer counted the text. Otherwise the counts are estimates.
     """
 
@@ -30,7 +30,7 @@ class TokenCount:
 
 
 def count_tokens(settings: ModelSettings, requests: Sequence[Request], folder: Path = Path()) -> TokenCount:
-    """Count each question's input tokens, with the model's tokenizer if it is already on this machine."""
+    """Count each request's input tokens, with the model's tokenizer if it is already on this machine."""
     own = _own_tokenizer(settings, folder)
     count = own or estimate_tokens
     tokens = [

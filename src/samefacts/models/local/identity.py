@@ -18,7 +18,7 @@ def model_folder(settings: ModelSettings, folder: Path) -> Path | None:
 
 
 def local_identity(settings: ModelSettings, folder: Path) -> dict[str, Any]:
-    """Return all that can change a local model's reply to a given question.
+    """Return all that can change a local model's reply to a given request.
 
     A folder's files count by size and time of change, so retrained weights are asked afresh.
 

@@ -1,4 +1,4 @@
-"""A loaded model, answering a batch of questions in shared passes."""
+"""A loaded model, answering a batch of requests in shared passes."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -83,7 +83,7 @@ class Runtime:
         self._reader = reader_for(model)
 
     def answer(self, requests: Sequence[Request], *, stop: Event) -> Iterator[list[Reply | Failure]]:
-        """Yield the results a group at a time. Once `stop` is set, unfinished questions get none."""
+        """Yield the results a group at a time. Once `stop` is set, unfinished requests get none."""
         jobs = sorted(map(self._job, requests), key=lambda job: job.draft.prompt)
         yield [self._too_long(job) for job in jobs if len(job.draft.prompt) >= self._context]
         for group in _groups([job for job in jobs if len(job.draft.prompt) < self._context]):

@@ -26,7 +26,7 @@ class Vocabulary:
         self._pieces: list[tuple[str, int]] = sorted(tokenizer.get_vocab().items())
 
     def prompt(self, request: Request, *, think: bool) -> str:
-        """Return the question in the model's chat format, up to where its reply begins."""
+        """Return the request in the model's chat format, up to where its reply begins."""
         messages = [{**turn, "content": self.literal(turn["content"])} for turn in request.messages]
         switches = {} if think else {"enable_thinking": False}
         chat = self._tokenizer.apply_chat_template
