@@ -157,7 +157,7 @@ def test_a_rejected_parameter_is_named(server, name):
     failure = ask(server.model(name, params={"temperature": 0}))
     assert failure.kind is FATAL
     assert "'temperature'" in failure.message and "`params`" in failure.message
-    assert failure.message.isprintable()
+    assert failure.detail.isprintable()
 
 
 def test_a_filter_on_one_prompt_is_an_outcome_and_a_rejected_setting_is_not(server, name):
@@ -253,7 +253,7 @@ def test_a_placeholder_key_does_not_damage_replies(server, name, monkeypatch):
     headers = {"X-Desk": {"env": "DESK"}, "X-Session": "underwriting"}
     entry = server.model(name, api_key_env="HOUSE_KEY", headers=headers)
     assert ask(entry).text == said
-    assert "Wrong key: [hidden]" in ask(entry).message
+    assert "Wrong key: [hidden]" in ask(entry).detail
 
 
 def test_a_tls_gateway_with_a_private_authority_and_a_header_key(name, tmp_path, monkeypatch):

@@ -140,7 +140,7 @@ def test_a_login_in_the_address_is_sent_and_never_shown(server):
     server.policy = HttpError(401, "hunter2-hunter2 is wrong")
     failure = ask({"model": "openai/planted", "base_url": server.url.replace("//", "//me:hunter2-hunter2@")})
     assert server.requests[0].headers["authorization"] == "Basic bWU6aHVudGVyMi1odW50ZXIy"
-    assert "hunter2" not in failure.message
+    assert "hunter2" not in failure.message + failure.detail
 
 
 def test_json_mode(server):

@@ -84,7 +84,7 @@ class ChatBatches(HostedBatches):
         key = line["custom_id"]
         if response := line.get("response"):
             return self.live.read(key, response["status_code"], json.dumps(response["body"]), {})
-        cause = self.live.endpoint.redactor.error(str((line.get("error") or {}).get("code")))
+        cause = ProviderError(500, line.get("error") or {}).code or "no cause given"
         return Failure(key, FailureKind.TRANSIENT, f"The batch ended without this request ({cause}).")
 
     def list_jobs(self, after: str | None) -> Awaitable[httpx2.Response]:

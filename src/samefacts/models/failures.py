@@ -86,6 +86,12 @@ class ProviderError:
         return " ".join(str(self.detail.get("message") or json.dumps(self.detail)).split())
 
     @property
+    def code(self) -> str:
+        """The provider's name for this kind of error, such as `invalid_api_key`. It holds no free text."""
+        names = (str(self.detail.get(part)) for part in ("code", "type", "status"))
+        return next((name for name in names if re.fullmatch(r"[A-Za-z]+(_[A-Za-z]+){1,5}", name)), "")
+
+    @property
     def outcome(self) -> StopReason | None:
         """How this one call ended, if the error stands for a reply that was filtered or cut off."""
         if self.status == 400 and _OUTPUT_LIMIT.search(self.message):

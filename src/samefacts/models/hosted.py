@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import re
 import ssl
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
@@ -145,11 +146,11 @@ class HostedAdapter(ABC):
             )
         except UnicodeError as error:
             return self._failure(
-                key, FailureKind.CALL, "The prompt or reply is not valid text", str(error.args[-1])
+                key, FailureKind.CALL, "The prompt or reply is not valid text.", str(error.args[-1])
             )
         except (ValueError, TypeError) as error:
             return self._failure(
-                key, FailureKind.FATAL, "The provider's SDK rejected the request", str(error)
+                key, FailureKind.FATAL, "The provider's SDK rejected the request.", str(error)
             )
         except Exception as error:  # each SDK and transport has its own classes
             response = getattr(error, "response", None)
@@ -162,8 +163,8 @@ class HostedAdapter(ABC):
         if isinstance(result, Reply):
             return replace(result, cached=True) if _is_from_cache(headers) else result
         if result is None and status < 300:
-            cause = f"{self.endpoint.shown} sent something other than a model's reply"
-            return self._failure(key, FailureKind.TRANSIENT, cause, text or "(nothing)")
+            message = f"{self.endpoint.shown} sent something other than a model's reply."
+            return self._failure(key, FailureKind.TRANSIENT, message, text)
         error = replace(result, headers=headers) if result else ProviderError.read(status, text, headers)
         if error.outcome:
             return Reply(key, error.outcome, "", raw=redactor.error(text))
@@ -179,8 +180,9 @@ class HostedAdapter(ABC):
             return None
 
     def failure(self, key: str, error: ProviderError) -> Failure:
-        cause = f"HTTP {error.status} from {self.endpoint.shown}"
-        failure = self._failure(key, error.kind, cause, error.message, self.advice(error))
+        code = f" ({self.endpoint.redactor.error(error.code)})" if error.code else ""
+        message = f"HTTP {error.status}{code} from {self.endpoint.shown}. {self.advice(error)}"
+        failure = self._failure(key, error.kind, message, error.message)
         return replace(failure, retry_after=error.retry_after, unexplained=error.is_unexplained)
 
     def advice(self, error: ProviderError) -> str:
@@ -211,8 +213,12 @@ class HostedAdapter(ABC):
             return (
                 "If this server cannot enforce the reply's schema, set `structured_output` to json or none."
             )
-        named = any(name in said for name in (*self.settings.params, "param", "tool"))
-        return "Check this model's `params`." if self.settings.params and named else ""
+        if named := [
+            name for name in self.settings.params if re.search(rf"\b{re.escape(name.lower())}\b", said)
+        ]:
+            return f"The server's error names '{named[0]}'. Check this model's `params`."
+        about_params = self.settings.params and ("param" in said or "tool" in said)
+        return "Check this model's `params`." if about_params else ""
 
     def _key_source(self) -> str:
         if self.endpoint.key_env:
@@ -220,19 +226,23 @@ class HostedAdapter(ABC):
         return "the key, which belongs in `headers` or in the variable that `api_key_env` names,"
 
     def _unreachable(self, key: str, error: BaseException) -> Failure:
-        while (inner := error.__cause__) and not isinstance(error, OSError):
-            error = inner
-        cause, said = f"Could not reach {self.endpoint.shown}", str(error) or type(error).__name__
+        while (cause := error.__cause__) and not isinstance(error, OSError):
+            error = cause
+        # The system's own errors cannot quote the prompt. A transport's may quote what the server sent.
+        reason = self._safe(str(error)) if isinstance(error, OSError) else ""
+        message = f"Could not reach {self.endpoint.shown}: {reason or type(error).__name__}"
         if isinstance(error, ssl.SSLCertVerificationError):
             advice = "If a private authority signed its certificate, name that authority in `ca_bundle`."
-            if any(fault in said for fault in ("mismatch", "expired")):
+            if any(fault in reason for fault in ("mismatch", "expired")):
                 advice = "Its certificate has expired or is for another host."
-            return self._failure(key, FailureKind.FATAL, cause, said, advice)
-        return self._failure(key, FailureKind.TRANSIENT, cause, said)
+            return Failure(key, FailureKind.FATAL, f"{message} {advice}")
+        return self._failure(key, FailureKind.TRANSIENT, message, "" if reason else str(error))
 
-    def _failure(self, key: str, kind: FailureKind, cause: str, said: str, advice: str = "") -> Failure:
-        """Put the words of a server or SDK, which may quote the prompt, between our own."""
-        # Hide secrets before shortening, so that half of one is never left.
-        hidden = self.endpoint.redactor.error(said)[:_LONGEST_MESSAGE]
-        said = "".join(char if char.isprintable() else " " for char in hidden).strip()
-        return Failure(key, kind, f"{cause}: {said} {advice}".strip(), said=said)
+    def _failure(self, key: str, kind: FailureKind, message: str, detail: str) -> Failure:
+        """Keep our own words apart from those of a server or SDK, which may quote the prompt."""
+        return Failure(key, kind, f"{message} {self._safe(detail)}".strip(), detail=self._safe(detail))
+
+    def _safe(self, message: str) -> str:
+        """Hide secrets before shortening, so that half of one is never left."""
+        hidden = self.endpoint.redactor.error(message)[:_LONGEST_MESSAGE]
+        return "".join(char if char.isprintable() else " " for char in hidden)

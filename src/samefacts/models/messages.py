@@ -87,16 +87,16 @@ class MessagesAdapter(HostedAdapter):
             for block in blocks
             if block.get("type") == "tool_use"
         )
-        model = name_of(body.get("model"))
+        usage = body["usage"] if isinstance(body.get("usage"), dict) else {}
         return Reply(
             key,
             outcome,
             _with_own_names(text),
             calls,
-            model,
-            _usage(body.get("usage")),
+            name_of(body.get("model")),
+            _usage(usage),
             raw,
-            id=name_of(body.get("id")),
+            tier=name_of(usage.get("speed")),
         )
 
     def advice(self, error: ProviderError) -> str:
@@ -127,8 +127,8 @@ def _with_own_names(text: str) -> str:
     return text
 
 
-def _usage(usage: dict[str, Any] | None) -> Usage | None:
-    if not usage or not isinstance(usage, dict):
+def _usage(usage: dict[str, Any]) -> Usage | None:
+    if not usage:
         return None
     counts = usage_of(
         input=usage.get("input_tokens"),

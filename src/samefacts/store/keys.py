@@ -7,6 +7,7 @@ from hashlib import sha256
 from typing import Any
 
 from samefacts.models.interface import Request
+from samefacts.models.secrets import shown_identity
 
 
 def _plain(value: object) -> object:
@@ -31,18 +32,21 @@ shared_digest = lru_cache(maxsize=1024)(digest)
 
 
 class Keys:
-    """Makes the keys of one model's requests."""
+    """Makes the keys of one model's requests.
+
+    Attributes:
+        identity: The hash of all that stands behind the model's name.
+        identity_json: That description as it is stored. If a part that could be a key is hidden there, it
+            also holds the hash, which can then be had in no other way.
+    """
 
     def __init__(self, identity: Mapping[str, Any]) -> None:
-        self.identity_json = to_json(
-            by_name(
-                {
-                    name: by_name(part) if isinstance(part, Mapping) else part
-                    for name, part in identity.items()
-                }
-            )
+        whole = by_name(
+            {name: by_name(part) if isinstance(part, Mapping) else part for name, part in identity.items()}
         )
-        self.identity = digest(self.identity_json)
+        self.identity: str = whole.get("digest") or digest(to_json(whole))
+        shown = shown_identity(whole)
+        self.identity_json = to_json(whole if shown == whole else shown | {"digest": self.identity})
         self._schema: Mapping[str, Any] | None = None
         self._schema_json: str | None = None
 
