@@ -23,7 +23,6 @@ def analyse(run: Run, calls: Calls) -> Results:
     verdict = worst(result.verdict for result in found.values())
     usage = dict(sorted(run.store.usage().items()))
     warnings = [] if finished else [stop or INTERRUPTED]
-    warnings += run.deployment.prompts.form.warnings
     for title, used in usage.items():
         warnings += [f"{title}: {warning}" for warning in used.warnings]
         if used.failures:
