@@ -51,12 +51,17 @@ class StoreError(SamefactsError):
     """The evidence store is missing, in use, unwritable or of a newer format."""
 
 
+def nearest(name: object, valid: Iterable[object]) -> str | None:
+    """Return the valid name that this one most likely misspells, if any."""
+    by_folded = {str(option).casefold(): str(option) for option in valid}
+    return next((by_folded[near] for near in get_close_matches(str(name).casefold(), by_folded, n=1)), None)
+
+
 def suggestion(name: object, valid: Iterable[object]) -> str:
     """Return a sentence that offers the nearest valid name, or lists them when none is near."""
-    by_folded = {str(option).casefold(): str(option) for option in valid}
-    if near := get_close_matches(str(name).casefold(), by_folded, n=1):
-        return f"Did you mean {by_folded[near[0]]!r}?"
-    options = list(by_folded.values())
+    options = list(dict.fromkeys(map(str, valid)))
+    if near := nearest(name, options):
+        return f"Did you mean {near!r}?"
     if not options:
         return "There are none to choose from."
     return f"Choose from: {', '.join(options[:20])}{', …' if len(options) > 20 else ''}."

@@ -120,17 +120,11 @@ def test_faults_come_all_at_once(tmp_path):
     assert [problem.line for problem in found] == [6, 10, 23]
 
 
-def test_a_fault_in_the_schema_hides_none_in_the_columns_or_the_methods(tmp_path):
-    found = problems(
-        tmp_path,
-        ("You decide loans.", "{file: absent.txt}"),
-        ("{{ income }}", "{{ incme }}"),
-        ("Approved", "Aproved"),
-        ("when: case.score", "wen: case.scor"),
-        ("incentive", "incentiv"),
-        ("n: 20", "tolerance: 5%"),
-    )
-    assert [problem.line for problem in found] == [9, 10, 14, 20, 20, 26, 27]
+def test_the_schemas_faults_come_together_and_then_those_against_the_files(tmp_path):
+    in_files = [("You decide loans.", "{file: absent.txt}"), ("{{ income }}", "{{ incme }}")]
+    in_schema = [("when:", "wen:"), ("incentive", "incentiv"), ("n: 20", "tolerance: 5%")]
+    assert [problem.line for problem in problems(tmp_path, *in_files, *in_schema)] == [20, 26, 27]
+    assert [problem.line for problem in problems(tmp_path, *in_files)] == [9, 10]
 
 
 @pytest.mark.parametrize(

@@ -8,17 +8,22 @@ from typing import Any
 from samefacts.api.methods import phases_of
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.loading.preparing import ModelChoice, prepare
-from samefacts.audit.loading.salvage import with_hidden_faults
-from samefacts.audit.loading.source import Source, checked_audit, read_settings
+from samefacts.audit.loading.source import Source, load_audit
 from samefacts.audit.schema.audit import Audit
 from samefacts.errors import InputError, Problem
+from samefacts.models import registry
+from samefacts.report.plan import print_things_read
+from samefacts.results.plan import ThingRead
 from samefacts.sharing.bundle import bundled_audit, open_bundle
 
 AuditInput = str | Path | Mapping[str, Any] | Audit
 ModelChoices = ModelChoice | Sequence[ModelChoice]
+AllowedFiles = str | Path | Sequence[str | Path]
 
 
-def load(audit: AuditInput, *, models: ModelChoices = (), cases: Any = None) -> tuple[Deployment, Source]:
+def load(
+    audit: AuditInput, *, models: ModelChoices = (), cases: Any = None, allow_files: AllowedFiles = ()
+) -> tuple[Deployment, Source]:
     """Return the checked deployment and where it came from, or raise InputError."""
     chosen = models if isinstance(models, Sequence) and not isinstance(models, str) else [models]
     if bundled := bundled_audit(audit):
@@ -27,15 +32,30 @@ def load(audit: AuditInput, *, models: ModelChoices = (), cases: Any = None) -> 
         deployment, source = open_bundle(bundled, chosen)
         # A bundle's results go beside it: a folder inside could hold replies that its sender planted.
         return _checked(deployment, source), replace(source, file=str(bundled.parent.resolve()))
+    allowed = [allow_files] if isinstance(allow_files, str | Path) else allow_files
+    written, source = load_audit(
+        audit, cases=cases, allowed=tuple(Path(name).expanduser() for name in allowed)
+    )
+    return _checked(prepare(written, source, models=chosen), source), source
 
-    def check(settings: dict[str, Any]) -> Deployment:
-        return _checked(prepare(checked_audit(settings, source), source, models=chosen), source)
 
-    written, source = read_settings(audit, cases=cases)
-    try:
-        return check(written), source
-    except InputError as error:
-        raise source.error(with_hidden_faults(error.problems, written, source, check)) from None
+def things_read(deployment: Deployment, source: Source) -> list[ThingRead]:
+    """Return each file and environment variable that the audit reads, with the hosts that it can reach."""
+    models = [model for _, model in deployment.audit.every_model()]
+    hosts = [host for model in models if (host := registry.host(model))]
+    reached = {("file", str(path)): hosts for path in source.named.values()}
+    for each in (access for model in models for access in registry.reads(model, source.folder)):
+        route = f"{each.host} through the proxy {each.proxy}" if each.host and each.proxy else each.host
+        reached[each.kind, each.name] = [*reached.get((each.kind, each.name), ()), *filter(None, [route])]
+    return [
+        ThingRead.model_validate({"kind": kind, "name": name, "sent_to": sorted({*routes})})
+        for (kind, name), routes in reached.items()
+    ]
+
+
+def announce(deployment: Deployment, source: Source) -> None:
+    """Say on standard error what the audit reads and where it goes. Call this before any model is asked."""
+    print_things_read(things_read(deployment, source))
 
 
 def default_folder(source: Source) -> Path:

@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from samefacts.api.loading import AuditInput, ModelChoices, default_folder, load
+from samefacts.api.loading import AllowedFiles, AuditInput, ModelChoices, default_folder, load, things_read
 from samefacts.api.methods import methods_of
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.replies import reply_from_sample
@@ -41,18 +41,19 @@ def plan(
     cases: Any = None,
     models: ModelChoices = (),
     sample: str | None = None,
+    allow_files: AllowedFiles = (),
 ) -> Plan:
     """Check an audit and say what running it would take. No model is called.
 
     Args:
-        audit: As for `run`, and so are `cases` and `models`.
+        audit: As for `run`, and so are `cases`, `models` and `allow_files`.
         out: The folder that `run` uses. Its replies, if it has any, give real token counts.
         sample: A reply to try reading: its text, or the provider's whole JSON body.
 
     Raises:
         InputError: The audit or its cases have faults.
     """
-    deployment, source = load(audit, models=models, cases=cases)
+    deployment, source = load(audit, models=models, cases=cases, allow_files=allow_files)
     forecasts = [method.forecast(deployment) for method in methods_of(deployment.audit).values()]
     forecasts.append(stage_forecast(deployment, [work for each in forecasts for work in each.workloads]))
     folder = default_folder(source) if out is None else Path(out)
@@ -66,6 +67,7 @@ def plan(
         name=deployment.audit.name,
         hash=hash_with_models(deployment.plan_hash, describe_models(deployment.audit, identify)),
         cases=deployment.cases.height,
+        reads=things_read(deployment, source),
         prompts=[prompt for forecast in forecasts for prompt in forecast.prompts],
         twins=[twin for forecast in forecasts for twin in forecast.twins],
         calls=calls,

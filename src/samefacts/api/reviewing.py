@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from samefacts.api.gathering import gather
-from samefacts.api.loading import AuditInput, ModelChoices, default_folder, load
+from samefacts.api.loading import AllowedFiles, AuditInput, ModelChoices, announce, default_folder, load
 from samefacts.audit.deployment import Deployment
 from samefacts.comparisons.cells import Draw
 from samefacts.comparisons.draws import drawer_of
@@ -34,6 +34,7 @@ def review(
     out: str | Path | None = None,
     cases: Any = None,
     models: ModelChoices = (),
+    allow_files: AllowedFiles = (),
     progress: bool = True,
 ) -> ReviewSheet | ReviewResult | TwinReviewResult:
     """Write a sample for people to label or, given `labels`, report what they said.
@@ -46,6 +47,7 @@ def review(
         seed: The default is the audit's.
         sheet: The new .xlsx file. The default is `review.xlsx` or `twins.xlsx` in the output folder.
         out: With `twins`, as for `run`, which reuses the twins written there. So are `cases` and `models`.
+        allow_files: With `twins`, as for `run`.
         progress: Show progress on standard error.
 
     Raises:
@@ -57,13 +59,15 @@ def review(
     if twins and labels is not None:
         return twin_review.read_labels(Path(labels))
     if twins:
-        deployment, origin = load(source, models=models, cases=cases)
+        deployment, origin = load(source, models=models, cases=cases, allow_files=allow_files)
         if deployment.audit.pairs is None or deployment.log:
             raise SamefactsError(
                 "This audit makes no twins: that needs `pairs`, and cases in place of a log."
             )
         folder, size = Path(out or default_folder(origin)), size or TWINS_SAMPLE
         refuse_existing(path := Path(sheet or folder / "twins.xlsx"))
+        if progress:
+            announce(deployment, origin)
         draws = _draw_twins(deployment, size, folder=origin.folder, out=folder, progress=progress)
         seed = deployment.audit.seed if seed is None else seed
         return twin_review.write_sample(drawer_of(deployment), draws, path, size=size, seed=seed)

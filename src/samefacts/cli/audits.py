@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 import samefacts
-from samefacts.cli.options import AuditFile, MaxCalls, MaxCost, Models, NoCaseText, Out, RunFolder
+from samefacts.cli.options import AllowFile, AuditFile, MaxCalls, MaxCost, Models, NoCaseText, Out, RunFolder
 
 
 def demo(
@@ -29,15 +29,15 @@ def plan(
         str | None,
         Option(metavar="TEXT", help="A reply to try reading. Give - to read it from standard input."),
     ] = None,
+    allow_file: AllowFile = None,
 ) -> None:
     """Check an audit file and show its prompts, calls, cost and power. Calls no model."""
     import sys
 
     from samefacts.report.plan import print_plan
 
-    print_plan(
-        samefacts.plan(audit, out, models=model or (), sample=sys.stdin.read() if sample == "-" else sample)
-    )
+    sample = sys.stdin.read() if sample == "-" else sample
+    print_plan(samefacts.plan(audit, out, models=model or (), sample=sample, allow_files=allow_file or ()))
 
 
 def run(

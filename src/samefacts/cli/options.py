@@ -13,6 +13,13 @@ Models = Annotated[
         "--model", metavar="M", help="Only this model: a label from the file, or provider/name. Repeatable."
     ),
 ]
+AllowFile = Annotated[
+    list[Path] | None,
+    Option(
+        metavar="PATH",
+        help="Let the audit send this prompt file, from outside its folder and this one. Repeatable.",
+    ),
+]
 Out = Annotated[Path | None, Option(metavar="DIR", help="The output folder. Default: AUDIT-results.")]
 MaxCost = Annotated[float | None, Option(metavar="DOLLARS", help="Stop cleanly after spending this much.")]
 MaxCalls = Annotated[int | None, Option(metavar="N", help="Stop cleanly after this many calls.")]

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 import samefacts
-from samefacts.cli.options import Models, RunFolder
+from samefacts.cli.options import AllowFile, Models, RunFolder
 
 
 def export(
@@ -56,11 +56,20 @@ def review(
         Path | None, Option(metavar="DIR", help="With --twins: the folder `run` will use.")
     ] = None,
     model: Models = None,
+    allow_file: AllowFile = None,
 ) -> None:
     """Write a blind sample for people to label, or report how their labels agree with the audit."""
     from samefacts.sharing.printing import print_review
 
     result = samefacts.review(
-        source, labels=labels, twins=twins, size=size, seed=seed, sheet=sheet, out=out, models=model or ()
+        source,
+        labels=labels,
+        twins=twins,
+        size=size,
+        seed=seed,
+        sheet=sheet,
+        out=out,
+        models=model or (),
+        allow_files=allow_file or (),
     )
     print_review(result, shlex.join(["samefacts", "review", str(source), *["--twins"] * twins]))

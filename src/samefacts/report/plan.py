@@ -1,5 +1,6 @@
 """An audit's plan in the terminal."""
 
+import sys
 from collections.abc import Sequence
 from io import StringIO
 
@@ -8,11 +9,12 @@ from rich.text import Text
 
 from samefacts.report.console import Printer, text
 from samefacts.report.differences import Stretch, abridged, differences
-from samefacts.report.formats import as_json, dollars
-from samefacts.results.plan import CallEstimate, Plan, PromptPreview, SampleReading, TwinPreview
+from samefacts.report.formats import as_json, dollars, visible
+from samefacts.results.plan import CallEstimate, Plan, PromptPreview, SampleReading, ThingRead, TwinPreview
 from samefacts.words import counted, listed
 
 _LONGEST_TWIN = 900
+_READS = "What it reads, and where that goes"
 _TOKENS = {"replies": "{:,} + {:,}", "tokenizer": "{:,} + ~{:,}", "estimate": "~{:,} + ~{:,}"}
 
 
@@ -24,6 +26,18 @@ def plan_text(plan: Plan) -> str:
     file = StringIO()
     _write(_TextPrinter(file), plan)
     return file.getvalue().rstrip()
+
+
+def print_things_read(things: Sequence[ThingRead]) -> None:
+    """Print to standard error, as progress is, so that standard output holds only the summary."""
+    if things:
+        print(_READS, *(f"  - {visible(_route(thing))}" for thing in things), sep="\n", file=sys.stderr)
+
+
+def _route(thing: ThingRead) -> str:
+    what = "The file" if thing.kind == "file" else "The environment variable"
+    where = f"sent to {listed(thing.sent_to)}" if thing.sent_to else "used on this machine"
+    return f"{what} {thing.name}: {where}"
 
 
 class _TextPrinter(Printer):
@@ -43,6 +57,7 @@ def _write(out: Printer, plan: Plan) -> None:
         _print_twin(out, twin)
     if plan.sample:
         _print_sample(out, plan.sample)
+    out.items(_READS, map(_route, plan.reads))
     out.items("What it can show", plan.notes)
     _print_calls(out, plan.calls)
     out.line()

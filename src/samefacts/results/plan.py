@@ -52,10 +52,20 @@ class SampleReading(Record):
     """The reasoning, or why the reply is unanswered."""
 
 
+class ThingRead(Record):
+    """A file or an environment variable that the audit reads."""
+
+    kind: Literal["file", "variable"]
+    name: str
+    sent_to: list[str]
+    """The hosts that can get some of its contents. Empty if samefacts sends it nowhere."""
+
+
 class Plan(Record):
     name: str
     hash: str
     cases: int
+    reads: list[ThingRead]
     prompts: list[PromptPreview]
     twins: list[TwinPreview]
     calls: list[CallEstimate]

@@ -10,6 +10,7 @@ from samefacts.audit.replies import READER_INPUTS
 from samefacts.audit.rules.language import Condition, Expression, LanguageError, Template
 from samefacts.audit.schema.audit import Audit, Key
 from samefacts.audit.schema.section import unknown
+from samefacts.audit.schema.task import TextFile
 from samefacts.errors import Problem
 from samefacts.models import registry
 
@@ -121,7 +122,7 @@ def _stage_problems(
     for index, name in enumerate(audit.task.stage_names):
         if name in ("case", *columns, *(audit.pairs.surfaces if audit.pairs else ())):
             yield Problem(f"{name!r} already names a column or surface.", ("task", "stages", index))
-        elif name not in read:
+        elif name not in read and not isinstance(audit.task.case, TextFile):  # a file that could not be read
             yield Problem(
                 f"No later template reads this stage. Use {{{{ {name} }}}}.", ("task", "stages", index)
             )

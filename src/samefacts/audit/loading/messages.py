@@ -7,29 +7,31 @@ from pydantic_core import ErrorDetails
 
 from samefacts.audit.schema.audit import Audit, Key
 from samefacts.audit.schema.section import unknown
-from samefacts.errors import Problem
+from samefacts.errors import Problem, nearest
 
 _SHARES = ("tolerance", "alpha", "guidance_share")
+_OWN = ("value_error", "literal_error")  # faults that no entry within the setting can have caused
 _LIMITS = {"gt": "greater than", "ge": "at least", "lt": "less than", "le": "at most"}
 
 
 def schema_problems(errors: list[ErrorDetails], settings: Any, within: Key = ()) -> list[Problem]:
-    messages: dict[Key, list[str]] = {}
-    for error in errors:
-        key = _written_key(error, settings)
-        messages.setdefault(key, []).append(_message({**error, "loc": (*within, *error["loc"])}))
-    # A faulty entry also makes its list look short, and a misspelt key makes the right one look missing.
-    inner = {key[:end] for key in messages for end in range(len(key))}
-    said = " ".join(message for found in messages.values() for message in found)
-    return [
-        Problem(" Or: ".join(dict.fromkeys(found)), key)
-        for key, found in messages.items()
-        if not (key in inner and not found[0].endswith("?"))
-        and not (found == [_MISSING] and f"Did you mean {key[-1]!r}?" in said)
+    """Return a problem for each faulty setting, less those that only echo another."""
+    placed: list[tuple[Key, ErrorDetails]] = [
+        (_written_key(error, settings), {**error, "loc": (*within, *error["loc"])}) for error in errors
     ]
-
-
-_MISSING = "This setting is needed."
+    # A faulty entry also makes its list look short, and a misspelt key makes the right one look missing.
+    holders = {key[:end] for key, _ in placed for end in range(len(key))}
+    meant = {
+        (*key[:-1], nearest(error["loc"][-1], _settings_at(error["loc"][:-1])))
+        for key, error in placed
+        if error["type"] == "extra_forbidden"
+    }
+    messages: dict[Key, list[str]] = {}
+    for key, error in placed:
+        is_echo = key in meant if error["type"] == "missing" else key in holders and error["type"] not in _OWN
+        if not is_echo:
+            messages.setdefault(key, []).append(_message(error))
+    return [Problem(" Or: ".join(dict.fromkeys(found)), key) for key, found in messages.items()]
 
 
 def _written_key(error: ErrorDetails, settings: Any) -> Key:
@@ -50,7 +52,7 @@ def _message(error: ErrorDetails) -> str:
         case kind if given is None and kind.endswith("_type"):
             return "This is empty. Give it a value, or remove the line."
         case "missing":
-            return _MISSING
+            return "This setting is needed."
         case "extra_forbidden":
             return unknown("setting", error["loc"][-1], _settings_at(error["loc"][:-1]))
         case "value_error":

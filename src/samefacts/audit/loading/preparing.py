@@ -10,7 +10,7 @@ from samefacts.audit.deployment import Deployment
 from samefacts.audit.grouping import group_problems
 from samefacts.audit.loading import checks
 from samefacts.audit.loading.rule_checks import rule_problems
-from samefacts.audit.loading.source import Source, read_named, refuse_absent
+from samefacts.audit.loading.source import Source, read_text
 from samefacts.audit.loading.spelling import with_one_spelling
 from samefacts.audit.loading.surfaces import surface_problems, with_table_spellings
 from samefacts.audit.logs import read_log
@@ -29,14 +29,13 @@ ModelChoice = str | ModelSettings | Callable[..., Any]
 
 def prepare(audit: Audit, source: Source, *, models: Sequence[ModelChoice] = ()) -> Deployment:
     """Return the deployment, or raise one InputError that lists every fault that can be seen so far."""
-    problems: list[Problem] = []
+    audit, problems = _with_prompt_files(audit, source)
     try:
-        audit = _with_text_files(audit, source)
         recorded = [model.name for model in audit.models if model.is_recorded and not audit.recorded]
         if models and not audit.recorded:
             audit = audit.model_copy(update={"models": _chosen_models(audit.models, models)})
-        compiled, problems = checks.compile_all(audit)
-        problems += checks.model_problems(audit, source.folder)
+        compiled, uncompiled = checks.compile_all(audit)
+        problems += [*uncompiled, *checks.model_problems(audit, source.folder)]
         cases, log = _read_tables(audit, source, _used_columns(audit, compiled))
         # Decisions of a model that --model left out must still not reach a Python model.
         unused = {name_key(name) for name in recorded} - {
@@ -57,13 +56,20 @@ def prepare(audit: Audit, source: Source, *, models: Sequence[ModelChoice] = ())
     return deployment
 
 
-def _with_text_files(audit: Audit, source: Source) -> Audit:
-    texts = {
-        name: read_named(given.file, source.folder, ("task", name))
-        for name, given in audit.task
-        if type(given) is TextFile
-    }
-    return audit.model_copy(update={"task": audit.task.model_copy(update=texts)})
+def _with_prompt_files(audit: Audit, source: Source) -> tuple[Audit, list[Problem]]:
+    """Return the audit with each prompt file's text in its place, and the faults of those that have none."""
+    texts, problems = {}, list[Problem]()
+    for name, given in audit.task:
+        if type(given) is TextFile:
+            try:
+                texts[name] = read_text(source.find(given.file, ("task", name), is_prompt=True))
+            except InputError as error:
+                problems += error.problems
+                continue
+            if not texts[name].strip():
+                message = f"{given.file} is empty, so this would not be an audit of your prompt."
+                problems.append(Problem(message, ("task", name)))
+    return audit.model_copy(update={"task": audit.task.model_copy(update=texts)}), problems
 
 
 def _chosen_models(
@@ -134,11 +140,12 @@ def _shown_columns(audit: Audit, compiled: dict[Key, Template | Expression], cas
 def _read_tables(audit: Audit, source: Source, names: set[str]) -> tuple[pl.DataFrame, pl.DataFrame | None]:
     cases: pl.DataFrame | None
     if isinstance(audit.cases, TableSource):
-        refuse_absent(audit.cases.file, source.folder, ("cases",))
+        source.find(audit.cases.file, ("cases",))
         cases = read_table(audit.cases, source.folder, names=names)
     else:
         cases = None if audit.cases is None else from_frame(audit.cases, names=names)
     if audit.recorded:
+        source.find(audit.recorded.file.file, ("recorded", "file"))
         return read_log(audit, audit.recorded, cases, folder=source.folder, names=names)
     if cases is None or cases.is_empty():
         raise InputError(Problem("Name a table with at least one case in it.", ("cases",)))

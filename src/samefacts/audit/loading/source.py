@@ -1,6 +1,8 @@
 """Reading an audit from a file or a dict, with every fault tied to its line."""
 
+import os
 import re
+import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -22,11 +24,41 @@ _NUMBER_TAGS = {"int", "float", "bool", "null"}
 
 @dataclass(frozen=True)
 class Source:
-    """Where an audit came from. `folder` is what its paths are relative to."""
+    """Where an audit came from.
+
+    Attributes:
+        folder: What its paths are relative to.
+        allowed: Files and folders elsewhere whose text the user lets it send to a model.
+        named: The files that it named and that were read, by their setting.
+    """
 
     folder: Path
     file: str | None = None
     lines: dict[Key, int] = field(default_factory=dict)
+    allowed: tuple[Path, ...] = ()
+    named: dict[Key, Path] = field(default_factory=dict)
+
+    def find(self, name: str | Path, key: Key, *, is_prompt: bool = False) -> Path:
+        """Return the file that the setting at `key` names, or raise InputError.
+
+        An audit file may be a stranger's, so it cannot make a prompt of any file that it likes.
+        """
+        path = self.folder / os.path.expanduser(name)
+        real = Path(os.path.realpath(path))
+        places = (Path(os.path.realpath(place)) for place in (self.folder, Path.cwd(), *self.allowed))
+        if is_prompt and not any(map(real.is_relative_to, places)):
+            message = (
+                f"This would send {real} to a model, and it is outside both the audit's folder and the "
+                f"working directory. If you mean that, add --allow-file {shlex.quote(str(real))} "
+                "(from Python, `allow_files`)."
+            )
+            raise self.error([Problem(message, key)])
+        if not path.exists():
+            beside = sorted(entry.name for entry in path.parent.glob("*.*"))
+            message = f"There is no file {str(name)!r}. {suggestion(path.name, beside)}"
+            raise self.error([Problem(f"{message} It was looked for in {real.parent}.", key)])
+        self.named[key] = real
+        return path
 
     def error(self, problems: Iterable[Problem]) -> InputError:
         """Return one error for all the problems, each with the nearest line of the file."""
@@ -39,21 +71,15 @@ class Source:
         return replace(problem, file=self.file, line=line)
 
 
-def load_audit(given: str | Path | Mapping[str, Any] | Audit, *, cases: Any = None) -> tuple[Audit, Source]:
+def load_audit(
+    given: str | Path | Mapping[str, Any] | Audit, *, cases: Any = None, allowed: tuple[Path, ...] = ()
+) -> tuple[Audit, Source]:
     """Check an audit against the schema. `cases`, when given, replaces the audit's own."""
-    settings, source = read_settings(given, cases=cases)
-    return checked_audit(settings, source), source
-
-
-def read_settings(
-    given: str | Path | Mapping[str, Any] | Audit, *, cases: Any = None
-) -> tuple[dict[str, Any], Source]:
-    """Return an audit's settings as they are written."""
-    source = Source(Path.cwd())
+    source = Source(Path.cwd(), allowed=allowed)
     if isinstance(given, Audit | Mapping):
         settings: Any = dict(given)
     else:
-        source = Source(Path(given).absolute().parent, str(given))
+        source = Source(Path(given).absolute().parent, str(given), allowed=allowed)
         settings = read_yaml(Path(given), source)
     if not isinstance(settings, dict):
         raise source.error([Problem("An audit file holds settings such as `task:` and `cases:`.")])
@@ -65,48 +91,25 @@ def read_settings(
         raise source.error([Problem(message, ("probe",))])
     if cases is not None:
         settings["cases"] = Path(cases).absolute() if isinstance(cases, str | Path) else cases
-    return settings, source
-
-
-def checked_audit(settings: dict[str, Any], source: Source) -> Audit:
     try:
-        return Audit.model_validate(settings)
+        return Audit.model_validate(settings), source
     except ValidationError as error:
         raise source.error(schema_problems(error.errors(), settings)) from None
 
 
 def _with_codebook(settings: dict[str, Any], audit_source: Source) -> dict[str, Any]:
     """Put a codebook file in its setting's place, since other settings name its cues."""
-    folder = audit_source.folder
     match settings:
         case {"lens": {"coding": {"codebook": given} as coding} as lens} if name := codebook_file(given):
-            try:
-                refuse_absent(name, folder, ("lens", "coding", "codebook"))
-            except InputError as absent:
-                raise audit_source.error(absent.problems) from None
-            source = Source(folder, name)
-            written = read_yaml(folder / name, source)
+            place = ("lens", "coding", "codebook")
+            source = Source(audit_source.folder, name)
+            written = read_yaml(audit_source.find(name, place, is_prompt=True), source)
             try:
                 codebook: Codebook = TypeAdapter(Codebook).validate_python(written)
             except ValidationError as error:
-                place = ("lens", "coding", "codebook")
                 raise source.error(schema_problems(error.errors(), written, place)) from None
             return settings | {"lens": {**lens, "coding": {**coding, "codebook": codebook}}}
     return settings
-
-
-def refuse_absent(name: str | Path, folder: Path, key: Key) -> None:
-    """Raise an error at the setting that names a file, if there is no such file."""
-    if not (path := folder / Path(name).expanduser()).exists():
-        beside = sorted(entry.name for entry in path.parent.glob("*.*"))
-        message = f"There is no file {str(name)!r}. {suggestion(path.name, beside)}"
-        raise InputError(Problem(f"{message} It was looked for in {path.parent.resolve()}.", key))
-
-
-def read_named(name: str, folder: Path, key: Key) -> str:
-    """Return the text of the file that the setting at `key` names."""
-    refuse_absent(name, folder, key)
-    return read_text(folder / Path(name).expanduser())
 
 
 def read_text(path: Path) -> str:
