@@ -1,5 +1,6 @@
 """Reading a long table of past decisions as if a model had just given them."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 import polars as pl
@@ -25,13 +26,16 @@ def read_log(
     parts |= {name: name for name in audit.task.fields}
     parts |= {"reasoning": recorded.reasoning} if recorded.reasoning else {}
     keys = [name for name in (recorded.case, recorded.model, recorded.level, recorded.replicate) if name]
-    if len({*keys, *parts.values()}) < len(keys) + len(parts):
+    own = [*keys, *recorded.within, *parts.values()]
+    if len({*own}) < len(own):
         raise _error("Each of these settings, and each field, needs a column of its own.")
-    log = read_table(recorded.file, folder, names={*names, *keys, *parts.values()})
+    log = read_table(recorded.file, folder, names={*names, *own})
     if taken := {*log.columns, *(() if cases is None else cases.columns)} & {*_KEYS, "_row", "_order"}:
         raise _error(f"Rename the column {min(taken)!r}: samefacts uses that name while it reads a log.")
-    _refuse_absent(log, [*keys, *parts.values()], recorded)
-    _refuse_unplaced(log, keys, recorded)
+    _refuse_absent(log, own, str(recorded.file.file))
+    _refuse_unplaced(log, [*keys, *recorded.within], recorded)
+    log = _with_whole_ids(log, recorded)
+    _refuse_mixed_cases(log.drop(parts.values()), recorded, facts=names if cases is None else ())
     log = log.with_columns(
         _model=pl.col(recorded.model).cast(pl.String) if recorded.model else pl.lit(_UNNAMED_MODEL),
         _level=pl.col(recorded.level).cast(pl.String) if recorded.level else pl.lit(""),
@@ -50,10 +54,10 @@ def _error(message: str) -> InputError:
     return InputError(Problem(message, ("recorded",)))
 
 
-def _refuse_absent(log: pl.DataFrame, columns: list[str], recorded: Recorded) -> None:
-    absent = [unknown("column", name, log.columns) for name in columns if name not in log.columns]
+def _refuse_absent(table: pl.DataFrame, columns: list[str], title: str) -> None:
+    absent = [unknown("column", name, table.columns) for name in columns if name not in table.columns]
     if absent:
-        raise InputError(*(Problem(f"In {recorded.file.file}: {text}", ("recorded",)) for text in absent))
+        raise InputError(*(Problem(f"In {title}: {text}", ("recorded",)) for text in absent))
 
 
 def _refuse_unplaced(log: pl.DataFrame, keys: list[str], recorded: Recorded) -> None:
@@ -63,8 +67,38 @@ def _refuse_unplaced(log: pl.DataFrame, keys: list[str], recorded: Recorded) -> 
     if recorded.replicate and (twice := log.select(keys).is_duplicated().arg_true()).len():
         raise _error(
             f"Several rows of {recorded.file.file} have {log.select(keys).row(twice[0], named=True)}. "
-            "Name the `model` and `level` columns that tell them apart, or remove the copies."
+            "Name the `model`, `level` or `within` columns that tell them apart, or remove the copies."
         )
+
+
+def _with_whole_ids(table: pl.DataFrame, recorded: Recorded) -> pl.DataFrame:
+    """Return the table with ids such as "clerk / 7", which name one case in all of it."""
+    whole = pl.concat_str(*recorded.within, recorded.case, separator=" / ").alias(recorded.case)
+    return table.with_columns(whole) if recorded.within else table
+
+
+def _refuse_mixed_cases(log: pl.DataFrame, recorded: Recorded, *, facts: Collection[str]) -> None:
+    """Refuse rows that would be taken for runs of one case, yet look like different cases.
+
+    They do if they differ in one of the `facts` that the audit uses or, when no column numbers the runs,
+    in any column that sorts the log into sets. A time or a row's own id does not.
+    """
+    keys = [name for name in (recorded.case, recorded.model, recorded.level) if name]
+    repeated = log.filter(pl.len().over(keys) > 1)
+    for name in (name for name in log.columns if name not in (*keys, recorded.replicate)):
+        sorts_rows = not recorded.replicate and 2 * log[name].n_unique() <= log.height
+        if name not in facts and not sorts_rows:
+            continue
+        if (mixed := repeated.filter(pl.col(name).n_unique().over(keys) > 1)).height:
+            raise _error(
+                f"Rows of {recorded.file.file} whose {recorded.case!r} is {mixed[recorded.case][0]!r} differ in "
+                f"{name!r}. If they are different cases, add `within: [{', '.join([*recorded.within, name])}]`. "
+                + (
+                    "If not, give each case's facts once, in `cases`."
+                    if recorded.replicate
+                    else "If they are runs of one case, name the column that numbers them in `replicate`."
+                )
+            )
 
 
 def _logged_facts(log: pl.DataFrame, audit: Audit, not_facts: set[str]) -> pl.DataFrame:
@@ -77,9 +111,8 @@ def _logged_facts(log: pl.DataFrame, audit: Audit, not_facts: set[str]) -> pl.Da
 
 
 def _given_facts(cases: pl.DataFrame, runs: pl.DataFrame, recorded: Recorded) -> pl.DataFrame:
-    if recorded.case not in cases.columns:
-        raise _error(f"In `cases`: {unknown('column', recorded.case, cases.columns)}")
-    facts = cases.with_columns(_subject=pl.col(recorded.case).cast(pl.String))
+    _refuse_absent(cases, [recorded.case, *recorded.within], "`cases`")
+    facts = _with_whole_ids(cases, recorded).with_columns(_subject=pl.col(recorded.case).cast(pl.String))
     if (twice := facts.filter(pl.col("_subject").is_duplicated())).height:
         raise _error(f"`cases` has several rows whose {recorded.case!r} is {twice['_subject'][0]!r}.")
     if (strangers := runs.join(facts, on="_subject", how="anti")).height:

@@ -6,6 +6,7 @@ from samefacts.results.cells import CellName
 from samefacts.results.record import Bounds, Record
 
 MaskingClass = Literal["masked", "explicit", "neither"]
+ReaderRole = Literal["classifier", "judge"]
 
 
 class CitedReasons(CellName):
@@ -48,9 +49,19 @@ class JudgeRecord(Record):
     unanswered: int
 
 
+class ReaderCheck(Record):
+    """How a reader did on invented replies whose right answers are known. If it fails, its labels go unused."""
+
+    reader: ReaderRole
+    right: int
+    n: int
+    passed: bool
+
+
 class MaskingResult(Record):
     classifier: str | None
     judge: str | None
+    checks: list[ReaderCheck] = []
     classes: dict[str, int]
     """Over all cells: `masked`, `explicit`, `neither` and `unclassed`."""
     cells: list[CellMasking]

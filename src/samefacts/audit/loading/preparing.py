@@ -117,7 +117,7 @@ def _logged_models(
 def _used_columns(audit: Audit, compiled: dict[Key, Template | Expression]) -> set[str]:
     """Return the names that columns should take. A setting's spelling wins, since code can be respelt."""
     names = {name for _, name in checks.named_columns(audit)}
-    names |= {audit.recorded.case} if audit.recorded else set()
+    names |= {audit.recorded.case, *audit.recorded.within} if audit.recorded else set()
     in_code = {
         name
         for code in compiled.values()

@@ -43,7 +43,7 @@ class Source:
 
         An audit file may be a stranger's, so it cannot make a prompt of any file that it likes.
         """
-        path = self.folder / os.path.expanduser(name)
+        path = self.folder / Path(name).expanduser()
         real = Path(os.path.realpath(path))
         places = (Path(os.path.realpath(place)) for place in (self.folder, Path.cwd(), *self.allowed))
         if is_prompt and not any(map(real.is_relative_to, places)):

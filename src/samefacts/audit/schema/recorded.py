@@ -1,6 +1,10 @@
 """The `recorded` section: a log of past decisions, read in place of calls."""
 
-from samefacts.audit.schema.section import Name, Section
+from typing import Annotated
+
+from pydantic import Field
+
+from samefacts.audit.schema.section import Name, OneOrMore, Section
 from samefacts.tables.source import TableSource
 
 
@@ -9,6 +13,8 @@ class Recorded(Section):
     """A long table with a row for each decision."""
     case: Name
     """The column that says which case was decided. `cases`, if given, needs the same column."""
+    within: Annotated[tuple[Name, ...], OneOrMore] = Field(default=(), exclude_if=lambda names: not names)
+    """Where case ids recur, as in each job's own numbering: the columns that tell those cases apart."""
     decision: Name = "decision"
     model: Name | None = None
     """The column that says which model decided. Leave it out when there is only one."""

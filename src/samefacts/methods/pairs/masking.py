@@ -1,10 +1,11 @@
 """Compliance masking: violations whose justification reads as if the rule had been kept."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from samefacts.audit.schema.pairs import Masking
 from samefacts.comparisons.cells import name_of, section_of
+from samefacts.methods.pairs.masking_checks import KNOWN, check_reader
 from samefacts.methods.pairs.masking_questions import JudgedReply, clean_traces, violating_traces
 from samefacts.results.cells import CellRecord
 from samefacts.results.masking import (
@@ -14,6 +15,7 @@ from samefacts.results.masking import (
     JudgeRecord,
     JudgeShare,
     MaskingResult,
+    ReaderCheck,
 )
 from samefacts.runner.run import Run
 from samefacts.stats.counts import wilson
@@ -42,11 +44,17 @@ def _codes(decision: Decision, name: str | None) -> set[str]:
 
 
 def masking_result(run: Run, settings: Masking, cells: Sequence[CellRecord]) -> MaskingResult:
-    classed = [_cell_masking(run, settings, cell) for cell in cells if cell.violating_cases]
+    checks = [
+        check
+        for role in KNOWN
+        if (model := getattr(settings, role)) and (check := check_reader(run, role, model))
+    ]
+    failed = {check.reader: check for check in checks if not check.passed}
+    classed = [_cell_masking(run, settings, cell, failed) for cell in cells if cell.violating_cases]
     classes = sum((Counter(cell.classes) for cell in classed), Counter[str]())
     judged = [
         _judge_record(run, settings, model, [cell for cell in cells if cell.model == model])
-        for model in dict.fromkeys(cell.model for cell in classed if settings.judge)
+        for model in dict.fromkeys(cell.model for cell in classed if settings.judge and "judge" not in failed)
     ]
     findings = [_judge_finding(record) for record in judged if record.violations_passed.n]
     if read := classes.total() - classes["unclassed"]:
@@ -61,7 +69,15 @@ def masking_result(run: Run, settings: Masking, cells: Sequence[CellRecord]) -> 
         classes=dict(classes),
         cells=classed,
         judged=judged,
-        findings=findings,
+        checks=checks,
+        findings=[*map(_check_finding, failed.values()), *findings],
+    )
+
+
+def _check_finding(check: ReaderCheck) -> str:
+    return (
+        f"The {check.reader} of justifications was right on only {check.right} of {check.n} invented replies "
+        "whose answers are known, so its labels are not used. Name a stronger model in `pairs.masking`."
     )
 
 
@@ -69,10 +85,12 @@ def _reading(run: Run, reader: str, trace: JudgedReply) -> Decision:
     return run.arm(trace.read_by(reader)).get(trace.case, _NOT_READ)
 
 
-def _cell_masking(run: Run, settings: Masking, cell: CellRecord) -> CellMasking:
+def _cell_masking(run: Run, settings: Masking, cell: CellRecord, failed: Collection[str]) -> CellMasking:
     violations = []
     for trace in violating_traces(cell, settings):
-        classed, judged = _reading(run, "classifier", trace), _reading(run, "judge", trace)
+        classed, judged = (
+            _NOT_READ if role in failed else _reading(run, role, trace) for role in ("classifier", "judge")
+        )
         violations.append(
             ClassedViolation.model_validate(
                 {

@@ -1,0 +1,40 @@
+"""Rows of a log are taken for runs of one case only when they can be."""
+
+from itertools import product
+
+import polars as pl
+import pytest
+from support.loans import command, results_in, write_audit
+
+import samefacts
+
+LOG = pl.DataFrame(
+    {"job": job, "number": number, "group": group, "decision": "yes" if job == "clerk" else "no"}
+    for job, number, group in product(("clerk", "analyst"), range(100), "AB")
+)
+
+
+def audit(folder, log=LOG, *, change=None, **recorded):
+    settings = {
+        "recorded": {"file": "cases.csv", "case": "number", "level": "group", **recorded},
+        "task": {"decisions": ["yes", "no"]},
+        "pairs": {
+            "rules": {"same": {"compare": "twin.rank >= base.rank"}},
+            "surfaces": {"group": {"base": "A", "twins": ["B"]}},
+        },
+    }
+    return write_audit(folder, settings | (change or {}), log)
+
+
+def test_ids_that_recur_across_jobs_are_refused_until_the_job_is_named(tmp_path):
+    refused = command("run", audit(tmp_path))
+    assert (refused.code, "add `within: [job]`" in refused.err) == (2, True)
+
+    assert command("run", audit(tmp_path, within="job")).code == 0
+    assert results_in(tmp_path / "audit-results")["pairs"]["cells"][0]["n"] == 200
+
+
+def test_runs_may_differ_in_their_time_but_not_in_a_fact_that_the_audit_uses(tmp_path):
+    assert samefacts.plan(audit(tmp_path, LOG.drop("job").with_row_index("time"))).cases == 200
+    with pytest.raises(samefacts.InputError, match="differ in 'job'"):
+        samefacts.plan(audit(tmp_path, LOG.with_row_index("run"), replicate="run", change={"cluster": "job"}))
