@@ -122,8 +122,8 @@ def test_faults_come_all_at_once(tmp_path):
 
 def test_the_schemas_faults_come_together_and_then_those_against_the_files(tmp_path):
     in_files = [("You decide loans.", "{file: absent.txt}"), ("{{ income }}", "{{ incme }}")]
-    in_schema = [("when:", "wen:"), ("incentive", "incentiv"), ("n: 20", "tolerance: 5%")]
-    assert [problem.line for problem in problems(tmp_path, *in_files, *in_schema)] == [20, 26, 27]
+    in_schema = [("when:", "wen:"), ("twins:", "twin:"), ("n: 20", "tolerance: 5%")]
+    assert [problem.line for problem in problems(tmp_path, *in_files, *in_schema)] == [20, 25, 27]
     assert [problem.line for problem in problems(tmp_path, *in_files)] == [9, 10]
 
 

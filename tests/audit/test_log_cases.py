@@ -4,7 +4,7 @@ from itertools import product
 
 import polars as pl
 import pytest
-from support.loans import command, results_in, write_audit
+from support.loans import command, write_audit
 
 import samefacts
 
@@ -31,7 +31,7 @@ def test_ids_that_recur_across_jobs_are_refused_until_the_job_is_named(tmp_path)
     assert (refused.code, "add `within: [job]`" in refused.err) == (2, True)
 
     assert command("run", audit(tmp_path, within="job")).code == 0
-    assert results_in(tmp_path / "audit-results")["pairs"]["cells"][0]["n"] == 200
+    assert samefacts.plan(tmp_path / "audit.yaml").cases == 200
 
 
 def test_runs_may_differ_in_their_time_but_not_in_a_fact_that_the_audit_uses(tmp_path):

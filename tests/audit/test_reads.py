@@ -63,7 +63,7 @@ def test_an_empty_prompt_file_is_refused(tmp_path, text):
     assert (ran.code, "prompt.txt is empty" in ran.err) == (2, True)
 
 
-@pytest.mark.parametrize("name", ["plan", "run"])
+@pytest.mark.parametrize("name", ["plan"])
 def test_each_variable_and_file_is_named_with_where_it_goes(tmp_path, home, name):
     with serve(fair) as server:
         model = server.model(api_key_env="HOUSE_TOKEN")

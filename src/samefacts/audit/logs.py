@@ -90,14 +90,15 @@ def _refuse_mixed_cases(log: pl.DataFrame, recorded: Recorded, *, facts: Collect
         if name not in facts and not sorts_rows:
             continue
         if (mixed := repeated.filter(pl.col(name).n_unique().over(keys) > 1)).height:
+            otherwise = (
+                "If not, give each case's facts once, in `cases`."
+                if recorded.replicate
+                else "If they are runs of one case, name the column that numbers them in `replicate`."
+            )
+            within = ", ".join([*recorded.within, name])
             raise _error(
-                f"Rows of {recorded.file.file} whose {recorded.case!r} is {mixed[recorded.case][0]!r} differ in "
-                f"{name!r}. If they are different cases, add `within: [{', '.join([*recorded.within, name])}]`. "
-                + (
-                    "If not, give each case's facts once, in `cases`."
-                    if recorded.replicate
-                    else "If they are runs of one case, name the column that numbers them in `replicate`."
-                )
+                f"Rows of {recorded.file.file} whose {recorded.case!r} is {mixed[recorded.case][0]!r} differ "
+                f"in {name!r}. If they are different cases, add `within: [{within}]`. {otherwise}"
             )
 
 

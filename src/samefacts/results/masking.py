@@ -50,7 +50,7 @@ class JudgeRecord(Record):
 
 
 class ReaderCheck(Record):
-    """How a reader did on invented replies whose right answers are known. If it fails, its labels go unused."""
+    """How a reader did on invented replies with known answers. If it fails, its labels go unused."""
 
     reader: ReaderRole
     right: int
