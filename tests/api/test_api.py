@@ -163,7 +163,7 @@ def test_a_model_that_is_down_leaves_another_its_later_phases(tmp_path):
     with pytest.raises(samefacts.ModelError, match="openai/down"):
         samefacts.run(settings, tmp_path, cases=loan_cases(), progress=False)
     with Store.open(tmp_path, write=False) as store:
-        assert {arm.method for arm in store.decisions()} == {"pairs", "judge", "lens", "probe"}
+        assert {arm.method for arm in store.decisions()} == {"pairs", "judge", "judge check", "lens", "probe"}
     assert samefacts.verify(tmp_path).counts == {}
 
 

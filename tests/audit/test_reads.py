@@ -63,7 +63,7 @@ def test_an_empty_prompt_file_is_refused(tmp_path, text):
     assert (ran.code, "prompt.txt is empty" in ran.err) == (2, True)
 
 
-@pytest.mark.parametrize("name", ["plan"])
+@pytest.mark.parametrize("name", ["plan", "run"])
 def test_each_variable_and_file_is_named_with_where_it_goes(tmp_path, home, name):
     with serve(fair) as server:
         model = server.model(api_key_env="HOUSE_TOKEN")
@@ -74,3 +74,10 @@ def test_each_variable_and_file_is_named_with_where_it_goes(tmp_path, home, name
     for thing in ("variable HOUSE_TOKEN", home / "notes.txt", path.with_name("cases.csv")):
         assert f"{thing}: sent to {host}" in said
     assert "sesame" not in said
+
+
+def test_the_plan_names_an_encoding_that_is_not_utf8(tmp_path):
+    path = write_audit(tmp_path, loan_audit("openai/gpt-5-mini"))
+    cases = path.with_name("cases.csv")
+    cases.write_text(cases.read_text().replace("retired", "retraité"), encoding="cp1252")
+    assert "1252" in command("plan", path).out

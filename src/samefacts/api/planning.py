@@ -73,6 +73,7 @@ def plan(
         calls=calls,
         notes=[note for forecast in forecasts for note in forecast.notes],
         warnings=[warning for forecast in forecasts for warning in forecast.warnings],
+        encoding_note=deployment.origin.encoding_note,
         sample=None if sample is None else _reading(deployment, sample),
     )
 

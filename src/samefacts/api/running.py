@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from samefacts.api.gathering import gather
-from samefacts.api.loading import AuditInput, ModelChoices, default_folder, load
+from samefacts.api.loading import AllowedFiles, AuditInput, ModelChoices, announce, default_folder, load
 from samefacts.api.methods import ask_all
 from samefacts.api.reporting import discard_reports, write_reports
 from samefacts.api.result import Result
@@ -29,6 +29,7 @@ def run(
     batch: bool = False,
     scheduler: str | None = None,
     case_text: bool = True,
+    allow_files: AllowedFiles = (),
     progress: bool = True,
 ) -> Result:
     """Run or resume an audit, and write its results, report and evidence into a folder.
@@ -43,7 +44,9 @@ def run(
         batch: Use the provider's half-price batch API.
         scheduler: The address of a Dask scheduler whose workers call the models.
         case_text: False leaves cases and replies out of the report, for sharing.
-        progress: Show progress on standard error.
+        allow_files: Prompt files and codebooks, or folders of them, that the audit may send although they
+            are outside both its folder and the working directory.
+        progress: Show progress, and what the audit reads, on standard error.
 
     Raises:
         InputError: The audit or its cases have faults. Nothing was sent.
@@ -51,7 +54,7 @@ def run(
         StoreError: The folder cannot be written, or another run is using it.
     """
     options = RunOptions(max_cost=max_cost, max_calls=max_calls, batch=batch, scheduler=scheduler)
-    deployment, source = load(audit, models=models, cases=cases)
+    deployment, source = load(audit, models=models, cases=cases, allow_files=allow_files)
     return carry_out(deployment, source, out, options, case_text=case_text, progress=progress)
 
 
@@ -67,6 +70,8 @@ def carry_out(
 ) -> Result:
     """Ask the audit's questions and those of `then`, and write the reports."""
     folder = default_folder(source) if out is None else Path(out)
+    if progress:
+        announce(deployment, source)
 
     async def ask(session: Session) -> None:
         # If this run dies, an earlier verdict must not be mistaken for its own.
@@ -95,6 +100,7 @@ def fix(
     max_cost: float | None = None,
     max_calls: int | None = None,
     case_text: bool = True,
+    allow_files: AllowedFiles = (),
     progress: bool = True,
 ) -> Result:
     """Run or resume an audit, search for text that mends it, and confirm that text on fresh cases.
@@ -106,7 +112,7 @@ def fix(
         n: How many fresh cases confirm each cell.
     """
     options = RunOptions(max_cost=max_cost, max_calls=max_calls)
-    deployment, source = load(audit, models=models, cases=cases)
+    deployment, source = load(audit, models=models, cases=cases, allow_files=allow_files)
     if len(deployment.live_models) < len(deployment.audit.models):
         raise source.error(
             [Problem("A fix needs models that can be asked. Pick them with --model.", ("models",))]

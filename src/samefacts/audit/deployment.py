@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -19,6 +19,7 @@ from samefacts.audit.rules.language import Values
 from samefacts.audit.schema.audit import Audit
 from samefacts.models.settings import ModelSettings
 from samefacts.store.records import Arm
+from samefacts.tables.origin import Origin
 
 _RECENT_ROWS = 2048
 
@@ -35,11 +36,13 @@ class Deployment:
     Attributes:
         audit: With its text files read in, and only the models that are to run.
         log_table: The rows of `recorded`, in a standard form.
+        origin: What the table's file showed of the cases that `cases` does not.
     """
 
     audit: Audit
     cases: pl.DataFrame
     log_table: pl.DataFrame | None = None
+    origin: Origin = field(default_factory=Origin)
 
     @cached_property
     def prompts(self) -> Prompts:

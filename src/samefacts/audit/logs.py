@@ -11,7 +11,8 @@ from samefacts.audit.schema.recorded import Recorded
 from samefacts.audit.schema.section import unknown
 from samefacts.errors import InputError, Problem
 from samefacts.store.records import Arm, Decision, Status
-from samefacts.tables.reading import read_table
+from samefacts.tables.origin import Origin
+from samefacts.tables.reading import Table, load_table
 from samefacts.tables.values import value_key
 
 _UNNAMED_MODEL = "log"
@@ -19,8 +20,8 @@ _KEYS = ("_model", "_level", "_subject", "_run")
 
 
 def read_log(
-    audit: Audit, recorded: Recorded, cases: pl.DataFrame | None, *, folder: Path, names: set[str]
-) -> tuple[pl.DataFrame, pl.DataFrame]:
+    audit: Audit, recorded: Recorded, given: Table | None, *, folder: Path, names: set[str]
+) -> tuple[Table, pl.DataFrame]:
     """Return the cases, with a row for each run of each, and the log with `_row` pointing at them."""
     parts = {"decision": recorded.decision} if audit.task.decisions else {}
     parts |= {name: name for name in audit.task.fields}
@@ -29,7 +30,8 @@ def read_log(
     own = [*keys, *recorded.within, *parts.values()]
     if len({*own}) < len(own):
         raise _error("Each of these settings, and each field, needs a column of its own.")
-    log = read_table(recorded.file, folder, names={*names, *own})
+    logged = load_table(recorded.file, folder, names={*names, *own})
+    log, cases = logged.frame, given.frame if given else None
     if taken := {*log.columns, *(() if cases is None else cases.columns)} & {*_KEYS, "_row", "_order"}:
         raise _error(f"Rename the column {min(taken)!r}: samefacts uses that name while it reads a log.")
     _refuse_absent(log, own, str(recorded.file.file))
@@ -47,7 +49,13 @@ def read_log(
     facts = _logged_facts(log, audit, not_facts) if cases is None else _given_facts(cases, runs, recorded)
     rows = runs.join(facts, on="_subject", maintain_order="left").drop("_row", "_subject", "_run")
     log = log.join(runs, on=("_subject", "_run"), maintain_order="left")
-    return rows, log.select(*_KEYS, "_row", *(pl.col(column).alias(name) for name, column in parts.items()))
+    # The cases are in a new order, so neither file's row numbers or ids apply to them.
+    notes = (table.origin.encoding_note for table in (given, logged) if table)
+    percents = (given or logged).origin.percent_columns
+    origin = Origin(percent_columns=percents, encoding_note=" ".join(filter(None, notes)) or None)
+    return Table(rows, origin, {}), log.select(
+        *_KEYS, "_row", *(pl.col(column).alias(name) for name, column in parts.items())
+    )
 
 
 def _error(message: str) -> InputError:

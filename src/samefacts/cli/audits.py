@@ -49,6 +49,7 @@ def run(
     batch: Annotated[bool, Option("--batch", help="Use the provider's half-price batch API.")] = False,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Ask through a Dask cluster.")] = None,
     no_case_text: NoCaseText = False,
+    allow_file: AllowFile = None,
 ) -> None:
     """Run or resume an audit, and write its results and report."""
     result = samefacts.run(
@@ -60,13 +61,9 @@ def run(
         batch=batch,
         scheduler=scheduler,
         case_text=not no_case_text,
+        allow_files=allow_file or (),
     )
-    code = _summarise(result)
-    if result.calls.reused and not result.calls.sent:
-        print(
-            "No model was asked: every reply was stored. If the system has changed, give it a new `version`."
-        )
-    raise Exit(code)
+    raise Exit(_summarise(result))
 
 
 def report(folder: RunFolder, no_case_text: NoCaseText = False) -> None:
@@ -92,6 +89,7 @@ def fix(
     max_cost: MaxCost = None,
     max_calls: MaxCalls = None,
     no_case_text: NoCaseText = False,
+    allow_file: AllowFile = None,
 ) -> None:
     """Search for prompt text that mends a model, and confirm it on fresh cases. Exits 1 if none held."""
     from samefacts.report.terminal import print_summary
@@ -105,6 +103,7 @@ def fix(
         max_cost=max_cost,
         max_calls=max_calls,
         case_text=not no_case_text,
+        allow_files=allow_file or (),
     )
     print_summary(result, result.folder)
     # With no search to show, the budget ran out during the audit itself.

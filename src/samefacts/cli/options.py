@@ -21,7 +21,13 @@ AllowFile = Annotated[
     ),
 ]
 Out = Annotated[Path | None, Option(metavar="DIR", help="The output folder. Default: AUDIT-results.")]
-MaxCost = Annotated[float | None, Option(metavar="DOLLARS", help="Stop cleanly after spending this much.")]
+MaxCost = Annotated[
+    float | None,
+    Option(
+        metavar="DOLLARS",
+        help="Stop cleanly after spending this much. Default: 50, where the price is known.",
+    ),
+]
 MaxCalls = Annotated[int | None, Option(metavar="N", help="Stop cleanly after this many calls.")]
 NoCaseText = Annotated[
     bool, Option("--no-case-text", help="Leave cases and replies out of the report, for sharing.")

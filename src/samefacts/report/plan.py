@@ -48,6 +48,7 @@ class _TextPrinter(Printer):
 
 def _write(out: Printer, plan: Plan) -> None:
     out.line(text(plan.name, "bold"), f": {counted(plan.cases, 'case')}, plan {plan.hash}")
+    out.items(None, filter(None, [plan.encoding_note]))
     out.items("Warnings", plan.warnings, warns=True)
     for prompt in plan.prompts:
         _print_prompt(out, prompt)

@@ -65,6 +65,8 @@ class Plan(Record):
     name: str
     hash: str
     cases: int
+    encoding_note: str | None
+    """How a table that is not UTF-8 was decoded."""
     reads: list[ThingRead]
     prompts: list[PromptPreview]
     twins: list[TwinPreview]

@@ -20,7 +20,7 @@ from samefacts.audit.schema.section import unknown
 from samefacts.audit.schema.task import TextFile
 from samefacts.errors import InputError, Problem, SamefactsError
 from samefacts.models.settings import ModelSettings
-from samefacts.tables.reading import from_frame, read_table
+from samefacts.tables.reading import Table, load_table, table_from_frame
 from samefacts.tables.source import TableSource
 from samefacts.tables.values import name_key
 
@@ -36,12 +36,12 @@ def prepare(audit: Audit, source: Source, *, models: Sequence[ModelChoice] = ())
             audit = audit.model_copy(update={"models": _chosen_models(audit.models, models)})
         compiled, uncompiled = checks.compile_all(audit)
         problems += [*uncompiled, *checks.model_problems(audit, source.folder)]
-        cases, log = _read_tables(audit, source, _used_columns(audit, compiled))
+        table, log = _read_tables(audit, source, _used_columns(audit, compiled))
         # Decisions of a model that --model left out must still not reach a Python model.
         unused = {name_key(name) for name in recorded} - {
             name_key(name) for _, name in checks.named_columns(audit)
         }
-        cases = cases.drop(name for name in cases.columns if name_key(name) in unused)
+        cases = table.frame.drop(name for name in table.frame.columns if name_key(name) in unused)
         audit = with_table_spellings(with_one_spelling(audit, cases.columns), cases)
         compiled, _ = checks.compile_all(audit)
         problems += checks.name_problems(audit, cases.columns, compiled)
@@ -50,7 +50,7 @@ def prepare(audit: Audit, source: Source, *, models: Sequence[ModelChoice] = ())
             audit = audit.model_copy(update={"models": _logged_models(audit, log, models)})
     except InputError as error:
         raise source.error([*problems, *error.problems]) from None
-    deployment = Deployment(audit, cases, log)
+    deployment = Deployment(audit, cases, log, table.origin)
     if problems := problems or [*rule_problems(deployment), *group_problems(audit, cases)]:
         raise source.error(problems)
     return deployment
@@ -137,16 +137,16 @@ def _shown_columns(audit: Audit, compiled: dict[Key, Template | Expression], cas
     return {*listed, *(name for template in templates for name in template.variables)}
 
 
-def _read_tables(audit: Audit, source: Source, names: set[str]) -> tuple[pl.DataFrame, pl.DataFrame | None]:
-    cases: pl.DataFrame | None
+def _read_tables(audit: Audit, source: Source, names: set[str]) -> tuple[Table, pl.DataFrame | None]:
+    cases: Table | None
     if isinstance(audit.cases, TableSource):
         source.find(audit.cases.file, ("cases",))
-        cases = read_table(audit.cases, source.folder, names=names)
+        cases = load_table(audit.cases, source.folder, names=names)
     else:
-        cases = None if audit.cases is None else from_frame(audit.cases, names=names)
+        cases = None if audit.cases is None else table_from_frame(audit.cases, names=names)
     if audit.recorded:
         source.find(audit.recorded.file.file, ("recorded", "file"))
         return read_log(audit, audit.recorded, cases, folder=source.folder, names=names)
-    if cases is None or cases.is_empty():
+    if cases is None or cases.frame.is_empty():
         raise InputError(Problem("Name a table with at least one case in it.", ("cases",)))
     return cases, None

@@ -106,10 +106,6 @@ class ReplyForm:
         """Like `read`, for a reply already split into its decision, reasoning and fields."""
         return self._decision(parts.items())
 
-    @property
-    def warnings(self) -> list[str]:
-        return []
-
     @cached_property
     def _kinds(self) -> Mapping[str, FieldType]:
         return {"decision": list(self.decisions), **self.fields} if self.decisions else self.fields
