@@ -3,6 +3,8 @@
 import datetime as dt
 import gzip
 import json
+import zipfile
+from pathlib import Path
 
 import pandas as pd
 import polars as pl
@@ -11,7 +13,8 @@ import xlsxwriter
 from polars.testing import assert_frame_equal
 
 from samefacts.errors import InputError
-from samefacts.tables.reading import from_frame, read_table
+from samefacts.tables.origin import Origin
+from samefacts.tables.reading import from_frame, load_table, read_table
 from samefacts.tables.source import TableSource
 
 CLEAN = pl.DataFrame(
@@ -191,11 +194,127 @@ def test_stored_numbers_in_a_workbook_are_exact_whatever_the_decimal_mark(tmp_pa
         (",a,b\n0,x,p\n1,y,q\n", {}, ["x", "y"]),
         ("a\n1\n2\n", {}, [1, 2]),
         ('a,b\n5" nail,x\n', {}, ['5" nail']),
+        ('a\tb\n"Big" Joe\tx\n"Al"\ty\n', {}, ['"Big" Joe', '"Al"']),
+        ("a,b\n73.500 €,x\n9.000 €,y\n", {"decimal": ","}, [73500, 9000]),
+        ("a\tb\n4,125\t0,5\n", {}, [4.125]),
+        ('a,b\n -   ,x\n" 1,200.00 ",y\n', {}, [0, 1200]),
+        ('a,b\n $-   ,x\n" $1,200.00 ",y\n', {}, [0, 1200]),
+        ("a,b\n - ,x\n0,y\n5,z\n", {}, [None, 0, 5]),
+        ("a,b\n250.00,x\n008.45,y\n401.9,z\n", {}, ["250.00", "008.45", "401.9"]),
+        ("a,b\nAaa,x\nAaa,y\nAAA,z\naaa.,z\n", {}, ["Aaa", "Aaa", "AAA", "aaa."]),
+        ("a,b\n1/15/24,x\n12/1/99,y\n", {}, ["2024-01-15", "1999-12-01"]),
+        ("a,b\n15.01.24,x\n03.02.24,y\n", {}, ["2024-01-15", "2024-02-03"]),
+        ("a,b\n5-Jan-24,x\n2024-02-03,y\n", {}, ["2024-01-05", "2024-02-03"]),
+        ("a,b\n24-01-15,x\n", {"dates": "year-first"}, ["2024-01-15"]),
+        ("a,b\n1/15/55,x\n2/29/04,y\n", {"earliest_year": 1925}, ["1955-01-15", "2004-02-29"]),
+        ("a,b\n20-45-77,x\n40-47-84,y\n", {}, ["20-45-77", "40-47-84"]),
+        ("a,b,c\nTotal loss,1,\nTheft,2,5\nTotal loss,3,\n", {}, ["Total loss", "Theft", "Total loss"]),
+        ("a,b,c\n1,1,1\n1,1,1\n2,2,\n4,1,1\n1,3,\n5,1,2\n", {}, [1, 1, 2, 4, 1, 5]),
     ],
 )
 def test_a_column_reads_as_meant(tmp_path, text, settings, expected):
     values = read_text(tmp_path, text, **settings)["a"].to_list()
     assert [(type(value), value) for value in values] == [(type(value), value) for value in expected]
+
+
+@pytest.mark.parametrize(
+    ("north", "south", "overall"),
+    [
+        (",30,3,North Total", ",70,7,South Total", ",100,10,Grand Total"),
+        (",30,3,", ",70,7,", ",100,10,"),
+        ("", "", ",100,10,"),
+        (",30,3,Total", ",70,7,Total", ""),
+        ("", "", "Total loans,100,2.5,"),
+        ("Subtotal,30,,", "Subtotal,70,,", ""),
+    ],
+)
+def test_totals_are_not_cases(tmp_path, north, south, overall):
+    rows = ["id,amount,debt,region", "1,10,1,N", "2,20,2,N", north, "3,30,3,S", "4,40,4,S", south, overall]
+    (tmp_path / "c.csv").write_text("\n".join(rows))
+    table = load_table(TableSource(file="c.csv"), tmp_path)
+    assert table.frame.rows() == [(1, 10, 1, "N"), (2, 20, 2, "N"), (3, 30, 3, "S"), (4, 40, 4, "S")]
+    assert table.origin.rows == (2, 3, 5, 6)
+
+
+def test_merged_cells_are_filled_and_a_header_may_take_two_rows(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        sheet, percent = book.add_worksheet(), book.add_format({"num_format": "0%"})
+        for cells, text in [("A1:A2", "region"), ("B1:C1", "Terms"), ("A3:A4", "North")]:
+            sheet.merge_range(cells, text)
+        sheet.write_row("B2", ["amount", "rate"])
+        sheet.write_column("B3", [10, 20, 40])
+        sheet.merge_range("C3:C5", 0.07, percent)
+    table = load_table(TableSource(file="book.xlsx"), tmp_path)
+    assert table.frame.to_dict(as_series=False) == {
+        "region": ["North", "North", None],
+        "amount": [10, 20, 40],
+        "rate": [7, 7, 7],
+    }
+    assert (table.origin.rows, table.origin.percent_columns) == ((3, 4, 5), {"rate"})
+
+
+def test_a_formula_is_read_as_its_saved_value_and_refused_without_one(tmp_path):
+    for name, saved in [("saved", [0, 4]), ("blank", ["", ""]), ("zeros", [0, 0])]:
+        with xlsxwriter.Workbook(tmp_path / f"{name}.xlsx") as book:
+            sheet = book.add_worksheet()
+            sheet.write_row(0, 0, ["a", "b"])
+            for row, value in enumerate(saved, 1):
+                sheet.write(row, 0, row)
+                sheet.write_formula(row, 1, f"=4*A{row + 1}-4", value=value)
+    assert read(tmp_path / "saved.xlsx")["b"].to_list() == [0, 4]
+    for name in ("blank", "zeros"):
+        with pytest.raises(InputError, match="Cell B2 holds a formula that was saved without its value"):
+            read(tmp_path / f"{name}.xlsx")
+
+
+def open_document(path, kind):
+    def cell(value):
+        if isinstance(value, str):
+            return f'<table:table-cell office:value-type="string"><text:p>{value}</text:p></table:table-cell>'
+        number = "percentage" if kind == "percent" else "float"
+        span = 'table:number-rows-spanned="2"' if kind == "merged" else ""
+        return f'<table:table-cell office:value-type="{number}" office:value="{value}" {span}/>'
+
+    cases = [("name", "share", "region"), ("Zoë", 0.35, "North"), ("Ann", 0.5, "North")]
+    rows = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in cases)
+    with zipfile.ZipFile(path, "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr("content.xml", f'<body><table:table table:name="Loans">{rows}</table:table></body>')
+    return path
+
+
+@pytest.mark.parametrize("suffix", ["xls", "ods"])
+def test_other_workbooks_are_read_unless_their_formatting_would_be_lost(tmp_path, suffix):
+    def book(kind):
+        stored = Path(__file__).parent / "saved" / f"{kind}.xls"
+        return stored if suffix == "xls" else open_document(tmp_path / "book.ods", kind)
+
+    assert read(book("plain")).rows() == [("Zoë", 0.35, "North"), ("Ann", 0.5, "North")]
+    for kind in ("percent", "merged"):
+        with pytest.raises(InputError, match=r"Save it as \.xlsx"):
+            read(book(kind))
+
+
+@pytest.mark.parametrize(("encoding", "named"), [("cp1252", "Windows-1252"), ("utf-16", "UTF-16")])
+def test_windows_encodings_are_read_and_named(tmp_path, encoding, named):
+    (tmp_path / "c.csv").write_bytes("town,fee\nZürich,5 €\n".encode(encoding))
+    table = load_table(TableSource(file="c.csv"), tmp_path)
+    assert table.frame.rows() == [("Zürich", 5)]
+    assert f"read as {named}" in table.origin.encoding_note
+    assert "'Zürich'" in table.origin.encoding_note
+    with pytest.raises(InputError, match="not UTF-8"):
+        read(tmp_path / "c.csv", encoding="utf-8")
+
+
+def test_utf_8_is_never_taken_for_another_encoding(tmp_path):
+    assert read_text(tmp_path, "id,name,x\n0,≥5,a\n")["name"].to_list() == ["≥5"]
+
+
+def test_cases_keep_their_spreadsheet_row_their_id_and_their_per_cent(tmp_path):
+    (tmp_path / "c.csv").write_text('Loans\n\nApp #,note,DTI\n1.10,"two\nlines",45%\n\n1.1,x,30%\n')
+    origin = load_table(TableSource(file="c.csv", id="App #"), tmp_path, names=["dti"]).origin
+    assert origin == Origin(rows=(4, 6), ids=("1.10", "1.1"), percent_columns=frozenset({"dti"}))
 
 
 def test_a_named_encoding_is_used(tmp_path):

@@ -26,6 +26,15 @@ def refusal(path, names=(), **settings):
         ("c.csv", b"a,b\n1,x\n2,Zo\x81\n", ["c.csv:3", "not UTF-8", "encoding: cp1250"]),
         ("c.csv", "a,b\n1,x\n".encode("utf-16-le"), ["encoding: utf-16"]),
         ("c.csv", b"a;b\n950;x\n1.234;y\n", ["c.csv:3", "'1.234'", 'decimal: ","']),
+        ("c.csv", "a,b\n73.512 €,4.5\n".encode(), ["c.csv:2", "'73.512 €'", 'decimal: ","']),
+        ("c.csv", b"a,b\n52.000,x\n53.250,y\n", ["'52.000'", 'decimal: ","']),
+        ("c.csv", b"a,b\n1.200,x\n950,y\n3.125,y\n", ["'1.200'", 'decimal: ","']),
+        ("c.csv", b'a,b\n"4,125%",x\n', ["'4,125%'", 'decimal: ","']),
+        ("c.tsv", b"a\tb\n4,125\tx\n", ["c.tsv:2", "'4,125'", 'decimal: ","']),
+        ("c.csv", b"a,b\n - ,x\n5,y\n", ["c.csv:2", "accountant's zero", 'missing: ["-"]']),
+        ("c.csv", b"a,b\n1/15/55,x\n", ["'1/15/55'", "earliest_year: 1925"]),
+        ("c.csv", b"a,b\n24-01-15,x\n24-02-20,y\n", ["'24-01-15'", "dates: year-first"]),
+        ("c.csv", b"a,b\n1/15/2024,x\n2/15/2024,y\nsoon,z\n", ["c.csv:4", "is dates", "missing: [soon]"]),
         ("c.csv", b"a;b\n1,5;x\n2,5;x\n3.5;y\n", ["c.csv:4", "'3.5'", "decimal mark is ','"]),
         ("c.csv", b"a,b\n01/02/2024,x\n", ["c.csv:2", "'01/02/2024'", "dates: day-first"]),
         (
@@ -74,6 +83,19 @@ def test_only_the_columns_in_use_must_be_clear_and_all_are_reported_at_once(tmp_
     message = refusal(path, names=["score", "income"])
     assert "Column 'score' holds 'x'" in message
     assert "Column 'income' holds 'y'" in message
+
+
+@pytest.mark.parametrize(
+    ("rows", "name", "expected"),
+    [
+        ("A1,1\nA2,2", "ap", "`id` names 'ap', which is not a column. Did you mean 'app'?"),
+        ("A1,1\n,2", "app", "c.csv:3: The `id` column 'app' is empty."),
+        ("A1,1\nA2,2\nA1,3", "app", "c.csv:4: The `id` column 'app' repeats 'A1' from row 2."),
+    ],
+)
+def test_an_id_must_tell_every_case_apart(tmp_path, rows, name, expected):
+    (tmp_path / "c.csv").write_text(f"app,b\n{rows}\n")
+    assert expected in refusal(tmp_path / "c.csv", id=name)
 
 
 def test_misspelt_names_get_a_suggestion(tmp_path):

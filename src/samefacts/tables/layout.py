@@ -13,7 +13,8 @@ from samefacts.tables.values import fold
 
 _ROWS_SEARCHED = 100
 _FIGURE = re.compile(r"[\W\d]*\d[\W\d]*")
-_TOTAL = r"(?:(?:grand|sub)[ -]?)?totals?|(?:zwischen|gesamt)?summe|gesamt|sum|average|mean"
+_TOTAL = r"(?:(?:grand|sub)[ -]?)?totals?|(?:zwischen|gesamt)?summe|gesamt"
+_BARE_LABEL = re.compile(rf"(?:{_TOTAL}|sum|average|mean):?")
 _UNIT = re.compile(r"[-–—%$€£¥]|\(.*\)|\[.*\]|usd|eur|gbp|years|months|days")
 
 Row = Sequence[str | None]
@@ -84,36 +85,38 @@ def _is_units(row: Row) -> bool:
 
 
 def _labelled_totals(cells: pl.DataFrame) -> pl.Series:
-    """Mark rows such as `North Total`: figures, gaps and a label that no fuller row holds."""
-    has_gap = cells.select(pl.any_horizontal(pl.all().fill_null("").str.strip_chars() == "")).to_series()
-    sparse = cells.with_row_index("position").filter(has_gap)
-    one_word = pl.sum_horizontal(pl.exclude("position").str.contains(r"\p{L}")) == 1
-    sparse = sparse.filter(one_word)
+    """Mark rows such as `North Total`: a label, figures and gaps."""
+    has_gap = pl.any_horizontal(pl.all().fill_null("") == "")
+    one_word = pl.sum_horizontal(pl.all().str.contains(r"\p{L}")) == 1
     is_total = pl.repeat(False, cells.height, eager=True)
     for column in cells:
-        labelled = sparse.filter(
-            pl.col(column.name).str.contains(rf"(?i)^\W*(?:{_TOTAL})\b|\b(?:{_TOTAL})\W*$")
-        )
-        if labelled.height:
+        if (labelled := column.str.contains(rf"(?i)^(?:{_TOTAL})\b|\b(?:{_TOTAL})\W*$")).any():
             # "Total loss" is a kind of claim if other cases have it too.
-            values = column.clone().scatter(labelled["position"], None)
-            is_total.scatter(labelled.filter(~pl.col(column.name).is_in(values.implode()))["position"], True)
-    return is_total
+            is_total |= labelled & (column.is_unique() | column.str.contains("(?i)^sub"))
+    if is_total.any():
+        is_total &= cells.select(has_gap & one_word).to_series()
+    return is_total.fill_null(False)
 
 
-def unlabelled_totals(cases: pl.DataFrame) -> pl.Series:
+def summed_rows(cases: pl.DataFrame) -> pl.Series:
     """Mark the rows of a typed table that only add up those above them.
 
     Sums can come by chance, so they count only if they account for every gap in some column.
     """
-    figures = [column.cast(pl.Float64) for column in cases if column.dtype.is_numeric()]
     is_total = pl.repeat(False, cases.height, eager=True)
     for gaps in (column.is_null() for column in cases if 0 < column.null_count() * 2 < cases.height):
-        sums = sum(_adds_up(column, gaps).cast(pl.Int32) for column in figures)
-        filled = cases.select(pl.sum_horizontal(pl.all().is_not_null())).to_series()
-        if (filled <= sums * 2).filter(gaps).all():
+        # The first gap is tried alone, since it nearly always settles the matter.
+        first = gaps.arg_true()[0] + 1
+        if _are_sums(cases.head(first), gaps.head(first)) and _are_sums(cases, gaps):
             is_total |= gaps
     return is_total
+
+
+def _are_sums(cases: pl.DataFrame, marked: pl.Series) -> bool:
+    """Say whether, in every marked row, most of the filled cells are sums."""
+    sums = sum(_adds_up(column, marked).cast(pl.Int32) for column in cases if column.dtype.is_numeric())
+    filled = cases.select(pl.sum_horizontal(pl.all().is_not_null())).to_series()
+    return (filled < sums * 2).filter(marked).all()
 
 
 def _adds_up(column: pl.Series, is_total: pl.Series) -> pl.Series:
@@ -133,7 +136,7 @@ def _end_of_cases(cells: pl.DataFrame, *, width: int) -> int:
         column = next((index for index, cell in enumerate(row) if cell and fold(cell)), 0)
         # "Total" is a value, not a label, in a column that holds it more than once.
         is_total = (
-            re.fullmatch(rf"(?:{_TOTAL}):?", label)
+            _BARE_LABEL.fullmatch(label)
             and all(map(_FIGURE.fullmatch, others))
             and (cells.to_series(column) == row[column]).sum() == 1
         )

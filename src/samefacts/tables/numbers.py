@@ -106,9 +106,10 @@ class Numerals:
         # Money seldom has three decimals, though fuel may cost $3.459; nor do percentages reach thousands.
         odd_money = (self.signs != "%") & (ends_in_zero | (has_decimals & ~self.signs.is_in(["$", "£"])))
         odd_share = (self.signs == "%") & marked & ~has_decimals
-        # A format that pads 1.25 to 1.250 would pad 950 too.
-        half_padded = ends_in_zero.any() and (~marked & (self.digits != "0")).any()
-        return half_padded or (odd_money | odd_share).any()
+        # A format that pads 1.25 to 1.250 would pad 950 too, and some value would need the third place.
+        has_whole = (~marked & (self.digits != "0")).any()
+        odd_padding = ends_in_zero.any() and (has_whole or ends_in_zero.equals(has_decimals))
+        return odd_padding or (odd_money | odd_share).any()
 
     def _check_one_unit(self, numbers: pl.Series, counts: pl.Series) -> None:
         signs = self.signs.drop_nulls().unique(maintain_order=True)

@@ -14,7 +14,7 @@ from samefacts.tables import records
 from samefacts.tables.columns import Column, verbatim
 from samefacts.tables.delimited import read_delimited
 from samefacts.tables.files import read_bytes
-from samefacts.tables.layout import unlabelled_totals
+from samefacts.tables.layout import summed_rows
 from samefacts.tables.numbers import shared_mark
 from samefacts.tables.origin import Origin
 from samefacts.tables.raw import RawTable, UnclearColumn
@@ -131,7 +131,7 @@ def _survey(table: RawTable, source: TableSource, names: Collection[str]) -> Tab
     is_case = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
     frame, rows = frame.filter(is_case), table.rows.filter(is_case)
     if table.is_grid:
-        is_case = ~unlabelled_totals(frame)
+        is_case = ~summed_rows(frame)
         frame, rows = frame.filter(is_case), rows.filter(is_case)
 
     in_percent = {

@@ -13,6 +13,7 @@ from xml.etree import ElementTree
 
 import fastexcel
 import polars as pl
+import xlrd  # type: ignore[import-untyped]
 
 from samefacts.errors import InputError, Problem, suggestion
 from samefacts.tables import limits
@@ -31,7 +32,14 @@ _FORMULA = re.compile(
 )
 _BUILT_IN_FORMATS: dict[str | None, str] = {"9": "0%", "10": "0.00%"}
 _PERCENT_DECIMALS = 10  # 0.07 * 100 is not quite 7
-_DAMAGE = (zipfile.BadZipFile, zlib.error, KeyError, ElementTree.ParseError, fastexcel.FastExcelError)
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    KeyError,
+    ElementTree.ParseError,
+    fastexcel.FastExcelError,
+    xlrd.XLRDError,
+)
 
 # fastexcel warns on standard error about every empty column.
 logging.getLogger("fastexcel.types.dtype").setLevel(logging.ERROR)
@@ -40,7 +48,14 @@ logging.getLogger("fastexcel.types.dtype").setLevel(logging.ERROR)
 def read_workbook(data: bytes, source: TableSource, file: str) -> RawTable:
     """Read the chosen sheet, or the only one that holds a table."""
     try:
-        return _read_sheet(_Workbook(data, file), source)
+        book = _Workbook(data, file)
+        if _has_unread_formatting(book, data):
+            message = (
+                "The workbook has percentages or cells merged across rows, which can be read only from "
+                "an .xlsx file. Save it as .xlsx."
+            )
+            raise InputError(Problem(message, file=file))
+        return _read_sheet(book, source)
     except _DAMAGE:
         message = (
             "The file is not a workbook that can be opened: it may be damaged, "
@@ -139,9 +154,25 @@ class _Workbook:
         return {column: len(code) for code in codes for column in self._numbers_in(name, [code])}
 
     def percentages(self, name: str) -> dict[int, list[int]]:
-        """Return the cells that show 0.35 as 35%. A sign in quotes or after a backslash scales nothing."""
-        scaling = {code for code in self._formats if "%" in re.sub(r'"[^"]*"|[\\_*].|\[.*?\]', "", code)}
-        return self._numbers_in(name, scaling)
+        """Return the cells that show 0.35 as 35%."""
+        return self._numbers_in(name, set(filter(_is_percent_format, self._formats)))
+
+
+def _has_unread_formatting(book: _Workbook, data: bytes) -> bool:
+    """Say whether an .ods or .xls file would give 0.35 for 35%, or nothing for part of a merged cell."""
+    if book.archive:
+        return bool(re.search(rb'type="percentage"|rows-spanned="(?!1")', book.part("content.xml")))
+    old = xlrd.open_workbook(file_contents=data, formatting_info=True, logfile=io.StringIO())
+    formats = (
+        old.format_map[style.format_key].format_str or "" for style in old.xf_list if not style.is_style
+    )
+    heights = (end - top for sheet in old.sheets() for top, end, _, _ in sheet.merged_cells)
+    return any(map(_is_percent_format, formats)) or any(height > 1 for height in heights)
+
+
+def _is_percent_format(code: str) -> bool:
+    """A sign in quotes or after a backslash scales nothing."""
+    return "%" in re.sub(r'"[^"]*"|[\\_*].|\[.*?\]', "", code)
 
 
 def _column_number(letters: bytes) -> int:
