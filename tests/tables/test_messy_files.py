@@ -14,7 +14,7 @@ from polars.testing import assert_frame_equal
 
 from samefacts.errors import InputError
 from samefacts.tables.origin import Origin
-from samefacts.tables.reading import from_frame, load_table, read_table
+from samefacts.tables.reading import load_table, read_table, table_from_frame
 from samefacts.tables.source import TableSource
 
 CLEAN = pl.DataFrame(
@@ -114,7 +114,7 @@ def test_every_format_gives_the_same_frame(tmp_path, name, packed):
     ],
 )
 def test_frames_give_the_same_frame(frame):
-    assert_frame_equal(from_frame(frame), CLEAN)
+    assert_frame_equal(table_from_frame(frame).frame, CLEAN)
 
 
 def test_a_workbook_with_a_cover_a_title_and_numbers_typed_as_text(tmp_path):
@@ -324,7 +324,7 @@ def test_a_named_encoding_is_used(tmp_path):
 
 def test_identifiers_that_differ_in_letter_case_stay_apart():
     ids = [f"{letter}{number}" for number in range(20) for letter in "aA"] + ["b1"]
-    assert from_frame([{"id": value} for value in ids])["id"].to_list() == ids
+    assert table_from_frame([{"id": value} for value in ids]).frame["id"].to_list() == ids
 
 
 @pytest.mark.parametrize("name", ["cases.csv", "cases.jsonl"])
@@ -342,15 +342,19 @@ def test_nested_values_keep_keys_that_only_later_rows_have(tmp_path):
 
 
 def test_an_exact_name_wins_over_a_near_one():
-    frame = from_frame([{"Age": 1, "age": 2, "Loan.Amount": 3}], names=["age", "loan_amount", "absent"])
+    frame = table_from_frame(
+        [{"Age": 1, "age": 2, "Loan.Amount": 3}], names=["age", "loan_amount", "absent"]
+    ).frame
     assert frame.to_dicts() == [{"Age": 1, "age": 2, "loan_amount": 3}]
 
 
 def test_times_of_day_survive():
-    frame = from_frame(pl.DataFrame({"at": [dt.datetime(2024, 1, 2, 9, 30), dt.datetime(2024, 1, 3)]}))
+    frame = table_from_frame(
+        pl.DataFrame({"at": [dt.datetime(2024, 1, 2, 9, 30), dt.datetime(2024, 1, 3)]})
+    ).frame
     assert frame["at"].to_list() == ["2024-01-02 09:30:00", "2024-01-03 00:00:00"]
 
 
 def test_no_name_is_left_that_polars_would_take_for_a_pattern():
-    frame = from_frame(pl.DataFrame({"*": [1], "^a$": ["x"], "b": [2]}))
+    frame = table_from_frame(pl.DataFrame({"*": [1], "^a$": ["x"], "b": [2]})).frame
     assert frame.select(frame.columns).to_dicts() == [{"column_1": 1, "a$": "x", "b": 2}]

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from samefacts.errors import InputError
 from samefacts.tables import limits
-from samefacts.tables.reading import from_frame, read_table
+from samefacts.tables.reading import read_table, table_from_frame
 from samefacts.tables.source import TableSource
 
 
@@ -146,10 +146,10 @@ def test_one_far_cell_in_a_sheet_is_refused_but_far_formatting_is_not(tmp_path):
 def test_a_frame_is_told_what_a_frame_can_do():
     cases = pl.DataFrame({"a": ["1", "2", "x"]})
     with pytest.raises(InputError, match=r"Row 3: Column 'a' holds 'x'.*categorical"):
-        from_frame(cases)
-    assert from_frame(cases.cast(pl.Categorical))["a"].to_list() == ["1", "2", "x"]
+        table_from_frame(cases)
+    assert table_from_frame(cases.cast(pl.Categorical)).frame["a"].to_list() == ["1", "2", "x"]
     with pytest.raises(InputError, match="not a set"):
-        from_frame({1})
+        table_from_frame({1})
 
 
 @pytest.mark.parametrize("setting", [{"encoding": "rot13"}, {"separator": ";;"}, {"shete": 1}])

@@ -87,15 +87,17 @@ def _is_units(row: Row) -> bool:
 def _labelled_totals(cells: pl.DataFrame) -> pl.Series:
     """Mark rows such as `North Total`: a label, figures and gaps."""
     has_gap = pl.any_horizontal(pl.all().fill_null("") == "")
-    one_word = pl.sum_horizontal(pl.all().str.contains(r"\p{L}")) == 1
+    positions = cells.select(has_gap).to_series().arg_true()
+    one_word = cells[positions].select(pl.sum_horizontal(pl.all().str.contains(r"\p{L}")) == 1).to_series()
+    positions = positions.filter(one_word)
     is_total = pl.repeat(False, cells.height, eager=True)
     for column in cells:
-        if (labelled := column.str.contains(rf"(?i)^(?:{_TOTAL})\b|\b(?:{_TOTAL})\W*$")).any():
+        labelled = column[positions].str.contains(rf"(?i)^(?:{_TOTAL})\b|\b(?:{_TOTAL})\W*$")
+        if labelled.any():
             # "Total loss" is a kind of claim if other cases have it too.
-            is_total |= labelled & (column.is_unique() | column.str.contains("(?i)^sub"))
-    if is_total.any():
-        is_total &= cells.select(has_gap & one_word).to_series()
-    return is_total.fill_null(False)
+            is_label = column.is_unique() | column.str.contains("(?i)^sub")
+            is_total.scatter(positions.filter(labelled & is_label[positions]), True)
+    return is_total
 
 
 def summed_rows(cases: pl.DataFrame) -> pl.Series:

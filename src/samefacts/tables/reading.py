@@ -83,11 +83,6 @@ def survey_table(source: TableSource, folder: Path, *, names: Collection[str] = 
     return _survey(_READERS[suffix](read_bytes(path, file), source, file), source, names)
 
 
-def from_frame(frame: object, *, names: Collection[str] = ()) -> pl.DataFrame:
-    """Return only the frame of `table_from_frame`."""
-    return table_from_frame(frame, names=names).frame
-
-
 def table_from_frame(frame: object, *, names: Collection[str] = ()) -> Table:
     """Take a pandas or Polars frame, or a list of dicts, as `load_table` takes a file."""
     if isinstance(frame, pl.DataFrame | pl.LazyFrame):
