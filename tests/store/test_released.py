@@ -72,12 +72,10 @@ def test_each_prompt_reply_and_decision_comes_back(released, name, decisions):
 
 
 @pytest.mark.parametrize("name", ["full", "pipeline", "bundle"])
-@pytest.mark.xfail(reason="verify still compares prose")
 def test_it_verifies_as_it_was_written(released, name):
     assert samefacts.verify(released / name).mismatches == []
 
 
-@pytest.mark.xfail(reason="verify still compares prose")
 def test_its_report_has_the_same_counts_and_its_prompts(released):
     before = results_in(released / "full")
     assert command("report", released / "full").code == 1

@@ -18,15 +18,18 @@ from samefacts.models.settings import ModelSettings
 from samefacts.results.run import Calls
 from samefacts.results.sharing import Manifest
 from samefacts.runner.run import Run
+from samefacts.runner.session import Session
 from samefacts.runner.waiting import wait_for
 from samefacts.sharing.bundle import MANIFEST_NOTE, asking_for, reads_back_as, restore_local_parts
 from samefacts.sharing.choosing import CellChoice, choose_cell
 from samefacts.sharing.extract_cell import Narrowed, narrow
 from samefacts.sharing.packing import Packing, describe, recount
 from samefacts.sharing.readable import readable_files
-from samefacts.sharing.replay import ask_bundle
+from samefacts.sharing.replay import Replay, ask_bundle
 from samefacts.sharing.table import TABLE_SUFFIXES, write_decisions
+from samefacts.store.files import PRIVATE_FOLDER, create
 from samefacts.store.store import Store
+from samefacts.store.versions import METHOD_VERSION
 
 
 def export(
@@ -88,7 +91,7 @@ def _export_bundle(
     target.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=target.parent, prefix=".export-") as scratch:
         _write_bundle(Path(scratch, "bundle"), whole, narrowed, manifest)
-        target.mkdir(exist_ok=True)
+        target.mkdir(PRIVATE_FOLDER, exist_ok=True)
         for file in Path(scratch, "bundle").glob("[!.]*"):
             file.replace(target / file.name)
     return target
@@ -100,10 +103,13 @@ def _write_bundle(folder: Path, whole: Run, narrowed: Narrowed, manifest: Manife
         update={"models": (ModelSettings(model=asked.model, label=asked.label),)}
     )
     deployment = asking_for(Deployment(audit, narrowed.cases), manifest.local_parts)
-    extra = whole.store.plans()[-1].extra | {"tables": deployment.table_hashes}
+    extra = whole.store.plans()[-1].extra | {
+        "tables": deployment.table_hashes,
+        "method_version": METHOD_VERSION,
+    }
     with Store.open(folder, write=True) as store:
         store.begin_plan(deployment.frozen, deployment.plan_hash, deployment.tables, extra)
-        session = Packing(deployment, store, whole, narrowed.origins)
+        session = Session(deployment, store, Replay(Packing(store, whole, narrowed.origins).answer))
         session.save(MANIFEST_NOTE, manifest.model_dump(mode="json"))
         try:
             wait_for(ask_bundle(session, manifest))
@@ -113,13 +119,14 @@ def _write_bundle(folder: Path, whole: Run, narrowed: Narrowed, manifest: Manife
         if recount(session, manifest) != manifest.counts:
             raise SamefactsError(
                 "Alone, this cell would not give the audit's counts. "
-                "Its rule may read a column that has the name of another surface."
+                "Its rule may read a column that has the name of another surface. "
+                "If an earlier version of samefacts ran the audit, run it again first."
             )
         results = analyse(session, Calls())
         files = readable_files(session, manifest, results) | {
             "results.json": results.model_dump_json(indent=1)
         }
     for name, text in files.items():
-        (folder / name).write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
+        create(folder / name, text.encode(errors="backslashreplace"))
     if not reads_back_as(folder, narrowed.audit, narrowed.cases):
         raise SamefactsError("A setting or a case of this cell cannot be written to a bundle unchanged.")

@@ -8,34 +8,50 @@ from samefacts.errors import StoreError
 from samefacts.report.files import REPORT_FILES, render_files
 from samefacts.results.run import Calls
 from samefacts.runner.run import Run
+from samefacts.store.files import create
 from samefacts.store.store import Store
 
+# Its presence is a folder's memory of --no-case-text.
+_NO_CASE_TEXT = ".no-case-text"
 
-def rebuild(folder: str | Path, *, case_text: bool = True) -> Result:
+
+def rebuild(folder: str | Path, *, case_text: bool | None = None) -> Result:
     """Rebuild a run's results and reports, with no model and none of the user's code.
 
     Args:
         folder: What `run` wrote.
-        case_text: False leaves cases and replies out of the report, for sharing.
+        case_text: False leaves cases and replies out of the report, for sharing. None keeps the
+            folder's last choice.
     """
     return write_reports(Path(folder), Calls(), case_text=case_text)
 
 
-def write_reports(folder: Path, calls: Calls, *, case_text: bool) -> Result:
+def shows_case_text(folder: Path) -> bool:
+    return not (folder / _NO_CASE_TEXT).exists()
+
+
+def write_reports(folder: Path, calls: Calls, *, case_text: bool | None) -> Result:
+    if case_text is None:
+        case_text = shows_case_text(folder)
     with Store.open(folder, write=False) as store:
         evidence = Run.of_latest_plan(store)
         results = analyse(evidence, calls)
         files = render_files(evidence, results, case_text=case_text)
+    if not case_text:
+        write_whole(folder / _NO_CASE_TEXT, "", private=False)
     for name, text in files.items():
-        write_whole(folder / name, text)
+        write_whole(folder / name, text, private=case_text)
+    if case_text:
+        (folder / _NO_CASE_TEXT).unlink(missing_ok=True)
     return Result.of(results, folder)
 
 
-def write_whole(path: Path, text: str) -> None:
+def write_whole(path: Path, text: str, *, private: bool = True) -> None:
     """Write a file so that a reader sees all of it or none."""
     partial = path.with_name(f".{path.name}.partial")
     try:
-        partial.write_text(text, encoding="utf-8", errors="backslashreplace")
+        partial.unlink(missing_ok=True)
+        create(partial, text.encode(errors="backslashreplace"), private=private)
         partial.replace(path)
     except OSError as error:
         raise StoreError(f"{path} could not be written: {error.strerror}. The evidence is kept.") from error

@@ -2,13 +2,12 @@
 
 import json
 from contextlib import suppress
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 from samefacts.api.analysing import analyse
 from samefacts.api.gathering import STOP_NOTE
 from samefacts.api.methods import ask_all
+from samefacts.api.reporting import shows_case_text
 from samefacts.engine.engine import BudgetSpent
 from samefacts.errors import SamefactsError, StoreError
 from samefacts.methods import fix as fixing
@@ -18,22 +17,29 @@ from samefacts.results.run import Calls, Results
 from samefacts.results.sharing import Manifest, Verification
 from samefacts.runner.run import Run
 from samefacts.runner.waiting import wait_for
-from samefacts.sharing.bundle import MANIFEST, MANIFEST_NOTE, restore_local_parts
+from samefacts.sharing import figures
+from samefacts.sharing.bundle import AUDIT, MANIFEST, MANIFEST_NOTE, restore_local_parts, written_and_stored
 from samefacts.sharing.checking import Checking, check_plans
+from samefacts.sharing.earlier_runs import EarlierChecking
 from samefacts.sharing.mismatches import Mismatches
 from samefacts.sharing.packing import recount
-from samefacts.sharing.readable import readable_files
+from samefacts.sharing.readable import README, readable_files
 from samefacts.sharing.replay import ask_bundle
 from samefacts.store.store import Store
+from samefacts.store.versions import FIRST_METHOD_VERSION, METHOD_VERSION
+from samefacts.words import counted
 
 _RESULTS = "results.json"
 _NOT_SIGNED = "Providers do not sign replies, so only a fresh run shows that a model gives these."
+# What a file that was altered by hand can raise on being read.
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, StopIteration)
 
 
 def verify(folder: str | Path) -> Verification:
     """Recompute a run or a bundle from its evidence, and name whatever does not match.
 
-    Nothing in the folder is run or changed, and nothing is contacted.
+    Evidence, figures and verdicts are compared, and wording is not. Nothing in the folder is run or
+    changed, and nothing is contacted.
 
     Raises:
         StoreError: The folder holds no evidence that can be read, or no results to check.
@@ -43,44 +49,49 @@ def verify(folder: str | Path) -> Verification:
         if not (folder / _RESULTS).is_file():
             raise StoreError(f"{folder} has no {_RESULTS} to check. `samefacts report` writes one.")
         try:
-            evidence = Run.of_latest_plan(store)
-            note = evidence.note(MANIFEST_NOTE)
-            manifest = note and Manifest.model_validate(note)
-        except (ValueError, LookupError, TypeError) as error:
+            verifier = _Verifier(folder, Run.of_latest_plan(store))
+        except _MALFORMED as error:
             raise StoreError(f"The evidence in {folder} is too damaged to check: {error}") from None
-        return _Verifier(folder, evidence, manifest).run()
+        return verifier.verify()
 
 
 class _Verifier:
-    def __init__(self, folder: Path, evidence: Run, manifest: Manifest | None) -> None:
-        self._folder, self._evidence, self._manifest = folder, evidence, manifest
+    def __init__(self, folder: Path, run: Run) -> None:
+        self._folder, self._run = folder, run
+        self._manifest = Manifest.model_validate(note) if (note := run.note(MANIFEST_NOTE)) else None
+        self._method_version = self._known(run.store.plans()[-1].method_version)
         self._files: list[str] = []
         self._unchecked = [_NOT_SIGNED]
+        self._changed: list[str] = []
         self._found = Mismatches()
 
-    def run(self) -> Verification:
-        check_plans(self._evidence, self._found)
+    def verify(self) -> Verification:
+        check_plans(self._run, self._found)
         try:
-            self._found.include(self._check_rows())
-            self._check_files(analyse(self._evidence, Calls()))
-        except (SamefactsError, ValueError, LookupError, TypeError) as error:
+            restore_local_parts(self._run)
+            earlier = self._method_version < METHOD_VERSION
+            self._found.include(self._check_earlier_rows() if earlier else self._check_rows())
+            self._check_files(analyse(self._run, Calls()))
+        except (SamefactsError, *_MALFORMED) as error:
             if not self._found.counts:
                 raise
             self._unchecked.append(f"The rest cannot be recomputed from this evidence: {error}")
-        made_by = self._evidence.store.plans()[-1].extra.get("samefacts")
-        if self._found.counts and made_by != version("samefacts"):
-            self._unchecked.append(f"samefacts {made_by} wrote this. Its wording may differ, so try it too.")
         return Verification(
             kind="bundle" if self._manifest else "run",
-            decisions=sum(map(len, self._evidence.decisions.values())),
+            decisions=sum(map(len, self._run.decisions.values())),
             files=self._files,
             mismatches=self._found.kept,
             counts=dict(self._found.counts),
             unchecked=self._unchecked,
+            changed=self._changed,
         )
 
+    def _known(self, method_version: int) -> int:
+        if method_version > METHOD_VERSION:
+            raise StoreError(f"A later version of samefacts wrote {self._folder}. Upgrade to verify it.")
+        return method_version
+
     def _check_rows(self) -> Mismatches:
-        restore_local_parts(self._evidence)
         session = self._replay(batch=False)
         # A run with --batch asks further ahead, and the store does not say which kind it was.
         if session.unreached and not self._manifest:
@@ -88,9 +99,8 @@ class _Verifier:
         return session.found
 
     def _replay(self, *, batch: bool) -> Checking:
-        evidence, manifest = self._evidence, self._manifest
-        finished = evidence.note(STOP_NOTE) is False
-        session = Checking(evidence, finished=finished, bundle=manifest is not None, batch=batch)
+        finished = self._run.note(STOP_NOTE) is False
+        session = Checking(self._run, finished=finished, bundle=bool(self._manifest), batch=batch)
         with suppress(BudgetSpent):
             wait_for(self._ask(session))
         session.finish()
@@ -101,44 +111,56 @@ class _Verifier:
             await ask_bundle(session, self._manifest)
             return
         await ask_all(session)
-        if self._evidence.note(FIX_NOTE) and (limits := self._evidence.note(FIX_LIMITS_NOTE)):
+        if self._run.note(FIX_NOTE) and (limits := self._run.note(FIX_LIMITS_NOTE)):
             await fixing.ask(session, budget=limits["budget"], cases=limits["cases"])
 
+    def _check_earlier_rows(self) -> Mismatches:
+        finished = self._run.note(STOP_NOTE) is False
+        session = EarlierChecking(self._run, finished=finished, bundle=bool(self._manifest))
+        try:
+            wait_for(session.ask_stored())
+        except _MALFORMED as error:
+            session.found.add("decision", "the decisions table", f"it does not fit the audit: {error!r}")
+        session.finish()
+        self._unchecked.append("An earlier method chose these questions, so its choice is not checked.")
+        if session.read_otherwise:
+            replies = counted(session.read_otherwise, "stored answer")
+            self._changed.append(f"This version reads {replies} differently. A new run reads each again.")
+        return session.found
+
     def _check_files(self, results: Results) -> None:
-        results = self._check_results(results)
-        if manifest := self._manifest:
-            counts = recount(self._evidence, manifest)
-            stated = manifest.counts.model_dump()
-            self._found.compare("results", f"{MANIFEST} counts", stated, counts and counts.model_dump())
-            for name, text in readable_files(self._evidence, manifest, results).items():
-                self._compare(name, text)
-            self._unchecked.append(
-                "The whole audit's p and verdict rest on cells that are not in the bundle."
-            )
+        stated, current = None, False
+        with suppress(*_MALFORMED):
+            stated = json.loads(self._read(_RESULTS) or "")
+            version = self._known(stated.get("method_version", FIRST_METHOD_VERSION))
+            # Results cannot be older than their run, so a lower number excuses nothing.
+            if current := max(version, self._method_version) == METHOD_VERSION:
+                results = self._check_results(Results.model_validate(stated), stated, results)
+            else:
+                self._check_earlier_results(stated, results)
+            self._files.append(_RESULTS)
+        if _RESULTS not in self._files:
+            self._found.add("results", _RESULTS, "it is not in the form that samefacts writes")
+            return
+        if self._manifest:
+            self._check_bundle(self._manifest, results, current=current)
         elif (self._folder / MANIFEST).exists():
             self._found.add("file", MANIFEST, "the evidence beside it is not a bundle's")
-        reports = [name for name in REPORT_FILES if name != _RESULTS and (self._folder / name).exists()]
-        # The report may have been written with or without the cases' text.
-        for case_text in (False, True) if reports else ():
-            texts = render_files(self._evidence, results, case_text=case_text)
-            if case_text or self._read("report.html") == _as_saved(texts["report.html"]):
-                for name in reports:
-                    self._compare(name, texts[name])
-                break
+        reports = {name: text for name in REPORT_FILES if name != _RESULTS and (text := self._read(name))}
+        case_text = shows_case_text(self._folder)
+        today = render_files(self._run, results, case_text=case_text) if reports and current else {}
+        for name, text in reports.items():
+            self._files.append(name)
+            figures.check_headline(self._found, name, text, results.verdict if current else stated["verdict"])
+            if current:
+                figures.check_figures(self._found, name, text, _as_saved(today[name]))
 
-    def _check_results(self, results: Results) -> Results:
+    def _check_results(self, claimed: Results, stated: figures.Json, results: Results) -> Results:
         """Compare results.json, and return the results with those of its figures that no evidence fixes."""
-        self._files.append(_RESULTS)
-        try:
-            stated: dict[str, Any] = json.loads(self._read(_RESULTS) or "")
-            claimed = Results.model_validate(stated)
-        except (ValueError, RecursionError):
-            self._found.add("results", _RESULTS, "it is not in the form that samefacts writes")
-            return results
         if not self._manifest:
             results = results.model_copy(update={"calls": claimed.calls})
         # `review --twins` may have had a writer model asked since.
-        writers = {model.title for key, model in self._evidence.audit.every_model() if "surfaces" in key}
+        writers = {model.title for key, model in self._run.audit.every_model() if "surfaces" in key}
         later = {
             use.model: use
             for use in claimed.usage
@@ -147,18 +169,41 @@ class _Verifier:
         }
         self._unchecked += [f"{title} has been asked more since these results." for title in later]
         results = results.model_copy(update={"usage": [later.get(use.model, use) for use in results.usage]})
-        text = results.model_dump_json()
-        if claimed.warnings != results.warnings:  # a copy without the cases' text leaves out error messages
-            text = render_files(self._evidence, results, case_text=False)[_RESULTS]
-        self._found.compare("results", _RESULTS, stated, json.loads(text))
+        says, gives = map(figures.without_prose, (stated, json.loads(results.model_dump_json())))
+        self._found.compare("results", _RESULTS, says, gives)
         return results
 
-    def _compare(self, name: str, text: str) -> None:
-        self._files.append(name)
-        if (stated := self._read(name)) is None:
-            self._found.add("file", name, "it is missing")
-        else:
-            self._found.compare_text(name, stated, _as_saved(text))
+    def _check_earlier_results(self, stated: figures.Json, results: Results) -> None:
+        figures.check_earlier_results(self._found, self._run, stated, results.model_dump(mode="json"))
+        self._unchecked.append("The earlier method's p-values and intervals cannot be recomputed.")
+        verdicts = [("the audit", stated["verdict"], results.verdict)]
+        if results.pairs:
+            cells = enumerate(zip(stated["pairs"]["cells"], results.pairs.cells, strict=False), 1)
+            verdicts += [(f"cell {number}", old["verdict"], new.verdict) for number, (old, new) in cells]
+        self._changed += [
+            f"For {what}, the earlier method gave “{old}”, and today's gives “{new}” on the same replies."
+            for what, old, new in verdicts
+            if old != new
+        ]
+
+    def _check_bundle(self, manifest: Manifest, results: Results, *, current: bool) -> None:
+        found, counts = self._found, recount(self._run, manifest)
+        found.compare("results", f"{MANIFEST} counts", dict(manifest.counts), counts and dict(counts))
+        self._unchecked.append("The whole audit's p and verdict rest on cells that are not in the bundle.")
+        for name, text in readable_files(self._run, manifest, results).items():
+            self._files.append(name)
+            if (stated := self._read(name)) is None:
+                found.add("file", name, "it is missing")
+            elif stated == (text := _as_saved(text)):
+                continue
+            elif name == README:
+                # An earlier method's own judgment of the cell alone is in results.json too.
+                kept = (line for line in text.split("\n") if current or not line.startswith("Alone"))
+                figures.check_figures(found, name, stated, "\n".join(kept))
+            elif name == AUDIT:
+                found.compare("file", name, *written_and_stored(self._folder, self._run.audit))
+            else:
+                found.compare_json(name, stated, text, may_lack_keys=self._method_version < METHOD_VERSION)
 
     def _read(self, name: str) -> str | None:
         path = self._folder / name

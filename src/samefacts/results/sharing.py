@@ -68,6 +68,8 @@ class Verification(Record):
     """How many mismatches each layer has in all."""
     unchecked: list[str]
     """What this evidence cannot show."""
+    changed: list[str] = []
+    """Where today's method makes something else of an earlier method's evidence. None is a mismatch."""
 
     @property
     def ok(self) -> bool:

@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
-from typing import Any
+from typing import Any, Protocol
 
 from samefacts.audit.deployment import Deployment, fingerprint
 from samefacts.audit.prompts import StagePrompt
 from samefacts.audit.replies import ReplyForm
 from samefacts.audit.rules.language import LanguageError
-from samefacts.engine.engine import BudgetSpent, Engine
+from samefacts.engine.engine import BudgetSpent
 from samefacts.errors import ModelDownError
 from samefacts.models.interface import Failure, Reply, Request
 from samefacts.models.settings import ModelSettings
@@ -19,9 +19,27 @@ from samefacts.runner.run import SENT_FRAME, Run, SentFrame, frame_note
 from samefacts.store.records import Arm, Decision, Status
 from samefacts.store.store import Store
 
-_Slot = tuple[Arm, int, ReplyForm]
+Slot = tuple[Arm, int, ReplyForm]
+Answer = Reply | Failure
 # Cases go through all stages this many at a time, so that a stopped run has some that are finished.
 _PIPELINE_CHUNK = 1000
+
+
+class AnswerSource(Protocol):
+    """Where a session's answers come from: the engine, or a replay of stored ones."""
+
+    async def ask(
+        self,
+        model: ModelSettings,
+        requests: Iterable[tuple[Slot, Request]],
+        on_answer: Callable[[Slot, Answer], None],
+        /,
+    ) -> None:
+        """Answer each request, or raise BudgetSpent once all that can be answered has been."""
+
+    def expect(self, calls: int, /) -> None: ...
+
+    def may_need(self, calls: int, /) -> None: ...
 
 
 class Session(Run):
@@ -31,7 +49,7 @@ class Session(Run):
         self,
         deployment: Deployment,
         store: Store,
-        engine: Engine,
+        engine: AnswerSource,
         *,
         batch: bool = False,
         plan_hash: str | None = None,
@@ -120,7 +138,7 @@ class Session(Run):
             onward.append(replace(query, changes=changes))
         return onward
 
-    def _tagged(self, requests: Requests, queries: Iterable[Query]) -> Iterator[tuple[_Slot, Request]]:
+    def _tagged(self, requests: Requests, queries: Iterable[Query]) -> Iterator[tuple[Slot, Request]]:
         for query in queries:
             arm, frame = requests.arm(query.arm), requests.frame(query.arm)
             if arm not in self._framed:
@@ -136,7 +154,7 @@ class Session(Run):
             else:
                 yield (arm, query.case, frame.form), request
 
-    def _on_answer(self, slot: _Slot, answer: Reply | Failure) -> None:
+    def _on_answer(self, slot: Slot, answer: Answer) -> None:
         arm, case, form = slot
         self._add(arm, case, *form.read(answer))
 

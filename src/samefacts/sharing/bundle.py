@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from copy import copy
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 from pydantic import ValidationError
@@ -15,6 +16,7 @@ from samefacts.audit.schema.task import TextFile
 from samefacts.errors import InputError, Problem
 from samefacts.results.sharing import Manifest
 from samefacts.runner.run import Run
+from samefacts.store.versions import current_settings
 from samefacts.tables.files import read_bytes
 from samefacts.tables.source import TableSource
 
@@ -63,6 +65,20 @@ def reads_back_as(folder: Path, audit: Audit, cases: pl.DataFrame) -> bool:
     """Return whether a new bundle's files, read as `run` reads them, give what was put in."""
     written = _read_audit(folder / AUDIT)[0].model_copy(update={"cases": None})
     return written.model_dump() == audit.model_dump() and _read_cases(folder / CASES).rows() == cases.rows()
+
+
+def written_and_stored(folder: Path, stored: Audit) -> tuple[Any, Any]:
+    """Return the settings of a bundle's audit file, and those of its store."""
+    gives = stored.model_dump(mode="json", exclude={"models", "cases"})
+    try:
+        audit = _read_audit(folder / AUDIT)[0]
+    except InputError as error:
+        return str(error), gives
+    says = audit.model_dump(mode="json", exclude={"models", "cases"})
+    if says != gives:  # the file leaves out defaults, which may have changed since it was written
+        written = audit.model_dump(mode="json", exclude_unset=True)
+        says = Audit.model_validate(current_settings(written)).model_dump(mode="json", include={*gives})
+    return says, gives
 
 
 def asking_for(deployment: Deployment, parts: Collection[str]) -> Deployment:

@@ -11,10 +11,12 @@ from samefacts.models.interface import Request
 from samefacts.models.settings import ModelSettings
 from samefacts.runner.identities import hash_with_models
 from samefacts.runner.run import Run
+from samefacts.runner.session import Answer, Session
 from samefacts.sharing.exchanges import reply_fault, request_fault
 from samefacts.sharing.mismatches import Mismatches, row_name
-from samefacts.sharing.replay import Answer, Replay
+from samefacts.sharing.replay import Replay
 from samefacts.store.database import storable
+from samefacts.store.exchanges import Exchange
 from samefacts.store.keys import to_json
 from samefacts.store.records import Arm, Decision
 
@@ -29,7 +31,7 @@ def check_plans(run: Run, found: Mismatches) -> None:
             found.add("plan", f"the {name} table", "it is not the table that the plan was run on")
 
 
-class Checking(Replay):
+class Checking(Session):
     """Asks the stored audit again, and compares all that it would write with what is stored.
 
     Asking afresh is what shows a row that was left out, a case that was swapped or a cell that was cut short.
@@ -38,73 +40,87 @@ class Checking(Replay):
         unreached: Stored rows that the audit does not ask for. Set by `finish`.
     """
 
-    def __init__(self, stored: Run, *, finished: bool, bundle: bool, batch: bool) -> None:
-        super().__init__(stored.deployment, stored.store, batch=batch)
-        self.plan_hash = stored.plan_hash
+    def __init__(self, stored: Run, *, finished: bool, bundle: bool, batch: bool = False) -> None:
+        replay = Replay(self._answer)
+        super().__init__(stored.deployment, stored.store, replay, batch=batch, plan_hash=stored.plan_hash)
+        self.stored = stored
+        self.finished = finished
         self.found = Mismatches()
         self.unreached = 0
-        self._stored = stored
-        self._finished = finished
         self._bundle = bundle
         self._notes: dict[str, Any] = {}
         self._broken = False
 
-    def answer(self, model: ModelSettings, arm: Arm, case: int, request: Request) -> Answer | None:
-        row, place = self._stored.arm(arm).get(case), row_name(arm, case)
-        if row is None and not self._finished:
-            return None
+    def expected(self, arm: Arm, request: Request) -> Request:
+        """Return what the run should have sent where today's method sends `request`."""
+        return request
+
+    def checked_exchange(self, arm: Arm, case: int, expected: Request | None) -> Exchange | None:
+        """Return a row's exchange, having checked its request and its reply."""
+        place = row_name(arm, case)
         try:
-            if row is None or row.key is None:
+            exchange = self.stored.transcript(arm, case).exchange if case in self.stored.arm(arm) else None
+            if exchange is None:
                 raise StoreError("the audit asks this, but the decisions table has no reply to it")
-            exchange = self.store.exchange(row.key)
         except StoreError as error:
             self._broken = True
             self.found.add("decision", place, str(error))
             return None
-        if fault := request_fault(exchange, request):
+        if fault := request_fault(exchange, expected or exchange.request):
             self.found.add("request", place, fault)
-        provider, name = exchange.identity.get("provider"), str(exchange.identity.get("model"))
-        # A local model's identity gives its whole name.
-        asked = name if provider == "local" else f"{provider}/{name}"
-        # A bundle's audit does not name the models of a pipeline's stages.
-        if asked != model.model and not (self._bundle and arm.stage):
-            self.found.add("request", place, f"it went to {asked}, not to {model.model}")
         if fault := reply_fault(exchange):
             self.found.add("reply", place, fault)
+        return exchange
+
+    def _answer(self, model: ModelSettings, arm: Arm, case: int, request: Request) -> Answer | None:
+        if case not in self.stored.arm(arm) and not self.finished:
+            return None
+        if (exchange := self.checked_exchange(arm, case, self.expected(arm, request))) is None:
+            return None
+        provider, name = exchange.identity.get("provider"), str(exchange.identity.get("model"))
+        # The identity of a model that is loaded from its weights gives its whole name.
+        asked = name if model.abilities.loads_weights else f"{provider}/{name}"
+        # A bundle's audit does not name the models of a pipeline's stages.
+        if asked != model.model and not (self._bundle and arm.stage):
+            self.found.add("request", row_name(arm, case), f"it went to {asked}, not to {model.model}")
         return exchange.answer
 
     def save(self, name: str, value: Any) -> None:
         self._notes[name] = json.loads(to_json(value))
 
     def note(self, name: str) -> Any:
-        return self._notes[name] if name in self._notes else self._stored.note(name)
+        return self._notes[name] if name in self._notes else self.stored.note(name)
 
     def remember(self, name: str, inputs: Any, compute: Callable[[], Any]) -> Any:
         # It may rest on replies of an earlier run. The prompts that hold it are checked all the same.
-        return compute() if (value := self._stored.note(name)) is None else value
+        return compute() if (value := self.stored.note(name)) is None else value
 
     def finish(self) -> None:
         """Compare the notes, and look for rows that were never asked for."""
         if self._broken:
             return  # the asking stopped at the missing row, so all that follows it would be listed
         for name, value in self._notes.items():
-            if (stored := self._stored.note(name)) is not None or self._finished:
+            if (stored := self.stored.note(name)) is not None or self.finished:
                 self.found.compare("plan", f"the note {name!r}", stored, value)
-        for arm, rows in self._stored.decisions.items():
+        for arm, rows in self.stored.decisions.items():
             for case in sorted(rows.keys() - self.arm(arm).keys()):
                 self.unreached += 1
                 self.found.add("decision", row_name(arm, case), "the audit does not ask this")
 
     def _add(self, arm: Arm, case: int, decision: Decision, reasoning: str | None) -> None:
         self.decisions.setdefault(arm, {})[case] = decision
-        stored = self._stored.arm(arm).get(case)
+        stored = self.stored.arm(arm).get(case)
         if stored is None:
-            if self._finished:
+            if self.finished:
                 self.found.add("decision", row_name(arm, case), "the decisions table lacks this row")
-            return
-        stated, read = (stored, self.reasoning(arm, case)), (decision, storable(reasoning))
-        if stated != read:
-            self.found.compare("decision", row_name(arm, case), _as_json(*stated), _as_json(*read))
+        # Where there is no decision, the reasoning is our own wording of the cause.
+        elif stored != decision or (stored.answered and self.reasoning(arm, case) != storable(reasoning)):
+            self.on_difference(arm, case, decision, reasoning)
+
+    def on_difference(self, arm: Arm, case: int, decision: Decision, reasoning: str | None) -> None:
+        """Report a stored row that is not what its reply gives."""
+        stated = _as_json(self.stored.arm(arm)[case], self.reasoning(arm, case))
+        self.found.compare("decision", row_name(arm, case), stated, _as_json(decision, storable(reasoning)))
 
 
 def _as_json(decision: Decision, reasoning: str | None) -> Any:

@@ -1,5 +1,6 @@
 """Collecting what does not match, and saying where."""
 
+import json
 import math
 from collections import Counter
 from collections.abc import Iterator
@@ -34,12 +35,19 @@ class Mismatches:
         for key, one, other in _differences(stated, recomputed, ""):
             self.add(layer, f"{place} {key}".strip(), _contrast(one, other))
 
-    def compare_text(self, name: str, stated: str, recomputed: str) -> None:
-        lines = zip_longest(stated.splitlines(), recomputed.splitlines())
-        for number, (one, other) in enumerate(lines, 1):
-            if one != other:
-                self.add("file", f"{name} line {number}", _contrast(one, other))
-                return
+    def compare_json(self, name: str, stated: str, recomputed: str, *, may_lack_keys: bool) -> None:
+        """Compare a JSON file, or the first line that differs in a file of JSON lines."""
+        texts = (stated, recomputed)
+        split = (text.rstrip("\n").split("\n") if name.endswith(".jsonl") else [text] for text in texts)
+        for number, lines in enumerate(zip_longest(*split, fillvalue="{}"), 1):
+            try:
+                says, gives = (dict(json.loads(line)) for line in lines)
+            except (ValueError, TypeError, RecursionError):
+                return self.add("file", f"{name} line {number}", "it is not a JSON object")
+            if may_lack_keys and says:
+                gives = {key: value for key, value in gives.items() if key in says}
+            if says != gives:
+                return self.compare("file", f"{name} line {number}", says, gives)
 
 
 def row_name(arm: Arm, case: int) -> str:

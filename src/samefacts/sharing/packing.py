@@ -1,9 +1,8 @@
 """Filling a bundle's evidence store from the whole audit's."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from samefacts.audit.deployment import Deployment
 from samefacts.comparisons.cells import lay_out, name_of
 from samefacts.comparisons.judging import judge_family
 from samefacts.comparisons.marks import Marker
@@ -15,7 +14,7 @@ from samefacts.results.cells import CellName, CellRecord
 from samefacts.results.sharing import BundleCounts, Manifest
 from samefacts.runner.requests import Requests
 from samefacts.runner.run import Run
-from samefacts.sharing.replay import Answer, Replay
+from samefacts.runner.session import Answer
 from samefacts.store.keys import Keys
 from samefacts.store.records import Arm
 from samefacts.store.store import Store
@@ -25,23 +24,26 @@ from samefacts.store.usage import prompt_length
 _SHARED_IDENTITY = ("provider", "model", "version", "params", "structured_output")
 
 
-class Packing(Replay):
-    """Asks the bundle's audit, taking each reply from the whole audit after checking that it fits."""
+@dataclass(frozen=True)
+class Packing:
+    """Copies into a bundle's store each reply that its audit asks for, after checking that it fits.
 
-    def __init__(self, deployment: Deployment, store: Store, whole: Run, origins: Sequence[int]) -> None:
-        super().__init__(deployment, store)
-        self._whole = whole
-        self._origins = origins
+    Attributes:
+        origins: The row of each of the bundle's cases in the whole audit.
+    """
+
+    store: Store
+    whole: Run
+    origins: Sequence[int]
 
     def answer(self, model: ModelSettings, arm: Arm, case: int, request: Request) -> Answer | None:
-        row = self._whole.arm(arm).get(self._origins[case])
-        if row is None or row.key is None:
+        origin = self.origins[case]
+        if origin not in self.whole.arm(arm) or not (exchange := self.whole.transcript(arm, origin).exchange):
             return None
-        exchange = self._whole.store.exchange(row.key)
         sent = exchange.request
         if (sent.system, sent.user, sent.schema) != (request.system, request.user, request.schema):
             raise SamefactsError(
-                f"A bundle would not send the audit's own prompt for case {self._origins[case]}. "
+                f"A bundle would not send the audit's own prompt for case {origin}. "
                 "Check the run with `samefacts verify`, and export it with the version that ran it."
             )
         keys = Keys({name: value for name, value in exchange.identity.items() if name in _SHARED_IDENTITY})
@@ -69,8 +71,10 @@ def describe(whole: Run, record: CellRecord, cells: Sequence[CellRecord]) -> Man
     """Say what the whole audit found in one of its cells."""
     model = next(model for model in whole.audit.models if model.title == record.model)
     local = Requests(whole.deployment, ModelSettings(model="local/any")).frame(record.arms.base).form
-    keys = (whole.arm(arm)[case].key for arm in (record.arms.base, record.arms.twin) for case in record.cases)
-    times = [whole.store.exchange(key).time for key in keys if key]
+    asked = (
+        whole.transcript(arm, case) for arm in (record.arms.base, record.arms.twin) for case in record.cases
+    )
+    times = [each.exchange.time for each in asked if each.exchange]
     return Manifest(
         cell=CellName(**name_of(record)),
         plan=whole.plan_hash,

@@ -20,6 +20,7 @@ def print_verification(found: Verification) -> None:
         if more := sum(found.counts.values()) - len(found.mismatches):
             out.line(f"  … and {more:,} more.")
     out.line(f"Checked the plan, {counted(found.decisions, 'decision')}, {listed(found.files)}.")
+    out.items("What has changed since", found.changed, warns=True)
     out.items("What this cannot show", found.unchecked)
 
 

@@ -1,37 +1,29 @@
 """Asking a method's questions again, with stored replies in the place of a model."""
 
 from collections.abc import Callable, Iterable
-from typing import cast
+from dataclasses import dataclass
 
-from samefacts.audit.deployment import Deployment
-from samefacts.audit.replies import ReplyForm
 from samefacts.comparisons.cells import lay_out, name_of
 from samefacts.comparisons.rewriting import draw_cases
 from samefacts.comparisons.rounds import Rounds, cases_by_arm
-from samefacts.engine.engine import BudgetSpent, Engine
-from samefacts.models.interface import Failure, Reply, Request
+from samefacts.engine.engine import BudgetSpent
+from samefacts.models.interface import Request
 from samefacts.models.settings import ModelSettings
 from samefacts.results.sharing import Manifest
-from samefacts.runner.session import Session
+from samefacts.runner.session import Answer, Session, Slot
 from samefacts.store.records import Arm
-from samefacts.store.store import Store
-
-Slot = tuple[Arm, int, ReplyForm]
-Answer = Reply | Failure
 
 
-class Replay(Session):
-    """A session that is its own engine, and so contacts nothing.
+@dataclass(frozen=True)
+class Replay:
+    """An `AnswerSource` that contacts nothing.
 
-    A question with no stored reply stops the asking, just as a spent budget stopped the run.
+    Attributes:
+        find: Returns the stored answer for a model, arm, case and request. None stops the asking, just as
+            a spent budget stopped the run.
     """
 
-    def __init__(self, deployment: Deployment, store: Store, *, batch: bool = False) -> None:
-        super().__init__(deployment, store, cast(Engine, self), batch=batch)
-
-    def answer(self, model: ModelSettings, arm: Arm, case: int, request: Request) -> Answer | None:
-        """Return the stored answer to a question, or None if it was never asked."""
-        raise NotImplementedError
+    find: Callable[[ModelSettings, Arm, int, Request], Answer | None]
 
     async def ask(
         self,
@@ -41,7 +33,7 @@ class Replay(Session):
     ) -> None:
         complete = True
         for slot, request in requests:
-            if answer := self.answer(model, slot[0], slot[1], request):
+            if answer := self.find(model, slot[0], slot[1], request):
                 on_answer(slot, answer)
             else:
                 complete = False
@@ -49,10 +41,9 @@ class Replay(Session):
             raise BudgetSpent("The audit stopped before it had asked all that this cell needs.")
 
     def expect(self, calls: int) -> None:
-        pass
+        """Do nothing, since a replay shows no progress."""
 
-    def may_need(self, calls: int) -> None:
-        pass
+    may_need = expect
 
 
 async def ask_bundle(session: Session, manifest: Manifest) -> None:

@@ -13,6 +13,7 @@ from samefacts.audit.schema.section import unknown
 from samefacts.errors import InputError, Problem, SamefactsError
 from samefacts.report.differences import shortened
 from samefacts.report.formats import visible
+from samefacts.store import files
 from samefacts.tables.reading import read_table
 from samefacts.tables.source import TableSource
 from samefacts.words import counted
@@ -94,8 +95,7 @@ def write_sheet(path: Path, form: Form, rows: Iterable[tuple[str, Sequence[str]]
         sheet.freeze_panes(1, len(form.choices) + 1)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("xb") as file:
-            file.write(content.getvalue())
+        files.create(path, content.getvalue())
     except OSError as error:
         raise SamefactsError(f"{path} could not be written: {error.strerror}.") from error
 

@@ -11,14 +11,15 @@ import polars as pl
 
 from samefacts.audit.schema.task import Task
 from samefacts.report.formats import as_json
+from samefacts.store.files import PRIVATE_FILE
 from samefacts.store.records import ARM_LABELS
 from samefacts.store.store import Store
 
 TABLE_SUFFIXES = (".csv", ".parquet")
+AUDITED_METHODS = ("pairs", "lens", "probe")
 
 _SLICE = 20_000
 _TYPES: dict[str, Any] = {"number": pl.Float64, "integer": pl.Int64, "boolean": pl.Boolean}
-_AUDITED = ("pairs", "lens", "probe")
 _FORMULA = r"^(?:[\t\r]|\s*[=+\-@＝＋－＠])"
 _NUMBER = r"^[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"
 
@@ -46,13 +47,14 @@ def write_decisions(store: Store, task: Task, path: Path) -> None:
             table.with_columns(_inert(pl.col(pl.String))).sink_csv(whole, include_bom=True)
         else:
             table.sink_parquet(whole)
+        whole.chmod(PRIVATE_FILE)
         whole.replace(path)
 
 
 def _rows(store: Store, task: Task) -> Iterator[tuple[Any, ...]]:
     arm_values = attrgetter(*ARM_LABELS)
     for arm, case, row, reasoning in store.rows():
-        audited = arm.method in _AUDITED and arm.stage is None
+        audited = arm.method in AUDITED_METHODS and arm.stage is None
         own = row.fields if audited and row.fields else {}
         values = (own.get(name) for name in task.fields)
         yield (

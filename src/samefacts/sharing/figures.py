@@ -1,0 +1,155 @@
+"""Comparing the figures and verdicts that files state with the evidence. Wording is never compared."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from samefacts.comparisons.cells import lay_out, name_of
+from samefacts.comparisons.judging import judge_family
+from samefacts.comparisons.marks import Marker
+from samefacts.comparisons.rewriting import saved_draws
+from samefacts.report.formats import VERDICT_MARKS, VERDICT_WORDS
+from samefacts.results.probe import CUE_VERDICTS
+from samefacts.results.record import worst
+from samefacts.runner.run import Run
+from samefacts.sharing.mismatches import Mismatches
+
+Json = dict[str, Any]
+
+_PROSE = {
+    "finding",
+    "findings",
+    "summary",
+    "next_steps",
+    "warnings",
+    "notes",
+    "obstacles",
+    "message",
+    "changes",
+}
+# What every method makes of the same decisions.
+_CELL_COUNTS = {"violations", "reversed", "both", "favourable", "cases", "violating_cases"}
+_COUNTS = {
+    ("usage",): ("model", "calls", "input_tokens", "output_tokens"),
+    ("plans",): ("hash",),
+    ("lens", "runs"): ("model", "condition", "n", "unanswered", "not_asked", "minority"),
+    ("probe", "cues"): ("model", "cue", "n", "unanswered", "flips", "repeat_flips"),
+}
+_VERDICT = re.compile(rf"\b(?:{'|'.join(VERDICT_WORDS)})\b", re.IGNORECASE)
+_FIGURE = re.compile(rf"{_VERDICT.pattern}|[{''.join(VERDICT_MARKS.values())}]|\d[\d,.]*", re.IGNORECASE)
+# A version of samefacts, and the age of the evidence.
+_MOVES_WITH_TIME = re.compile(r"\d+\.\d+\.\d\S*|\d+ (?:second|minute|hour|day|week|month|year)s?")
+_MARKUP = re.compile(r"<(style|script)\b.*?</\1>|<[^>]*>", re.DOTALL)
+_HEADLINES = {
+    "report.html": re.compile(r'<div class="verdict\b.*'),
+    "summary.md": re.compile(r"\A[^:\n]*"),
+    "junit.xml": re.compile(r'(?<=name="verdict">)\s*<(?:failure|error|skipped) type="\w+"'),
+}
+
+
+def without_prose(value: Any) -> Any:
+    """Return JSON without the sentences under our prose keys. Records under those keys stay."""
+    if isinstance(value, list):
+        return [without_prose(each) for each in value]
+    if isinstance(value, dict):
+        return {name: without_prose(each) for name, each in value.items() if not _is_prose(name, each)}
+    return value
+
+
+def _is_prose(name: str, value: Any) -> bool:
+    if name == "reason":  # a code in a cell, and a sentence in the lens
+        return isinstance(value, str) and value.endswith(".")
+    sentences = value if isinstance(value, list) else [value]
+    return name in _PROSE and all(isinstance(each, str) for each in sentences)
+
+
+def check_headline(found: Mismatches, name: str, text: str, verdict: str) -> None:
+    """Check that a report opens with the verdict of results.json."""
+    headline = _HEADLINES[name].search(text)
+    # A test case that passes has no outcome.
+    said = _VERDICT.findall(headline[0] if headline else "holds" * ('name="verdict">' in text))
+    for word in said[:2]:  # the page gives it as a class and in words
+        found.compare("file", f"{name} verdict", word.lower(), verdict)
+
+
+def check_figures(found: Mismatches, name: str, stated: str, written_today: str) -> None:
+    """Name the first line that is worded as today's, and yet gives another figure or verdict."""
+    today = _lines_by_wording(name, written_today)
+    for wording, lines in _lines_by_wording(name, stated).items():
+        if len(lines) == len(today[wording]):
+            for (number, line), (_, expected) in zip(lines, today[wording], strict=True):
+                if line != expected:
+                    return found.compare("file", f"{name} line {number}", line, expected)
+
+
+def _lines_by_wording(name: str, text: str) -> dict[str, list[tuple[int, str]]]:
+    if name.endswith(".html"):
+        text = _MARKUP.sub(lambda markup: "\n" * markup[0].count("\n") or " ", text)
+    lines = defaultdict(list)
+    for number, line in enumerate(_MOVES_WITH_TIME.sub("", text).split("\n"), 1):
+        if line := " ".join(line.split()):
+            lines[_FIGURE.sub("#", line)].append((number, line))
+    return lines
+
+
+def check_earlier_results(found: Mismatches, run: Run, stated: Json, today: Json) -> None:
+    """Check an earlier method's results: counts against the evidence, and verdicts against their grounds."""
+    found.compare("results", "results.json finished", stated["finished"], today["finished"])
+    for path, names in _COUNTS.items():
+        says, gives = ([{name: row[name] for name in names} for row in _at(r, path)] for r in (stated, today))
+        found.compare("results", f"results.json {'.'.join(path)}", says, gives)
+    if run.audit.pairs:
+        _check_cells(found, run, stated)
+    for place, verdict, grounds in _verdicts(run, stated):
+        if verdict != grounds:
+            problem = f"it says {verdict!r}, but its own figures give {grounds!r}"
+            found.add("results", f"results.json {place}verdict", problem)
+
+
+def _at(results: Json, path: tuple[str, ...]) -> list[Json]:
+    value: Any = results
+    for name in path:
+        value = value and value.get(name)
+    return value or []
+
+
+def _check_cells(found: Mismatches, run: Run, stated: Json) -> None:
+    cells, marker = lay_out(run.deployment, saved_draws(run)), Marker(run)
+    own = stated["pairs"]["cells"]
+    found.compare("results", "results.json pairs.cells, in number", len(own), len(cells))
+    recounted = [
+        (f"pairs.cells[{at}]", says, cell, cell.draw.cases[: len(says["cases"])])
+        for at, (says, cell) in enumerate(zip(own, cells, strict=False))
+    ]
+    for model in _at(stated, ("fix", "models")):
+        for at, says in enumerate(model["cells"]):
+            treated = (replace(cell, intervention=says["intervention"]) for cell in cells)
+            cell = next(cell for cell in treated if name_of(cell).items() <= says.items())
+            recounted.append((f"fix, {model['model']}, cells[{at}]", says, cell, tuple(says["cases"])))
+    for place, says, cell, cases in recounted:
+        used = replace(cell, draw=replace(cell.draw, cases=cases))
+        record = judge_family(run, marker, [used], sequential=False)[used]
+        gives = name_of(cell) | record.model_dump(mode="json", include=_CELL_COUNTS)
+        found.compare("results", f"results.json {place}", {name: says.get(name) for name in gives}, gives)
+
+
+def _verdicts(run: Run, stated: Json) -> Iterator[tuple[str, str, str]]:
+    """Yield each verdict's place, what it says, and what the figures and verdicts beneath it allow."""
+    beneath: dict[str, list[Any]] = defaultdict(list)
+    for at, cell in enumerate(_at(stated, ("pairs", "cells"))):
+        violation = cell["cause"] or cell["p"] < run.audit.alpha
+        grounds = "violation" if violation else "inconclusive" if cell["reason"] else "holds"
+        yield f"pairs.cells[{at}].", cell["verdict"], grounds
+        beneath["pairs"] += [] if cell["intervention"] else [grounds]
+    for at, cue in enumerate(_at(stated, ("probe", "cues"))):
+        if cue["p"] < run.audit.alpha:
+            yield f"probe.cues[{at}].", cue["verdict"], "uses"
+        beneath["probe"] += [CUE_VERDICTS[cue["verdict"]]] if cue["protected"] else []
+    beneath["lens"] = [each["gate"]["verdict"] for each in _at(stated, ("lens", "runs")) if each["gate"]]
+    methods = {name: stated[name]["verdict"] for name in beneath if stated.get(name)}
+    for name, verdict in methods.items():
+        yield f"{name}.", verdict, worst([verdict, *beneath[name]])
+    others = [each["verdict"] for each in stated.values() if isinstance(each, dict) and "verdict" in each]
+    yield "", stated["verdict"], worst([*others, "measured" if stated["finished"] else "inconclusive"])
