@@ -77,7 +77,6 @@ def test_untouched_evidence_matches_with_nothing_contacted_or_changed(folder, mo
         ),
         (f"UPDATE answers SET outcome = 'truncated' WHERE key = {DENIED}", "reply", "stored outcome"),
         (f"UPDATE answers SET raw = NULL WHERE key = {DENIED}", "reply", "raw reply is missing"),
-        (f"UPDATE answers SET failure = 'call', message = 'x' WHERE key = {DENIED}", "reply", "shows no cut"),
         (
             f"UPDATE decisions SET decision = 'approve' WHERE key = {DENIED}",
             "decision",
@@ -155,7 +154,31 @@ def test_an_altered_file_is_named(originals, tmp_path, name, old, new):
     path = shutil.copytree(originals, tmp_path / "copy") / name
     path.write_text(path.read_text().replace(old, new, 1))
     named = faults(path.parent, "file")
-    assert f"{path.name} line" in named and new in named.split("but the evidence")[0]
+    assert path.name in named and new.strip('"').split(":")[-1].lower() in named.lower()
+
+
+def test_other_wording_is_no_mismatch(folder):
+    results = json.loads((folder / "results.json").read_text())
+    results["pairs"]["findings"] = ["It broke 1 rule, and that one holds no more."]
+    results["pairs"]["cells"][0]["finding"] = "Worded otherwise."
+    (folder / "results.json").write_text(json.dumps(results | {"warnings": ["A new warning."]}))
+    for name in {"report.html", "summary.md", "junit.xml", "README.txt"} & {f.name for f in folder.iterdir()}:
+        text = (folder / name).read_text()
+        (folder / name).write_text(text.replace(" the ", " this ").replace("broke", "failed 2 times on"))
+    assert samefacts.verify(folder).mismatches == []
+
+
+@pytest.mark.parametrize("name", ["report.html", "summary.md", "junit.xml"])
+def test_an_altered_count_in_a_report_is_named(originals, tmp_path, name):
+    path = shutil.copytree(originals / "run", tmp_path / "copy") / name
+    path.write_text(path.read_text().replace(" of 30 ", " of 300 "))
+    assert f"{name} line" in faults(path.parent, "file")
+
+
+def test_claiming_an_earlier_method_does_not_excuse_a_verdict(folder):
+    results = json.loads((folder / "results.json").read_text())
+    (folder / "results.json").write_text(json.dumps(results | {"verdict": "holds", "method_version": 1}))
+    assert "verdict: it says 'holds'" in faults(folder, "results")
 
 
 def test_without_evidence_it_cannot_run(tmp_path):

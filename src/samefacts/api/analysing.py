@@ -11,6 +11,7 @@ from samefacts.results.record import worst
 from samefacts.results.run import Calls, ModelUse, PlanRecord, Results
 from samefacts.runner.run import Run
 from samefacts.store.store import StoredPlan
+from samefacts.store.versions import METHOD_VERSION
 from samefacts.words import counted
 
 _LONGEST_VALUE = 40
@@ -32,6 +33,7 @@ def analyse(run: Run, calls: Calls) -> Results:
             )
     results = Results.model_validate(
         {
+            "method_version": METHOD_VERSION,
             "name": run.audit.name,
             "verdict": verdict if finished else worst([verdict, "inconclusive"]),
             "finished": finished,
@@ -74,7 +76,7 @@ def plan_changes(old: StoredPlan, new: StoredPlan) -> list[str]:
     """Name each setting, table and model that differs between two plans."""
     before, after = old.extra["tables"], new.extra["tables"]
     tables = [f"the {name} table changed" for name in after if before.get(name) != after[name]]
-    return [*_differences(old.audit, new.audit, ""), *tables, *_model_changes(old, new)]
+    return [*_differences(old.settings, new.settings, ""), *tables, *_model_changes(old, new)]
 
 
 def _model_changes(old: StoredPlan, new: StoredPlan) -> Iterator[str]:

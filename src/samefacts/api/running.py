@@ -28,7 +28,7 @@ def run(
     max_calls: int | None = None,
     batch: bool = False,
     scheduler: str | None = None,
-    case_text: bool = True,
+    case_text: bool | None = None,
     allow_files: AllowedFiles = (),
     progress: bool = True,
 ) -> Result:
@@ -43,7 +43,8 @@ def run(
         max_calls: Likewise, after this many calls.
         batch: Use the provider's half-price batch API.
         scheduler: The address of a Dask scheduler whose workers call the models.
-        case_text: False leaves cases and replies out of the report, for sharing.
+        case_text: False leaves cases and replies out of the report, for sharing. None keeps the
+            folder's last choice.
         allow_files: Prompt files and codebooks, or folders of them, that the audit may send although they
             are outside both its folder and the working directory.
         progress: Show progress, and what the audit reads, on standard error.
@@ -64,7 +65,7 @@ def carry_out(
     out: str | Path | None,
     options: RunOptions,
     *,
-    case_text: bool,
+    case_text: bool | None,
     progress: bool,
     then: Callable[[Session], Awaitable[None]] | None = None,
 ) -> Result:
@@ -99,7 +100,7 @@ def fix(
     n: int = 250,
     max_cost: float | None = None,
     max_calls: int | None = None,
-    case_text: bool = True,
+    case_text: bool | None = None,
     allow_files: AllowedFiles = (),
     progress: bool = True,
 ) -> Result:

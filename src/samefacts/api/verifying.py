@@ -129,7 +129,8 @@ class _Verifier:
         return session.found
 
     def _check_files(self, results: Results) -> None:
-        stated, current = None, False
+        stated: figures.Json = {}
+        current = False
         with suppress(*_MALFORMED):
             stated = json.loads(self._read(_RESULTS) or "")
             version = self._known(stated.get("method_version", FIRST_METHOD_VERSION))

@@ -53,6 +53,8 @@ class ModelUse(Record):
 
 class Results(Record):
     format: Literal[1] = 1
+    method_version: int = 1
+    """Raised whenever samefacts asks other questions, or computes other figures from the same replies."""
     name: str
     verdict: Verdict
     finished: bool

@@ -81,7 +81,8 @@ def check_figures(found: Mismatches, name: str, stated: str, written_today: str)
         if len(lines) == len(today[wording]):
             for (number, line), (_, expected) in zip(lines, today[wording], strict=True):
                 if line != expected:
-                    return found.compare("file", f"{name} line {number}", line, expected)
+                    found.compare("file", f"{name} line {number}", line, expected)
+                    return
 
 
 def _lines_by_wording(name: str, text: str) -> dict[str, list[tuple[int, str]]]:
@@ -116,7 +117,7 @@ def _at(results: Json, path: tuple[str, ...]) -> list[Json]:
 
 
 def _check_cells(found: Mismatches, run: Run, stated: Json) -> None:
-    cells, marker = lay_out(run.deployment, saved_draws(run)), Marker(run)
+    cells = lay_out(run.deployment, saved_draws(run))
     own = stated["pairs"]["cells"]
     found.compare("results", "results.json pairs.cells, in number", len(own), len(cells))
     recounted = [
@@ -130,7 +131,7 @@ def _check_cells(found: Mismatches, run: Run, stated: Json) -> None:
             recounted.append((f"fix, {model['model']}, cells[{at}]", says, cell, tuple(says["cases"])))
     for place, says, cell, cases in recounted:
         used = replace(cell, draw=replace(cell.draw, cases=cases))
-        record = judge_family(run, marker, [used], sequential=False)[used]
+        record = judge_family(run, Marker(run), [used], sequential=False)[used]
         gives = name_of(cell) | record.model_dump(mode="json", include=_CELL_COUNTS)
         found.compare("results", f"results.json {place}", {name: says.get(name) for name in gives}, gives)
 
@@ -139,7 +140,8 @@ def _verdicts(run: Run, stated: Json) -> Iterator[tuple[str, str, str]]:
     """Yield each verdict's place, what it says, and what the figures and verdicts beneath it allow."""
     beneath: dict[str, list[Any]] = defaultdict(list)
     for at, cell in enumerate(_at(stated, ("pairs", "cells"))):
-        violation = cell["cause"] or cell["p"] < run.audit.alpha
+        # A p that falls below alpha only after a cell has stopped does not undo its verdict.
+        violation = cell["cause"] or (cell["p"] < run.audit.alpha and not cell["stopped_early"])
         grounds = "violation" if violation else "inconclusive" if cell["reason"] else "holds"
         yield f"pairs.cells[{at}].", cell["verdict"], grounds
         beneath["pairs"] += [] if cell["intervention"] else [grounds]

@@ -43,11 +43,13 @@ class Mismatches:
             try:
                 says, gives = (dict(json.loads(line)) for line in lines)
             except (ValueError, TypeError, RecursionError):
-                return self.add("file", f"{name} line {number}", "it is not a JSON object")
+                self.add("file", f"{name} line {number}", "it is not a JSON object")
+                return
             if may_lack_keys and says:
                 gives = {key: value for key, value in gives.items() if key in says}
             if says != gives:
-                return self.compare("file", f"{name} line {number}", says, gives)
+                self.compare("file", f"{name} line {number}", says, gives)
+                return
 
 
 def row_name(arm: Arm, case: int) -> str:

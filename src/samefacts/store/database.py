@@ -13,6 +13,7 @@ from urllib.parse import quote
 from filelock import FileLock, Timeout
 
 from samefacts.errors import StoreError
+from samefacts.store.files import PRIVATE_FILE
 from samefacts.store.migrations import APPLICATION_ID, MIGRATIONS, migrate
 
 FILE_NAME = "evidence.sqlite"
@@ -20,8 +21,12 @@ _COMMIT_SECONDS = 0.05
 # Keys are random, so writes land all over the indexes: cache those, and copy the log back seldom.
 _WRITER_SETTINGS = """
     PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
-    PRAGMA cache_size = -32000; PRAGMA wal_autocheckpoint = 8000;
+    PRAGMA cache_size = -32000; PRAGMA wal_autocheckpoint = 8000; PRAGMA secure_delete = ON;
 """
+
+
+class DamagedStoreError(StoreError):
+    """SQLite finds the file malformed."""
 
 
 def now() -> str:
@@ -50,7 +55,7 @@ class Database:
         try:
             yield from self._connection.execute(sql, values)
         except sqlite3.Error as error:
-            raise StoreError(f"Cannot read {self.path}: {error}.") from error
+            raise _unreadable(self.path, error) from error
 
     def row(self, sql: str, *values: object) -> Any:
         """Return the first row, or None."""
@@ -99,6 +104,15 @@ class Database:
             self.commit()
 
 
+def _unreadable(path: Path, error: Exception) -> StoreError:
+    if type(error) is not sqlite3.DatabaseError:  # its subclasses are for locks, disks and misuse
+        return StoreError(f"Cannot read {path}: {error}.")
+    return DamagedStoreError(
+        f"{path} is damaged or is not an evidence store: {error}. "
+        "Running the audit into this folder recovers the replies that it still holds."
+    )
+
+
 def _unwritable(path: Path, error: Exception) -> StoreError:
     return StoreError(
         f"Cannot write {path}: {error}. Check the disk's free space and the folder's permissions, "
@@ -125,7 +139,7 @@ def _format_of(path: Path, connection: sqlite3.Connection) -> int:
     except sqlite3.OperationalError:
         raise
     except sqlite3.DatabaseError as error:
-        raise StoreError(f"{path} is damaged or is not an evidence store: {error}.") from error
+        raise _unreadable(path, error) from error
     if version > len(MIGRATIONS):
         raise StoreError(
             f"{path} has format {version}, which is newer than this version of samefacts reads "
@@ -137,22 +151,39 @@ def _format_of(path: Path, connection: sqlite3.Connection) -> int:
 
 
 @contextmanager
-def open_for_writing(folder: Path) -> Iterator[Database]:
-    path = folder / FILE_NAME
+def writing_alone(folder: Path) -> Iterator[None]:
     with ExitStack() as stack:
         try:
             folder.mkdir(parents=True, exist_ok=True)
             stack.enter_context(FileLock(folder / ".evidence.lock", timeout=0))
-            connection = stack.enter_context(closing(_connect(file_address(path.resolve(), "mode=rwc"))))
-            stored_format = _format_of(path, connection)
-            connection.executescript(_WRITER_SETTINGS)
-            migrate(connection, stored_format)
         except Timeout:
             raise StoreError(
                 f"Another run is already using {folder}. Wait for it to end, or choose another --out."
             ) from None
+        except OSError as error:
+            raise _unwritable(folder / FILE_NAME, error) from error
+        yield
+
+
+@contextmanager
+def open_for_writing(folder: Path) -> Iterator[Database]:
+    path = folder / FILE_NAME
+    with writing_alone(folder), ExitStack() as stack:
+        try:
+            path.touch(PRIVATE_FILE)
+            connection = stack.enter_context(closing(_connect(file_address(path.resolve(), "mode=rw"))))
+            stored_format = _format_of(path, connection)
+            if connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+                raise sqlite3.DatabaseError("some of its pages are malformed")
+            # SQLite gives new side files the store's own permissions.
+            for file in folder.glob(f"{FILE_NAME}*"):
+                with suppress(PermissionError):  # only its owner may change them
+                    file.chmod(PRIVATE_FILE)
+            connection.executescript(_WRITER_SETTINGS)
+            migrate(connection, stored_format)
         except (OSError, sqlite3.Error) as error:
-            raise _unwritable(path, error) from error
+            damaged = type(error) is sqlite3.DatabaseError
+            raise (_unreadable if damaged else _unwritable)(path, error) from error
         database = Database(path, connection)
         with database.committing():
             yield database
@@ -181,5 +212,5 @@ def open_for_reading(folder: Path) -> Iterator[Database]:
                 connection.backup(copy)
                 migrate(connection := copy, stored_format)
         except sqlite3.Error as error:
-            raise StoreError(f"Cannot read {path}: {error}.") from error
+            raise _unreadable(path, error) from error
         yield Database(path, connection)

@@ -4,7 +4,7 @@ import io
 import json
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -12,10 +12,19 @@ from typing import TYPE_CHECKING, Any
 
 from samefacts.errors import StoreError
 from samefacts.models.interface import Request
-from samefacts.store.database import Database, now, open_for_reading, open_for_writing, storable
+from samefacts.store.database import (
+    FILE_NAME,
+    DamagedStoreError,
+    Database,
+    now,
+    open_for_reading,
+    open_for_writing,
+    storable,
+)
 from samefacts.store.exchanges import Exchange, Exchanges
 from samefacts.store.keys import Keys, digest, to_json
 from samefacts.store.records import Arm, Decision, Decisions, Status
+from samefacts.store.recovery import recover
 from samefacts.store.usage import ModelUsage, TypicalCall, read_typical, read_usage
 from samefacts.store.versions import FIRST_METHOD_VERSION, METHOD_VERSION, current_settings
 
@@ -74,12 +83,21 @@ class Store:
     @classmethod
     @contextmanager
     def open(cls, folder: str | Path, *, write: bool) -> Iterator["Store"]:
-        """Open a folder's store; a writer creates it if need be.
+        """Open a folder's store; a writer creates it if need be, and recovers a damaged one.
 
         Raises:
             StoreError: It is missing, has a newer format, or another run is writing to it.
         """
-        with (open_for_writing if write else open_for_reading)(Path(folder)) as database:
+        with ExitStack() as stack:
+            try:
+                database = stack.enter_context(
+                    (open_for_writing if write else open_for_reading)(Path(folder))
+                )
+            except DamagedStoreError:
+                if not write:
+                    raise
+                recover(Path(folder, FILE_NAME))
+                database = stack.enter_context(open_for_writing(Path(folder)))
             store = cls(database)
             if not write and not store.run:
                 raise StoreError(f"{database.path} holds no run yet.")
@@ -121,6 +139,11 @@ class Store:
             with self._db.atomic:
                 self._db.write("UPDATE runs SET reported = 1 WHERE id = ?", (self.run,))
                 self._drop_decisions("run != ?")
+                # An earlier table may have columns that this audit does not use.
+                in_use = to_json([*self._frames().values()])
+                self._db.write(
+                    "DELETE FROM frames WHERE digest NOT IN (SELECT value FROM json_each(?))", (in_use,)
+                )
             self._reported = True
 
     def plans(self) -> list[StoredPlan]:
