@@ -42,7 +42,7 @@ def test_decisions_notes_and_tables_come_back_as_they_went_in(tmp_path):
     assert {file.name for file in tmp_path.iterdir()} <= {"evidence.sqlite", ".evidence.lock"}
 
 
-def test_each_change_of_plan_is_listed_and_equal_tables_are_stored_once(tmp_path):
+def test_each_change_of_plan_is_listed_and_only_the_last_table_is_kept(tmp_path):
     for plan in "aaba":
         with Store.open(tmp_path, write=True) as store:
             begin(store, plan)
@@ -50,7 +50,7 @@ def test_each_change_of_plan_is_listed_and_equal_tables_are_stored_once(tmp_path
             store.add_decision(ARM, 0, APPROVED, None)
     with Store.open(tmp_path, write=False) as store:
         assert [plan.hash for plan in store.plans()] == ["a", "b", "a"]
-    assert query(tmp_path, "SELECT (SELECT count(*) FROM frames), count(*) FROM decisions") == [(2, 1)]
+    assert query(tmp_path, "SELECT (SELECT count(*) FROM frames), count(*) FROM decisions") == [(1, 1)]
 
 
 def test_a_run_that_dies_at_once_leaves_the_earlier_one_whole(tmp_path):

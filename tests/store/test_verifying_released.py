@@ -47,13 +47,12 @@ APPROVED, DENIED = row("pairs", "decision = 'approve'"), row("pairs")
         (f"UPDATE decisions SET fields = '{{\"apr\":1}}' WHERE key = {APPROVED}", "fields.apr"),
         (f"DELETE FROM decisions WHERE key = {DENIED}", "results.json pairs.cells[0]"),
         ("INSERT INTO decisions (arm, case_row, status) VALUES (1, 9999, 'refused')", "does not ask"),
-        ("UPDATE notes SET value = replace(value, 'a bank', 'us') WHERE name LIKE '% frame %'", None),
+        ("UPDATE notes SET value = replace(value, 'a bank', 'us') WHERE name LIKE '% frame %'", "system"),
     ],
 )
 def test_an_altered_bundle_is_named(released, statement, words):
     alter(released / "bundle", statement)
-    found = named(released / "bundle")
-    assert words in found if words else found == ""  # the requests themselves are still the audit's
+    assert words in named(released / "bundle")
 
 
 def test_the_lens_and_the_probe_are_held_to_their_cases_and_counts(released):
@@ -65,7 +64,7 @@ def test_the_lens_and_the_probe_are_held_to_their_cases_and_counts(released):
     )
     edit_results(released / "full", {("fix", "models", 0, "cells", 0, "violations"): 7})
     found = named(released / "full")
-    assert "request: probe" in found and "lens.runs" in found and "cells[0] violations" in found
+    assert "request: probe" in found and "no row for it" in found and "cells[0] violations" in found
 
 
 @pytest.mark.parametrize(

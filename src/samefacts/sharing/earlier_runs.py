@@ -43,6 +43,8 @@ class EarlierChecking(Checking):
                 for some in [queries] if self.finished else ([query] for query in queries):
                     with suppress(BudgetSpent):
                         await self.decide(models[arm.model], some)
+        for key in self.store.undecided_replies() if self.finished else ():
+            self.found.add("decision", f"the reply {key}", "the decisions table has no row for it")
 
     def save(self, name: str, value: Any) -> None:
         """Keep the stored notes, whose form may have changed since."""

@@ -126,7 +126,8 @@ def _check_cells(found: Mismatches, run: Run, stated: Json) -> None:
     ]
     for model in _at(stated, ("fix", "models")):
         for at, says in enumerate(model["cells"]):
-            treated = (replace(cell, intervention=says["intervention"]) for cell in cells)
+            labels = {name: says["arms"]["base"][name] for name in ("intervention", "condition")}
+            treated = (replace(cell, **labels) for cell in cells)
             cell = next(cell for cell in treated if name_of(cell).items() <= says.items())
             recounted.append((f"fix, {model['model']}, cells[{at}]", says, cell, tuple(says["cases"])))
     for place, says, cell, cases in recounted:

@@ -203,6 +203,20 @@ class Store:
         """Return the request and raw reply behind a decision's key."""
         return self.exchanges.exchange(key)
 
+    def undecided_replies(self) -> list[str]:
+        """Return the keys of this run's replies that no decision rests on.
+
+        A batch job or a change of model can leave such replies, so after either none is listed.
+        """
+        query = """
+            SELECT key FROM answers JOIN requests USING (key)
+            WHERE run = ? AND retired IS NULL AND replicate >= 0
+                AND key NOT IN (SELECT key FROM decisions WHERE key IS NOT NULL)
+                AND NOT EXISTS (SELECT 1 FROM jobs
+                    UNION SELECT 1 FROM answers WHERE retired = 'model changed')
+        """
+        return [key for (key,) in self._db.rows(query, self.run)]
+
     def note(self, name: str) -> Any:
         """Return what `set_note` last stored under a name, in this run or an earlier one, or None."""
         row = self._db.row(
