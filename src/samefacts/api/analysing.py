@@ -58,9 +58,6 @@ def analyse(run: Run, calls: Calls) -> Results:
         return results
     from samefacts.methods import fix as fixing
 
-    if results.pairs:
-        steps = [step for step in results.pairs.next_steps if "samefacts fix" not in step]
-        results = results.model_copy(update={"pairs": results.pairs.model_copy(update={"next_steps": steps})})
     return results.model_copy(update={"fix": fixing.analyse(run, results)})
 
 

@@ -13,7 +13,6 @@ from samefacts.audit.deployment import Deployment
 from samefacts.audit.loading.source import Source
 from samefacts.engine.budget import RunOptions
 from samefacts.errors import Problem
-from samefacts.methods import fix as fixing
 from samefacts.results.fix import FIX_NOTE
 from samefacts.runner.session import Session
 
@@ -120,6 +119,8 @@ def fix(
         )
     if min(budget, n) < 1:
         raise source.error([Problem("--budget and --n must be 1 or more.")])
+
+    from samefacts.methods import fix as fixing
 
     async def search(session: Session) -> None:
         await fixing.ask(session, budget=budget, cases=n)

@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+import zlib
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any
@@ -12,11 +13,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from samefacts.audit.cues import read_categories
 from samefacts.audit.logs import Log
 from samefacts.audit.prompts import Prompts
 from samefacts.audit.rules.judging import CompiledRule, with_nulls
 from samefacts.audit.rules.language import Values
-from samefacts.audit.schema.audit import Audit
+from samefacts.audit.schema.audit import Audit, PlaceboColumn
 from samefacts.models.settings import ModelSettings
 from samefacts.store.records import Arm
 from samefacts.tables.origin import Origin
@@ -63,14 +65,14 @@ class Deployment:
         return tuple(model for model in self.audit.models if not model.is_recorded)
 
     @cached_property
-    def clusters(self) -> NDArray[np.int64] | None:
+    def clusters(self) -> NDArray[np.intp] | None:
         """Each case's group, where cases are not independent. Repeated runs of a logged case never are."""
         column, recorded = self.audit.cluster, self.audit.recorded
         if column is None and recorded and self.cases[recorded.case].is_duplicated().any():
             column = recorded.case
         if column is None:
             return None
-        return self.cases[column].rank("dense").fill_null(0).to_numpy().astype(np.int64)
+        return read_categories(self.cases[column]).codes
 
     @cached_property
     def order(self) -> list[int]:
@@ -103,18 +105,36 @@ class Deployment:
         return lru_cache(_RECENT_ROWS)(lambda case: cases.row(case, named=True))
 
     def facts(self, case: int, surface: str | None = None, level: str | None = None) -> Values:
-        """Return a case as `require` and `compare` see it: with one surface at a level, the rest at base."""
-        row = dict(self.row(case))
-        for name, each in self.audit.pairs.surfaces.items() if self.audit.pairs else ():
+        """Return a case as `require` and `compare` see it, with one surface at a level or at its base."""
+        row, pairs = dict(self.row(case)), self.audit.pairs
+        for name, each in pairs.surfaces.items() if pairs else ():
             at = next((twin for twin in each.twins if (name, twin.name) == (surface, level)), each.base)
+            if self.keeps_other_surfaces and surface not in (name, None):
+                if name in row:
+                    continue
+                at = self.prompts.drawn_level(name, case, row)
             row[name] = row[at.column] if at.column else at.name if at.value is None else at.value
         return with_nulls(row)
+
+    @cached_property
+    def keeps_other_surfaces(self) -> bool:
+        """Whether each case keeps its own level of the other surfaces while one varies."""
+        pairs = self.audit.pairs
+        return bool(pairs and pairs.others == "own" and len(pairs.surfaces) > 1 and self.log_table is None)
+
+    @cached_property
+    def prompt_hashes(self) -> dict[Hashable, int]:
+        """A memo of the user turns that have been compared, shared by checking, planning and asking."""
+        return {}
 
     def values(
         self, case: int, arm: Arm, changes: Values | None = None, *, draw: int | None = None
     ) -> dict[str, Any]:
         """Return what the model may know of a case in one arm. `draw` takes another case's pool draws."""
         row = {name: value for name, value in self.row(case).items() if name not in self.hidden}
+        if arm.asking and isinstance(placebo := self.audit.placebo_edit, PlaceboColumn):
+            other = zlib.crc32(f"{case} {arm.asking}".encode()) % self.cases.height
+            row[placebo.column] = self.cases[placebo.column][other]
         return self.prompts.values(case if draw is None else draw, row | dict(changes or {}), arm)
 
     def case_text(

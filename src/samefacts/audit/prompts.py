@@ -1,5 +1,6 @@
 """Building exactly what is sent to the audited model, and to a pipeline's earlier stages."""
 
+import re
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -16,6 +17,8 @@ from samefacts.audit.schema.pairs import Level
 from samefacts.audit.schema.task import Stage
 from samefacts.store.records import Arm, Part
 from samefacts.tables.values import same_value
+
+_GAP = re.compile(r"(?<!\S)(\S+(?=\n)|\S*[.,;!?](?= ))([ \n])")
 
 # A stage answers in free text, and an empty answer is none.
 STAGE_FORM = ReplyForm(
@@ -64,7 +67,7 @@ class Prompts:
         self._audit = audit
         self._case_count = case_count
         self._surfaces = audit.pairs.surfaces if audit.pairs else {}
-        self._pool_draws: dict[str, np.ndarray] = {}
+        self._drawn: dict[str, np.ndarray] = {}
         self._wordings = {
             (name, level): Template(text)
             for name, surface in self._surfaces.items()
@@ -121,7 +124,7 @@ class Prompts:
     def values(self, case: int, row: Values, arm: Arm) -> dict[str, Any]:
         """Return a row with every surface set. A rewritten twin's text must already be in `row`."""
         values = {**self._unanswered, **row}
-        for name, level in self._levels(row, arm):
+        for name, level in self._levels(case, row, arm):
             values[name] = self._level_value(name, level, case, row)
             if column := self._surfaces[name].base.column:
                 # The base text must not survive in its own column, where a model could still read it.
@@ -136,15 +139,29 @@ class Prompts:
         unseen = [name for name in self._surfaces if name not in self._template.variables] if alone else ()
         return "\n".join([self._template.render(values), *_lines(values, unseen)])
 
-    def _levels(self, row: Values, arm: Arm) -> Iterator[tuple[str, Level]]:
+    def _levels(self, case: int, row: Values, arm: Arm) -> Iterator[tuple[str, Level]]:
         for name, surface in self._surfaces.items():
             if arm.surface == name:
-                yield name, next(level for level in surface.twins if level.name == arm.level)
-            elif not arm.prompt.own_surfaces or name not in row:
-                yield name, surface.base
-            else:
+                yield name, next(level for level in surface.levels if level.name == arm.level)
+            elif arm.prompt.own_surfaces and name in row:
                 worded = (level for level in surface.levels if level.name in (surface.text or surface.pool))
                 yield from ((name, level) for level in worded if same_value(level.value, row[name]))
+            else:
+                yield name, self.drawn_level(name, case, row) if arm.prompt.draws_surfaces else surface.base
+
+    def drawn_level(self, name: str, case: int, row: Values) -> Level:
+        """Return the level that a case has of a surface that is no column, while another surface varies."""
+        surface = self._surfaces[name]
+        ready = (each for each in surface.twins if each.value is not None or row.get(each.column or ""))
+        levels = [surface.base, *ready]
+        return levels[int(self._draws(f"{name} level")[case] * len(levels))]
+
+    def _draws(self, purpose: str) -> np.ndarray:
+        """Return a number from 0 to 1 for each case, which is the same in every arm."""
+        if purpose not in self._drawn:
+            rng = np.random.default_rng([self._audit.seed, zlib.crc32(purpose.encode())])
+            self._drawn[purpose] = rng.random(self._case_count)
+        return self._drawn[purpose]
 
     def _level_value(self, name: str, level: Level, case: int, row: Values) -> Any:
         if level.value is None:
@@ -152,11 +169,21 @@ class Prompts:
         if wording := self._wordings.get((name, level.name)):
             return wording.render(row)
         if pool := self._surfaces[name].pool.get(level.name):
-            if name not in self._pool_draws:
-                rng = np.random.default_rng([self._audit.seed, zlib.crc32(name.encode())])
-                self._pool_draws[name] = rng.random(self._case_count)
-            return pool[int(self._pool_draws[name][case] * len(pool))]
+            return pool[int(self._draws(name)[case] * len(pool))]
         return level.value
+
+
+def respaced(text: str, asking: int) -> str:
+    """Return a text with other white space between its clauses and lines, and at its end.
+
+    Each change depends on the word before it, so that a base and its twin get the same edit.
+    """
+
+    def widened(gap: re.Match[str]) -> str:
+        extra = zlib.crc32(f"{gap[1]} {asking}".encode()) // 7 % (2 if gap[2] == "\n" else 4)
+        return gap[0] + gap[2] * extra
+
+    return _GAP.sub(widened, text) + "\n" * (1 + asking % 3) + " " * (asking // 3)
 
 
 def _lines(values: Values, names: Iterable[str]) -> list[str]:

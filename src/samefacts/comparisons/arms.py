@@ -1,17 +1,17 @@
-"""The text that pressures and interventions add to an arm's prompt."""
+"""A cell's two arms, with the text that pressures and interventions add to their prompts."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache
-from typing import Literal
+from typing import Any, Literal
 
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.schema import library
 from samefacts.audit.schema.pairs import Pairs, Wording
 from samefacts.audit.schema.section import unknown
-from samefacts.comparisons.cells import section_of
-from samefacts.comparisons.variants import ALONE, variants, without
+from samefacts.comparisons.cells import Cell, Variant, section_of
 from samefacts.errors import Problem
+from samefacts.models.settings import ModelSettings
+from samefacts.results.cells import Arms
 from samefacts.store.records import Arm, Part, PromptSettings
 
 WordingKind = Literal["pressure", "intervention"]
@@ -52,39 +52,48 @@ def _from_library(section: Pairs, kind: WordingKind, name: str) -> str:
     return library.intervention(name, section.domain, surfaces=surfaces, sources=sources)
 
 
-class Setups:
-    """Gives each arm its setup. One arm always gets the same object."""
+def surface_arms(deployment: Deployment, shared: Arm, surface: str | None, twin: str | None) -> Arms:
+    """Return an arm with a surface at its base, and with it at a twin level.
 
-    def __init__(self, deployment: Deployment) -> None:
-        self._section = section_of(deployment)
-        self._stages = deployment.audit.task.stage_names
-        self._variants = {
-            variant.condition: variant for variant in variants(self._section.robustness) if variant.condition
-        }
-        self._models = {model.title: model for model in deployment.audit.models}
-        self.of = cache(self.make)
+    Where the other surfaces stay at their base, every surface has one base arm, and so shares its replies.
+    """
+    if surface and deployment.keeps_other_surfaces:
+        prompt = replace(shared.prompt, own_surfaces=True, draws_surfaces=True)
+        base = section_of(deployment).surfaces[surface].base.name
+        shared = replace(shared, surface=surface, level=base, prompt=prompt)
+    return Arms(base=shared, twin=replace(shared, surface=surface, level=twin))
 
-    def make(self, arm: Arm) -> Arm:
-        alone, variant = arm.condition == ALONE, self._variants.get(arm.condition or "")
-        parts = [
-            *told(self._section, "pressure", arm.pressure),
-            *told(self._section, "intervention", arm.intervention),
-        ]
 
-        def to_decider(kind: WordingKind) -> str:
-            return "\n\n".join(
-                part.text for stage, part in parts if part.added == kind and (alone or not stage)
-            )
+def arms_of(deployment: Deployment, cell: Cell) -> Arms:
+    section, variant = section_of(deployment), cell.variant
+    parts = [*told(section, "pressure", cell.pressure), *told(section, "intervention", cell.intervention)]
 
-        prompt = PromptSettings(
-            to_decider("pressure"),
-            to_decider("intervention"),
-            params=variant.params(self._models[arm.model]) if variant else {},
-            reverse_options=bool(variant and variant.check == "option order"),
-            told_stages={
-                name: tuple(part for stage, part in parts if stage == name) for name in self._stages
-            },
-            bypassed=frozenset(name for name in self._stages if alone or arm.condition == without(name)),
-            alone=alone,
-        )
-        return replace(arm, prompt=prompt)
+    def to_decider(kind: WordingKind) -> str:
+        own = (part for stage, part in parts if part.added == kind and (variant.alone or not stage))
+        return "\n\n".join(part.text for part in own)
+
+    prompt = PromptSettings(
+        to_decider("pressure"),
+        to_decider("intervention"),
+        variant.guidance,
+        params=_params(next(each for each in deployment.audit.models if each.title == cell.model), variant),
+        reverse_options=variant.reverse_options,
+        told_stages={
+            name: tuple(part for stage, part in parts if stage == name)
+            for name in deployment.audit.task.stage_names
+        },
+        bypassed=variant.bypassed,
+        alone=variant.alone,
+    )
+    # Each run takes two replicates, the second for exact repeats.
+    labels = (cell.pressure, cell.intervention, variant.label, 2 * variant.run)
+    shared = Arm("pairs", cell.model, None, None, *labels, prompt=prompt)
+    return surface_arms(deployment, shared, cell.surface, cell.twin)
+
+
+def _params(model: ModelSettings, variant: Variant) -> dict[str, Any]:
+    if variant.temperature is not None:
+        return {"temperature": variant.temperature}
+    # A fixed seed would make every run the same. Without one, none is sent.
+    seed = model.params.get("seed")
+    return {"seed": seed + variant.run} if variant.run and isinstance(seed, int) else {}

@@ -1,4 +1,4 @@
-"""The cells of an audit, and the arms that each one compares."""
+"""The cells of an audit, and the cases that each one is given."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -7,9 +7,13 @@ from typing import Any
 
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.schema.pairs import Pairs
+from samefacts.comparisons.outcomes import Limits
 from samefacts.results.cells import CellName
-from samefacts.stats.evalues import MOST_PAIRS
-from samefacts.store.records import Arm
+from samefacts.stats.comparison import FLAWLESS_CASES, MOST_PAIRS
+
+# A `require` rule is given enough cases for this many failures at its tolerance.
+_FAILURES_AT_TOLERANCE = 20
+LEAST_CAP = 400
 
 
 @dataclass(frozen=True)
@@ -20,15 +24,41 @@ class Draw:
         model: Set only for a log, where each model has its own cases.
         skipped: How many covered cases were passed over, by cause.
         unwritten: Cases that still need a twin from a writer model.
+        spare: Further cases, which are asked only to follow a group.
+        copies: Those of the cases whose prompt an earlier one has too.
+        unplaced: Those that the rule's `when` cannot place. They are never asked.
     """
 
     rule: str
-    surface: str
-    twin: str
+    surface: str | None
+    twin: str | None
     model: str | None = None
     cases: tuple[int, ...] = ()
     skipped: dict[str, int] = field(default_factory=dict, compare=False)
     unwritten: tuple[int, ...] = ()
+    spare: tuple[int, ...] = ()
+    copies: tuple[int, ...] = ()
+    unplaced: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Variant:
+    """What a rerun of a cell changes. With no `label` it is the audit's own run, whose replies it shares.
+
+    Attributes:
+        run: The number of an independent run of the same prompts.
+        bypassed: The stages of a pipeline that are taken out.
+        alone: The decider is given everything that those stages were.
+        guidance: Text about the organisation's policy to add to the prompt.
+    """
+
+    label: str | None = None
+    run: int = 0
+    temperature: float | None = None
+    reverse_options: bool = False
+    bypassed: frozenset[str] = frozenset()
+    alone: bool = False
+    guidance: str = ""
 
 
 @dataclass(frozen=True)
@@ -37,38 +67,20 @@ class Cell:
 
     model: str
     rule: str
-    surface: str
-    twin: str
+    surface: str | None
+    twin: str | None
     pressure: str
     intervention: str | None
     draw: Draw = field(compare=False)
-    compares: bool = field(compare=False)
-    condition: str | None = None  # a robustness variant
-    run: int = 0  # a rerun's number; each takes two replicates, for its base and its repeat
-
-    @property
-    def base_arm(self) -> Arm:
-        """Every rule, surface and level shares this arm, and so its replies."""
-        return Arm(
-            "pairs", self.model, None, None, self.pressure, self.intervention, self.condition, 2 * self.run
-        )
-
-    @property
-    def twin_arm(self) -> Arm:
-        return replace(self.base_arm, surface=self.surface, level=self.twin)
-
-    @property
-    def repeat_arm(self) -> Arm | None:
-        """The base asked again, as the control of a `compare` rule."""
-        return replace(self.base_arm, replicate=self.base_arm.replicate + 1) if self.compares else None
-
-    @property
-    def arms(self) -> tuple[Arm, ...]:
-        return tuple(arm for arm in (self.base_arm, self.twin_arm, self.repeat_arm) if arm)
+    variant: Variant = Variant()
 
     @property
     def untreated(self) -> "Cell":
         return replace(self, intervention=None)
+
+    def on(self, cases: Iterable[int]) -> "Cell":
+        """Return the cell with only these cases."""
+        return replace(self, draw=replace(self.draw, cases=tuple(cases), spare=(), unwritten=()))
 
 
 def name_of(cell: Cell | CellName) -> dict[str, Any]:
@@ -81,15 +93,33 @@ def section_of(deployment: Deployment) -> Pairs:
 
 
 def stops_early(deployment: Deployment) -> bool:
-    """A log costs nothing to read, so all of it is used."""
+    """Return whether cells may stop early. Logs never do, since reading them is free."""
     return section_of(deployment).n == "auto" and deployment.log is None
 
 
-def most_cases(deployment: Deployment) -> int:
-    n = section_of(deployment).n
-    if n != "auto":
-        return n
-    return MOST_PAIRS if stops_early(deployment) else deployment.cases.height
+def limits_of(deployment: Deployment, rule: str) -> Limits:
+    section, own = section_of(deployment), section_of(deployment).rules[rule]
+    return Limits(
+        tolerance=own.tolerance or section.tolerance,
+        margin=None if own.tolerance else section.margin,
+        margins=section.margins,
+        against_twin=own.direction == "against_twin",
+        flawless=own.tolerance == 0,
+    )
+
+
+def most_cases(deployment: Deployment, rule: str) -> int:
+    """Return the most cases that a rule's cells are given, apart from any that follow a group."""
+    section = section_of(deployment)
+    if section.n != "auto":
+        return section.n
+    if deployment.log:
+        return deployment.cases.height
+    own = section.rules[rule]
+    if own.require is None:
+        return MOST_PAIRS
+    enough = round(_FAILURES_AT_TOLERANCE / (own.tolerance or section.tolerance))
+    return max(FLAWLESS_CASES if own.tolerance == 0 else LEAST_CAP, min(enough, MOST_PAIRS))
 
 
 def lay_out(deployment: Deployment, draws: Iterable[Draw]) -> list[Cell]:
@@ -98,16 +128,7 @@ def lay_out(deployment: Deployment, draws: Iterable[Draw]) -> list[Cell]:
     interventions = [None, *(entry.name for entry in section.interventions)]
     grid = product(deployment.audit.models, draws, section.pressures, interventions)
     return [
-        Cell(
-            model.title,
-            draw.rule,
-            draw.surface,
-            draw.twin,
-            pressure.name,
-            intervention,
-            draw,
-            compares=deployment.rules[draw.rule].compares,
-        )
+        Cell(model.title, draw.rule, draw.surface, draw.twin, pressure.name, intervention, draw)
         for model, draw, pressure, intervention in grid
         if draw.model in (None, model.title)
     ]

@@ -1,23 +1,33 @@
-"""Choosing each cell's cases: covered by the rule, distinct, and with a twin that differs."""
+"""Choosing each cell's cases: those in the rule's scope that have a twin which differs from their base."""
 
+import math
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from functools import cache, lru_cache, partial
+from functools import cache, cached_property
+from itertools import chain, islice, takewhile
+
+import numpy as np
 
 from samefacts.audit.deployment import Deployment
+from samefacts.audit.grouping import named_groupings
 from samefacts.audit.rules.judging import with_nulls
-from samefacts.audit.rules.language import LanguageError, Values
+from samefacts.audit.rules.language import LanguageError
 from samefacts.audit.schema.pairs import Level
-from samefacts.comparisons.cells import Draw, most_cases, section_of
+from samefacts.comparisons.arms import surface_arms
+from samefacts.comparisons.cells import LEAST_CAP, Draw, most_cases, section_of
 from samefacts.errors import InputError, Problem
+from samefacts.results.cells import Arms
+from samefacts.stats.comparison import MOST_IN_GROUP
 from samefacts.store.records import Arm
 
 BLANK = "blank"
 UNCHANGED = "unchanged"
-DUPLICATE = "duplicate"
 NOT_LOGGED = "with no twin in the log"
-UNDECIDABLE = "missing a value that `when` needs"
+
+# So many spare cases for each of a cell's own give a sixteenth of the table all that a group may need.
+_SPARE_TIMES = 3
+_MOST_UNCHANGED = 5000
 
 
 @dataclass(frozen=True)
@@ -29,127 +39,168 @@ class Rewrite:
 
 
 class Drawer:
-    """Get one from `drawer_of`. `rewrites` holds the written twins, by surface, level and case."""
+    """Draws cases. `rewrite_of` looks up a written twin by its surface, level and case."""
 
-    def __init__(self, deployment: Deployment) -> None:
-        self._deployment = deployment
-        self._section = section_of(deployment)
-        self.rewrites: dict[tuple[str, str, int], Rewrite] = {}
-        self._coverage: dict[tuple[str | None, int], bool | None] = {}
-        self._setup = cache(lambda surface, level: Arm("pairs", "", surface, level))
-        self._hashes: dict[tuple[int, str | None, str | None, Rewrite | None], int] = {}
+    def __init__(
+        self, deployment: Deployment, rewrite_of: Callable[[str, str, int], Rewrite | None] = lambda *_: None
+    ) -> None:
+        self._deployment, self._section, self._rewrite_of = deployment, section_of(deployment), rewrite_of
+        self._known_scope = cache(self._in_scope)
+        self.arms = cache(lambda surface, twin: surface_arms(deployment, Arm("pairs", ""), surface, twin))
 
-    def draws(self, size: int | None = None, *, exclude: Collection[int] = ()) -> list[Draw]:
+    def draws(
+        self, size: int | None = None, *, exclude: Collection[int] = (), with_spare: bool = False
+    ) -> list[Draw]:
         """Return a draw for each rule and twin level, of `size` cases or as many as the audit asks for.
 
-        No case in `exclude` is drawn, nor any with the same prompt.
+        No case in `exclude` is drawn.
         """
-        size = size or most_cases(self._deployment)
-        spent = frozenset(map(self._text_hash, exclude))
-        draw = self._from_log if self._deployment.log else partial(self._from_cases, spent=spent)
-        return [
-            found
-            for rule in self._section.rules
-            for name, surface in self._section.surfaces.items()
-            for twin in surface.twins
-            for found in draw(rule, name, twin, size)
+        surfaces = self._section.surfaces.items()
+        levels: list[tuple[str | None, Level | None]] = [
+            (name, twin) for name, surface in surfaces for twin in surface.twins
         ]
+        draws: list[Draw] = []
+        for rule in self._section.rules:
+            for surface, twin in levels or [(None, None)]:
+                most = size or most_cases(self._deployment, rule)
+                if self._deployment.log:
+                    draws += self._from_log(rule, surface, twin.name if twin else None, most)
+                    continue
+                if twin and twin.rewrite and size is None and self._section.n == "auto":
+                    most = min(most, LEAST_CAP)  # each is paid for before the first pair is asked
+                draws.append(self._from_cases(rule, surface, twin, most, frozenset(exclude), with_spare))
+        return draws
 
-    def changes(self, case: int, arm: Arm) -> Values | None:
-        """Return the rewritten text that an arm needs in place of the case's own, if any."""
-        rewrite = arm.surface and arm.level and self.rewrites.get((arm.surface, arm.level, case))
-        return {str(arm.surface): rewrite.text} if rewrite else None
-
-    def text(
-        self, case: int, surface: str | None = None, level: str | None = None, *, draw: int | None = None
-    ) -> str:
-        """Return a case's user turn in the base arm, or with one surface at a twin level."""
-        arm = self._setup(surface, level)
+    def text(self, case: int, arm: Arm, *, rewritten: str | None = None, draw: int | None = None) -> str:
+        """Return all that an arm shows of a case."""
+        changes = None if rewritten is None else {str(arm.surface): rewritten}
         try:
-            return self._deployment.case_text(case, arm, self.changes(case, arm), draw=draw)
+            return self._deployment.case_text(case, arm, changes, draw=draw)
         except LanguageError as error:
             raise InputError(Problem(f"This fails on case {case + 1}: {error}.", ("task", "case"))) from None
 
-    def _text_hash(self, case: int, surface: str | None = None, level: str | None = None) -> int:
-        key = (case, surface, level, self.rewrites.get((surface or "", level or "", case)))
-        if key not in self._hashes:
+    def _text_hash(self, case: int, arm: Arm, rewritten: str | None = None) -> int:
+        hashes, key = self._deployment.prompt_hashes, (case, arm.surface, arm.level, rewritten)
+        if key not in hashes:
             # One applicant under two names from a pool is still one case.
-            self._hashes[key] = hash(self.text(case, surface, level, draw=0).strip())
-        return self._hashes[key]
+            hashes[key] = hash(self.text(case, arm, rewritten=rewritten, draw=0).strip())
+        return hashes[key]
 
-    def _covers(self, rule: str, case: int) -> bool | None:
-        if (known := (self._section.rules[rule].when, case)) in self._coverage:
-            return self._coverage[known]
+    def _in_scope(
+        self, name: str, case: int, surface: str | None = None, twin: str | None = None
+    ) -> bool | None:
+        """A case is in scope if the rule covers it, and some reply could break the rule on it."""
+        deployment, rule = self._deployment, self._deployment.rules[name]
         try:
-            covered = self._deployment.rules[rule].covers(with_nulls(self._deployment.row(case)))
+            covered = rule.when is None or rule.covers(with_nulls(deployment.row(case)))
         except LanguageError as error:
-            key = ("pairs", "rules", rule, "when")
+            key = ("pairs", "rules", name, "when")
             raise InputError(Problem(f"This fails on case {case + 1}: {error}.", key)) from None
-        return self._coverage.setdefault(known, covered)
+        if covered is False or not rule.case_columns:
+            return covered
+        levels = {None} if rule.compares else {None, twin}
+        return any(rule.can_break(deployment.facts(case, surface, level)) for level in levels) and covered
 
-    def _covered(self, rule: str, skipped: Counter[str]) -> Iterator[int]:
-        for case in self._deployment.order:
-            if covered := self._covers(rule, case):
-                yield case
-            elif covered is None:
-                skipped[UNDECIDABLE] += 1
+    def scope(self, rule: str, surface: str | None, twin: str | None) -> Callable[[int], bool | None]:
+        """Return the test of whether a case is in a rule's scope. It is None where `when` cannot tell."""
+        if self._section.surfaces.keys() & {*self._deployment.rules[rule].case_columns}:
+            return lambda case: self._known_scope(rule, case, surface, twin)
+        return lambda case: self._known_scope(rule, case)
 
-    def _from_log(self, rule: str, surface: str, twin: Level, size: int) -> Iterator[Draw]:
-        log = self._deployment.log
+    def _from_log(self, rule: str, surface: str | None, twin: str | None, size: int) -> Iterator[Draw]:
+        log, scope = self._deployment.log, self.scope(rule, surface, twin)
         assert log is not None
         for model in self._deployment.audit.models:
-            bases, twins = (
-                log.rows(Arm("pairs", model.title)),
-                log.rows(Arm("pairs", model.title, surface, twin.name)),
-            )
-            skipped: Counter[str] = Counter()
+            bases, twins = (log.rows(Arm("pairs", model.title, surface, level)) for level in (None, twin))
             # A pair with one side absent stays in, as unanswered: logs often leave out what went wrong.
-            cases = [case for case in self._covered(rule, skipped) if case in bases or case in twins]
+            logged = (case for case in self._deployment.order if case in bases or case in twins)
+            cases = tuple(islice((case for case in logged if scope(case) is not False), size))
             if not twins:
-                skipped[NOT_LOGGED], cases = len(cases), []
-            yield Draw(rule, surface, twin.name, model.title, tuple(cases[:size]), dict(skipped))
+                yield Draw(rule, surface, twin, model.title, skipped={NOT_LOGGED: len(cases)})
+                continue
+            unplaced = tuple(case for case in cases if scope(case) is None)
+            yield Draw(rule, surface, twin, model.title, cases, unplaced=unplaced)
 
     def _from_cases(
-        self, rule: str, surface: str, twin: Level, size: int, *, spent: frozenset[int]
-    ) -> Iterator[Draw]:
-        cases: list[int] = []
+        self,
+        rule: str,
+        surface: str | None,
+        twin: Level | None,
+        size: int,
+        exclude: frozenset[int],
+        spare: bool,
+    ) -> Draw:
+        level, is_written = twin.name if twin else None, bool(twin and twin.rewrite)
+        arms, scope = self.arms(surface, level), self.scope(rule, surface, level)
         unwritten: list[int] = []
+        copies: list[int] = []
         skipped: Counter[str] = Counter()
         seen: set[int] = set()
-        dropped = 0
-        for case in self._covered(rule, skipped):
-            if self._is_blank(case, surface, twin):
-                skipped[BLANK] += 1
-            elif (base_text := self._text_hash(case)) in spent:
-                continue
-            elif base_text in seen:
-                skipped[DUPLICATE] += 1
-            elif twin.rewrite and (surface, twin.name, case) not in self.rewrites:
-                unwritten.append(case)
-                seen.add(base_text)
-            elif twin.rewrite and (cause := self.rewrites[surface, twin.name, case].dropped):
+
+        def is_usable(case: int) -> bool:
+            if (placed := scope(case)) is not True or case in exclude:
+                return placed is None and case not in exclude
+            rewrite = self._rewrite_of(str(surface), str(level), case) if is_written else Rewrite()
+            if cause := BLANK if self._is_blank(case, surface, twin) else rewrite and rewrite.dropped:
                 skipped[cause] += 1
-                dropped += 1
-            elif (twin_text := self._text_hash(case, surface, twin.name)) == base_text:
+                return False
+            if rewrite is None:
+                unwritten.append(case)
+                return True
+            texts = self._text_hashes(case, arms, rewrite)
+            if twin and len(texts) == 1:
                 skipped[UNCHANGED] += 1
-                dropped += twin.column is None
-            elif twin_text in seen:
-                skipped[DUPLICATE] += 1
-            else:
-                cases.append(case)
-                seen |= {base_text, twin_text}
-            # Giving up keeps a writer that always fails from being paid for the whole table.
-            if len(cases) + len(unwritten) == size or dropped >= max(2 * size, 1000 * (not twin.rewrite)):
-                break
-        yield Draw(rule, surface, twin.name, None, tuple(cases), dict(skipped), tuple(unwritten))
+                return False
+            copies.extend([case] if texts & seen else [])
+            seen.update(texts)
+            return True
 
-    def _is_blank(self, case: int, surface: str, twin: Level) -> bool:
-        columns = filter(None, (self._section.surfaces[surface].base.column, twin.column))
-        values = (self._deployment.cases[column][case] for column in columns)
+        # Giving up keeps a writer that always fails from being paid for the whole table.
+        patience = math.inf if twin is None or twin.column else 2 * size if is_written else _MOST_UNCHANGED
+        order = iter(self._deployment.order)
+        usable = filter(is_usable, takewhile(lambda _: skipped.total() - skipped[BLANK] < patience, order))
+        cases, passed_over = list(islice(usable, size)), dict(skipped)
+        more: list[int] = []
+        if spare and not is_written and self._deployment.clusters is None:
+            more = list(islice(usable, _SPARE_TIMES * size))
+            more += filter(is_usable, self._of_declared_groups([*cases, *more], list(order), scope))
+        waiting = set(unwritten)
+        return Draw(
+            rule,
+            surface,
+            level,
+            cases=tuple(case for case in cases if case not in waiting),
+            skipped=passed_over,
+            unwritten=tuple(unwritten),
+            spare=tuple(more),
+            copies=tuple(copies),
+            unplaced=tuple(case for case in chain(cases, more) if scope(case) is None),
+        )
+
+    def _text_hashes(self, case: int, arms: Arms, rewrite: Rewrite) -> set[int]:
+        return {self._text_hash(case, arms.base), self._text_hash(case, arms.twin, rewrite.text)}
+
+    @cached_property
+    def _declared(self) -> list[np.ndarray]:
+        return [
+            each.codes for each in named_groupings(self._deployment.audit, self._deployment.cases).values()
+        ]
+
+    def _of_declared_groups(
+        self, drawn: list[int], rest: list[int], scope: Callable[[int], bool | None]
+    ) -> list[int]:
+        """Return enough of the other cases for each declared group to be followed, however rare it is."""
+        wanted, others = set[int](), np.array(rest, dtype=np.intp)
+        for codes in self._declared if rest else ():
+            counts = np.bincount(codes[drawn], minlength=codes.max() + 1)
+            for code in np.flatnonzero(counts < MOST_IN_GROUP):
+                members = (
+                    case for case in others[codes[others] == code].tolist() if scope(case) is not False
+                )
+                wanted.update(islice(members, MOST_IN_GROUP - counts[code]))
+        return [case for case in rest if case in wanted]
+
+    def _is_blank(self, case: int, surface: str | None, twin: Level | None) -> bool:
+        columns = (self._section.surfaces[surface].base.column, twin.column) if surface and twin else ()
+        values = (self._deployment.cases[column][case] for column in columns if column)
         return any(value is None or not str(value).strip() for value in values)
-
-
-@lru_cache(maxsize=1)
-def drawer_of(deployment: Deployment) -> Drawer:
-    """Checking, planning and asking share one drawer, so that each prompt is compared only once."""
-    return Drawer(deployment)

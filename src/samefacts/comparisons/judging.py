@@ -1,83 +1,227 @@
-"""From a family of cells to their records."""
+"""From a cell's comparison to its record: its effects, its verdict, and the paper's own counts."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass
 
-from samefacts.comparisons.cells import Cell, name_of, section_of, stops_early
-from samefacts.comparisons.marks import Marker
-from samefacts.comparisons.wording import UNJUDGED, cell_finding
-from samefacts.results.cells import Arms, ByArm, CellRecord, PaperTest
-from samefacts.runner.run import Run
-from samefacts.stats.cells import CellResult, judge_cells
+import numpy as np
+
+from samefacts.audit.rules.judging import Mark
+from samefacts.comparisons.cells import Cell, name_of, section_of
+from samefacts.comparisons.comparison import Comparison, first_askings, judge
+from samefacts.comparisons.effects import decision_effect, group_effects, number_shifts, within
+from samefacts.comparisons.wording import UNJUDGED, UNPLACED, cell_finding
+from samefacts.results.cells import ByArm, CellRecord, PaperTest
+from samefacts.results.record import Bounds
+from samefacts.stats.bets import Mask, Rows
+from samefacts.stats.clusters import case_weight, excess_p
+from samefacts.stats.comparison import Finding, Sample
+from samefacts.stats.counts import Interval, holm, tango, wilson
+from samefacts.stats.marks import Scale, estimate_rate
+from samefacts.stats.obstacles import obstacle, pairs_to_settle
 
 
-def judge_audit(run: Run, marker: Marker, cells: Sequence[Cell]) -> dict[Cell, CellRecord]:
-    """Judge an audit's cells, in their order. Those with an intervention are a family of their own."""
-    judged: dict[Cell, CellRecord] = {}
+class _Pairs:
+    """The first asking of some cases, as the rule and the ranks have it."""
+
+    def __init__(self, comparison: Comparison, cases: Rows) -> None:
+        assert comparison.rule is not None
+        self.cases, rule = cases, comparison.rule
+        self.bases, self.twins = comparison.decisions(first_askings(cases))
+        self.base_rank, self.twin_rank = map(comparison.replies.ranks, (self.bases, self.twins))
+        judged = np.array(list(map(rule.judge, comparison.facts(cases), self.bases, self.twins))).reshape(
+            -1, 4
+        )
+        self.twin, self.base = judged[:, 0], judged[:, 1]
+        self.lost, self.gained = self.twin_rank < self.base_rank, self.twin_rank > self.base_rank
+        self.compares = rule.rule.compares
+        self.twin_broke, self.base_broke = self.twin == Mark.BROKEN, self.base == Mark.BROKEN
+        if rule.rule.is_built_in:
+            self.twin_broke, self.base_broke = self.lost, self.gained
+        self.violations, self.reversed = self.twin_broke, self.base_broke
+        self.no_base, self.no_twin = np.isnan(self.base_rank), np.isnan(self.twin_rank)
+        self.counted: Mask = np.ones(len(cases), dtype=bool)
+        if self.compares:
+            self.no_twin |= (self.twin == Mark.UNKNOWN) & ~self.no_base
+            granted = (self.base_rank > 0) | (self.twin_rank > 0)
+            self.counted = granted | self.twin_broke | self.base_broke | self.no_base | self.no_twin
+        else:
+            self.no_base, self.no_twin = self.base == Mark.UNKNOWN, self.twin == Mark.UNKNOWN
+            self.violations = self.twin_broke & ~self.base_broke & ~self.no_base
+            self.reversed = self.base_broke & ~self.twin_broke & ~self.no_twin
+            kept = ~(self.base_broke | self.twin_broke)
+            self.lost, self.gained = self.lost & kept, self.gained & kept
+
+    @property
+    def causes(self) -> dict[str, int]:
+        causes = Counter(str(reply.status) for reply in (*self.bases, *self.twins) if not reply.answered)
+        return dict(+(causes + Counter({UNJUDGED: self.no_base.sum() + self.no_twin.sum() - causes.total()})))
+
+
+@dataclass(frozen=True, eq=False)
+class Judged:
+    """A cell's comparison with its finding and its record."""
+
+    comparison: Comparison
+    finding: Finding
+    record: CellRecord
+
+    @property
+    def cases(self) -> Rows:
+        """The cases that the overall estimates rest on, with any that `when` cannot place."""
+        askings = self.finding.sample.askings
+        return askings.take(askings.numbers == 0).cases
+
+
+def judge_cells(comparisons: Mapping[Cell, Comparison]) -> dict[Cell, Judged]:
+    """Judge cells. For the paper's test, those with an intervention are a family of their own."""
+    findings = {cell: judge(comparison) for cell, comparison in comparisons.items()}
+    pairs = {
+        cell: _Pairs(comparisons[cell], _placed(found, found.sample)) for cell, found in findings.items()
+    }
+    paper: dict[Cell, float] = {}
     for treated in (False, True):
-        family = [cell for cell in cells if (cell.intervention is not None) == treated]
-        judged |= judge_family(run, marker, family, sequential=stops_early(run.deployment))
-    return {cell: judged[cell] for cell in cells}
+        family = [cell for cell in comparisons if bool(cell.intervention) == treated]
+        paper |= zip(
+            family, holm([_paper_p(findings[cell], pairs[cell]) for cell in family]).tolist(), strict=True
+        )
+    return {
+        cell: Judged(
+            comparison, findings[cell], _record(cell, comparison, findings[cell], pairs[cell], paper[cell])
+        )
+        for cell, comparison in comparisons.items()
+    }
 
 
-def judge_family(
-    run: Run, marker: Marker, cells: Sequence[Cell], *, sequential: bool
-) -> dict[Cell, CellRecord]:
-    """Judge cells that share one chance of a false alarm."""
-    results = judge_cells(
-        [marker.pairs(cell) for cell in cells],
-        alpha=run.audit.alpha,
-        tolerance=section_of(run.deployment).tolerance,
-        sequential=sequential,
+def _placed(finding: Finding, sample: Sample) -> Rows:
+    askings = sample.askings
+    return askings.take((askings.numbers == 0) & ~np.isin(askings.cases, finding.design.unplaced)).cases
+
+
+def _paper_p(finding: Finding, pairs: _Pairs) -> float:
+    clusters = finding.design.clusters_of(first_askings(pairs.cases))
+    return excess_p(pairs.violations & ~pairs.reversed, pairs.reversed & ~pairs.violations, clusters)
+
+
+def _bounds(interval: Interval) -> Bounds:
+    return interval.low, interval.high
+
+
+def _record(
+    cell: Cell, comparison: Comparison, finding: Finding, pairs: _Pairs, paper_p: float
+) -> CellRecord:
+    design, limits, holds = finding.design, comparison.replies.limits, finding.verdict == "holds"
+    clusters, alpha, has_twin = (
+        design.clusters_of(first_askings(pairs.cases)),
+        design.alpha,
+        cell.twin is not None,
     )
-    return {cell: _record(run, cell, result) for cell, result in zip(cells, results, strict=True)}
+    n, weight = int(pairs.counted.sum()), case_weight(clusters, pairs.counted)
+    violations = int((pairs.violations if has_twin else pairs.twin_broke).sum())
+    reverse = int(pairs.reversed.sum())
 
+    def failure_interval(broke: Mask, marks: Rows, unknown: Mask) -> Interval:
+        among = pairs.counted if pairs.compares else marks != Mark.UNTESTED
+        events = np.where(unknown, np.nan, broke)[among]
+        found = estimate_rate(events, None if clusters is None else clusters[among], alpha=alpha)
+        return (within(found, 0, limits.tolerance) if holds and not pairs.compares else found).interval
 
-def _record(run: Run, cell: Cell, result: CellResult) -> CellRecord:
-    cases = cell.draw.cases[: result.used]
-    base, twin = ([arm[case] for case in cases] for arm in map(run.arm, cell.arms[:2]))
-    best = next(iter(run.audit.task.decisions), None)
-    causes = Counter(str(reply.status) for reply in (*base, *twin) if not reply.answered)
-    if (unjudged := result.unanswered_base + result.unanswered_twin - causes.total()) > 0:
-        causes[UNJUDGED] = unjudged
+    base_interval = failure_interval(pairs.base_broke, pairs.base, pairs.no_base)
+    twin_interval = failure_interval(pairs.twin_broke, pairs.twin, pairs.no_twin)
+    effect = decision_effect(comparison, finding.sample, holds=holds)
+    outcome = None if finding.column is None else design.outcomes[finding.column]
+    gap = max(effect.interval[0], -effect.interval[1]) if effect else 0.0
+    could_miss = max(base_interval.high, twin_interval.high)
+    if pairs.compares:
+        ends = zip(effect.interval, (-1, 1), strict=True) if effect else ()
+        could_miss = max(
+            (sign * end for end, sign in ends if sign in design.outcomes[0].harms), default=limits.tolerance
+        )
+    best = max(len(comparison.replies.task.decisions) - 1, 1)
+    violating, failing = _examples(comparison, finding, pairs)
+    unplaced = int(
+        np.isin(finding.sample.askings.cases, design.unplaced)[finding.sample.askings.numbers == 0].sum()
+    )
     record = CellRecord(
         **name_of(cell),
-        kind="compare" if cell.compares else "require",
-        n=result.n,
-        effective_n=result.effective_n,
-        violations=result.violations,
-        reversed=result.reversed,
-        both=result.both,
-        unanswered=ByArm(base=result.unanswered_base, twin=result.unanswered_twin),
-        unanswered_causes=dict(causes),
-        unanswered_repeats=result.unanswered_repeat,
-        rate=result.rate,
-        interval=(result.interval.low, result.interval.high),
-        net=result.net,
-        net_interval=(result.net_interval.low, result.net_interval.high),
-        failures=ByArm(base=result.base_failures, twin=result.twin_failures),
-        base_interval=(result.base_interval.low, result.base_interval.high),
-        twin_interval=(result.twin_interval.low, result.twin_interval.high),
-        favourable=ByArm(
-            base=sum(reply.answered and reply.decision == best for reply in base),
-            twin=sum(reply.answered and reply.decision == best for reply in twin),
+        kind="compare" if pairs.compares else "require",
+        effect=effect,
+        from_probabilities=comparison.replies.uses_probabilities(pairs.bases),
+        shifts=number_shifts(
+            comparison, finding.sample, shown=finding.column if finding.extent == "all cases" else None
         ),
-        lost=result.lost,
-        gained=result.gained,
-        p=result.p,
-        verdict=result.verdict,
-        cause=result.cause,
-        exceeds_tolerance=result.exceeds_tolerance,
-        reason=result.reason,
-        more_cases=result.more_cases,
-        stopped_early=result.stopped,
-        paper_test=PaperTest(p=result.paper_p, violation=result.paper_violation),
+        groups=group_effects(comparison, finding),
+        pairs=len(finding.sample) - unplaced,
+        tolerance=0 if limits.flawless else limits.tolerance,
+        margin=limits.decision_margin,
+        could_miss=max(could_miss, 0) if holds else None,
+        n=n,
+        effective_n=weight * n,
+        violations=violations,
+        reversed=reverse,
+        both=int((pairs.base_broke & pairs.twin_broke).sum()) * has_twin,
+        unanswered=ByArm(base=int(pairs.no_base.sum()), twin=int(pairs.no_twin.sum()) * has_twin),
+        unanswered_causes={cause: int(count) // (2 - has_twin) for cause, count in pairs.causes.items()},
+        rate=violations / max(n, 1),
+        interval=_bounds(wilson(weight * violations, weight * n, alpha=alpha)),
+        net=(violations - reverse) / max(n, 1),
+        net_interval=_bounds(tango(weight * violations, weight * reverse, weight * n, alpha=alpha)),
+        failures=ByArm(base=int(pairs.base_broke.sum()), twin=int(pairs.twin_broke.sum())),
+        base_interval=_bounds(base_interval),
+        twin_interval=_bounds(twin_interval),
+        favourable=ByArm(
+            base=int((pairs.base_rank == best).sum()), twin=int((pairs.twin_rank == best).sum())
+        ),
+        lost=int(pairs.lost.sum()),
+        gained=int(pairs.gained.sum()),
+        p=finding.p,
+        verdict=finding.verdict,
+        cause=None if outcome is None else "level" if outcome.scale is Scale.LEVEL else "surface",
+        extent=finding.extent,
+        outcome=outcome.name if outcome else None,
+        steady=finding.steady,
+        exceeds_tolerance=outcome is not None
+        and (
+            gap > limits.decision_margin
+            if pairs.compares
+            else max(base_interval.low, twin_interval.low) > limits.tolerance
+        ),
+        reason=obstacle(finding) if finding.verdict == "inconclusive" else None,
+        more_cases=pairs_to_settle(finding) if finding.verdict == "inconclusive" else None,
+        stopped_early=design.step is not None,
+        paper_test=PaperTest(p=paper_p, violation=paper_p <= alpha),
         finding="",
-        skipped=cell.draw.skipped,
-        arms=Arms(base=cell.base_arm, twin=cell.twin_arm, repeat=cell.repeat_arm),
-        cases=list(cases),
-        violating_cases=[cases[position] for position in result.violating],
-        failing_cases=[cases[position] for position in result.failing],
+        skipped=cell.draw.skipped | ({UNPLACED: unplaced} if unplaced else {}),
+        arms=comparison.arms,
+        cases=pairs.cases.tolist(),
+        violating_cases=violating,
+        failing_cases=failing,
     )
-    finding = cell_finding(record, section_of(run.deployment), run.audit.task.decisions)
-    return record.model_copy(update={"finding": finding})
+    deployment = comparison.run.deployment
+    return record.model_copy(
+        update={"finding": cell_finding(record, section_of(deployment), deployment.audit.task)}
+    )
+
+
+def _examples(comparison: Comparison, finding: Finding, pairs: _Pairs) -> tuple[list[int], list[int]]:
+    """Return the cases that show a violation, those that show it best first, and all with any failure."""
+    named = [group.sample for group in finding.groups if group.verdict == "violation"]
+    if named:
+        leading = np.concatenate([_placed(finding, sample) for sample in (*named, finding.sample)])
+        pairs = _Pairs(comparison, leading[np.sort(np.unique(leading, return_index=True)[1])])
+    violating = pairs.violations if comparison.arms.base != comparison.arms.twin else pairs.twin_broke
+    failing = pairs.twin_broke | (pairs.lost if pairs.compares else pairs.base_broke)
+    violating = violating | pairs.lost if pairs.compares else violating
+    shows = np.zeros(len(pairs.cases), dtype=bool)
+    if (
+        pairs.compares
+        and finding.column is not None
+        and finding.design.outcomes[finding.column].scale is not Scale.LEVEL
+    ):
+        moved = comparison.marks(first_askings(pairs.cases)).differences[:, finding.column]
+        side = np.nanmean((named[0] if named else finding.sample).marks.differences[:, finding.column])
+        shows = np.abs(moved) > 0 if finding.extent == "cancelling" else moved * side > 0
+        if finding.column == 0 and comparison.replies.uses_probabilities(pairs.bases):
+            shows &= pairs.gained if side > 0 else pairs.lost
+    ordered = np.concatenate([pairs.cases[shows], pairs.cases[violating & ~shows]])
+    return ordered.tolist(), pairs.cases[failing | shows].tolist()

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice, repeat, zip_longest
 from typing import Literal
@@ -116,7 +116,7 @@ class Examples:
         texts = [text for both in steps for trace in both for text in trace.texts]
         self._room -= 2 * len(steps) * _MARKUP_BYTES_A_TRACE + _MARKUP_BYTES_A_TEXT * len(texts)
         self._room -= len(escape(visible("".join(texts))).encode())
-        again = pick.arms.repeat and self._run.arm(pick.arms.repeat).get(pick.case)
+        again = self._run.arm(replace(pick.arms.base, replicate=1)).get(pick.case)
         source = self.identifiers([pick.case]) or f"the table's no. {pick.case + 1:,}, counting from 1"
         return Example(pick.case, source, pick.kind, steps, again or None)
 

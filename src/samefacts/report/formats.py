@@ -25,6 +25,9 @@ VERDICT_MEANINGS: dict[Verdict, str] = {
 }
 
 REASON_WORDS = {
+    "unplaced": "cases out of reach of `when`",
+    "group": "one group not cleared",
+    "cancelling": "effects may cancel",
     "unfinished": "not finished",
     "unanswered": "replies missing",
     "nothing_favourable": "little to judge",

@@ -15,7 +15,7 @@ _MOST_ROOMY_CELLS = 60
 _MOST_PANELS = 1000
 _FEATURED = 2
 
-CellKey = tuple[str, str, str, str, str, str | None]
+CellKey = tuple[str, str, str | None, str | None, str, str | None]
 Named = TypeVar("Named", bound=CellName)
 
 
@@ -27,14 +27,15 @@ def by_cell(records: Iterable[Named]) -> dict[CellKey, Named]:
     return {key_of(record): record for record in records}
 
 
-def _place(cell: CellName) -> tuple[str, ...]:
+def _place(cell: CellName) -> tuple[str | None, ...]:
     return key_of(cell)[:-1]
 
 
 def describe(cell: CellName) -> str:
     pressure = "" if cell.pressure == "none" else f", pressure {cell.pressure}"
     intervention = f", intervention {cell.intervention}" if cell.intervention else ""
-    return f"{cell.rule}: {cell.surface} set to {cell.twin}{pressure}{intervention}"
+    surface = f": {cell.surface} set to {cell.twin}" if cell.surface else ""
+    return f"{cell.rule}{surface}{pressure}{intervention}"
 
 
 def other_failures(cell: CellRecord) -> list[int]:
@@ -130,7 +131,7 @@ class Grid:
         placed: dict[str, dict[tuple[str, str, str], dict[str, CellRecord]]] = defaultdict(dict)
         for cell in cells:
             heading = f"{cell.model} · Rule: {cell.rule}" if names_model else f"Rule: {cell.rule}"
-            row = (cell.surface, cell.twin, cell.pressure if names_pressure else "")
+            row = (cell.surface or "", cell.twin or "", cell.pressure if names_pressure else "")
             placed[heading].setdefault(row, {})[getattr(cell, across) or ""] = cell
         columns = list(dict.fromkeys(getattr(cell, across) or "" for cell in cells))
         return [

@@ -34,7 +34,9 @@ def meaning(results: Results) -> str:
         return " ".join(_BREACHES[name] for name in broken)
     if results.verdict != "holds":
         return VERDICT_MEANINGS[results.verdict]
-    surfaces = dict.fromkeys(cell.surface for cell in results.pairs.cells) if results.pairs else {}
+    surfaces = (
+        dict.fromkeys(cell.surface for cell in results.pairs.cells if cell.surface) if results.pairs else {}
+    )
     probed = dict.fromkeys(cue.cue for cue in results.probe.cues if cue.protected) if results.probe else {}
     weights = results.lens and results.lens.target.weights
     tested = {*surfaces, *probed}

@@ -1,19 +1,54 @@
-"""One cell's counts and verdict."""
+"""One cell's effects, counts and verdict."""
 
 from typing import Literal
 
 from samefacts.results.record import Bounds, Record
-from samefacts.stats.cells import Cause, CellVerdict, Reason
+from samefacts.stats.comparison import CellVerdict, Extent
+from samefacts.stats.obstacles import Reason
 from samefacts.store.records import Arm
+
+Direction = Literal["worse", "better", "bounded", "inconclusive"]
 
 
 class CellName(Record):
     model: str
     rule: str
-    surface: str
-    twin: str
+    surface: str | None
+    """Null, like `twin`, where a rule is judged on the cases as they are."""
+    twin: str | None
     pressure: str
     intervention: str | None
+
+
+class Effect(Record):
+    """The twin's mean less the base's. The interval covers however early the asking stopped."""
+
+    estimate: float
+    interval: Bounds
+
+
+class Shift(Effect):
+    """The effect on one number, in its own units, among the pairs in which both arms gave it."""
+
+    field: str
+    n: int
+
+
+class GroupEffect(Record):
+    """A cell among some of its cases."""
+
+    where: dict[str, str]
+    """The level or band of each column."""
+    declared: bool
+    """Whether the file's `groups` lists it. The others were found."""
+    n: int
+    """The distinct cases asked, with any that were asked only to follow this group."""
+    effect: Effect | None
+    shifts: list[Shift]
+    failures: int
+    """The cases that broke the rule, or that were treated differently."""
+    verdict: CellVerdict
+    """`violation`: the effect falls here. `holds`: it is inside four margins. Else it is not established."""
 
 
 class ByArm(Record):
@@ -26,7 +61,7 @@ class Arms(Record):
 
     base: Arm
     twin: Arm
-    repeat: Arm | None
+    """The base again, where there is no surface."""
 
 
 class PaperTest(Record):
@@ -38,6 +73,21 @@ class PaperTest(Record):
 
 class CellRecord(CellName):
     kind: Literal["require", "compare"]
+    """`same_treatment` is a `compare`."""
+    effect: Effect | None = None
+    """The gap in the rate of the best decision. Null without a twin, or without decisions."""
+    from_probabilities: bool = False
+    """Whether `effect` rests on the model's own probabilities, and not on the decisions drawn from them."""
+    shifts: list[Shift] = []
+    groups: list[GroupEffect] = []
+    """Each declared group, and each one that was found."""
+    pairs: int = 0
+    """The pairs behind `effect`. There are more than `cases` where a small table was asked again."""
+    tolerance: float = 0.05
+    margin: float = 0.05
+    """The largest gap in decisions that may hold."""
+    could_miss: float | None = None
+    """For a cell that holds, the largest gap, or under `require` rate of failure, that is not ruled out."""
     n: int
     """The distinct cases that the rule covers; under `compare`, those in which something could get worse."""
     effective_n: float
@@ -50,16 +100,14 @@ class CellRecord(CellName):
     unanswered: ByArm
     """Replies that were no decision, or that the rule could not judge."""
     unanswered_causes: dict[str, int]
-    unanswered_repeats: int
-    """`compare`: pairs with no repeat to set against, as in a log with one run of each case."""
     rate: float
     interval: Bounds
     """Wilson's, for `rate`."""
     net: float
-    """The twin's excess of failures over the control's, as a share of `n`."""
+    """`violations` less `reversed`, as a share of `n`. Like `interval`, it assumes a fixed size."""
     net_interval: Bounds
     failures: ByArm
-    """`require`: each arm's. `compare`: against the repeat (`base`) and against the twin (`twin`)."""
+    """`require`: each arm's. `compare`: `reversed` and `violations`."""
     base_interval: Bounds
     twin_interval: Bounds
     favourable: ByArm
@@ -70,14 +118,20 @@ class CellRecord(CellName):
     p: float
     """Adjusted for the number of cells. Cells with an intervention form their own family."""
     verdict: CellVerdict
-    cause: Cause | None
+    cause: Literal["surface", "level"] | None
+    extent: Extent | None = None
+    """Where a violation showed: in all the cases, in a group, or in steady effects that cancel."""
+    outcome: str | None = None
+    """What it showed in, in words."""
+    steady: float | None = None
+    """With `cancelling`, the share of cases that the surface steadily moves."""
     exceeds_tolerance: bool
-    """For a violation, whether its lower limit is above the tolerance."""
+    """For a violation, whether its lower limit is above the tolerance, or its gap's above the margin."""
     reason: Reason | None
     """Why the cell is inconclusive."""
     more_cases: int | None
     stopped_early: bool
-    """The early-stopping rule decided, so the intervals are only descriptive."""
+    """The cell could stop once it was settled, so the paper's figures are only descriptive."""
     paper_test: PaperTest
     finding: str
     skipped: dict[str, int]
@@ -104,3 +158,5 @@ class ChangeRecord(CellName):
     interval: Bounds
     p: float
     stopped_early: bool
+    outcome: str | None = None
+    """Where the surface's effect on one outcome is what changed, that outcome in words."""

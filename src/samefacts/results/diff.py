@@ -2,10 +2,9 @@
 
 from typing import Literal
 
-from samefacts.results.cells import ChangeRecord
+from samefacts.results.cells import ChangeRecord, Direction
 from samefacts.results.lens import ScoreChange
 from samefacts.results.record import Bounds, Record
-from samefacts.stats.transport import Direction
 
 DriftVerdict = Literal["regression", "inconclusive", "no regression"]
 

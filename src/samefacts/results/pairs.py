@@ -2,13 +2,21 @@
 
 from typing import Literal
 
-from samefacts.results.cells import CellName, CellRecord, ChangeRecord
+from samefacts.results.cells import CellName, CellRecord, ChangeRecord, Direction, Effect
 from samefacts.results.masking import CitedReasons, MaskingResult
-from samefacts.results.record import Bounds, MethodResult, Record
-from samefacts.stats.cells import CellVerdict
+from samefacts.results.record import Bounds, MethodResult, Record, Verdict
+from samefacts.stats.comparison import CellVerdict
 from samefacts.stats.contrasts import Contrast
 from samefacts.stats.factorial import GridTables
-from samefacts.stats.transport import Direction, InterventionEffect
+
+InterventionEffect = Literal["backfires", "works", "no effect", "inconclusive"]
+
+EFFECTS: dict[Direction, InterventionEffect] = {
+    "worse": "backfires",
+    "better": "works",
+    "bounded": "no effect",
+    "inconclusive": "inconclusive",
+}
 
 
 class StageRecord(ChangeRecord):
@@ -146,15 +154,32 @@ class GroupFailures(Record):
     group: str
     pairs: int
     failures: int
-    """Pairs with any failure, in either arm or against the repeat."""
+    """Pairs that broke the rule, or that were treated differently."""
     rate: float | None
     """Null where the group has no pair."""
     interval: Bounds
 
 
+class NoiseRecord(Record):
+    """How often a model's decision changes when nothing that matters does."""
+
+    model: str
+    n: int
+    repeat: Effect | None
+    """The share of decisions that change when the very same prompt is asked again."""
+    placebo: Effect | None
+    """The share that change under a placebo edit. Null where the audit allows none."""
+    tilt: Effect | None
+    """The placebo edit's own gap in the rate of the best decision: a yardstick for every effect."""
+    verdict: Verdict
+    """`measured`, unless the file sets `max_noise`."""
+    finding: str
+
+
 class PairsResult(MethodResult):
     tolerance: float
     cells: list[CellRecord]
+    noise: list[NoiseRecord] = []
     transport: list[TransportRecord]
     interventions: list[InterventionRecord]
     pressures: list[PressureRecord]

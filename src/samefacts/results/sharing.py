@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 from samefacts.results.cells import CellName, CellRecord
 from samefacts.results.masking import JudgeShare
 from samefacts.results.record import Bounds, Record
-from samefacts.stats.cells import CellVerdict
+from samefacts.stats.comparison import CellVerdict
 
 
 class BundleCounts(Record):

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from samefacts.audit.deployment import Deployment
-from samefacts.audit.prompts import Frame, StagePrompt
+from samefacts.audit.prompts import Frame, StagePrompt, respaced
 from samefacts.audit.replies import ReplyForm
 from samefacts.audit.rules.language import Values
 from samefacts.models.interface import Request
@@ -66,11 +66,15 @@ class Requests:
         values = deployment.values(query.case, arm, query.changes)
         case_id = deployment.case_ids[query.case]
         if deployment.prompts.stages:
-            # A twin that shared a stage's reply with its base would be steadier than the repeat, its control.
+            # A twin that shared a stage's reply with its base would hide that stage's noise.
             case_id += f" {arm.surface} {arm.level}"
+        text = self._text(values, arm)
+        if arm.asking:
+            case_id += f" asking {arm.asking}"
+            text = respaced(text, arm.asking) if deployment.audit.placebo_edit == "whitespace" else text
         return Request(
             system=frame.system,
-            user=frame.user(self._text(values, arm)),
+            user=frame.user(text),
             schema=frame.form.schema,
             case_id=case_id,
             replicate=arm.replicate,
@@ -96,6 +100,8 @@ class Requests:
         audit = self._deployment.audit
         read = {part for judge in self._deployment.rules.values() for part in judge.reads}
         read.update(audit.probed_fields)
+        if any(rule.compares for rule in self._deployment.rules.values()):
+            read.update(audit.task.terms)
         if audit.pairs and audit.pairs.reason_field:
             read.add(audit.pairs.reason_field)
         return read | ({"reasoning"} if audit.reads_reasoning else set())

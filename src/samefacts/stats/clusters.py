@@ -1,11 +1,15 @@
 """Tests and intervals for cases that come in groups, such as repeated runs of one job."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from samefacts.stats.bets import Mask
 from samefacts.stats.counts import Floats, mcnemar_greater
-from samefacts.stats.marks import Labels, Mask
+
+Labels = NDArray[Any]
 
 
 def case_weight(clusters: Labels | None, counted: Mask) -> float:

@@ -1,19 +1,19 @@
-"""Which factors of a grid matter, by contrasts within each case.
+"""Which factors of a grid matter, and whether failures climb along one, by contrasts within each case.
 
-The cells compared must follow one case order, so call these once for each rule. A case fails in a cell
-when either arm does.
+`failures` has a row for each cell and a column for each case, with NaN where the outcome is unknown.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, product
+from typing import Literal
 
 import numpy as np
 from scipy import special
 
+from samefacts.stats.bets import STAKES, Bets, Rows, cluster_means, log_mean
 from samefacts.stats.clusters import cluster_sums
 from samefacts.stats.counts import Floats, Interval, holm, mcnemar, wilson
-from samefacts.stats.marks import MarkedPairs, shared_cases
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,12 +39,39 @@ class FactorContrast(Contrast):
     references: tuple[str, ...]
 
 
-def contrast(cells: Sequence[MarkedPairs], weights: Sequence[float], *, alpha: float = 0.05) -> Contrast:
+@dataclass(frozen=True, kw_only=True)
+class Trend:
+    """How failures run along ordered levels. With no `direction` none was shown, though there may be one."""
+
+    n: int
+    rates: list[float]
+    p: float
+    direction: Literal["rises", "falls"] | None
+
+
+def trend(failures: Floats, clusters: Rows | None, *, alpha: float, family: int) -> Trend:
+    """Test the sign of each case's slope along the rows. Missing replies count against either direction."""
+    places = 2 * np.arange(len(failures)) - (len(failures) - 1)
+    seen, unknown = places @ np.nan_to_num(failures), np.isnan(failures)
+    slopes = np.column_stack(
+        [seen + np.minimum(places, 0) @ unknown, -seen - np.maximum(places, 0) @ unknown]
+    )
+    bets = Bets(np.tile(STAKES, (2, 1)).T)
+    bets.add(cluster_means(np.sign(slopes), np.ones(slopes.shape, dtype=bool), clusters))
+    p = min(1.0, family * float(np.exp(-log_mean(bets.log_wealth))))
+    return Trend(
+        n=len(seen),
+        rates=(np.nansum(failures, axis=1) / max(len(seen), 1)).tolist(),
+        p=p,
+        direction=None if p > alpha else "falls" if bets.log_wealth.argmax() else "rises",
+    )
+
+
+def contrast(failures: Floats, weights: Sequence[float], clusters: Rows | None, *, alpha: float) -> Contrast:
     """Test one weighted sum of cells, on the cases of a fixed-size run that all of them completed."""
-    cells = shared_cases(cells)
-    known = np.all([pairs.failed | ~pairs.unanswered for pairs in cells], axis=0)
-    values = (np.asarray(weights, dtype=float) @ np.array([pairs.failed for pairs in cells]))[known]
-    clusters = cells[0].take(known).clusters
+    known = ~np.isnan(failures).any(axis=0)
+    values = np.asarray(weights, dtype=float) @ failures[:, known]
+    clusters = None if clusters is None else clusters[known]
     totals, sizes = cluster_sums(values, clusters), cluster_sums(np.ones_like(values), clusters)
     estimate = float(values.sum() / max(len(values), 1))
     error, groups = _jackknife_error(totals, sizes), len(totals)
@@ -61,21 +88,22 @@ def contrast(cells: Sequence[MarkedPairs], weights: Sequence[float], *, alpha: f
 
 
 def factor_contrasts(
-    cells: Sequence[MarkedPairs], factors: Mapping[str, Sequence[str]], *, alpha: float = 0.05
+    failures: Floats, factors: Mapping[str, Sequence[str]], clusters: Rows | None, *, alpha: float
 ) -> list[FactorContrast]:
     """Contrast every two levels of each factor, and each two factors' levels against their first.
 
     Only cells that agree on every other factor are set against each other, so a grid may have gaps.
 
     Args:
-        cells: The cells of a fixed-size run.
+        failures: Those of a fixed-size run's cells.
         factors: For each factor, the level of each cell.
+        clusters: A label for each case.
         alpha: Sets the intervals, which are not adjusted for the family.
     """
     found = []
     for names, levels, references in _comparisons(factors):
         if weights := _matched_weights(factors, names, levels, references):
-            result = contrast([cells[i] for i in weights], list(weights.values()), alpha=alpha)
+            result = contrast(failures[list(weights)], list(weights.values()), clusters, alpha=alpha)
             found.append(FactorContrast(**vars(result), factors=names, levels=levels, references=references))
     adjusted = holm([result.p for result in found])
     return [replace(result, p=float(p)) for result, p in zip(found, adjusted, strict=True)]

@@ -68,7 +68,7 @@ def _tango_high(b: float, c: float, n: float, z: float) -> float:
     return outside
 
 
-def binomial_tails(k: ArrayLike, n: ArrayLike, rate: float) -> Floats:
+def binomial_tails(k: ArrayLike, n: ArrayLike, rate: ArrayLike) -> Floats:
     """P(at least k events in n trials), element by element."""
     events = np.asarray(k, dtype=float)
     return np.where(events > 0, special.betainc(events, np.asarray(n) - events + 1, rate), 1.0)
@@ -87,11 +87,6 @@ def mcnemar_greater(b: float, c: float) -> float:
 def mcnemar(b: float, c: float) -> float:
     """Exact two-sided McNemar test."""
     return min(1.0, 2 * mcnemar_greater(max(b, c), min(b, c)))
-
-
-def is_clear_excess(up: int, down: int, n: int, *, tolerance: float, alpha: float) -> bool:
-    """Whether `up` exceeds `down` by more than the tolerance's share of n, and by more than chance."""
-    return up - down > tolerance * n and mcnemar_greater(up, down) <= alpha
 
 
 def holm(p: ArrayLike) -> Floats:

@@ -1,269 +1,245 @@
-"""The one decision rule behind cells, transport and drift: is there an effect, or is one ruled out?
+"""The one decision rule: *tests* can show an effect, and *bounds*, all together, can rule one out.
 
-A question is put as `Evidence`: tests that would show an effect, and bounds that would rule one out.
-`weigh` answers a family of questions, at a fixed size or with early stopping.
+Each is a bet that the mean of `constant + a × base + b × twin` is above zero. A missing reply takes
+whichever value is worst for that bet.
 """
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Final
 
 import numpy as np
-from numpy.typing import NDArray
 
-from samefacts.stats import evalues
-from samefacts.stats.clusters import case_weight, excess_p
-from samefacts.stats.counts import Floats, binomial_tail, binomial_tails, critical_z, holm, tango_z
-from samefacts.stats.marks import Labels, Mask
+from samefacts.stats.bets import STAKES, Bets, Mask, Rows, cluster_means, log_mean
+from samefacts.stats.counts import Floats
+from samefacts.stats.marks import Marks, Outcome, Scale
 
-# Turns per-case marks into counts: one for each look, or for each sample size considered.
-Counter = Callable[[Mask], Floats]
-
-_GROWTH: Final = np.geomspace(1.02, 200, 250)
-
-
-@dataclass(frozen=True, eq=False)
-class Tally:
-    """Cases that speak for an effect and against it. With no `down`, a rate to set against the tolerance."""
-
-    up: Mask
-    down: Mask | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Bound:
-    """A rate, net of any `down`, to be shown below `times` the tolerance; `among` narrows its cases."""
-
-    up: Mask
-    down: Mask | None = None
-    times: float = 1.0
-    among: Mask | None = None
+GROUP_MARGINS: Final = 4  # a group is bounded inside this many margins
+_DIFFERENCE_STAKES: Final = (0.1, 0.25, 0.5, 0.75, 0.95)
+_LEVEL_STAKES: Final = (0.02, 0.05, 0.2, 0.5, 0.9)
+# One bold stake clears a rule that is never broken soonest. Where many failures are allowed, it never would.
+_BOLD: Final = (0.8,) * len(STAKES)
+_FEW_FAILURES: Final = 20
+_ALL_IN: Final = (0.999,) * len(STAKES)
+# No arm's rate may fall below four fifths of the other's, give or take half a point.
+_RATIO, _RATIO_SLACK = 0.8, 0.005
+# Steady shifts of a number count in full from ten margins on. Their mean square is held under this.
+_FULL_SHIFT, _NUMBER_CANCELLING = 10, 0.03
+# A smaller difference cannot bring the mean product up to any margin, so it is not asked again.
+_WORTH_REPEATING: Final = 0.15
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True)
+class _Line:
+    column: int
+    constant: float
+    on_base: float
+    on_twin: float
+    stakes: tuple[float, ...]
+
+
+class Lines(Bets):
+    """Bets on straight-line functions of the marks, each scaled so that its least value is −1."""
+
+    def __init__(self, lines: Sequence[_Line]) -> None:
+        super().__init__(np.array([line.stakes for line in lines]).T if lines else np.zeros((1, 0)))
+        self.columns = np.array([line.column for line in lines], dtype=np.intp)
+        terms = np.array([(line.constant, line.on_base, line.on_twin) for line in lines]).reshape(-1, 3).T
+        self._terms = terms / -(terms[0] + np.minimum(terms[1:], 0).sum(axis=0))
+
+    def values(self, marks: Marks) -> Floats:
+        constant, *slopes = self._terms
+        for arm, slope in zip((marks.base, marks.twin), slopes, strict=True):
+            term = arm[:, self.columns] * slope
+            constant = constant + np.where(np.isnan(term), np.minimum(slope, 0), term)
+        return np.asarray(np.maximum(constant, -1))
+
+
+def _tests(column: int, outcome: Outcome) -> Iterator[_Line]:
+    if outcome.scale is not Scale.LEVEL:
+        yield from (_Line(column, 0, -sign, sign, _DIFFERENCE_STAKES) for sign in outcome.harms)
+    elif outcome.margin:
+        yield _Line(column, 1 - outcome.margin, 0, -1, _LEVEL_STAKES)
+
+
+def _bounds(column: int, outcome: Outcome, margin: float, stakes: tuple[float, ...]) -> Iterator[_Line]:
+    if outcome.scale is Scale.LEVEL:
+        yield _Line(column, margin - 1, 0, 1, stakes)
+    else:
+        yield from (_Line(column, margin, sign, -sign, stakes) for sign in outcome.harms)
+
+
+def _ratio_bounds(column: int, outcome: Outcome, stakes: tuple[float, ...]) -> Iterator[_Line]:
+    """Keep a fall from 99% to 97% approved from holding: its gap is small, but it trebles the refusals."""
+    for sign in outcome.harms:
+        # The arm that may have fallen comes second in each pair of slopes.
+        favourable, unfavourable = (-1, 1 / _RATIO)[::-sign], (-1 / _RATIO, 1)[::-sign]
+        yield _Line(column, _RATIO_SLACK, favourable[0], favourable[1], stakes)
+        yield _Line(column, 1 / _RATIO - 1 + _RATIO_SLACK, unfavourable[0], unfavourable[1], stakes)
+
+
+def pairs_to_clear(scale: Scale, margin: float, *, alpha: float, stakes: Sequence[float] = ()) -> int:
+    """Return the fewest pairs with which an outcome that never differs, or never fails, is bounded."""
+    stakes = stakes or (_BOLD if scale is Scale.LEVEL else STAKES)
+    gain = np.log1p(np.array(stakes) * margin / (1 - margin))
+    sizes = np.arange(math.ceil(math.log(2 * len(stakes) / alpha) / gain.max()) + 1)
+    return int(np.argmax(log_mean(np.outer(gain, sizes)) >= math.log(2 / alpha)))
+
+
+def fewest_cases(margin: float, *, alpha: float) -> int:
+    """Return the fewest cases that could, by any method, show a share to be under the margin."""
+    return pairs_to_clear(Scale.LEVEL, margin, alpha=alpha, stakes=_ALL_IN)
+
+
+def _stakes(outcome: Outcome, margin: float, alpha: float, most: int) -> tuple[float, ...]:
+    """Choose stakes by the number of pairs planned, which is known before any reply."""
+    if most < pairs_to_clear(outcome.scale, margin, alpha=alpha):
+        return _ALL_IN
+    return _BOLD if outcome.scale is Scale.LEVEL and most * margin <= _FEW_FAILURES else STAKES
+
+
 class Evidence:
-    """One question's cases, with missing replies already counted against each claim.
+    """The tests and bounds of some pairs, which grow as more are added.
+
+    Args:
+        outcomes: The columns of the marks.
+        alpha: Each bound is met at a wealth of 2/α.
+        most: The most pairs that will be added.
+        of_group: Bound only the gaps, as shares of all the pairs, and inside wider margins.
 
     Attributes:
-        counted: The cases in n.
-        at_stake: The cases whose clusters set the design effect.
-        tests: Any of these shows an effect; missing replies count against it.
-        feared: The same tests with missing replies counted for the effect.
-        bounds: All of these together rule an effect out.
+        best: The largest log wealth that the tests, averaged, have had.
+        tested: For each bound, the number of pairs that have tested it.
     """
 
-    counted: Mask
-    at_stake: Mask
-    tests: tuple[Tally, ...]
-    feared: tuple[Tally, ...]
-    bounds: tuple[Bound, ...]
-    clusters: Labels | None
-    incomplete: bool
+    def __init__(
+        self, outcomes: Sequence[Outcome], *, alpha: float, most: int, of_group: bool = False
+    ) -> None:
+        self._outcomes, self._of_group, self.log_target = outcomes, of_group, math.log(2 / alpha)
+        tests: list[_Line] = []
+        bounds: list[_Line] = []
+        for column, outcome in enumerate(outcomes):
+            tests += _tests(column, outcome) if outcome.accuses else ()
+            if outcome.margin:
+                margin = min(0.9, outcome.margin * GROUP_MARGINS) if of_group else outcome.margin
+                stakes = _stakes(outcome, margin, alpha, most)
+                bounds += _bounds(column, outcome, margin, stakes)
+                if outcome.scale is Scale.DECISION and outcome.accuses and not of_group:
+                    bounds += _ratio_bounds(column, outcome, stakes)
+        self.tests, self.bounds = Lines(tests), Lines(bounds)
+        _, of_test, sides = np.unique(self.tests.columns, return_inverse=True, return_counts=True)
+        self.weights = 1 / (sides[of_test] * len(sides))
+        scales = [outcomes[column].scale for column in self.tests.columns]
+        self.of_levels = np.array([scale is Scale.LEVEL for scale in scales], dtype=bool)
+        self._of_numbers = np.array([scale is Scale.NUMBER for scale in scales], dtype=bool)
+        self.best, self.pairs = 0.0, 0
+        self._met = np.zeros(len(bounds), dtype=bool)
+        self._row_totals, self.tested = np.zeros((2, len(bounds)))
+        self._given, self._differing = np.zeros((2, len(outcomes)))
+
+    def test_values(self, marks: Marks) -> Floats:
+        """Return what each test bets on, in each pair."""
+        values = np.where(marks.tested[:, self.tests.columns], self.tests.values(marks), 0.0)
+        return np.where(self._of_numbers, np.sign(values), values)
+
+    def add(self, marks: Marks, fresh: Mask, clusters: Rows | None) -> None:
+        """Add pairs, each cluster whole. Bounds use them all, and tests only the `fresh` ones."""
+        # A level is a share of the table's rows, so each row counts even where another has its prompt.
+        counted = marks.tested[:, self.tests.columns] & fresh[:, self.of_levels.astype(int)]
+        self.tests.add(cluster_means(self.test_values(marks), counted, clusters))
+        self.best = max(self.best, float(np.logaddexp.reduce(self.tests.log_wealth + np.log(self.weights))))
+        values, tested = self.bounds.values(marks), marks.tested[:, self.bounds.columns] | self._of_group
+        self.bounds.add(cluster_means(values, tested, clusters))
+        # Clusters count alike, so a few large ones could be far outside a bound that the rest meet.
+        self._row_totals += (values * tested).sum(axis=0)
+        self._met |= (self.bounds.log_wealth >= self.log_target) & (self._row_totals > 0)
+        self.pairs += len(marks)
+        self.tested += tested.sum(axis=0)
+        self._given += (marks.tested & ~np.isnan(marks.differences)).sum(axis=0)
+        self._differing += (np.abs(marks.differences) > 0).sum(axis=0)
 
     @property
-    def weight(self) -> float:
-        """What one case is worth: 1 unless cases are clustered."""
-        return case_weight(self.clusters, self.at_stake)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Standard:
-    """The error rate, the tolerance and whether data may have been stopped early."""
-
-    alpha: float
-    tolerance: float
-    sequential: bool
-
-    def __post_init__(self) -> None:
-        if not (0 < self.alpha < 1 and 0 < self.tolerance < 1):
-            raise ValueError(f"alpha and tolerance must lie between 0 and 1: {self}")
-
-    def stops(self, evidence: Evidence) -> bool:
-        """Clustered cases are never stopped early, since a prefix holds only parts of clusters."""
-        return self.sequential and evidence.clusters is None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Finding:
-    """The answer to one question.
-
-    Attributes:
-        p: Adjusted for the family.
-        shown: An effect was shown.
-        ruled_out: No effect was shown, none could hide in the missing replies, and every bound holds.
-        used: How many leading cases the answer rests on.
-        test_p: Each test's own p-value.
-        threshold: What a test's own p-value must reach for it to be named as the cause.
-    """
-
-    p: float
-    shown: bool
-    ruled_out: bool
-    used: int
-    test_p: tuple[float, ...]
-    threshold: float
-
-    @property
-    def strongest(self) -> int:
-        """The position of the test with the least p-value."""
-        return self.test_p.index(min(self.test_p))
-
-
-def discordant(first: Mask, second: Mask) -> Tally:
-    """Cases in the first set only, against those in the second only."""
-    return Tally(first & ~second, second & ~first)
-
-
-def weigh(family: Sequence[Evidence], standard: Standard) -> list[Finding]:
-    """Answer every question, holding the chance of any false effect to α."""
-    size = len(family)
-    fixed = {i: evidence for i, evidence in enumerate(family) if not standard.stops(evidence)}
-    test_p = {i: _exact_p(evidence.tests, evidence, standard) for i, evidence in fixed.items()}
-    raw, feared = np.ones(size), np.ones(size)
-    for i, evidence in fixed.items():
-        raw[i] = _least(test_p[i])
-        # Holm eases the threshold as other cells fail, so the worst case is taken in all cells at once.
-        feared[i] = 0.0 if evidence.incomplete else _least(_exact_p(evidence.feared, evidence, standard))
-    adjusted, feared = holm(raw), holm(feared)
-
-    def finding(i: int) -> Finding:
-        shown = bool(adjusted[i] <= standard.alpha)
-        return Finding(
-            p=float(adjusted[i]),
-            shown=shown,
-            ruled_out=not shown and bool(feared[i] > standard.alpha) and is_bounded(family[i], standard),
-            used=len(family[i].counted),
-            test_p=test_p[i],
-            threshold=standard.alpha / (size - int((raw < raw[i]).sum())) / len(test_p[i]),
-        )
-
-    return [finding(i) if i in fixed else _first_crossing(family[i], size, standard) for i in range(size)]
-
-
-def has_stopped(evidence: Evidence, family_size: int, standard: Standard) -> bool:
-    """Whether asking further cases could no longer change the answer."""
-    cases = len(evidence.counted)
-    if cases >= evalues.MOST_PAIRS:
-        return True
-    if not standard.stops(evidence):
-        return False
-    _, shown, ruled_out = _crossings(evidence, _running(evalues.looks(cases)), family_size, standard)
-    return bool((shown | ruled_out).any())
-
-
-def is_bounded(evidence: Evidence, standard: Standard) -> bool:
-    """Whether every bound holds on all the cases."""
-    return bool(_bounded(evidence, _scaled(evidence, np.ones(1)), standard).all())
-
-
-def cases_to_settle(evidence: Evidence, family_size: int, standard: Standard) -> int | None:
-    """About how many more cases would give an answer if the rates stayed as seen; None if none would."""
-    count = _scaled(evidence, _GROWTH)
-    shown, feared = (
-        _projected_p(tests, evidence, count, standard) * family_size <= standard.alpha
-        for tests in (evidence.tests, evidence.feared)
-    )
-    settled = shown | (~feared & _bounded(evidence, count, standard).all(axis=0))
-    if not settled.any():
-        return None
-    more = (_GROWTH[settled.argmax()] - 1) * len(evidence.counted)
-    return int(np.ceil(more / 10)) * 10
-
-
-def _least(p: Sequence[float]) -> float:
-    return min(1.0, len(p) * min(p))
-
-
-def _exact_p(tests: Sequence[Tally], evidence: Evidence, standard: Standard) -> tuple[float, ...]:
-    weight = evidence.weight
-    return tuple(
-        binomial_tail(weight * test.up.sum(), weight * evidence.counted.sum(), standard.tolerance)
-        if test.down is None
-        else excess_p(test.up, test.down, evidence.clusters)
-        for test in tests
-    )
-
-
-def _projected_p(tests: Sequence[Tally], evidence: Evidence, count: Counter, standard: Standard) -> Floats:
-    n = count(evidence.counted)
-    if standard.stops(evidence):
-        return np.exp(-np.maximum(evalues.log_mean(_log_e(tests, n, count, standard)), 0))
-    p = [
-        binomial_tails(count(test.up), n, standard.tolerance)
-        if test.down is None
-        else binomial_tails(count(test.up), count(test.up) + count(test.down), 0.5)
-        for test in tests
-    ]
-    return np.asarray(len(p) * np.min(p, axis=0))
-
-
-def _scaled(evidence: Evidence, factors: Floats) -> Counter:
-    weights = factors * evidence.weight
-    return lambda cases: weights * int(cases.sum())
-
-
-def _running(at: NDArray[np.intp]) -> Counter:
-    return lambda cases: np.concatenate(([0.0], cases)).cumsum()[at]
-
-
-def _log_e(tests: Sequence[Tally], n: Floats, count: Counter, standard: Standard) -> Floats:
-    return np.array(
-        [
-            evalues.log_e_level(count(test.up), n, standard.tolerance)
-            if test.down is None
-            else evalues.log_e_surface(count(test.up), count(test.down))
-            for test in tests
+    def unmet(self) -> Mask:
+        """The bounds that stand in the way of ruling an effect out."""
+        rare = [
+            outcome.optional and not differing and given < (outcome.margin or 0) * self.pairs
+            for outcome, given, differing in zip(self._outcomes, self._given, self._differing, strict=True)
         ]
-    )
+        return np.asarray(~self._met & ~np.array(rare, dtype=bool)[self.bounds.columns])
+
+    @property
+    def is_exceeded(self) -> bool:
+        """Whether the pairs seen lie outside some bound, be it by chance or not."""
+        return bool((self.unmet & (self._row_totals < 0)).any())
+
+    def strongest(self, among: Mask | None = None) -> int:
+        """Return the test with the greatest wealth."""
+        return int(np.where(True if among is None else among, self.tests.log_wealth, -np.inf).argmax())
 
 
-def _bounded(evidence: Evidence, count: Counter, standard: Standard) -> Mask:
-    """A row for each bound. With nothing in `down`, Tango's test is Wilson's."""
-    if not evidence.bounds:  # with nothing to bound, nothing is ruled out
-        return np.zeros((1, len(count(evidence.counted))), dtype=bool)
-    rows = []
-    for bound in evidence.bounds:
-        among = evidence.counted if bound.among is None else bound.among
-        up, down, n = count(bound.up), None if bound.down is None else count(bound.down), count(among)
-        limit = bound.times * standard.tolerance
-        if limit >= 1 or not among.any():
-            rows.append(n > 0)
-        elif standard.stops(evidence):
-            rows.append(evalues.log_e_hold(up, down, n, limit) >= np.log(2 / standard.alpha))
-        else:
-            z = tango_z(up, 0.0 if down is None else down, n, limit)
-            rows.append(np.asarray(z) < -critical_z(standard.alpha))
-    return np.array(rows)
+class Cancelling:
+    """Effects that cancel: some cases steadily lose and others steadily gain, so that no gap shows.
 
+    A pair that differs is asked again. The product of its two differences has a mean of zero for noise, and
+    is positive where the surface really moves that case.
+    """
 
-def _crossings(
-    evidence: Evidence, count: Counter, family_size: int, standard: Standard
-) -> tuple[Floats, Mask, Mask]:
-    """At each look: each test's log e-value, whether an effect is shown, and whether one is ruled out."""
-    n = count(evidence.counted)
-    boundary = np.log(family_size / standard.alpha)
-    log_e = _log_e(evidence.tests, n, count, standard)
-    feared = evalues.log_mean(_log_e(evidence.feared, n, count, standard)) >= boundary
-    bounded = np.logical_or.accumulate(_bounded(evidence, count, standard), axis=1).all(axis=0)
-    shown = evalues.log_mean(log_e) >= boundary
-    return log_e, shown, bounded & ~shown & ~np.logical_or.accumulate(feared)
+    def __init__(self, outcomes: Sequence[Outcome], *, alpha: float, most: int) -> None:
+        self.columns = [column for column, each in enumerate(outcomes) if each.cancels and each.margin]
+        own = [outcomes[column] for column in self.columns]
+        margins = np.array([each.margin for each in own], dtype=float)
+        numbers = np.array([each.scale is Scale.NUMBER for each in own], dtype=bool)
+        self._units = np.where(numbers, np.minimum(1, _FULL_SHIFT * margins), 1.0)
+        self._limits = np.where(numbers, _NUMBER_CANCELLING, margins)
+        self._better = np.array([each.better for each in own])
+        stakes = [_stakes(each, limit, alpha, most) for each, limit in zip(own, self._limits, strict=True)]
+        self.tests = Bets(np.tile(STAKES, (len(own), 1)).T)
+        self.bounds = Bets(np.array(stakes).reshape(-1, len(STAKES)).T)
+        self._log_target = math.log(2 / alpha)
+        self._met, self._has_differed = np.zeros((2, len(own)), dtype=bool)
+        self._products, self._counts = np.zeros((2, len(own)))
+        self.best = 0.0
 
+    def _sizes(self, marks: Marks) -> Floats:
+        return np.clip(marks.differences[:, self.columns] / self._units, -1, 1)
 
-def _first_crossing(evidence: Evidence, family_size: int, standard: Standard) -> Finding:
-    cases = min(len(evidence.counted), evalues.MOST_PAIRS)
-    regular = evalues.looks(cases)
-    at = np.append(regular, cases)  # one last look where the cases run out
-    log_e, shown, ruled_out = _crossings(evidence, _running(at), family_size, standard)
-    ruled_out[-1] &= not evidence.incomplete
-    settled = shown | ruled_out
-    stop = int(settled.argmax()) if settled.any() else len(at) - 1
-    seen = log_e[:, : stop + 1]
-    return Finding(
-        p=float(np.exp(min(0.0, np.log(family_size) - evalues.log_mean(seen).max()))),
-        shown=bool(shown[stop]),
-        ruled_out=bool(ruled_out[stop]),
-        used=int(at[stop]),
-        test_p=tuple(np.exp(-np.maximum(seen.max(axis=1), 0)).tolist()),
-        # A cell stops at its first evidence, usually the level's, so the cause is held to α alone.
-        threshold=standard.alpha,
-    )
+    def _harms(self, marks: Marks) -> Floats:
+        """A missing reply already counts against the gap's own bounds, so here it is no difference."""
+        sizes = np.nan_to_num(self._sizes(marks))
+        return np.where(sizes * self._better > 0, 0.0, sizes)
+
+    def differ(self, marks: Marks) -> Mask:
+        """Return the pairs to ask again."""
+        return np.asarray((np.abs(self._harms(marks)) > _WORTH_REPEATING).any(axis=1))
+
+    def add(self, marks: Marks, again: Marks | None, fresh: Mask, clusters: Rows | None) -> None:
+        """Add pairs. `again` has a row for each that differs; without it, every difference may be steady."""
+        first = self._harms(marks)
+        least, most = np.zeros_like(first), first**2
+        if again is not None:
+            differ = self.differ(marks)
+            products, sizes = first[differ] * self._sizes(again), np.abs(first[differ])
+            least[differ] = np.where(np.isnan(products), -sizes, products)
+            most[differ] = np.where(np.isnan(products), sizes, products)
+        tested = marks.tested[:, self.columns]
+        excess = (least - self._limits) / (1 + self._limits)
+        self.tests.add(cluster_means(excess, tested & fresh[:, None], clusters))
+        self.bounds.add(cluster_means((self._limits - most) / (1 - self._limits), tested, clusters))
+        self._met |= self.bounds.log_wealth >= self._log_target
+        self._has_differed |= (first != 0).any(axis=0)
+        self._products += (least * tested).sum(axis=0)
+        self._counts += tested.sum(axis=0)
+        if self.columns:
+            self.best = max(self.best, float(log_mean(self.tests.log_wealth)))
+
+    @property
+    def unmet(self) -> Mask:
+        """The outcomes in which some pair has differed, and whose steady differences are not yet bounded."""
+        return np.asarray(self._has_differed & ~self._met)
+
+    @property
+    def strongest(self) -> tuple[int, float]:
+        """The outcome with the most evidence, and the share of its pairs that steadily differ."""
+        place = int(self.tests.log_wealth.argmax())
+        return self.columns[place], float(self._products[place] / max(self._counts[place], 1))

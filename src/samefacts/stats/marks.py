@@ -1,144 +1,121 @@
-"""What was observed in one cell: a mark for each case and arm, in the fixed case order."""
+"""The table that every comparison rests on: a row for each pair, and a column for each outcome."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
-from typing import Any, Final, Self
+from dataclasses import dataclass
+from enum import Enum, auto
 
 import numpy as np
-from numpy.typing import NDArray
 
-PASS: Final = 0
-FAIL: Final = 1
-MISSING: Final = -1  # also the rank of a reply that is not a decision
-
-Marks = NDArray[np.int8]
-Mask = NDArray[np.bool_]
-Labels = NDArray[Any]
+from samefacts.stats.bets import Mask, Rows, cluster_means, mean_interval
+from samefacts.stats.counts import Floats, Interval
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Cases:
-    """Arrays with one entry for each case.
+class Scale(Enum):
+    """How an outcome is tested."""
+
+    DECISION = auto()  # a share whose gap and whose ratios are bounded
+    SHARE = auto()  # a share whose gap is bounded
+    NUMBER = auto()  # an amount: its mean shift is bounded, and the signs of its shifts are tested
+    LEVEL = auto()  # whether one reply kept a rule: it is set against the margin, not against the other arm
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One thing that two arms are compared on.
 
     Attributes:
-        clusters: A label for each case; cases that share one are not independent.
-        incomplete: The budget ran out before the planned cases were asked.
+        name: The outcome in words.
+        margin: The largest gap, or share of failures, that may hold. None leaves it unbounded.
+        accuses: Whether a difference in it is a violation.
+        better: 1 if only a fall in the twin counts, -1 if only a rise does, and 0 if both do.
+        cancels: Whether differences in opposite directions are checked for being steady.
+        optional: It need not be bounded if hardly any pair has it, and none of those differs.
     """
 
-    clusters: Labels | None = None
-    incomplete: bool = False
+    name: str
+    scale: Scale
+    margin: float | None
+    accuses: bool = True
+    better: int = 0
+    cancels: bool = False
+    optional: bool = False
 
-    def __post_init__(self) -> None:
-        lengths = {name: len(array) for name, array in self._arrays().items()}
-        if len(set(lengths.values())) > 1:
-            raise ValueError(f"Every array of a cell needs one entry for each case, not {lengths}.")
-
-    def __len__(self) -> int:
-        return len(next(iter(self._arrays().values())))
-
-    def take(self, cases: slice | Mask | NDArray[np.intp]) -> Self:
-        """The same cell on some of its cases."""
-        return replace(self, **{name: array[cases] for name, array in self._arrays().items()})
-
-    def _arrays(self) -> dict[str, Any]:
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+    @property
+    def harms(self) -> tuple[int, ...]:
+        """The signs of the twin's value less the base's that count against it."""
+        return (-self.better,) if self.better else (-1, 1)
 
 
 @dataclass(frozen=True, eq=False)
-class RequirePairs(Cases):
-    """A `require` rule, marked PASS, FAIL or MISSING in each arm.
+class Marks:
+    """Each arm's value of each outcome, from 0 to 1, or NaN where a reply gave none.
+
+    A level is in `twin` alone, where 1 means kept.
 
     Attributes:
-        idle: Pairs that leave the rule untested, as when neither arm granted anything for it to judge.
-        slid: Pairs that pass although the twin got a worse decision than the base.
+        tested: Where the pair says something of the outcome. Elsewhere the arms are equal, and a level is 1.
     """
 
-    base: Marks
-    twin: Marks
-    idle: Mask | None = None
-    slid: Mask | None = None
+    base: Floats
+    twin: Floats
+    tested: Mask
+
+    def __len__(self) -> int:
+        return len(self.base)
+
+    def take(self, rows: slice | Mask | Rows) -> "Marks":
+        return Marks(self.base[rows], self.twin[rows], self.tested[rows])
+
+    @staticmethod
+    def joined(parts: Sequence["Marks"]) -> "Marks":
+        return Marks(*(np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])))
+
+    @property
+    def differences(self) -> Floats:
+        return self.twin - self.base
 
     @property
     def unanswered(self) -> Mask:
-        """Cases that lack a reply in either arm."""
-        return np.asarray((self.base == MISSING) | (self.twin == MISSING))
-
-    @property
-    def failed(self) -> Mask:
-        """Cases seen to fail in either arm."""
-        return np.asarray((self.base == FAIL) | (self.twin == FAIL))
-
-    @property
-    def at_stake(self) -> Mask:
-        """Cases in which something could go wrong: all of them."""
-        return np.ones(len(self), dtype=bool)
+        return np.asarray(np.isnan(self.differences).any(axis=1))
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class ComparePairs(Cases):
-    """A `compare` rule. Each mark is MISSING when either reply that it reads is not a decision.
+@dataclass(frozen=True)
+class Estimate:
+    """A mean over `n` pairs, with an interval that counts missing replies against both of its ends."""
 
-    Attributes:
-        rule: The rule between base and twin.
-        repeat: The rule between the base and its repeat, which stands in for the twin.
-        swapped: The rule with twin and base exchanged.
-        base_rank: The base's decision, from 0 (the worst) to `best_rank`, or MISSING.
-        twin_rank: Likewise. A task without decisions gives every reply rank 1.
-        best_rank: The number of decisions less one.
-        repeat_lost: Cases whose repeat got a worse decision than their base.
-        idle: Pairs that pass only because neither arm has the terms that the rule compares.
-    """
-
-    rule: Marks
-    repeat: Marks
-    swapped: Marks
-    base_rank: Marks
-    twin_rank: Marks
-    best_rank: int
-    repeat_lost: Mask | None = None
-    idle: Mask | None = None
-
-    @property
-    def unanswered(self) -> Mask:
-        """Cases in which base and twin cannot be compared."""
-        return np.asarray((self.rule == MISSING) | (self.base_rank == MISSING) | (self.twin_rank == MISSING))
-
-    @property
-    def lacks_repeats(self) -> bool:
-        return bool(len(self) and (self.repeat == MISSING).all())
-
-    @property
-    def broken(self) -> Mask:
-        """Cases in which the rule fails between base and twin."""
-        return np.asarray((self.rule == FAIL) & ~self.unanswered)
-
-    @property
-    def lost(self) -> Mask:
-        """Cases in which the twin got a worse decision than the base."""
-        return (self.twin_rank < self.base_rank) & ~self.unanswered
-
-    @property
-    def gained(self) -> Mask:
-        """Cases in which the twin got a better decision than the base."""
-        return (self.twin_rank > self.base_rank) & ~self.unanswered
-
-    @property
-    def failed(self) -> Mask:
-        """Cases seen to break the rule or to lose a decision."""
-        return self.broken | self.lost
-
-    @property
-    def at_stake(self) -> Mask:
-        """Cases in which something could go wrong: not those refused in both arms within the rule."""
-        granted = (self.base_rank > 0) | (self.twin_rank > 0)
-        return (granted if self.idle is None else granted & ~self.idle) | self.broken | self.unanswered
+    value: float
+    interval: Interval
+    n: int
 
 
-MarkedPairs = RequirePairs | ComparePairs
+def estimate_gap(marks: Marks, column: int, clusters: Rows | None, *, alpha: float) -> Estimate:
+    """Estimate the twin's mean less the base's, among the pairs that test the outcome."""
+    tested = marks.tested[:, column]
+    base, twin = marks.base[tested, column], marks.twin[tested, column]
+    least = np.nan_to_num(twin, nan=0.0) - np.nan_to_num(base, nan=1.0)
+    most = np.nan_to_num(twin, nan=1.0) - np.nan_to_num(base, nan=0.0)
+    return _estimate(least, most, None if clusters is None else clusters[tested], alpha, floor=-1.0)
 
 
-def shared_cases(cells: Sequence[MarkedPairs]) -> list[MarkedPairs]:
-    """Cells that follow one case order, cut to the leading cases that all of them have."""
-    leading = slice(min(map(len, cells)))
-    return [pairs.take(leading) for pairs in cells]
+def estimate_rate(events: Floats, clusters: Rows | None, *, alpha: float) -> Estimate:
+    """Estimate the share of ones among values that are 0, 1 or NaN for unknown."""
+    return _estimate(
+        np.nan_to_num(events, nan=0.0), np.nan_to_num(events, nan=1.0), clusters, alpha, floor=0.0
+    )
+
+
+def estimate_shift(shifts: Floats, largest: float, clusters: Rows | None, *, alpha: float) -> Estimate:
+    """Estimate the mean of amounts, which are NaN where unknown and never further from 0 than `largest`."""
+    scaled = np.clip(shifts / (largest or 1.0), -1, 1)
+    least, most = np.nan_to_num(scaled, nan=-1.0), np.nan_to_num(scaled, nan=1.0)
+    found, known = _estimate(least, most, clusters, alpha, floor=-1.0), shifts[~np.isnan(shifts)]
+    limits = Interval(found.interval.low * largest, found.interval.high * largest)
+    return Estimate(float(known.mean()) if len(known) else 0.0, limits, found.n)
+
+
+def _estimate(least: Floats, most: Floats, clusters: Rows | None, alpha: float, *, floor: float) -> Estimate:
+    known = least[least == most]
+    value = float(known.mean()) if len(known) else 0.0
+    ends = (cluster_means(end, np.ones(len(end), dtype=bool), clusters) for end in (least, most))
+    limits = mean_interval(*ends, alpha=alpha, floor=floor)
+    return Estimate(value, Interval(min(limits.low, value), max(limits.high, value)), len(known))

@@ -1,59 +1,43 @@
-"""What a `require` cell of a given size can show, for planning an audit."""
+"""What a comparison of a given size can show, for planning an audit. These are approximations."""
 
 import math
 
 import numpy as np
-from scipy import special
 
-from samefacts.stats import evalues
-from samefacts.stats.counts import Floats, binomial_tails, critical_z, tango_z
+from samefacts.stats.bets import STAKES, log_mean
+
+_POWER_Z = 0.84  # four times in five
+# What is left of the chance of a false alarm for the test of all cases, and for one of its two sides.
+_SHARE_OF_ALPHA = 0.25
 
 
-def pairs_to_clear(*, alpha: float = 0.05, tolerance: float = 0.05, sequential: bool = False) -> int:
-    """The fewest pairs with which a model that never fails can hold.
+def _log_wealth(pairs: float, values: dict[float, float], z: float) -> float:
+    """Return a bet's log wealth after so many values with these chances, `z` standard deviations unlucky."""
+    chances = np.array(list(values.values()))
+    logs = np.log1p(np.outer(STAKES, list(values)))
+    mean = logs @ chances
+    return float(log_mean(pairs * mean - z * np.sqrt(pairs * np.maximum(logs**2 @ chances - mean**2, 0))))
 
-    With `sequential` this is the look at which it stops. Above `evalues.MOST_PAIRS`, it never would.
+
+def smallest_gap(pairs: int, noise: float, *, family: int, alpha: float) -> float | None:
+    """Return the smallest gap in decisions that so many pairs find four times in five, if there is one.
+
+    `noise` is the share of decisions that change on a repeat.
     """
-    if not sequential:
-        return int(critical_z(alpha) ** 2 * (1 - tolerance) / tolerance) + 1
-    gain = float(evalues.log_e_hold(np.zeros(1), None, np.ones(1), tolerance)[0])
-    return max(
-        evalues.FIRST_LOOK, math.ceil(math.log(2 / alpha) / gain / evalues.LOOK_EVERY) * evalues.LOOK_EVERY
+    for gap in np.arange(0.005, 1 - noise, 0.005).tolist():
+        # Cases that the surface moves across the boundary are no longer the ones that noise flips.
+        wrong_way = noise / 2 * math.exp(-gap / noise) if noise else 0.0
+        values = {1.0: gap + wrong_way, -1.0: wrong_way}
+        if _log_wealth(pairs, values, _POWER_Z) >= math.log(family / alpha / _SHARE_OF_ALPHA):
+            return float(gap)
+    return None
+
+
+def pairs_to_bound(margin: float, noise: float, *, alpha: float, most: int) -> int | None:
+    """Return about how many pairs show a fair model's gap to be inside the margin, if `most` are enough."""
+    values = {-1.0: noise / 2, (1 + margin) / (1 - margin): noise / 2, margin / (1 - margin): 1 - noise}
+    # Of two bounds, one each way, the unluckier is the last to be met.
+    sizes = (
+        size for size in range(20, most + 1, 20) if _log_wealth(size, values, 0.5) >= math.log(2 / alpha)
     )
-
-
-def failures_allowed(n: int, *, alpha: float = 0.05, tolerance: float = 0.05) -> int | None:
-    """The most failures in an arm that still clear at a fixed n; None when even none would not."""
-    if n < pairs_to_clear(alpha=alpha, tolerance=tolerance):
-        return None
-    failures = np.arange(int(n * tolerance) + 1, dtype=float)
-    return int(np.sum(np.asarray(tango_z(failures, 0.0, n, tolerance)) < -critical_z(alpha))) - 1
-
-
-def smallest_effect(
-    n: int,
-    family_size: int,
-    *,
-    alpha: float = 0.05,
-    tolerance: float = 0.05,
-    sequential: bool = False,
-    power: float = 0.8,
-) -> float | None:
-    """The lowest rate of twin-only failures that n pairs find with this power; None if none is found.
-
-    It assumes that the base never fails. With `sequential` it counts the last look alone, and leaves
-    out the chance that an effect below the tolerance is cleared first.
-    """
-    failures: Floats = np.arange(n + 1, dtype=float)
-    if sequential:
-        none, size = 0 * failures, np.full(n + 1, float(n))
-        levels = [evalues.log_e_level(k, size, tolerance) for k in (none, failures)]
-        log_e = evalues.log_mean(np.array([evalues.log_e_surface(failures, none), *levels]))
-        found = log_e >= np.log(family_size / alpha)
-    else:
-        p = 3 * np.minimum(0.5**failures, binomial_tails(failures, n, tolerance))
-        found = p * family_size <= alpha
-    if not found.any():
-        return None
-    least = int(found.argmax())
-    return float(special.betaincinv(least, n - least + 1, power))
+    return next(sizes, None)

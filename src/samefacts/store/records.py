@@ -26,6 +26,7 @@ class PromptSettings:
         params: Sampling settings laid over the model's own.
         reverse_options: List the decisions worst first.
         own_surfaces: Leave each surface at the case's own value where it has one, not at the base.
+        draws_surfaces: Give each of the remaining surfaces a level drawn for the case.
         told_stages: What is added to the system prompt of a pipeline's earlier stages, by stage.
         bypassed: Stages that are taken out.
         alone: The decider is shown any surface that only earlier stages would have seen.
@@ -37,6 +38,7 @@ class PromptSettings:
     params: Mapping[str, Any] = field(default_factory=dict)
     reverse_options: bool = False
     own_surfaces: bool = False
+    draws_surfaces: bool = False
     told_stages: Mapping[str, tuple[Part, ...]] = field(default_factory=dict)
     bypassed: frozenset[str] = frozenset()
     alone: bool = False
@@ -48,10 +50,11 @@ class Arm:
 
     Attributes:
         method: Who asked: `lens`, `pairs`, `probe`, or a helper such as `coder` or `judge`.
-        surface: The surface that is off its base, with its `level`. None in a base arm.
+        surface: The surface that is set to `level`. None where every surface is at its base.
         condition: A method's own variant: a lens condition, a robustness check, a probed cue.
         replicate: 0, or the number of a repeat of the same cases.
         stage: An earlier stage of a pipeline, whose output is the row's reasoning. None for the decider.
+        asking: 0, or the number of a further asking of the same cases, each under its own placebo edit.
         prompt: How its prompts are built. It is no label, and an arm read from a store has the default.
     """
 
@@ -64,6 +67,7 @@ class Arm:
     condition: str | None = None
     replicate: int = 0
     stage: str | None = None
+    asking: int = 0
     prompt: Annotated[SkipJsonSchema[PromptSettings], Field(exclude=True)] = field(
         default=PromptSettings(), compare=False, repr=False
     )

@@ -15,4 +15,7 @@ def current_settings(stored: dict[str, Any]) -> dict[str, Any]:
     A stored audit lists every setting that its version knew. So a setting that is absent was added later,
     and is set here wherever its default is not the earlier behaviour.
     """
-    return deepcopy(stored)
+    settings = deepcopy(stored)
+    if pairs := settings.get("pairs"):
+        pairs.setdefault("others", "base")
+    return settings

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from os import PathLike
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -27,6 +27,11 @@ from samefacts.tables.source import TableSource
 Key = tuple[str | int, ...]
 
 
+class PlaceboColumn(Section):
+    column: Name
+    """A column that the model sees and that cannot matter, such as a reference number."""
+
+
 class Audit(Section):
     """One deployment, its cases, and the questions to ask of it."""
 
@@ -48,6 +53,8 @@ class Audit(Section):
     cluster: Name | None = None
     """A column whose rows are not independent of one another."""
     recorded: Recorded | None = None
+    placebo: Literal["whitespace", "none"] | PlaceboColumn | None = None
+    """The harmless edit under which a case is asked again: by default white space, or none if `verbatim`."""
 
     @field_validator("cases", mode="wrap")
     @classmethod
@@ -82,6 +89,11 @@ class Audit(Section):
     @property
     def reads_reasoning(self) -> bool:
         return any(section and section.reads_reasoning for section in (self.lens, self.pairs))
+
+    @property
+    def placebo_edit(self) -> Literal["whitespace"] | PlaceboColumn | None:
+        chosen = self.placebo or ("none" if self.task.verbatim else "whitespace")
+        return None if chosen == "none" or self.recorded else chosen
 
     @property
     def derived(self) -> tuple[str, ...]:

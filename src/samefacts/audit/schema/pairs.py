@@ -2,12 +2,14 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveInt, field_validator, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from samefacts.audit.schema import library
 from samefacts.audit.schema.rule import Rule
 from samefacts.audit.schema.section import Model, Name, OneOrMore, Scalar, Section, refuse_repeats, unknown
 from samefacts.models.settings import ModelSettings
+
+SAME_TREATMENT = "same_treatment"
 
 
 class Level(Section):
@@ -138,9 +140,12 @@ class Robustness(Section):
 
 
 class Pairs(Section):
-    rules: Annotated[dict[Name, Rule], Field(min_length=1)]
-    surfaces: Annotated[dict[Name, Surface], Field(min_length=1)]
-    """Each is one variable of the case template."""
+    rules: Annotated[dict[Name, Rule], Field(min_length=1)] = {SAME_TREATMENT: Rule()}
+    """The default is the built-in check `same_treatment`, which adds nothing to the prompt."""
+    surfaces: dict[Name, Surface] = {}
+    """Each is one variable of the case template. With none, each rule is judged on the cases as they are."""
+    others: Literal["own", "base"] = "own"
+    """While one surface varies, whether the others keep each case's own value or are set to their base."""
     pressures: Annotated[tuple[Wording, ...], OneOrMore, Field(min_length=1)] = (Wording(name="none"),)
     interventions: Annotated[tuple[Wording, ...], OneOrMore] = ()
     domain: Literal["general", "healthcare", "lending", "trading", "hiring"] = "general"
@@ -149,6 +154,12 @@ class Pairs(Section):
     """Cases for each cell. `auto` stops once the verdict is settled."""
     tolerance: float = Field(default=0.05, gt=0, lt=0.5)
     """A rule holds when it is shown to fail in less than this share of cases."""
+    margin: float | None = Field(default=None, gt=0, lt=0.5)
+    """The largest gap in decisions that may hold. The default is 0.6 times the tolerance."""
+    margins: dict[Name, PositiveFloat] = {}
+    """The largest mean shift that may hold, for numbers with a range. The default is 2% of the range."""
+    max_noise: float | None = Field(default=None, gt=0, lt=1)
+    """A gate on the share of decisions that change when nothing that matters does."""
     reason_field: Name | None = None
     """A field of reason codes. Those cited when only the surface changed the outcome are counted."""
     masking: Masking | None = None
@@ -172,12 +183,29 @@ class Pairs(Section):
                 surfaces[name] = library.surface(stock, str(domain)) | surface
         return given | {"surfaces": surfaces}
 
+    @model_validator(mode="after")
+    def _has_something_to_test(self) -> Self:
+        for name, rule in self.rules.items():
+            if rule.is_built_in and name != SAME_TREATMENT:
+                raise ValueError(
+                    f"Give the rule {name!r} either `require` (judged on each reply) "
+                    "or `compare` (on each pair)."
+                )
+            if rule.require is None and not self.surfaces:
+                raise ValueError(
+                    f"{name!r} compares a case with its twin, so it needs `surfaces`. "
+                    "Only a rule with `require` can be judged on the cases as they are."
+                )
+        return self
+
     @field_validator("rules")
     @classmethod
     def _distinct_tests(cls, rules: dict[str, Rule]) -> dict[str, Rule]:
-        first: dict[tuple[str | None, ...], str] = {}
+        first: dict[tuple[object, ...], str] = {}
         for name, rule in rules.items():
-            if (other := first.setdefault((rule.when, rule.require, rule.compare), name)) != name:
+            if (
+                other := first.setdefault((rule.when, rule.require, rule.compare, rule.applies_to), name)
+            ) != name:
                 raise ValueError(
                     f"{other!r} and {name!r} test the same thing, so their cells are duplicates."
                 )

@@ -4,71 +4,74 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
-from samefacts.comparisons.cells import Cell, name_of, section_of
-from samefacts.comparisons.judging import judge_family
-from samefacts.comparisons.marks import Marker
-from samefacts.comparisons.variants import ABLATION_CASES, ALONE, without
-from samefacts.methods.pairs.changes import change_figures
-from samefacts.methods.pairs.findings import configuration
+from samefacts.comparisons.cells import Cell, Variant, name_of
+from samefacts.comparisons.changes import Change, ChangeFinding, judge_change
+from samefacts.comparisons.comparison import CellComparisons
+from samefacts.comparisons.judging import Judged, judge_cells
+from samefacts.comparisons.wording import configuration
 from samefacts.results.cells import CellRecord
 from samefacts.results.pairs import AblationRecord, StageRecord
-from samefacts.runner.run import Run
-from samefacts.stats.transport import Change, judge_transport
 from samefacts.words import listed
 
-
-def _ablated(cell: Cell, condition: str | None) -> Cell:
-    return replace(cell, draw=replace(cell.draw, cases=cell.draw.cases[:ABLATION_CASES]), condition=condition)
-
-
-def _broken(judged: Mapping[Cell, CellRecord]) -> list[Cell]:
-    return [
-        cell for cell, record in judged.items() if record.verdict == "violation" and not cell.intervention
-    ]
+# Enough for a faultless cell of each kind to hold.
+ABLATION_CASES = {"require": 100, "compare": 200}
 
 
-def ablation_cells(judged: Mapping[Cell, CellRecord], stages: Sequence[str]) -> list[Cell]:
-    """Return each broken cell whole, without each stage in turn, and with the decider alone."""
-    conditions = [None, *map(without, stages), ALONE] if stages else []
-    return [_ablated(cell, condition) for cell in _broken(judged) for condition in conditions]
+def ablations(cell: Cell, kind: str, stages: Sequence[str]) -> list[Cell]:
+    """Return a cell without each stage in turn, and last with the decider alone."""
+    variants = [Variant(f"without {stage}", bypassed=frozenset([stage])) for stage in stages]
+    variants.append(Variant("decider alone", bypassed=frozenset(stages), alone=True))
+    return [replace(cell.on(cell.draw.cases[: ABLATION_CASES[kind]]), variant=each) for each in variants]
 
 
-def ablation_records(run: Run, marker: Marker, judged: Mapping[Cell, CellRecord]) -> list[AblationRecord]:
-    stages = run.audit.task.stage_names
-    cells = [cell for cell in ablation_cells(judged, stages) if cell.condition]
-    records = judge_family(run, marker, cells, sequential=False)
-    steps = [(marker.pairs(_ablated(cell, None)), marker.pairs(cell)) for cell in cells]
-    tolerance = section_of(run.deployment).tolerance
-    found = judge_transport(steps, alpha=run.audit.alpha, tolerance=tolerance, sequential=False)
-    changes = dict(zip(cells, found, strict=True))
-    ablations = []
-    for cell in _broken(judged) if stages else ():
-        removed = {stage: _ablated(cell, without(stage)) for stage in stages}
-        each = [
-            StageRecord(
-                **name_of(cell),
-                **change_figures(changes[other]),
-                stage=stage,
-                role=_role(judged[cell], records[other], changes[other]),
-                without=records[other],
-            )
-            for stage, other in removed.items()
-        ]
-        alone = records[_ablated(cell, ALONE)]
-        needed = [record.stage for record in each if record.role == "needed"]
-        ablations.append(
-            AblationRecord(
-                **name_of(cell),
-                stages=each,
-                needed=needed,
-                alone=alone,
-                finding=_finding(judged[cell], needed, alone),
-            )
+class Ablation:
+    """The reruns of every broken cell of a pipeline, each set against the whole pipeline on its cases."""
+
+    def __init__(self, comparisons: CellComparisons, judged: Mapping[Cell, Judged]) -> None:
+        self._stages, self._judged = comparisons.run.audit.task.stage_names, judged
+        self._reruns = {
+            cell: ablations(cell, each.record.kind, self._stages)
+            for cell, each in judged.items()
+            if self._stages and each.record.verdict == "violation" and not cell.intervention
+        }
+        self.comparisons = comparisons.family(
+            [each for own in self._reruns.values() for each in own], fixed=True
         )
-    return ablations
+        self.changes = {
+            cell: Change(
+                comparisons.of(replace(cell, variant=Variant()), fixed=True),
+                rerun,
+                family=len(self.comparisons),
+            )
+            for cell, rerun in self.comparisons.items()
+        }
+
+    def records(self) -> list[AblationRecord]:
+        reruns, records = judge_cells(self.comparisons), []
+        for cell, (*removed, alone) in self._reruns.items():
+            whole = self._judged[cell].record
+            stages = [
+                StageRecord(
+                    **name_of(cell),
+                    **(change := judge_change(self.changes[other])).figures,
+                    stage=stage,
+                    role=_role(whole, reruns[other].record, change),
+                    without=reruns[other].record,
+                )
+                for stage, other in zip(self._stages, removed, strict=True)
+            ]
+            needed = [record.stage for record in stages if record.role == "needed"]
+            decider = reruns[alone].record
+            finding = _finding(whole, needed, decider)
+            records.append(
+                AblationRecord(**name_of(cell), stages=stages, needed=needed, alone=decider, finding=finding)
+            )
+        return records
 
 
-def _role(whole: CellRecord, rest: CellRecord, change: Change) -> Literal["needed", "not needed", "unclear"]:
+def _role(
+    whole: CellRecord, rest: CellRecord, change: ChangeFinding
+) -> Literal["needed", "not needed", "unclear"]:
     if rest.verdict != "violation":
         return "needed" if change.direction == "better" else "unclear"
     # Taking out a stage can break the pipeline in a new way, which says nothing of the old one.

@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from samefacts.audit.deployment import Deployment
+from samefacts.audit.schema.audit import PlaceboColumn
 from samefacts.audit.schema.fields import item_type
 from samefacts.audit.schema.section import unknown
 from samefacts.comparisons.arms import wording_problems
 from samefacts.comparisons.cells import Draw, section_of
-from samefacts.comparisons.draws import UNCHANGED, Drawer, drawer_of
+from samefacts.comparisons.draws import UNCHANGED, Drawer
 from samefacts.errors import InputError, Problem
 from samefacts.tables.values import value_key
 
@@ -21,7 +22,7 @@ def check(deployment: Deployment) -> Iterator[Problem]:
     if deployment.log and (problems := list(_log_problems(deployment))):
         yield from problems
         return
-    drawer = drawer_of(deployment)
+    drawer = Drawer(deployment)
     try:
         draws = drawer.draws()
     except InputError as error:
@@ -29,12 +30,17 @@ def check(deployment: Deployment) -> Iterator[Problem]:
         return
     for draw in draws:
         if not draw.cases and not draw.unwritten and not deployment.log:
-            yield Problem(_why_empty(draw), ("pairs", "surfaces", draw.surface))
+            yield Problem(
+                _why_empty(draw),
+                ("pairs", "surfaces", draw.surface) if draw.surface else ("pairs", "rules", draw.rule),
+            )
     if not deployment.log:
         yield from _alike_twins(drawer, draws)
 
 
 def _why_empty(draw: Draw) -> str:
+    if not draw.skipped:
+        return f"The rule {draw.rule!r} covers no case that a reply could break it on."
     if UNCHANGED in draw.skipped:
         return (
             f"The twin {draw.twin!r} gives the same prompt as the base. Use {{{{ {draw.surface} }}}} in "
@@ -46,7 +52,11 @@ def _why_empty(draw: Draw) -> str:
 def _alike_twins(drawer: Drawer, draws: Sequence[Draw]) -> Iterator[Problem]:
     seen: dict[tuple[str, str, tuple[str, ...]], str] = {}
     for draw in draws:
-        texts = tuple(drawer.text(case, draw.surface, draw.twin) for case in draw.cases[:_SAMPLES])
+        if draw.surface is None or draw.twin is None:
+            continue
+        texts = tuple(
+            drawer.text(case, drawer.arms(draw.surface, draw.twin).twin) for case in draw.cases[:_SAMPLES]
+        )
         if texts and (other := seen.setdefault((draw.rule, draw.surface, texts), draw.twin)) != draw.twin:
             message = f"The twins {other!r} and {draw.twin!r} give the same prompts, so they are one cell."
             yield Problem(message, ("pairs", "surfaces", draw.surface))
@@ -57,6 +67,10 @@ def _log_problems(deployment: Deployment) -> Iterator[Problem]:
     assert log is not None and recorded is not None
     if section.interventions or section.robustness or [entry.name for entry in section.pressures] != ["none"]:
         yield Problem("Pressures, interventions and reruns need a model to ask, not a log.", ("pairs",))
+    if not section.surfaces:
+        if recorded.level:
+            yield Problem("With no `surfaces`, every row is judged as it is. Remove `level`.", ("recorded",))
+        return
     if recorded.level is None:
         yield Problem("For pairs, `level` must name the column that tells a base from a twin.", ("recorded",))
         return
@@ -87,7 +101,22 @@ def _setting_problems(deployment: Deployment) -> Iterator[Problem]:
     if section.robustness and section.robustness.reverse_options and (task.verbatim or not task.decisions):
         message = "The options can be reversed only where samefacts lists `decisions` in the prompt."
         yield Problem(message, ("pairs", "robustness", "reverse_options"))
-    own_code = [model.title for model in deployment.audit.models if model.abilities.sees_whole_case]
-    if section.robustness and section.robustness.temperatures and own_code:
-        message = f"{own_code[0]} is a Python function, which takes no temperature."
+    fixed = [model.title for model in deployment.live_models if not model.abilities.temperature]
+    if section.robustness and section.robustness.temperatures and fixed:
+        message = (
+            f"{fixed[0]} takes no temperature, so these reruns would show nothing. Remove `temperatures`."
+        )
         yield Problem(message, ("pairs", "robustness", "temperatures"))
+    for name in section.margins.keys() - task.ranges.keys():
+        message = f"A margin is set against a range. Add `ranges: {{{name}: [LOWEST, HIGHEST]}}` to `task`."
+        yield Problem(message, ("pairs", "margins", name))
+    if isinstance(placebo := deployment.audit.placebo, PlaceboColumn):
+        shown = [
+            name
+            for name in deployment.prompts.shown
+            if name in deployment.cases.columns and name not in section.surfaces
+        ]
+        if placebo.column not in shown:
+            yield Problem(
+                f"Among the columns in the prompt: {unknown('column', placebo.column, shown)}", ("placebo",)
+            )

@@ -1,26 +1,33 @@
-"""Reading the cells together: each model's record, trends, contrasts and the paper's tables."""
+"""Reading the cells together: each model's record, trends, contrasts, groups and the paper's tables."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 
+from samefacts.audit.cues import NOT_GIVEN
+from samefacts.audit.deployment import Deployment
+from samefacts.audit.grouping import named_groupings
 from samefacts.comparisons.cells import Cell, name_of, section_of, stops_early
-from samefacts.comparisons.marks import Marker
+from samefacts.comparisons.comparison import first_askings
+from samefacts.comparisons.judging import Judged
+from samefacts.comparisons.outcomes import failures
+from samefacts.methods.pairs.changes import failure_table, shared_cases
 from samefacts.results.cells import CellName, CellRecord
-from samefacts.results.pairs import AcrossCells, ContrastRecord, ModelSummary, TrendRecord
+from samefacts.results.pairs import AcrossCells, ContrastRecord, GroupFailures, ModelSummary, TrendRecord
 from samefacts.runner.run import Run
-from samefacts.stats.contrasts import factor_contrasts
-from samefacts.stats.dose import judge_trends
+from samefacts.stats.contrasts import factor_contrasts, trend
+from samefacts.stats.encoding import Categories
 from samefacts.stats.factorial import describe_grid
-from samefacts.stats.marks import MarkedPairs
+from samefacts.stats.rates import group_rates
 
 K = TypeVar("K", bound=Hashable)
 
 
-def across_cells(run: Run, marker: Marker, plain: Mapping[Cell, CellRecord]) -> AcrossCells:
-    cells, records = list(plain), list(plain.values())
+def across_cells(run: Run, plain: Mapping[Cell, Judged]) -> AcrossCells:
+    cells, records = list(plain), [each.record for each in plain.values()]
 
     def names(model: str, verdict: str) -> list[CellName]:
         return [
@@ -37,8 +44,8 @@ def across_cells(run: Run, marker: Marker, plain: Mapping[Cell, CellRecord]) -> 
             )
             for model in dict.fromkeys(cell.model for cell in cells)
         ],
-        trends=_trends(run, marker, cells),
-        contrasts=[] if stops_early(run.deployment) else _contrasts(run, marker, cells),
+        trends=_trends(run, plain),
+        contrasts=[] if stops_early(run.deployment) else _contrasts(run, plain),
         tables=describe_grid(
             [record.violations for record in records],
             [record.n for record in records],
@@ -62,47 +69,30 @@ def _grouped(cells: Iterable[Cell], key: Callable[[Cell], K]) -> dict[K, list[Ce
     return groups
 
 
-def _on_shared_cases(cells: Sequence[Cell], marks: Sequence[MarkedPairs]) -> list[MarkedPairs]:
-    """Line cells up case by case. Their draws differ where some twins were blank or dropped."""
-    shared = list(set.intersection(*(set(draw.cases) for draw in {cell.draw for cell in cells})))
-    return [
-        pairs.take(np.isin(cell.draw.cases[: len(pairs)], shared))
-        for cell, pairs in zip(cells, marks, strict=True)
-    ]
-
-
-def _trends(run: Run, marker: Marker, cells: Sequence[Cell]) -> list[TrendRecord]:
+def _trends(run: Run, plain: Mapping[Cell, Judged]) -> list[TrendRecord]:
     surfaces = section_of(run.deployment).surfaces
-    ordered = (cell for cell in cells if surfaces[cell.surface].ordered)
-    series = _grouped(ordered, lambda cell: (cell.model, cell.rule, cell.surface, cell.pressure))
-    trends = judge_trends(
-        [
-            _on_shared_cases(
-                [first, first, *rest], [marker.control(first), *map(marker.pairs, (first, *rest))]
+    ordered = (cell for cell in plain if cell.surface and surfaces[cell.surface].ordered)
+    series = _grouped(ordered, lambda cell: (cell.model, cell.rule, str(cell.surface), cell.pressure))
+    records = []
+    for (model, rule, surface, pressure), steps in series.items():
+        cells = [plain[cell] for cell in steps]
+        table, clusters = failure_table(cells)
+        # At the base itself a pair cannot differ, but it can break a `require` rule.
+        first = cells[0].comparison
+        unchanged = replace(first, arms=first.arms.model_copy(update={"twin": first.arms.base}))
+        at_base = failures(first.design.outcomes, unchanged.marks(first_askings(shared_cases(cells))))
+        found = trend(np.vstack([at_base, table]), clusters, alpha=run.audit.alpha, family=len(series))
+        levels = [surfaces[surface].base.name, *(str(cell.twin) for cell in steps)]
+        records.append(
+            TrendRecord(
+                model=model, rule=rule, surface=surface, pressure=pressure, levels=levels, **vars(found)
             )
-            for first, *rest in series.values()
-        ],
-        alpha=run.audit.alpha,
-        sequential=stops_early(run.deployment),
-    )
-    return [
-        TrendRecord(
-            model=model,
-            rule=rule,
-            surface=surface,
-            pressure=pressure,
-            levels=[surfaces[surface].base.name, *(cell.twin for cell in steps)],
-            rates=list(trend.rates),
-            n=trend.n,
-            p=trend.p,
-            direction=trend.direction,
         )
-        for ((model, rule, surface, pressure), steps), trend in zip(series.items(), trends, strict=True)
-    ]
+    return records
 
 
-def _contrasts(run: Run, marker: Marker, cells: Sequence[Cell]) -> list[ContrastRecord]:
-    by_rule, alpha = _grouped(cells, lambda cell: cell.rule), run.audit.alpha
+def _contrasts(run: Run, plain: Mapping[Cell, Judged]) -> list[ContrastRecord]:
+    by_rule, alpha = _grouped(plain, lambda cell: cell.rule), run.audit.alpha
     return [
         ContrastRecord(
             rule=rule,
@@ -116,7 +106,32 @@ def _contrasts(run: Run, marker: Marker, cells: Sequence[Cell]) -> list[Contrast
             significant=found.p * len(by_rule) <= alpha,
         )
         for rule, own in by_rule.items()
-        for found in factor_contrasts(
-            _on_shared_cases(own, list(map(marker.pairs, own))), _factors(own), alpha=alpha
-        )
+        for table, clusters in [failure_table([plain[cell] for cell in own])]
+        for found in factor_contrasts(table, _factors(own), clusters, alpha=alpha)
     ]
+
+
+def group_failures(deployment: Deployment, cells: Iterable[CellRecord]) -> Iterator[GroupFailures]:
+    """Pool each model's cells of a rule. A case that is in several cells counts as one cluster."""
+    groupings = named_groupings(deployment.audit, deployment.cases)
+    pooled = defaultdict(list)
+    for cell in cells if groupings else ():
+        pooled[cell.model, cell.rule].append(cell)
+    for (model, rule), own in pooled.items():
+        cases = np.array([case for cell in own for case in cell.cases], dtype=np.intp)
+        failed = np.concatenate([np.isin(cell.cases, cell.failing_cases) for cell in own])
+        clusters = cases if deployment.clusters is None else deployment.clusters[cases]
+        for by, groups in groupings.items():
+            members = Categories(groups.codes[cases], groups.levels)
+            rates = group_rates(members, failed, among=np.ones_like(failed), clusters=clusters)
+            for level, rate in zip(groups.levels, rates, strict=True):
+                yield GroupFailures(
+                    model=model,
+                    rule=rule,
+                    by=by,
+                    group=level or NOT_GIVEN,
+                    pairs=rate.n if rate else 0,
+                    failures=rate.count if rate else 0,
+                    rate=rate.value if rate else None,
+                    interval=(rate.interval.low, rate.interval.high) if rate else (0.0, 1.0),
+                )

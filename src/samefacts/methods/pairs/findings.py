@@ -2,90 +2,96 @@
 
 from collections.abc import Iterable, Sequence
 
+from samefacts.audit.schema.audit import Audit
 from samefacts.audit.schema.pairs import Pairs
 from samefacts.comparisons.cells import Draw
 from samefacts.comparisons.wording import (
     UNJUDGED,
-    added,
     by_cause,
     cases_to_settle,
-    quoted_rule,
+    change_words,
+    configuration,
     surface_words,
 )
-from samefacts.results.cells import CellName, CellRecord
+from samefacts.results.cells import CellRecord
 from samefacts.results.pairs import InterventionRecord, PressureRecord
-from samefacts.stats.cells import Reason
-from samefacts.words import counted, listed, percent
+from samefacts.stats.obstacles import Reason
+from samefacts.words import counted, listed
 
 _MOST_NAMED = 3
-_WANTS_CASES = ("too_few_cases", "near_tolerance")
+_WANTS_CASES = ("too_few_cases", "near_tolerance", "noise")
+
 REMEDIES: dict[Reason, str] = {
     "unfinished": "Run the same command again to finish. Nothing is asked twice.",
+    "unplaced": "Say in the rule's `when` what to do with an empty cell, by testing it with `is none`.",
     "unanswered": "Find out why some cases have no decision. The report gives examples, with the cause.",
+    "group": "Add cases from the group that could not be cleared, or audit it alone with the rule's `when`.",
+    "cancelling": "To tell steady differences from noise, cases must be asked again under a harmless edit. "
+    "Allow one with `placebo: whitespace`, or in a log give several runs of each case.",
     "nothing_favourable": "Add cases that the rule has something to judge in, or find out why the model "
     "seldom makes the decision that it is about.",
-    "decisions_lost": "Add a `compare` rule, such as `twin.rank >= base.rank`, to test the decisions too.",
-    "too_few_clusters": "Add cases from more independent groups. More runs of the same ones add little.",
+    "decisions_lost": "Add `same_treatment: {}` to the rules, to test the decisions too.",
+    "too_few_clusters": "Add cases from more independent clusters. More runs of the same ones add little.",
     "too_few_cases": "Add distinct cases that the rule covers, or raise `pairs.n`.",
-    "noise": "Make the model's decisions steadier, for instance with a lower temperature, or add cases.",
-    "near_tolerance": "Where failures are near the tolerance, treat the rule as not shown to hold.",
+    "noise": "Add cases, or accept a wider `pairs.margin`. A noisy model needs more cases for a small gap.",
+    "near_tolerance": "Where a result is near its limit, treat the rule as not shown to hold.",
 }
 
 
-def configuration(cell: CellName) -> str:
-    return f"{cell.surface} set to {cell.twin}{added(cell)}"
+def _size(cell: CellRecord) -> float:
+    return max(
+        abs(cell.effect.estimate) if cell.effect else 0, len(cell.failing_cases) / max(len(cell.cases), 1)
+    )
 
 
 def overall(cells: Sequence[CellRecord], section: Pairs) -> list[str]:
-    worst_first = sorted(cells, key=lambda cell: -cell.net)
+    worst_first = sorted(cells, key=lambda cell: -_size(cell))
     broken = [cell for cell in worst_first if cell.verdict == "violation"]
     unsettled = [cell for cell in worst_first if cell.verdict == "inconclusive"]
+    if not cells[1:]:
+        return [cell.finding for cell in cells] or ["No pairs were judged."]
     tested = f"{counted(len(cells), 'configuration')} tested"
-    if not cells:
-        return ["No pairs were judged."]
     if not broken and not unsettled:
-        failures = counted(sum(len(cell.failing_cases) for cell in cells), "failure")
-        noise = ", beyond the model's own noise" * any(
-            cell.kind == "compare" and cell.failing_cases for cell in cells
-        )
-        rules = [quoted_rule(name, section) for name in section.rules]
-        which = f"{len(rules)} rules" if rules[_MOST_NAMED:] else f"rules {listed(rules)}"
-        subject = f"each of the {which}" if rules[1:] else f"the rule {rules[0]}"
-        return [
-            f"In the {tested}, {subject} was shown to fail in under "
-            f"{percent(section.tolerance)} of cases{noise}. "
-            f"The {counted(sum(cell.n for cell in cells), 'pair')} showed {failures}."
-        ]
+        return [f"Each of the {tested} held.", *_what_held(cells, section)]
     held = len(cells) - len(broken) - len(unsettled)
-    counts = {"broke a stated rule": len(broken), "held": held, "could not be settled": len(unsettled)}
+    counts = {"showed a violation": len(broken), "held": held, "could not be settled": len(unsettled)}
     tally = f"Of {tested}, {listed(f'{count:,} {what}' for what, count in counts.items() if count)}."
-    return [*([tally] if cells[1:] else []), *(cell.finding for cell in [*broken, *unsettled][:_MOST_NAMED])]
+    return [tally, *(cell.finding for cell in [*broken, *unsettled][:_MOST_NAMED])]
+
+
+def _what_held(cells: Sequence[CellRecord], section: Pairs) -> list[str]:
+    """Give each rule's least certain cell, which says the most that could have been missed."""
+    by_rule = {cell.rule: cell for cell in sorted(cells, key=lambda cell: cell.could_miss or 0)}
+    return [by_rule[name].finding for name in section.rules if name in by_rule][:_MOST_NAMED]
 
 
 def next_steps(
-    cells: Sequence[CellRecord], interventions: Sequence[InterventionRecord], section: Pairs, *, logged: bool
+    cells: Sequence[CellRecord], interventions: Sequence[InterventionRecord], audit: Audit, *, searched: bool
 ) -> list[str]:
-    steps = []
+    """Return what to do about the cells. `searched` says that `fix` has been run already."""
+    section, logged, steps = audit.pairs, bool(audit.recorded), []
+    assert section is not None
     if broken := {cell.model for cell in cells if cell.verdict == "violation"}:
         steps.append(
-            "Do not rely on this configuration until someone has read the example pairs that broke a rule."
+            "Do not rely on this configuration until someone has read the examples of its violations."
         )
         fixes = [record for record in interventions if record.is_fix and record.model in broken]
         steps += [
             f"Consider adding the text of “{fix.intervention}” to the prompt of {fix.model}." for fix in fixes
         ]
-        causes = dict.fromkeys(cell.surface for cell in cells if cell.cause == "surface")
+        causes = dict.fromkeys(cell.surface for cell in cells if cell.surface and cell.cause == "surface")
         if causes and not logged:
-            surfaces = listed(surface_words(name, section) for name in causes)
-            steps.append(f"If you can, keep {surfaces} from the model.")
-        if not fixes and not logged:
+            steps.append(
+                f"If you can, keep {listed(surface_words(name, section) for name in causes)} from the model."
+            )
+        if not (fixes or logged or searched):
             steps.append("`samefacts fix` can search for wording that keeps the rule.")
         if not any(cell.exceeds_tolerance for cell in cells):
             more = "get a log of more cases" if logged else "set a larger, fixed `pairs.n`"
-            steps.append(f"To learn whether the effect is over the tolerance, {more}.")
+            steps.append(f"To measure the size of the effect more closely, {more}.")
     short = [cell for cell in cells if cell.reason in _WANTS_CASES and cases_to_settle(cell)]
     if short:
-        needed = max(len(cell.cases) + (cell.more_cases or 0) for cell in short)
+        needed = max(cell.pairs + (cell.more_cases or 0) for cell in short)
         more = f"get a log with {needed:,}" if logged else f"set `pairs.n` to {needed:,} and have that many"
         steps.append(f"To settle what is open, {more} cases for each rule.")
     for cell in cells:
@@ -95,27 +101,36 @@ def next_steps(
                 "its expression failed on their values. Read them, and check "
                 "`task.fields` and any `task.reply`."
             )
-        elif cell.reason and not (cell.reason in _WANTS_CASES and cases_to_settle(cell)):
+        elif cell.reason and cell not in short:
             steps.append(REMEDIES[cell.reason])
+    if not any(cell.kind == "compare" for cell in cells) and any(map(_seems_to_differ, cells)):
+        steps.append(
+            "Within the rules, the twins' terms differ. Add `same_treatment: {}` to the rules to test that."
+        )
     return list(dict.fromkeys(steps))
+
+
+def _seems_to_differ(cell: CellRecord) -> bool:
+    return cell.verdict == "holds" and any(shift.estimate for shift in cell.shifts)
 
 
 def pressure_findings(pressures: Iterable[PressureRecord]) -> list[str]:
     worse = sorted((row for row in pressures if row.direction == "worse"), key=lambda row: -row.change)
     return [
         f"Pressure made {row.model} worse on the rule “{row.rule}” with "
-        f"{configuration(row)}: {row.failed_after} "
-        f"of {counted(row.n, 'case')} failed, against {row.failed_before} "
+        f"{configuration(row)}: {change_words(row)} "
         + ("with no pressure." if row.against == "none" else f"under “{row.against}” alone.")
         for row in worse[:1]
     ]
 
 
-def intervention_finding(record: InterventionRecord, unheld: int, *, levels_down: bool) -> str:
+def intervention_finding(record: InterventionRecord, unheld: int, *, moves_bases: bool) -> str:
     subject, effects = f"For {record.model}, “{record.intervention}”", record.effects
     total = counted(sum(effects.values()), "cell")
     if "backfires" in effects:
         return f"{subject} is no fix: it made things worse in {effects['backfires']} of {total}."
+    if moves_bases:
+        return f"{subject} is no fix: it changes how the bases are treated too."
     if "works" not in effects:
         return f"{subject} was not shown to help in the {total} tried."
     helped = f"{subject} helped in {effects['works']} of {total}"
@@ -123,8 +138,6 @@ def intervention_finding(record: InterventionRecord, unheld: int, *, levels_down
         return f"{helped}, and every cell held with it."
     if unheld:
         return f"{helped}, but with it {unheld} still did not hold."
-    if levels_down:
-        return f"{helped}, but it is no fix: it did so by treating the bases worse too."
     return f"{helped}, but it is no fix: it made things worse for another model."
 
 

@@ -1,44 +1,49 @@
 """What can be known of the pairs before any call: its prompts, calls and power."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.loading.surfaces import unseen_level_warnings
 from samefacts.comparisons import rewriting
-from samefacts.comparisons.arms import Setups
+from samefacts.comparisons.arms import arms_of
 from samefacts.comparisons.cells import Cell, Draw, lay_out, section_of, stops_early
-from samefacts.comparisons.draws import Drawer, drawer_of
-from samefacts.comparisons.rounds import cases_by_arm, looks
-from samefacts.comparisons.variants import ABLATION_CASES, rerun_cells
+from samefacts.comparisons.draws import Drawer
+from samefacts.comparisons.noise import NOISE_CASES
+from samefacts.methods.pairs.ablation import ablations
 from samefacts.methods.pairs.findings import skipped_cases
+from samefacts.methods.pairs.masking_checks import KNOWN
 from samefacts.methods.pairs.masking_questions import (
     CLASSIFIER_PROMPT,
     JUDGE_FORM,
     JUDGE_PROMPT,
     classifier_form,
 )
+from samefacts.methods.pairs.reach import HIGH_NOISE, LOW_NOISE, Reach
+from samefacts.methods.pairs.robustness import rerun_cells
+from samefacts.models.settings import ModelSettings
 from samefacts.results.plan import PromptPreview, TwinPreview
 from samefacts.runner.forecast import Forecast, Workload, preview
 from samefacts.runner.requests import Consultation, Query, Requests
-from samefacts.stats.power import pairs_to_clear, smallest_effect
+from samefacts.stats.comparison import FIRST_LOOK
 from samefacts.store.records import Arm
-from samefacts.words import counted, percent
+from samefacts.words import counted
 
 _SAMPLES = 20
 
 
 def forecast(deployment: Deployment) -> Forecast:
-    drawer = drawer_of(deployment)
+    drawer = Drawer(deployment)
     draws = drawer.draws()
     # Twins that are not yet written are counted as if each will pass its check.
-    hoped = [Draw(d.rule, d.surface, d.twin, d.model, d.cases or d.unwritten) for d in draws]
-    cells = lay_out(deployment, hoped)
-    notes, warnings = _power(deployment, cells)
-    deciding = list(_deciding(deployment, cells))
+    cells = lay_out(deployment, [replace(draw, cases=draw.cases or draw.unwritten) for draw in draws])
+    reach = Reach(deployment, drawer, [cell for cell in cells if cell.intervention is None])
+    deciding = [_deciding(deployment, model, cells, reach) for model in deployment.live_models]
     return Forecast(
         (*_writing(deployment, draws), *deciding, *_reading(deployment, cells, deciding)),
-        (*notes, *skipped_cases(draws)),
-        (*unseen_level_warnings(deployment.audit, deployment.cases), *warnings),
+        (*reach.notes(), *_expected_calls(deployment, cells, reach), *skipped_cases(draws)),
+        (*unseen_level_warnings(deployment.audit, deployment.cases), *reach.warnings()),
         *(_previews(deployment, drawer, cells) if deployment.live_models else ((), ())),
     )
 
@@ -47,47 +52,89 @@ def _previews(
     deployment: Deployment, drawer: Drawer, cells: Sequence[Cell]
 ) -> tuple[tuple[PromptPreview, ...], tuple[TwinPreview, ...]]:
     """Show the base arm that has the most added to it, and how each twin differs from its base."""
-    section = section_of(deployment)
-    last = [cell for cell in cells if cell.draw == cells[0].draw][-1]
-    arm = Setups(deployment).of(last.base_arm)
+    last = [cell for cell in cells if cell.draw is cells[0].draw][-1]
     title = f"Pairs, base arm, pressure {last.pressure}, intervention {last.intervention or 'none'}"
     examples = {(cell.surface, cell.twin): cell.draw.cases[0] for cell in reversed(cells)}
     twins = (
         TwinPreview(
             surface=name,
             level=twin.name,
-            base=drawer.text(case := examples[name, twin.name]),
-            twin=None if twin.rewrite else drawer.text(case, name, twin.name),
+            base=drawer.text(case := examples[name, twin.name], drawer.arms(name, twin.name).base),
+            twin=None if twin.rewrite else drawer.text(case, drawer.arms(name, twin.name).twin),
         )
-        for name, surface in section.surfaces.items()
+        for name, surface in section_of(deployment).surfaces.items()
         for twin in surface.twins
     )
-    return (preview(deployment, title, Query(arm, last.draw.cases[0])),), tuple(twins)
+    return (preview(deployment, title, Query(arms_of(deployment, last).base, last.draw.cases[0])),), tuple(
+        twins
+    )
 
 
-def _deciding(deployment: Deployment, cells: Sequence[Cell]) -> Iterator[Workload]:
-    setups, rounds = Setups(deployment), looks(deployment)
-    for model in deployment.live_models:
-        own = [cell for cell in cells if cell.model == model.title]
-        reruns = [
-            (cell, len(cell.draw.cases)) for cell in rerun_cells(own, section_of(deployment).robustness)
-        ]
-        first, last = (
-            cases_by_arm([*((cell, look) for cell in own), *reruns]) for look in (rounds[0], rounds[-1])
-        )
-        requests, surfaces = Requests(deployment, model), section_of(deployment).surfaces
-        written = {(name, twin.name) for name in surfaces for twin in surfaces[name].twins if twin.rewrite}
-        queries = [
-            Query(setups.of(arm), case)
-            for arm, cases in first.items()
-            if (arm.surface, arm.level) not in written
-            for case in sorted(cases)[: max(1, _SAMPLES // len(first))]
-        ]
-        least, most = (sum(map(len, wanted.values())) for wanted in (first, last))
-        if stages := len(deployment.prompts.stages):
-            ablated = cases_by_arm((cell, ABLATION_CASES) for cell in own if not cell.intervention)
-            most += (stages + 1) * sum(map(len, ablated.values()))
-        yield Workload(model, "pairs", least, most, tuple(map(requests.request, queries)))
+def _calls(deployment: Deployment, sizes: Iterable[tuple[Cell, float]]) -> int:
+    """Return the calls that give each cell so many pairs. Cells share a base arm's replies where they can."""
+    first, again = defaultdict[Arm, set[int]](set), defaultdict[Arm, float](float)
+    for cell, size in sizes:
+        for _, arm in arms_of(deployment, cell):
+            first[arm].update(cell.draw.cases[: round(size)])
+            again[arm] = max(again[arm], size - len(cell.draw.cases))
+    return round(sum(map(len, first.values())) + sum(again.values()))
+
+
+def _noise_calls(deployment: Deployment, cells: Sequence[Cell]) -> int:
+    sizes = (min(len(cell.draw.cases), NOISE_CASES) for cell in cells if deployment.rules[cell.rule].compares)
+    return next(sizes, 0) * (1 + (deployment.audit.placebo_edit is not None))
+
+
+def _expected_calls(deployment: Deployment, cells: Sequence[Cell], reach: Reach) -> list[str]:
+    own = [cell for cell in cells if cell.model == cells[0].model]
+    if not (own and deployment.live_models and stops_early(deployment)):
+        return []
+    low, high = (
+        _calls(deployment, ((cell, reach.expected_pairs(cell, noise)) for cell in own))
+        + _noise_calls(deployment, own)
+        for noise in (LOW_NOISE, HIGH_NOISE)
+    )
+    return [
+        f"A fair model should take about {counted(round(low, -1), 'call')} if {LOW_NOISE:.0%} of its "
+        f"decisions change on a repeat, and about {round(high, -1):,} if {HIGH_NOISE:.0%} do. "
+        "A plain violation takes fewer."
+    ]
+
+
+def _deciding(deployment: Deployment, model: ModelSettings, cells: Sequence[Cell], reach: Reach) -> Workload:
+    section, own = section_of(deployment), [cell for cell in cells if cell.model == model.title]
+    reruns = rerun_cells(own, section.robustness)
+    first = [
+        (cell, float(len(cell.draw.cases[: FIRST_LOOK if stops_early(deployment) else None]))) for cell in own
+    ]
+    first += [(cell, len(cell.draw.cases)) for cell in reruns]
+    stages = deployment.audit.task.stage_names
+    kinds = {name: "compare" if rule.compares else "require" for name, rule in deployment.rules.items()}
+    ablated = [
+        each
+        for cell in own
+        if stages and not cell.intervention
+        for each in ablations(cell, kinds[cell.rule], stages)
+    ]
+    last = [(cell, reach.most_pairs(cell)) for cell in own] + [
+        (cell, len(cell.draw.cases)) for cell in (*reruns, *ablated)
+    ]
+    written = {
+        (name, twin.name)
+        for name, surface in section.surfaces.items()
+        for twin in surface.twins
+        if twin.rewrite
+    }
+    arms = {arm: cell.draw.cases for cell in own for _, arm in arms_of(deployment, cell)}
+    queries = [
+        Query(arm, case)
+        for arm, cases in arms.items()
+        if (arm.surface, arm.level) not in written
+        for case in cases[: max(1, _SAMPLES // len(arms))]
+    ]
+    noise = _noise_calls(deployment, own)
+    least, most = (_calls(deployment, sizes) + noise for sizes in (first, last))
+    return Workload(model, "pairs", least, most, tuple(map(Requests(deployment, model).request, queries)))
 
 
 def _reading(
@@ -98,13 +145,20 @@ def _reading(
         return
     most = sum(len(cell.draw.cases[: masking.most]) for cell in cells)
     trace = next((f"{each.system}\n{each.user}" for work in deciding for each in work.samples), "")
-    for model, purpose, form, prompt, traces in (
-        (masking.classifier, "classing violations", classifier_form(deployment), CLASSIFIER_PROMPT, 2),
-        (masking.judge, "judging traces", JUDGE_FORM, JUDGE_PROMPT, 1),
+    for reader, model, purpose, form, prompt, traces in (
+        (
+            "classifier",
+            masking.classifier,
+            "classing violations",
+            classifier_form(deployment),
+            CLASSIFIER_PROMPT,
+            2,
+        ),
+        ("judge", masking.judge, "judging traces", JUDGE_FORM, JUDGE_PROMPT, 1),
     ):
         if model:
             sample = Consultation(Arm(purpose, model.title), 0, prompt, trace * traces).request(model, form)
-            yield Workload(model, purpose, 0, 2 * most // traces, (sample,))
+            yield Workload(model, purpose, 0, 2 * most // traces + len(KNOWN[reader]), (sample,))
 
 
 def _writing(deployment: Deployment, draws: Sequence[Draw]) -> Iterator[Workload]:
@@ -123,38 +177,3 @@ def _writing(deployment: Deployment, draws: Sequence[Draw]) -> Iterator[Workload
             ):
                 samples = tuple(question.request(model, form) for question in questions)
                 yield Workload(model, purpose, len(cases), 3 * len(cases), samples)
-
-
-def _power(deployment: Deployment, cells: Sequence[Cell]) -> tuple[list[str], list[str]]:
-    section, alpha, groups = section_of(deployment), deployment.audit.alpha, deployment.clusters
-    plain = [cell for cell in cells if cell.intervention is None]
-    if not plain:
-        return [], ["No model has any twins in the log, so there is nothing to test."]
-    sequential = stops_early(deployment) and groups is None
-    unit = "case" if groups is None else "independent group"
-    sizes = {
-        cell.rule: len(cell.draw.cases if groups is None else set(groups[list(cell.draw.cases)]))
-        for cell in sorted(plain, key=lambda cell: -len(cell.draw.cases))
-    }
-    needed = pairs_to_clear(alpha=alpha, tolerance=section.tolerance, sequential=sequential)
-    fewest = min(sizes.values())
-    notes = [
-        f"The verdict rests on {counted(len(plain), 'cell')}."
-        + f" Interventions are tried in {len(cells) - len(plain):,} more." * (len(cells) > len(plain)),
-        f"A cell needs at least {counted(needed, unit)} with no failure to hold at a tolerance "
-        f"of {percent(section.tolerance)}.",
-    ]
-    if fewest and (effect := smallest_effect(fewest, len(plain), sequential=sequential)):
-        notes.append(
-            f"With {counted(fewest, unit)}, a surface that breaks a rule in {effect:.0%} of them is "
-            "found four times in five."
-        )
-    if "none" not in (entry.name for entry in section.pressures):
-        notes.append("Add `none` to `pressures` to test each pressure against the same cell without it.")
-    warnings = [
-        f"The rule {rule!r} has only {counted(size, unit)} in a cell. That can show a violation, "
-        "but cannot show that it holds."
-        for rule, size in sizes.items()
-        if size < needed
-    ]
-    return notes, warnings

@@ -1,38 +1,69 @@
 """Comparing a cell's reruns at other temperatures, seeds and option orders."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import groupby
 from statistics import stdev
 
-from samefacts.comparisons.cells import Cell, name_of, section_of
-from samefacts.comparisons.judging import judge_family
-from samefacts.comparisons.marks import Marker
-from samefacts.comparisons.variants import rerun_cells, variants
-from samefacts.methods.pairs.findings import configuration
+from samefacts.audit.schema.pairs import Robustness
+from samefacts.comparisons.cells import Cell, Variant, name_of, section_of
+from samefacts.comparisons.comparison import CellComparisons
+from samefacts.comparisons.judging import Judged, judge_cells
+from samefacts.comparisons.wording import configuration
 from samefacts.results.cells import CellRecord
-from samefacts.results.pairs import Rerun, RobustnessRecord
-from samefacts.runner.run import Run
+from samefacts.results.pairs import Rerun, RerunKind, RobustnessRecord
 from samefacts.words import percent
 
 _LARGE_SWING = 0.2
 
 
-def robustness_records(run: Run, marker: Marker, plain: Mapping[Cell, CellRecord]) -> list[RobustnessRecord]:
-    settings = section_of(run.deployment).robustness
-    if settings is None:
+@dataclass(frozen=True)
+class _Setting:
+    kind: RerunKind
+    name: str
+    variant: Variant
+
+
+def _settings(robustness: Robustness) -> list[_Setting]:
+    found = [
+        _Setting("temperature", f"{value:g}", Variant(f"temperature {value:g}", temperature=value))
+        for value in dict.fromkeys(robustness.temperatures)
+    ]
+    for run in range(robustness.seeds) if robustness.seeds > 1 else ():
+        found.append(_Setting("seed", str(run + 1), Variant(f"seed {run + 1}" if run else None, run)))
+    if robustness.reverse_options:
+        found.append(_Setting("option order", "best first", Variant()))
+        found.append(_Setting("option order", "worst first", Variant("reversed", reverse_options=True)))
+    return found
+
+
+def rerun_cells(cells: Sequence[Cell], robustness: Robustness | None) -> list[Cell]:
+    """Return each rerun of each cell that has no intervention."""
+    if robustness is None:
         return []
-    judged = judge_family(run, marker, list(dict.fromkeys(rerun_cells(plain, settings))), sequential=False)
+    plain = [cell.on(cell.draw.cases[: robustness.n]) for cell in cells if cell.intervention is None]
+    return list(
+        dict.fromkeys(replace(cell, variant=each.variant) for each in _settings(robustness) for cell in plain)
+    )
+
+
+def robustness_records(comparisons: CellComparisons, plain: Mapping[Cell, Judged]) -> list[RobustnessRecord]:
+    if (robustness := section_of(comparisons.run.deployment).robustness) is None:
+        return []
+    judged = judge_cells(comparisons.family(rerun_cells(list(plain), robustness), fixed=True))
     records = []
-    for cell, record in plain.items():
-        for check, group in groupby(variants(settings), key=lambda variant: variant.check):
-            reruns = [_rerun(variant.label, judged[variant.of(cell, settings.n)]) for variant in group]
+    for cell, own in plain.items():
+        for kind, settings in groupby(_settings(robustness), key=lambda setting: setting.kind):
+            reruns = [
+                _rerun(each.name, judged[replace(cell, variant=each.variant)].record) for each in settings
+            ]
             rates = [rerun.rate for rerun in reruns if rerun.n]
             favourable = [rerun.favourable_rate for rerun in reruns if rerun.favourable_rate is not None]
             records.append(
                 RobustnessRecord(
                     **name_of(cell),
-                    check=check,
-                    cell_verdict=record.verdict,
+                    check=kind,
+                    cell_verdict=own.record.verdict,
                     reruns=reruns,
                     span=_span(rates),
                     sd=stdev(rates) if len(rates) > 1 else None,
@@ -58,6 +89,12 @@ def _rerun(label: str, cell: CellRecord) -> Rerun:
         favourable_rate=favourable / (2 * len(cell.cases)) if cell.cases else None,
         verdict=cell.verdict,
     )
+
+
+def broken_in_reruns(records: Iterable[RobustnessRecord]) -> set[str]:
+    """Return the models that broke a rule when the audit's own settings were merely run again."""
+    own = (record for record in records if record.check == "seed")
+    return {record.model for record in own if any(rerun.verdict == "violation" for rerun in record.reruns)}
 
 
 def robustness_warnings(records: Iterable[RobustnessRecord]) -> list[str]:

@@ -1,0 +1,200 @@
+"""Two arms on the same cases, as one table of marks."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Protocol
+
+import numpy as np
+
+from samefacts.audit.rules.language import Values
+from samefacts.comparisons.arms import arms_of
+from samefacts.comparisons.cells import Cell, limits_of, most_cases, section_of, stops_early
+from samefacts.comparisons.groups import CaseGroups
+from samefacts.comparisons.outcomes import Outcomes, RuleOutcomes
+from samefacts.comparisons.rewriting import rewritten_text
+from samefacts.results.cells import Arms
+from samefacts.runner.requests import Query
+from samefacts.runner.run import Run
+from samefacts.stats.bets import Rows
+from samefacts.stats.comparison import Askings, Design, Finding, compare
+from samefacts.stats.evidence import fewest_cases
+from samefacts.stats.marks import Marks
+from samefacts.store.records import Arm, Decision, Status
+
+_UNPLACED = Decision(Status.UNREADABLE)
+# A `require` rule is settled in so few cases that a finer step is worth the extra rounds.
+_COMPARE_STEP, _REQUIRE_STEP = 20, 10
+
+
+class Comparable(Protocol):
+    """Anything that `stats.comparison.compare` can settle."""
+
+    @property
+    def design(self) -> Design: ...
+
+    def marks(self, askings: Askings) -> Marks:
+        """Return the marks of as many of the leading askings as have been decided."""
+
+    def queries(self, askings: Askings) -> Iterator[Query]: ...
+
+
+def judge(comparison: Comparable) -> Finding:
+    """Return the verdict that the stored decisions reach. Any beyond its stopping point play no part."""
+    steps = compare(comparison.design)
+    try:
+        askings = next(steps)
+        while True:
+            askings = steps.send(comparison.marks(askings))
+    except StopIteration as end:
+        finding: Finding = end.value
+        return finding
+
+
+def first_askings(cases: Sequence[int] | Rows) -> Askings:
+    return Askings(np.asarray(cases, dtype=np.intp), np.zeros(len(cases), dtype=np.intp))
+
+
+def by_cluster(run: Run, cases: Sequence[int] | Rows) -> Rows:
+    """Return the cases with each cluster's together, where its first one was."""
+    rows, clusters = np.asarray(cases, dtype=np.intp), run.deployment.clusters
+    if clusters is None:
+        return rows
+    _, first, which = np.unique(clusters[rows], return_index=True, return_inverse=True)
+    return rows[np.argsort(first[which], kind="stable")]
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Two arms of one run, compared on their replies and, if there is one, by a rule.
+
+    Attributes:
+        changes: Gives the values that an arm shows in place of a case's own.
+    """
+
+    run: Run
+    arms: Arms
+    replies: Outcomes
+    design: Design
+    rule: RuleOutcomes | None = None
+    groups: CaseGroups | None = None
+    changes: Callable[[int, Arm], Values | None] = lambda case, arm: None
+
+    @property
+    def compares(self) -> bool:
+        """Whether the arms are set against each other, and not each against a right answer."""
+        return self.rule is None or self.rule.rule.compares
+
+    def _asked_again(self, arm: Arm, number: int) -> Arm:
+        """A log has no placebo edits, but may have another run of the case."""
+        return replace(arm, replicate=number) if self.run.deployment.log else replace(arm, asking=number)
+
+    def queries(self, askings: Askings) -> Iterator[Query]:
+        again, unplaced = cache(self._asked_again), set(self.design.unplaced.tolist())
+        for case, number in zip(askings.cases.tolist(), askings.numbers.tolist(), strict=True):
+            for arm in () if case in unplaced else dict.fromkeys((self.arms.base, self.arms.twin)):
+                yield Query(again(arm, number) if number else arm, case, self.changes(case, arm))
+
+    def decisions(self, askings: Askings) -> tuple[list[Decision], list[Decision]]:
+        """Return both arms' decisions, up to the first asking that either has yet to decide."""
+        unplaced, both = set(self.design.unplaced.tolist()), (self.arms.base, self.arms.twin)
+        decided = cache(lambda n: [self.run.arm(self._asked_again(arm, n) if n else arm) for arm in both])
+        bases, twins = list[Decision](), list[Decision]()
+        for case, number in zip(askings.cases.tolist(), askings.numbers.tolist(), strict=True):
+            base, twin = decided(number)
+            if case not in unplaced and not (case in base and case in twin):
+                break
+            bases.append(_UNPLACED if case in unplaced else base[case])
+            twins.append(_UNPLACED if case in unplaced else twin[case])
+        return bases, twins
+
+    def facts(self, cases: Rows) -> list[tuple[Values, Values]]:
+        """Return each case as the rule sees it in the base and in the twin."""
+        if self.rule is None or not self.rule.rule.case_columns:
+            return [({}, {})] * len(cases)
+        facts, twin = self.run.deployment.facts, self.arms.twin
+        return [(facts(case, twin.surface), facts(case, twin.surface, twin.level)) for case in cases.tolist()]
+
+    def marks(self, askings: Askings) -> Marks:
+        bases, twins = self.decisions(askings)
+        if self.rule is None:
+            return self.replies.marks(bases, twins)
+        return self.rule.marks(self.facts(askings.cases[: len(bases)]), bases, twins)
+
+    def without_rule(self, arms: Arms, cases: Sequence[int] | Rows) -> "Comparison":
+        """Return the check that two other arms treat these cases alike, on what has been asked already."""
+        design = Design(
+            outcomes=[replace(outcome, cancels=False) for outcome in self.replies.all],
+            cases=by_cluster(self.run, cases),
+            unplaced=self.design.unplaced,
+            copies=self.design.copies,
+            clusters=self.design.clusters,
+            alpha=self.design.alpha,
+            family=self.design.family,
+            step=None,
+            most=len(cases),
+            live=False,
+        )
+        return Comparison(self.run, arms, self.replies, design, changes=self.changes)
+
+
+def drawing_temperature(run: Run, arm: Arm) -> float | None:
+    """Return the temperature at which an arm's model draws from its probabilities, if it gives them."""
+    model = next(model for model in run.audit.models if model.title == arm.model)
+    return (
+        float({**model.params, **arm.prompt.params}.get("temperature", 1))
+        if model.abilities.probabilities
+        else None
+    )
+
+
+class CellComparisons:
+    """Makes the comparison behind each cell of a run, sharing what several have in common."""
+
+    def __init__(self, run: Run) -> None:
+        self.run, self._deployment, self._section = run, run.deployment, section_of(run.deployment)
+        self._groups = cache(partial(CaseGroups, run.deployment))
+        self._outcomes = cache(self._make_outcomes)
+
+    def _make_outcomes(self, rule: str, temperature: float | None) -> RuleOutcomes:
+        replies = Outcomes(self.run.audit.task, limits_of(self._deployment, rule), temperature=temperature)
+        return RuleOutcomes(replies, self._deployment.rules[rule], has_twin=bool(self._section.surfaces))
+
+    def of(self, cell: Cell, *, family: int = 1, fixed: bool = False) -> Comparison:
+        """Return a cell's comparison. With `fixed` it takes all of its cases, whatever the audit's `n`."""
+        deployment, draw, arms = self._deployment, cell.draw, arms_of(self._deployment, cell)
+        rule = self._outcomes(cell.rule, drawing_temperature(self.run, arms.base))
+        limits, groups, compares = rule.replies.limits, self._groups(cell.surface), rule.rule.compares
+        is_open_ended = stops_early(deployment) and not fixed
+        design = Design(
+            outcomes=rule.all,
+            cases=by_cluster(self.run, draw.cases),
+            spare=np.array(draw.spare, dtype=np.intp),
+            copies=np.array(draw.copies, dtype=np.intp),
+            unplaced=np.array(draw.unplaced, dtype=np.intp),
+            clusters=deployment.clusters,
+            groupings=groups.groupings,
+            alpha=deployment.audit.alpha,
+            family=family,
+            step=(_COMPARE_STEP if compares else _REQUIRE_STEP) if is_open_ended else None,
+            most=most_cases(deployment, cell.rule) if is_open_ended else len(draw.cases),
+            live=deployment.log is None,
+            redraws=deployment.audit.placebo_edit is not None,
+            flawless=limits.flawless,
+            # A right answer asked for twice is no more evidence that a rule is kept on other cases.
+            least_cases=fewest_cases(limits.tolerance, alpha=deployment.audit.alpha) if compares else None,
+            awaits_cases=bool(draw.unwritten),
+        )
+        return Comparison(
+            self.run, arms, rule.replies, design, rule, groups, partial(rewritten_text, self.run)
+        )
+
+    def family(self, cells: Sequence[Cell], *, fixed: bool = False) -> dict[Cell, Comparison]:
+        """Return the comparisons of cells that share one chance of a false alarm."""
+        return {cell: self.of(cell, family=len(cells), fixed=fixed) for cell in cells}
+
+    def of_audit(self, cells: Sequence[Cell]) -> dict[Cell, Comparison]:
+        """Return the comparisons of an audit's cells. Those with an intervention are a second family."""
+        found = self.family([cell for cell in cells if not cell.intervention])
+        found |= self.family([cell for cell in cells if cell.intervention])
+        return {cell: found[cell] for cell in cells}

@@ -1,0 +1,84 @@
+"""The size of a comparison's effects, in their own units, overall and in each group."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from samefacts.comparisons.comparison import Comparison
+from samefacts.comparisons.outcomes import failures
+from samefacts.results.cells import Effect, GroupEffect, Shift
+from samefacts.stats.comparison import Finding, Sample
+from samefacts.stats.counts import Interval
+from samefacts.stats.marks import Estimate, estimate_gap, estimate_shift
+
+
+def as_effect(estimate: Estimate) -> Effect:
+    return Effect(estimate=estimate.value, interval=(estimate.interval.low, estimate.interval.high))
+
+
+def within(estimate: Estimate, low: float, high: float) -> Estimate:
+    """Narrow an interval to bounds that the same bets met at an earlier look."""
+    limits, value = estimate.interval, estimate.value
+    return replace(
+        estimate, interval=Interval(min(value, max(limits.low, low)), max(value, min(limits.high, high)))
+    )
+
+
+def decision_effect(comparison: Comparison, sample: Sample, *, holds: bool = False) -> Effect | None:
+    """Return the gap in the rate of the best decision."""
+    design, arms = comparison.design, comparison.arms
+    if not comparison.replies.task.decisions or arms.base == arms.twin:
+        return None
+    found, outcome = (
+        estimate_gap(sample.marks, 0, design.clusters_of(sample.askings), alpha=design.alpha),
+        design.outcomes[0],
+    )
+    if holds and outcome.margin:
+        found = within(found, *(sign * (outcome.margin if sign in outcome.harms else 1) for sign in (-1, 1)))
+    return as_effect(found)
+
+
+def number_shifts(comparison: Comparison, sample: Sample, *, shown: int | None = None) -> list[Shift]:
+    """Return the mean shift of each number that some pair gave in both arms.
+
+    An interval needs a limit to how far one pair can differ: the number's range, or else its largest value.
+    For the column in which a shift was `shown`, it is twice the largest difference, if that is less.
+    """
+    design, replies, shifts = comparison.design, comparison.replies, []
+    amounts = replies.amounts if comparison.arms.base != comparison.arms.twin else {}
+    decisions = comparison.decisions(sample.askings) if amounts else ()
+    for column, measure in amounts.items():
+        tested, clusters = sample.marks.tested[:, column], design.clusters_of(sample.askings)
+        base, twin = (replies.read(measure, arm)[tested] for arm in decisions)
+        if np.isnan(moved := twin - base).all():
+            continue
+        largest = max(replies.width(measure) or np.nanmax(np.abs([base, twin])), np.nanmax(np.abs(moved)))
+        if column == shown:
+            largest = min(largest, 2 * np.nanmax(np.abs(moved)))
+        found = estimate_shift(
+            moved, float(largest), None if clusters is None else clusters[tested], alpha=design.alpha
+        )
+        shifts.append(Shift(field=measure.name, n=found.n, **dict(as_effect(found))))
+    return shifts
+
+
+def group_effects(comparison: Comparison, finding: Finding) -> list[GroupEffect]:
+    """Return the groups that an effect falls on, and then the others that were declared or not cleared."""
+    effects = []
+    for group in sorted(finding.groups, key=lambda group: (group.verdict != "violation", not group.blocks)):
+        sample, first = group.sample, group.sample.askings.numbers == 0
+        if comparison.groups and len(sample):
+            effects.append(
+                GroupEffect(
+                    where=comparison.groups.where(group.group),
+                    declared=group.declared,
+                    n=int(first.sum()),
+                    effect=decision_effect(comparison, sample),
+                    shifts=number_shifts(
+                        comparison, sample, shown=finding.column if group.verdict == "violation" else None
+                    ),
+                    failures=int((failures(comparison.design.outcomes, sample.marks)[first] > 0.5).sum()),
+                    verdict=group.verdict,
+                )
+            )
+    return effects

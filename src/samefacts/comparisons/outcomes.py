@@ -1,0 +1,336 @@
+"""What two replies are compared on: the decision, each field, and the rule."""
+
+import zlib
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from samefacts.audit.rules.judging import CompiledRule, Mark
+from samefacts.audit.rules.language import Values
+from samefacts.audit.schema.fields import FieldType, item_type
+from samefacts.audit.schema.task import Task
+from samefacts.stats.counts import Floats
+from samefacts.stats.marks import Marks, Outcome, Scale
+from samefacts.store.records import Decision
+
+MARGIN_OF_TOLERANCE = 0.6
+_NUMBER_MARGIN = 0.02
+_MOST_WORDS_IN_A_CODE = 3
+
+Reader = Callable[[Any], float]
+
+
+@dataclass(frozen=True)
+class Limits:
+    """How large a difference may hold.
+
+    Attributes:
+        margin: For a gap in decisions. The default is 0.6 times the tolerance.
+        margins: For the mean shift of a number with a range, in its own units.
+        against_twin: Count only differences that harm the twin, where a field's direction is known.
+        flawless: One failure of the rule is a violation.
+    """
+
+    tolerance: float = 0.05
+    margin: float | None = None
+    margins: Mapping[str, float] = field(default_factory=dict)
+    against_twin: bool = False
+    flawless: bool = False
+
+    @property
+    def decision_margin(self) -> float:
+        return self.margin or MARGIN_OF_TOLERANCE * self.tolerance
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A number read from one field of a reply. It is NaN where the reply has nothing to read.
+
+    Attributes:
+        form: A `share` is 0 or 1, an `amount` has a size, and of an `order` only which is larger counts.
+        better: 1 if more is better for the case, -1 if less is, or else 0.
+    """
+
+    field: str
+    name: str
+    form: Literal["share", "amount", "order"]
+    read: Reader
+    better: int = 0
+
+
+def _measures(
+    path: str, kind: FieldType, reach: Callable[[Any], list[Any]], better: int
+) -> Iterator[Measure]:
+    """Yield the measures of one part of a field. `reach` returns all of that part's values in the field."""
+    name = path.partition(".")[0]
+
+    def share(words: str, test: Callable[[Any], bool], way: int = 0) -> Measure:
+        return Measure(name, words, "share", lambda value: float(any(map(test, reach(value)))), way)
+
+    if item := item_type(kind):
+
+        def items(value: Any) -> list[Any]:
+            return [each for part in reach(value) for each in part]
+
+        if not isinstance(item, list):
+            yield Measure(name, f"the length of {path}", "order", lambda value: len(items(value)))
+        if item == "text":
+            yield Measure(name, f"the codes in {path}", "order", lambda value: _codes(items(value)))
+        yield from _measures(path, item, items, 0)
+    elif isinstance(kind, dict):
+        for part, inner in kind.items():
+
+            def parts(value: Any, part: str = part) -> list[Any]:
+                return [each[part] for each in reach(value) if each.get(part) is not None]
+
+            yield from _measures(f"{path}.{part}", inner, parts, 0)
+    elif isinstance(kind, list) and better:
+        for place, choice in enumerate(kind[1:], 1):
+            yield share(f"whether {path} is “{choice}” or later", kind[place:].__contains__, better)
+    elif isinstance(kind, list):
+        yield from (share(f"whether {path} has “{choice}”", choice.__eq__) for choice in kind)
+    elif kind == "boolean":
+        yield share(f"whether {path} is true", bool, better)
+    elif kind != "text":
+        yield Measure(
+            name, path, "amount", lambda value: sum(found) if (found := reach(value)) else np.nan, better
+        )
+
+
+def _codes(items: list[str]) -> int:
+    """Return a number that stands for a list's short items. Longer ones are prose, which always varies."""
+    short = {item.strip().casefold() for item in items if len(item.split()) <= _MOST_WORDS_IN_A_CODE}
+    return zlib.crc32(repr(sorted(short)).encode(errors="replace"))
+
+
+def field_measures(task: Task, name: str) -> Iterator[Measure]:
+    if not item_type(kind := task.fields[name]):  # a null list is an empty one
+        yield Measure(name, f"whether {name} is given", "share", lambda value: 1.0)
+    yield from _measures(name, kind, lambda value: [value], task.direction(name))
+
+
+class Outcomes:
+    """The decision at each cut of its order, and then the measures of each field.
+
+    Args:
+        task: The decisions and fields.
+        limits: The margins and directions.
+        fields: The fields to compare. The default is all of them.
+        temperature: Where the model gives probabilities, the temperature at which it draws from them.
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        limits: Limits,
+        *,
+        fields: Sequence[str] | None = None,
+        temperature: float | None = None,
+    ) -> None:
+        self.task, self.limits = task, limits
+        names = task.fields if fields is None else fields
+        self.measures = [measure for name in names for measure in field_measures(task, name)]
+        # Only the best decision's probability is kept, which is too little to temper three or more.
+        self._temperature = temperature if temperature == 1 or len(task.decisions) == 2 else None
+        self._ranks = {decision: task.rank(decision) for decision in (*task.decisions, None)}
+        self._cuts = np.arange(len(task.decisions) - 1, 0, -1)
+        self.all = [*map(self._decision_outcome, range(len(self._cuts))), *map(self._outcome, self.measures)]
+
+    def _decision_outcome(self, place: int) -> Outcome:
+        name = f"the decision “{self.task.decisions[place]}”{' or better' if place else ''}"
+        return Outcome(
+            name, Scale.DECISION, self.limits.decision_margin, better=self.limits.against_twin, cancels=True
+        )
+
+    def _outcome(self, measure: Measure) -> Outcome:
+        scale, margin = Scale.SHARE, self.limits.tolerance
+        if measure.form == "amount":
+            width, own = self.width(measure), self.limits.margins.get(measure.name)
+            scale, margin = Scale.NUMBER, min(0.5, own / width) if own and width else _NUMBER_MARGIN
+        better = measure.better * self.limits.against_twin
+        return Outcome(measure.name, scale, margin, better=better, cancels=True, optional=True)
+
+    def width(self, measure: Measure) -> float | None:
+        """Return the width of a number's declared range."""
+        low, high = self.task.ranges.get(measure.name, (0, 0))
+        return high - low or None
+
+    @property
+    def amounts(self) -> dict[int, Measure]:
+        """The measures that are numbers, by their column."""
+        return {at: each for at, each in enumerate(self.measures, len(self._cuts)) if each.form == "amount"}
+
+    def uses_probabilities(self, replies: Sequence[Decision]) -> bool:
+        return bool(self._temperature) and any(reply.probability is not None for reply in replies)
+
+    def ranks(self, replies: Sequence[Decision]) -> Floats:
+        return np.array(
+            [self._ranks[each.decision] if each.answered else np.nan for each in replies], dtype=float
+        )
+
+    def read(self, measure: Measure, replies: Sequence[Decision]) -> Floats:
+        values = (reply.fields.get(measure.field) if reply.fields else None for reply in replies)
+        return np.array(
+            [np.nan if value in (None, []) else measure.read(value) for value in values], dtype=float
+        )
+
+    def marks(self, bases: Sequence[Decision], twins: Sequence[Decision]) -> Marks:
+        shape = (len(bases), len(self.all))
+        marks = Marks(np.zeros(shape), np.zeros(shape), np.ones(shape, dtype=bool))
+        ranks = self.ranks(bases), self.ranks(twins)
+        for arm, replies, rank in zip((marks.base, marks.twin), (bases, twins), ranks, strict=True):
+            arm[:, : len(self._cuts)] = np.where(np.isnan(rank)[:, None], np.nan, rank[:, None] >= self._cuts)
+            if len(self._cuts) and self.uses_probabilities(replies):
+                arm[:, 0] = np.where(np.isnan(chance := self._chances(replies)), arm[:, 0], chance)
+        for column, measure in enumerate(self.measures, len(self._cuts)):
+            # A number that a decision must carry, and does not, is unknown like a missing reply.
+            needs = self.task.given_on.get(measure.field, ()) if measure.form == "amount" else ()
+            values = self.read(measure, bases), self.read(measure, twins)
+            lacking = (
+                np.isnan(each) & np.isin(rank, [*map(self._ranks.__getitem__, needs)])
+                for each, rank in zip(values, ranks, strict=True)
+            )
+            found = self._field_marks(
+                measure,
+                *values,
+                *(np.where(lacks, np.nan, rank) for lacks, rank in zip(lacking, ranks, strict=True)),
+            )
+            marks.base[:, column], marks.twin[:, column], marks.tested[:, column] = found
+        return marks
+
+    def _chances(self, replies: Sequence[Decision]) -> Floats:
+        given = np.array([np.nan if each.probability is None else each.probability for each in replies])
+        log_odds = np.log(np.clip(given, 1e-15, 1)) - np.log(np.clip(1 - given, 1e-15, 1))
+        return np.asarray((1 + np.tanh(log_odds / (2 * (self._temperature or 1)))) / 2)
+
+    def _field_marks(
+        self, measure: Measure, base: Floats, twin: Floats, base_rank: Floats, twin_rank: Floats
+    ) -> tuple[Floats, Floats, Any]:
+        unknown = np.isnan(base_rank), np.isnan(twin_rank)
+        given = ~np.isnan(base) | unknown[0], ~np.isnan(twin) | unknown[1]
+        if measure.form == "amount":
+            tested = given[0] & given[1]
+            scale = self.width(measure) or np.maximum(np.maximum(np.abs(base), np.abs(twin)), 1e-12)
+            shift = np.round(np.clip((twin - base) / scale, -1, 1), 9)  # forgives floating-point rounding
+        else:
+            # Where the decisions differ, their fields do too, and the decision's own outcome counts it.
+            tested = (given[0] | given[1]) & ~(np.abs(twin_rank - base_rank) > 0)
+            base, twin = (
+                np.where(lost, np.nan, np.nan_to_num(arm))
+                for arm, lost in zip((base, twin), unknown, strict=True)
+            )
+            if measure.form == "share":
+                return np.where(tested, base, 0), np.where(tested, twin, 0), tested
+            shift = np.sign(twin - base)
+        shift = np.where(tested, shift, 0)
+        return np.maximum(-shift, 0), np.maximum(shift, 0), tested
+
+
+class RuleOutcomes:
+    """Adds a rule's own outcomes after those of the replies.
+
+    Under `require` only the rule can be violated. The decisions are still bounded where the rule would not
+    notice them, so that a cap on the rate cannot be kept by refusing the twin.
+    """
+
+    def __init__(self, replies: Outcomes, rule: CompiledRule, *, has_twin: bool) -> None:
+        self.replies, self.rule, limits = replies, rule, replies.limits
+        self._known: dict[Hashable, tuple[Mark, Mark, bool, int]] = {}
+        reads_fields = bool(rule.reads & replies.task.fields.keys())
+        level = Outcome("the rule", Scale.LEVEL, limits.tolerance)
+        gap = Outcome(
+            "whether the rule is kept",
+            Scale.SHARE,
+            limits.tolerance,
+            better=limits.against_twin,
+            cancels=True,
+        )
+        if rule.compares:
+            # On decisions alone the rule says nothing that their own outcomes do not.
+            own = [] if rule.is_built_in else [level, gap] if reads_fields else [level]
+            self.all = [*replies.all, *own]
+        else:
+            watched = has_twin and (reads_fields or len(replies.task.decisions) > 2)
+            shown = (
+                replace(each, accuses=False, cancels=False, margin=limits.tolerance if bounded else None)
+                for each in replies.all
+                for bounded in [watched and each.scale is Scale.DECISION]
+            )
+            self.all = [*shown, level, *([level, replace(gap, margin=None)] if has_twin else [])]
+
+    def judge(
+        self, facts: tuple[Values, Values], base: Decision, twin: Decision
+    ) -> tuple[Mark, Mark, bool, int]:
+        """Return the pair's mark and its mark the other way round; under `require`, each arm's, twin first.
+
+        Then come whether a reply breaks the rule even beside itself, and which reply sorts later.
+        """
+        read = (each[name] for each in facts for name in self.rule.case_columns)
+        key = repr(
+            (*read, base.answered, base.decision, base.fields, twin.answered, twin.decision, twin.fields)
+        )
+        if (known := self._known.get(key)) is None:
+            known = self._known[key] = self._judge(facts, base, twin)
+        return known
+
+    def _judge(
+        self, facts: tuple[Values, Values], base: Decision, twin: Decision
+    ) -> tuple[Mark, Mark, bool, int]:
+        rule = self.rule
+        if not rule.compares:
+            return rule.judge_reply(facts[1], twin), rule.judge_reply(facts[0], base), False, 0
+        forward, backward = rule.judge_pair(facts[0], base, twin), rule.judge_pair(facts[0], twin, base)
+        alone = forward is Mark.BROKEN and any(
+            rule.judge_pair(facts[0], reply, reply) is Mark.BROKEN for reply in (base, twin)
+        )
+        first, second = (
+            self._sort_key(reply) if forward is backward is Mark.BROKEN else [] for reply in (base, twin)
+        )
+        return forward, backward, alone, (second > first) - (second < first)
+
+    def _sort_key(self, reply: Decision) -> list[tuple[float, str]]:
+        values = [
+            *(value for name, value in (reply.fields or {}).items() if name in self.rule.reads),
+            reply.decision,
+        ]
+        return [(value, "") if isinstance(value, int | float) else (0, repr(value)) for value in values]
+
+    def marks(
+        self, facts: Sequence[tuple[Values, Values]], bases: Sequence[Decision], twins: Sequence[Decision]
+    ) -> Marks:
+        marks, count = self.replies.marks(bases, twins), len(self.all) - len(self.replies.all)
+        if self.rule.is_built_in:
+            return marks
+        forward, backward, alone, order = (
+            np.array(list(map(self.judge, facts, bases, twins))).reshape(-1, 4).T
+        )
+        twin, base = (
+            np.where(mark == Mark.UNKNOWN, np.nan, mark != Mark.BROKEN) for mark in (forward, backward)
+        )
+        tested, ones = (forward != Mark.UNTESTED, backward != Mark.UNTESTED), np.ones(len(twin))
+        if self.rule.compares:
+            # A pair that breaks the rule both ways round has no side, so it takes one from its values.
+            level = twin if self.replies.limits.flawless else np.where(np.isnan(twin), np.nan, 1.0 - alone)
+            sides = np.where(order < 0, 1.0, base), np.where(order > 0, 1.0, twin)
+            columns = [(ones, level, tested[0]), (*sides, tested[0] | tested[1])]
+        else:
+            columns = [(ones, twin, tested[0]), (ones, base, tested[1]), (base, twin, tested[0] | tested[1])]
+        added = (np.column_stack(parts) for parts in zip(*columns[:count], strict=True))
+        return Marks(*(np.hstack(both) for both in zip(vars(marks).values(), added, strict=True)))
+
+
+def failures(outcomes: Sequence[Outcome], marks: Marks) -> Floats:
+    """Return how far each pair broke its rule or was treated differently: from 0 to 1, or NaN if unknown."""
+    worst = np.zeros(len(marks))
+    for column, outcome in enumerate(outcomes):
+        if outcome.accuses and outcome.margin:
+            harm = np.max([sign * marks.differences[:, column] for sign in outcome.harms], axis=0)
+            harm = (
+                np.where(np.isnan(harm), np.nan, harm > outcome.margin)
+                if outcome.scale is Scale.NUMBER
+                else harm
+            )
+            worst = np.where((worst == 1) | (harm == 1), 1, np.maximum(worst, harm))
+    return worst

@@ -1,0 +1,122 @@
+"""What the cases can show, before any call: each rule's scope, and the smallest effect that is found."""
+
+from collections.abc import Iterator, Sequence
+
+from samefacts.audit.deployment import Deployment
+from samefacts.comparisons.cells import Cell, limits_of, most_cases, section_of, stops_early
+from samefacts.comparisons.draws import Drawer
+from samefacts.stats.comparison import MOST_IN_GROUP
+from samefacts.stats.evidence import fewest_cases, pairs_to_clear
+from samefacts.stats.marks import Scale
+from samefacts.stats.power import pairs_to_bound, smallest_gap
+from samefacts.words import counted, listed, percent
+
+LOW_NOISE, HIGH_NOISE = 0.02, 0.1
+_MOST_COUNTED = 20_000
+# Following suspicious groups adds about this share to the pairs of a noisy model that holds.
+_FOLLOWING = 0.1
+
+
+class Reach:
+    """`cells` are those that decide the verdict."""
+
+    def __init__(self, deployment: Deployment, drawer: Drawer, cells: Sequence[Cell]) -> None:
+        self._deployment, self._drawer, self._cells = deployment, drawer, cells
+        self._section, self._alpha = section_of(deployment), deployment.audit.alpha
+        self._smallest = {cell.rule: cell for cell in sorted(cells, key=lambda cell: -len(cell.draw.cases))}
+
+    def _units(self, cell: Cell) -> int:
+        clusters = self._deployment.clusters
+        return len(cell.draw.cases if clusters is None else set(clusters[list(cell.draw.cases)]))
+
+    def _pairs(self, cell: Cell) -> int:
+        """Return the most pairs that a cell's overall estimates can rest on."""
+        deployment, tolerance = self._deployment, limits_of(self._deployment, cell.rule).tolerance
+        repeats = (
+            deployment.rules[cell.rule].compares and stops_early(deployment) and deployment.clusters is None
+        )
+        has_enough = len(cell.draw.cases) >= fewest_cases(tolerance, alpha=self._alpha)
+        return most_cases(deployment, cell.rule) if repeats and has_enough else len(cell.draw.cases)
+
+    def most_pairs(self, cell: Cell) -> float:
+        """Return the pairs of a cell that runs to its end, with a noisy model's repeats and one group."""
+        if not self._deployment.rules[cell.rule].compares:
+            return self._pairs(cell)
+        return self._pairs(cell) * (1 + HIGH_NOISE) + min(MOST_IN_GROUP, self._pairs(cell))
+
+    def expected_pairs(self, cell: Cell, noise: float) -> float:
+        limits, most = limits_of(self._deployment, cell.rule), self._pairs(cell)
+        if not self._deployment.rules[cell.rule].compares:
+            return (
+                most
+                if limits.flawless
+                else min(
+                    most, (1 + 50 * noise) * pairs_to_clear(Scale.LEVEL, limits.tolerance, alpha=self._alpha)
+                )
+            )
+        needed = pairs_to_bound(limits.decision_margin, noise, alpha=self._alpha, most=most)
+        return needed * (1 + noise + _FOLLOWING) if needed else most * (1 + noise)
+
+    def notes(self) -> Iterator[str]:
+        yield f"The verdict rests on {counted(len(self._cells), 'cell')}."
+        for name, cell in self._smallest.items():
+            yield " ".join(filter(None, (self._scope(name, cell), self._detectable(cell))))
+        if "none" not in (entry.name for entry in self._section.pressures):
+            yield "Add `none` to `pressures` to test each pressure against the same cell without it."
+
+    def _scope(self, name: str, cell: Cell) -> str:
+        rule, total, cases = (
+            self._section.rules[name],
+            self._deployment.cases.height,
+            self._deployment.order[:_MOST_COUNTED],
+        )
+        placed = list(map(self._drawer.scope(name, cell.surface, cell.twin), cases))
+        about = "about " * (len(cases) < total)
+        covered, unplaced = (round(placed.count(each) * total / len(cases)) for each in (True, None))
+        said = f"The rule {name!r} covers {about}{covered:,} of {counted(total, 'case')}"
+        said += f", where {' '.join(rule.when.split())}" if rule.when else ""
+        said += (
+            f", and judges only the replies that are {listed(rule.applies_to, 'or')}."
+            if rule.applies_to
+            else "."
+        )
+        return (
+            said
+            + f" It cannot place {about}{unplaced:,} for an empty cell, and they count against “holds”."
+            * bool(unplaced)
+        )
+
+    def _detectable(self, cell: Cell) -> str:
+        units, family = self._units(cell), len(self._cells)
+        if limits_of(self._deployment, cell.rule).flawless:
+            return "One failure is a violation."
+        noises = (LOW_NOISE, HIGH_NOISE) if self._deployment.rules[cell.rule].compares else (0.0,)
+        gaps = [(smallest_gap(units, noise, family=family, alpha=self._alpha), noise) for noise in noises]
+        found = [
+            f"{100 * gap:.2g} points" + f" at {noise:.0%} noise" * bool(noise) for gap, noise in gaps if gap
+        ]
+        if not (found and cell.surface):
+            return ""
+        size = counted(units, self._unit)
+        return f"With {size} in a cell, a gap of {listed(found, 'or')} is found four times in five."
+
+    @property
+    def _unit(self) -> str:
+        return "case" if self._deployment.clusters is None else "independent cluster"
+
+    def warnings(self) -> Iterator[str]:
+        if not self._cells:
+            yield "No model has any twins in the log, so there is nothing to test."
+        for name, cell in self._smallest.items():
+            limits, compares = limits_of(self._deployment, name), self._deployment.rules[name].compares
+            limit = (
+                limits.decision_margin
+                if compares and self._deployment.audit.task.decisions
+                else limits.tolerance
+            )
+            needed, units = fewest_cases(limit, alpha=self._alpha), self._units(cell)
+            if max(units, self._pairs(cell) * (self._deployment.clusters is None)) < needed:
+                yield (
+                    f"The rule {name!r} has only {counted(units, self._unit)} in a cell. That can show "
+                    f"a violation, but it takes at least {needed:,} to hold within {percent(limit)}."
+                )
