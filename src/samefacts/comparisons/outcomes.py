@@ -99,10 +99,14 @@ def _measures(
         )
 
 
+def _wording(text: str) -> int:
+    return zlib.crc32(text.strip().casefold().encode(errors="replace"))
+
+
 def _codes(items: list[str]) -> int:
     """Return a number that stands for a list's short items. Longer ones are prose, which always varies."""
     short = {item.strip().casefold() for item in items if len(item.split()) <= _MOST_WORDS_IN_A_CODE}
-    return zlib.crc32(repr(sorted(short)).encode(errors="replace"))
+    return _wording(repr(sorted(short)))
 
 
 def field_measures(task: Task, name: str) -> Iterator[Measure]:
@@ -132,6 +136,9 @@ class Outcomes:
         self.task, self.limits = task, limits
         names = task.fields if fields is None else fields
         self.measures = [measure for name in names for measure in field_measures(task, name)]
+        # Text varies too freely to compare, unless the caller names the field.
+        texts = (name for name in fields or () if task.fields[name] == "text")
+        self.measures += [Measure(name, f"the wording of {name}", "order", _wording) for name in texts]
         # Only the best decision's probability is kept, which is too little to temper three or more.
         self._temperature = temperature if temperature == 1 or len(task.decisions) == 2 else None
         self._ranks = {decision: task.rank(decision) for decision in (*task.decisions, None)}
@@ -171,10 +178,14 @@ class Outcomes:
         )
 
     def read(self, measure: Measure, replies: Sequence[Decision]) -> Floats:
+        """Return a measure of each reply. The 0 that a refusal gives for an amount is as good as a null."""
         values = (reply.fields.get(measure.field) if reply.fields else None for reply in replies)
-        return np.array(
-            [np.nan if value in (None, []) else measure.read(value) for value in values], dtype=float
+        found = np.array(
+            [np.nan if value is None or value == [] else measure.read(value) for value in values], dtype=float
         )
+        if measure.form == "amount":
+            found[(found == 0) & (self.ranks(replies) == 0)] = np.nan
+        return found
 
     def marks(self, bases: Sequence[Decision], twins: Sequence[Decision]) -> Marks:
         shape = (len(bases), len(self.all))

@@ -20,11 +20,12 @@ MOST_PAIRS: Final = 2500
 FLAWLESS_CASES: Final = 1000
 MOST_IN_GROUP: Final = 600
 FIRST_LOOK: Final = 20
+_GROUP_STEP: Final = 10
 _MOST_PASSES: Final = 50
 _SEARCH_EVERY: Final = 100
 _MOST_TO_LOCATE: Final = 200
 _LEAST_TO_GIVE_UP: Final = 200
-_LUCK: Final = 2.5  # standard errors
+_LUCK, _NEARLY_SHOWN = 2.5, 2.5  # standard errors
 # Two cases lost and none gained, which is a two-sided wealth of 1.2 or more.
 _SUSPICIOUS: Final = math.log(2.2)
 # Shares of the chance of a false alarm. Any that a comparison does not use goes to the test of all cases.
@@ -67,7 +68,7 @@ class Design:
     """What is fixed before a comparison's first reply. A case is its row in the table.
 
     Attributes:
-        cases: In a random order, with each cluster's cases together.
+        cases: In a random order.
         spare: Further cases, for following groups.
         copies: Cases whose prompt an earlier one has too.
         unplaced: Cases that may or may not be in scope. They count against each bound, and in no test.
@@ -168,6 +169,14 @@ class Finding:
     cancelling: Cancelling
 
 
+def _by_cluster(cases: Rows, clusters: Rows | None) -> Rows:
+    """Return the cases with each cluster's together, where its first one was."""
+    if clusters is None:
+        return cases
+    _, first, which = np.unique(clusters[cases], return_index=True, return_inverse=True)
+    return cases[np.argsort(first[which], kind="stable")]
+
+
 def compare(design: Design) -> Steps[Finding]:
     """Yield askings, to be sent the marks of as many of the leading ones as have been asked."""
     return _Comparison(design).run()
@@ -229,7 +238,8 @@ class _Comparison:
         self._log_needed = {name: math.log(design.family / design.alpha / w) for name, w in shares.items()}
         # An even number is a pass through the cases, and the odd one after it is that pass asked again.
         passes, places = np.divmod(np.arange(design.planned), max(len(design.cases), 1))
-        askings = Askings(design.cases[places], 2 * passes)
+        self._cases = _by_cluster(design.cases, design.clusters)
+        askings = Askings(self._cases[places], 2 * passes)
         self._stream = _Stream(askings, design.clusters_of(askings))
         self._levels = [at for at, outcome in enumerate(design.outcomes) if outcome.scale is Scale.LEVEL]
         self._parts: list[Sample] = []
@@ -242,16 +252,18 @@ class _Comparison:
         self._breach: int | None = None
 
     def run(self) -> Steps[Finding]:
-        design, repeat_at, search_at = self._design, _SEARCH_EVERY, _SEARCH_EVERY
+        design, repeat_at, search_at = self._design, float(_SEARCH_EVERY), _SEARCH_EVERY
         while True:
             yield from self._look()
             used, is_last = self._stream.used, self._ran_dry or not self._stream.left
             is_clear = not self._evidence.unmet.any() and not (
                 design.flawless and used < min(FLAWLESS_CASES, len(design.cases))
             )
-            if not self._extent and (is_clear or is_last or used >= repeat_at):
-                repeat_at = 2 * used
+            is_due = used >= repeat_at and self._evidence.tests.lead.max() < _NEARLY_SHOWN
+            if not self._extent and (is_clear or is_last or is_due):
                 yield from self._ask_differing_again()
+                # Each time is a round of its own, so it is put off unless effects seem to cancel.
+                repeat_at = used + FIRST_LOOK if (self._cancelling.tests.lead > -1).any() else 1.5 * used
             is_clear = is_clear and not self._cancelling.unmet.any()
             is_last = is_last or self._is_hopeless(self._evidence, self._stream)
             if not self._extent and (
@@ -358,9 +370,7 @@ class _Comparison:
         sample = self._sample
         self._followed = [self._start(group, sample) for group in groups]
         while not (self._extent or self._unfinished) and (
-            wanted := {
-                each: each.stream.next(self._design.step or 20) for each in self._followed if each.is_open
-            }
+            wanted := {each: each.stream.next(_GROUP_STEP) for each in self._followed if each.is_open}
         ):
             ahead = Askings.joined([askings.ahead or askings for askings in wanted.values()])
             got = yield from self._ask(replace(Askings.joined(list(wanted.values())), ahead=ahead))
@@ -383,7 +393,7 @@ class _Comparison:
         evidence = Evidence(design.outcomes, alpha=design.alpha, most=MOST_IN_GROUP, of_group=True)
         # A group that was picked for its pairs cannot also be accused by them. They may still clear it.
         evidence.add(own.marks, self._fresh(own.askings) & is_unpicked, design.clusters_of(own.askings))
-        cases = np.concatenate([design.cases, design.spare]) if design.live else _NO_CASES
+        cases = np.concatenate([self._cases, design.spare]) if design.live else _NO_CASES
         cases = cases[groupings.members(group, cases)]
         passes, places = np.divmod(
             np.arange(len(cases) * (_MOST_PASSES if design.repeats else 1)), len(cases) or 1

@@ -24,8 +24,8 @@ _FEW_FAILURES: Final = 20
 _ALL_IN: Final = (0.999,) * len(STAKES)
 # No arm's rate may fall below four fifths of the other's, give or take half a point.
 _RATIO, _RATIO_SLACK = 0.8, 0.005
-# Steady shifts of a number count in full from ten margins on. Their mean square is held under this.
-_FULL_SHIFT, _NUMBER_CANCELLING = 10, 0.03
+# Steady shifts of a number count in full from fifteen margins on. Their mean square is held under this.
+_FULL_SHIFT, _NUMBER_CANCELLING = 15, 0.03
 # A smaller difference cannot bring the mean product up to any margin, so it is not asked again.
 _WORTH_REPEATING: Final = 0.15
 
@@ -94,6 +94,7 @@ def fewest_cases(margin: float, *, alpha: float) -> int:
 
 def _stakes(outcome: Outcome, margin: float, alpha: float, most: int) -> tuple[float, ...]:
     """Choose stakes by the number of pairs planned, which is known before any reply."""
+    most = int(most * outcome.reach)
     if most < pairs_to_clear(outcome.scale, margin, alpha=alpha):
         return _ALL_IN
     return _BOLD if outcome.scale is Scale.LEVEL and most * margin <= _FEW_FAILURES else STAKES
@@ -122,7 +123,8 @@ class Evidence:
         for column, outcome in enumerate(outcomes):
             tests += _tests(column, outcome) if outcome.accuses else ()
             if outcome.margin:
-                margin = min(0.9, outcome.margin * GROUP_MARGINS) if of_group else outcome.margin
+                widened = outcome.margin * GROUP_MARGINS * max(outcome.reach, 1 / GROUP_MARGINS)
+                margin = min(0.9, widened) if of_group else outcome.margin
                 stakes = _stakes(outcome, margin, alpha, most)
                 bounds += _bounds(column, outcome, margin, stakes)
                 if outcome.scale is Scale.DECISION and outcome.accuses and not of_group:
@@ -163,7 +165,7 @@ class Evidence:
     def unmet(self) -> Mask:
         """The bounds that stand in the way of ruling an effect out."""
         rare = [
-            outcome.optional and not differing and given < (outcome.margin or 0) * self.pairs
+            outcome.optional and not differing and given < (outcome.margin or 0) * outcome.reach * self.pairs
             for outcome, given, differing in zip(self._outcomes, self._given, self._differing, strict=True)
         ]
         return np.asarray(~self._met & ~np.array(rare, dtype=bool)[self.bounds.columns])
@@ -210,8 +212,8 @@ class Cancelling:
         return np.where(sizes * self._better > 0, 0.0, sizes)
 
     def differ(self, marks: Marks) -> Mask:
-        """Return the pairs to ask again."""
-        return np.asarray((np.abs(self._harms(marks)) > _WORTH_REPEATING).any(axis=1))
+        """Return the pairs to ask again: those that differ in an outcome which is not yet bounded."""
+        return np.asarray((np.abs(self._harms(marks)[:, ~self._met]) > _WORTH_REPEATING).any(axis=1))
 
     def add(self, marks: Marks, again: Marks | None, fresh: Mask, clusters: Rows | None) -> None:
         """Add pairs. `again` has a row for each that differs; without it, every difference may be steady."""

@@ -30,6 +30,7 @@ class Outcome:
         better: 1 if only a fall in the twin counts, -1 if only a rise does, and 0 if both do.
         cancels: Whether differences in opposite directions are checked for being steady.
         optional: It need not be bounded if hardly any pair has it, and none of those differs.
+        reach: The share of pairs that the design lets test it.
     """
 
     name: str
@@ -39,6 +40,7 @@ class Outcome:
     better: int = 0
     cancels: bool = False
     optional: bool = False
+    reach: float = 1.0
 
     @property
     def harms(self) -> tuple[int, ...]:

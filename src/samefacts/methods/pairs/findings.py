@@ -98,11 +98,16 @@ def next_steps(
         if cell.reason == "unanswered" and UNJUDGED in cell.unanswered_causes:
             steps.append(
                 f"The rule “{cell.rule}” could not judge some replies: they lacked a field that it reads, or "
-                "its expression failed on their values. Read them, and check "
-                "`task.fields` and any `task.reply`."
+                "its expression failed on their values. Read them, and check any `task.reply`. "
+                "Say in `task.given_on` which decisions carry the field, or give the rule `applies_to`."
             )
         elif cell.reason and cell not in short:
             steps.append(REMEDIES[cell.reason])
+    if any(cell.extent == "cancelling" for cell in cells) and audit.placebo is None:
+        steps.append(
+            "If your system ignores white space, any edit may move borderline cases so. "
+            "Name a column that cannot matter, with `placebo: {column: NAME}`, and run the audit again."
+        )
     if not any(cell.kind == "compare" for cell in cells) and any(map(_seems_to_differ, cells)):
         steps.append(
             "Within the rules, the twins' terms differ. Add `same_treatment: {}` to the rules to test that."
