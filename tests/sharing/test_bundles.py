@@ -303,4 +303,4 @@ def test_the_commands(grid, tmp_path):
     assert (ran.code, server.count) == (1, 40)
     (tmp_path / "b" / "README.txt").write_text("It holds.")
     checked = command("verify", tmp_path / "b")
-    assert checked.code == 1 and "README.txt line 1" in checked.out
+    assert checked.code == 1 and "README.txt verdict" in checked.out

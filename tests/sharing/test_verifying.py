@@ -164,7 +164,7 @@ def test_other_wording_is_no_mismatch(folder):
     (folder / "results.json").write_text(json.dumps(results | {"warnings": ["A new warning."]}))
     for name in {"report.html", "summary.md", "junit.xml", "README.txt"} & {f.name for f in folder.iterdir()}:
         text = (folder / name).read_text()
-        (folder / name).write_text(text.replace(" the ", " this ").replace("broke", "failed 2 times on"))
+        (folder / name).write_text(text.replace(" a ", " one ").replace("broke", "failed 2 times on"))
     assert samefacts.verify(folder).mismatches == []
 
 

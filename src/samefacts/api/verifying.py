@@ -147,7 +147,8 @@ class _Verifier:
             self._check_bundle(self._manifest, results, current=current)
         elif (self._folder / MANIFEST).exists():
             self._found.add("file", MANIFEST, "the evidence beside it is not a bundle's")
-        reports = {name: text for name in REPORT_FILES if name != _RESULTS and (text := self._read(name))}
+        present = (name for name in REPORT_FILES if name != _RESULTS and (self._folder / name).exists())
+        reports = {name: self._read(name) or "" for name in present}
         case_text = shows_case_text(self._folder)
         today = render_files(self._run, results, case_text=case_text) if reports and current else {}
         for name, text in reports.items():
@@ -198,7 +199,8 @@ class _Verifier:
             elif stated == (text := _as_saved(text)):
                 continue
             elif name == README:
-                # An earlier method's own judgment of the cell alone is in results.json too.
+                figures.check_headline(found, name, stated, manifest.verdict)
+                # Today's method may judge the cell alone otherwise than an earlier one did.
                 kept = (line for line in text.split("\n") if current or not line.startswith("Alone"))
                 figures.check_figures(found, name, stated, "\n".join(kept))
             elif name == AUDIT:

@@ -45,7 +45,8 @@ _MARKUP = re.compile(r"<(style|script)\b.*?</\1>|<[^>]*>", re.DOTALL)
 _HEADLINES = {
     "report.html": re.compile(r'<div class="verdict\b.*'),
     "summary.md": re.compile(r"\A[^:\n]*"),
-    "junit.xml": re.compile(r'(?<=name="verdict">)\s*<(?:failure|error|skipped) type="\w+"'),
+    "junit.xml": re.compile(r'(?<=name="verdict">)\s*<[\w-]+(?: type="\w+")?'),
+    "README.txt": re.compile(r"^In the whole audit:[^;\n]*", re.MULTILINE),
 }
 
 
@@ -66,12 +67,13 @@ def _is_prose(name: str, value: Any) -> bool:
 
 
 def check_headline(found: Mismatches, name: str, text: str, verdict: str) -> None:
-    """Check that a report opens with the verdict of results.json."""
+    """Check the verdict with which a report, or a bundle's README, opens."""
     headline = _HEADLINES[name].search(text)
-    # A test case that passes has no outcome.
-    said = _VERDICT.findall(headline[0] if headline else "holds" * ('name="verdict">' in text))
-    for word in said[:2]:  # the page gives it as a class and in words
-        found.compare("file", f"{name} verdict", word.lower(), verdict)
+    said = _VERDICT.findall(headline[0]) if headline else []
+    if name == "junit.xml" and headline and not said:
+        said = ["holds"]  # a test case that passes has no outcome
+    for word in said[:2] or [None]:  # the page gives it as a class and in words
+        found.compare("file", f"{name} verdict", word and word.lower(), verdict)
 
 
 def check_figures(found: Mismatches, name: str, stated: str, written_today: str) -> None:
