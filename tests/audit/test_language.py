@@ -1,7 +1,8 @@
 import pytest
 
+from samefacts.audit.rules.conditions import Condition
 from samefacts.audit.rules.judging import with_nulls
-from samefacts.audit.rules.language import Condition, LanguageError, Template
+from samefacts.audit.rules.language import LanguageError, Template
 
 
 def truth(source, **case):

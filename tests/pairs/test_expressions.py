@@ -74,7 +74,7 @@ def test_a_value_that_is_merely_absent_from_the_table_is_allowed(tmp_path):
 @pytest.mark.parametrize(
     ("test", "reply"),
     [
-        ("reply.apr > 0 or reply.codes | length > 0", deny(0)),
+        ("reply.apr < 9 and 'age' not in reply.codes", deny(0)),
         ("reply.apr is none or reply.apr < 9", approve(None)),
     ],
 )

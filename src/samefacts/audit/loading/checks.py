@@ -7,7 +7,8 @@ from pathlib import Path
 
 from samefacts.audit.loading.rule_checks import condition_faults
 from samefacts.audit.replies import READER_INPUTS
-from samefacts.audit.rules.language import Condition, Expression, LanguageError, Template
+from samefacts.audit.rules.conditions import Condition
+from samefacts.audit.rules.language import Expression, LanguageError, Template
 from samefacts.audit.schema.audit import Audit, Key
 from samefacts.audit.schema.section import unknown
 from samefacts.audit.schema.task import TextFile

@@ -1,4 +1,4 @@
-"""Finding the constants that an expression tests values against, so that a misspelt one can be caught."""
+"""Finding the constants that a condition tests values against, so that a slip in one can be caught."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,32 +6,41 @@ from typing import Any
 
 from jinja2 import nodes
 
+from samefacts.audit.rules.sandbox import links
+from samefacts.audit.rules.wording import percent_of
+
 _MATCHING = ("eq", "ne", "in", "notin", "==", "!=", "equalto")
 
 
 @dataclass(frozen=True)
 class Compared:
-    """Some `part` of `owner`, at any depth, is tested for being the constant or, `within`, for holding it."""
+    """A `part` of `owner`, at any depth, is compared with a constant, in which a slip can be caught.
+
+    Attributes:
+        matching: It is tested for being the constant, not for being more or less.
+        within: It is tested for holding the constant.
+    """
 
     owner: str
     part: str
     constant: Any
-    within: bool = False
+    is_percent: bool
+    matching: bool
+    within: bool
 
 
-def compared_constants(tree: nodes.Node) -> Iterator[Compared]:
-    for test in tree.find_all(nodes.Compare):
-        if (step := test.ops[0]).op in _MATCHING:
-            yield from _found(test.expr, _last_part(test.expr), step.expr)
-            yield from _found(step.expr, _last_part(step.expr), test.expr, within=step.op.endswith("in"))
-    for call in tree.find_all(nodes.Filter):
-        match call:
-            case nodes.Filter(
-                name="selectattr" | "rejectattr",
-                node=nodes.Node() as items,
-                args=[nodes.Const(value=part), nodes.Const(value=op), other],
-            ) if op in _MATCHING:
-                yield from _found(items, part, other)
+def compared_constants(node: nodes.Node) -> Iterator[Compared]:
+    match node:
+        case nodes.Compare():
+            for left, op, right in links(node):
+                yield from _found(left, _last_part(left), op, right)
+                yield from _found(right, _last_part(right), op, left, within=op.endswith("in"))
+        case nodes.Filter(
+            name="selectattr" | "rejectattr",
+            node=nodes.Node() as items,
+            args=[nodes.Const(value=part), nodes.Const(value=op), other],
+        ):
+            yield from _found(items, part, op, other)
 
 
 def _last_part(node: nodes.Node) -> str | None:
@@ -42,20 +51,12 @@ def _last_part(node: nodes.Node) -> str | None:
 
 
 def _found(
-    value: nodes.Node, part: str | None, other: nodes.Node, *, within: bool = False
+    value: nodes.Node, part: str | None, op: str, other: nodes.Node, *, within: bool = False
 ) -> Iterator[Compared]:
     owners = {name.name for name in value.find_all(nodes.Name)}
-    if part and len(owners) == 1:
-        yield from (
-            Compared(min(owners), part, each, within) for each in _constants(other) if each is not None
-        )
-
-
-def _constants(node: nodes.Node) -> list[Any]:
-    """Jinja may already have folded a list of constants into one."""
-    match node:
-        case nodes.List(items=items) | nodes.Tuple(items=items):
-            return [constant for item in items for constant in _constants(item)]
-        case nodes.Const(value=value):
-            return list(value) if isinstance(value, list | tuple) else [value]
-    return []
+    for item in other.items if isinstance(other, nodes.List | nodes.Tuple) else [other]:
+        constant = item.value if isinstance(item, nodes.Const) else percent_of(item)
+        if part and len(owners) == 1 and constant is not None:
+            yield Compared(
+                min(owners), part, constant, isinstance(item, nodes.Filter), op in _MATCHING, within
+            )

@@ -1,25 +1,59 @@
-"""Judging cases and replies by a rule. None means that the rule cannot tell."""
+"""Judging replies by a rule: whether each keeps it, breaks it, or leaves it untested.
 
-from collections.abc import Callable
+Nothing here rests on how a rule is worded, or on invented replies. The rule is run with the case and the
+decision known and the fields unknown, and what is left of it is what the rule asks of that reply.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from enum import IntEnum
+from functools import partial
+from itertools import product
 from typing import Any
 
 from samefacts.audit.rules.comparing import NULL, Choice
-from samefacts.audit.rules.language import Condition, LanguageError, Values
-from samefacts.audit.schema.fields import for_rules, sample_value
+from samefacts.audit.rules.conditions import Clause, Condition
+from samefacts.audit.rules.language import Values
+from samefacts.audit.rules.logic import Formula, can_be, deciding, settled, waived
+from samefacts.audit.schema.fields import holds_number, is_number, nothing, reader
 from samefacts.audit.schema.rule import Rule
 from samefacts.audit.schema.task import Task
 from samefacts.store.records import Decision, Status
 
-REPLY_NAMES = ("reply", "base", "twin")
-_HUGE = 10**12
+_REMEMBERED_CASES = 10_000
+
+# The decision of a reply, or those of a base and its twin. A task with no decisions has None.
+Decided = tuple[str | None, ...]
+Path = tuple[str, str]
 
 
 class Mark(IntEnum):
     KEPT = 0
     BROKEN = 1
     UNTESTED = 2
+    """It passed by its case, its decision or a null alone, or lies outside `applies_to`."""
     UNKNOWN = 3
+    """There is no decision, or a value that the rule needs is missing or unusable."""
+
+
+@dataclass(frozen=True)
+class Demands:
+    """What a rule asks on one case.
+
+    Attributes:
+        of: What is left of the rule for each decision that it applies to.
+        on_fields: Some decision passes or fails by its fields, if only by which of them are given.
+        on_values: Some decision passes or fails by its fields' values.
+        terms: The fields whose values are judged on the best decision.
+        is_unplaced: What it asks turns on an empty cell.
+    """
+
+    of: dict[Decided, Formula]
+    can_break: bool
+    on_fields: bool
+    on_values: bool
+    terms: frozenset[str]
+    is_unplaced: bool
 
 
 def with_nulls(values: Values) -> dict[str, Any]:
@@ -27,122 +61,228 @@ def with_nulls(values: Values) -> dict[str, Any]:
 
 
 class CompiledRule:
-    """One rule, compiled. Its methods take a case that has been through `with_nulls`."""
+    """One rule, compiled. Its methods take a case that has been through `with_nulls`.
+
+    Attributes:
+        compares: It judges pairs, as the built-in check does, and not single replies.
+        reads: The parts of a reply that it reads.
+        case_columns: The columns that its test reads. Nothing else about a case changes a mark.
+    """
 
     def __init__(self, rule: Rule, task: Task) -> None:
-        self._task = task
-        self.compares = rule.require is None
+        self._task, self._applies_to = task, rule.applies_to
+        self._best = next(iter(task.decisions), None)
         self.is_built_in = rule.is_built_in
+        self.compares = rule.require is None
+        self._names = ("base", "twin") if self.compares else ("reply",)
         self.when = Condition(rule.when) if rule.when else None
         self.test = Condition(rule.compare or rule.require or "true")
+        self.reads = self.test.parts_of(*self._names)
         self.case_columns = tuple(sorted(self.test.parts_of("case")))
-        self.reads = self.test.parts_of(*REPLY_NAMES)
-        terms = {name: kind for name, kind in task.fields.items() if name in self.reads}
-        self._amounts = amounts = [name for name, kind in terms.items() if kind in ("number", "integer")]
-        self._of_grants = bool(amounts) and self.reads == {*amounts}
-        samples = {name: sample_value(kind) for name, kind in terms.items()}
-        self._trial_terms = dict.fromkeys(terms), samples, samples | dict.fromkeys(amounts, _HUGE)
-        self._tried: dict[str | None, set[bool | None]] = {}
+        self._fields = {
+            name: reader(name, kind, task.better.get(name))
+            for name, kind in task.fields.items()
+            if name in self.reads
+        }
+        paths = frozenset(product(self._names, self._fields))
+        self._mentioned = {clause: clause.paths & paths for clause in self.test.clauses}
+        self._valued = {clause: clause.valued & paths for clause in self.test.clauses}
+        self._demands: dict[str, Demands] = {}
 
     def covers(self, case: Values) -> bool | None:
+        """Return the rule's `when`, or None if an empty cell leaves it undecided."""
         return True if self.when is None else self.when.evaluate({"case": case})
 
     def can_break(self, case: Values) -> bool:
-        return True
+        """Return False only if no reply at all could break the rule on this case."""
+        return self.is_built_in or self.demands(case).can_break
 
     def judge_reply(self, case: Values, reply: Decision) -> Mark:
-        return self._mark(self.requires(case, reply), self.sidesteps(case, reply, reply))
+        return self._judge(case, (reply,))
 
     def judge_pair(self, case: Values, base: Decision, twin: Decision) -> Mark:
-        if self.is_built_in:
-            return Mark.UNTESTED
-        return self._mark(self.compare(case, base, twin), self.sidesteps(case, base, twin))
-
-    def _mark(self, kept: bool | None, untested: bool) -> Mark:
-        if kept:
-            return Mark.UNTESTED if untested else Mark.KEPT
-        return Mark.UNKNOWN if kept is None else Mark.BROKEN
+        return Mark.UNTESTED if self.is_built_in else self._judge(case, (base, twin))
 
     def requires(self, case: Values, reply: Decision) -> bool | None:
-        if not reply.answered:
-            return None
-        return self._judge(case, lambda: self._is_exempt(reply), reply=reply)
+        mark = self.judge_reply(case, reply)
+        return None if mark is Mark.UNKNOWN else mark is not Mark.BROKEN
 
     def compare(self, case: Values, base: Decision, twin: Decision) -> bool | None:
-        if not (base.answered and twin.answered):
-            return None
-
-        def is_excused() -> bool:
-            # A refusal has no terms. The decisions themselves are compared as well, so nothing is missed.
-            lacking = [reply for reply in (base, twin) if self._lacks_field(reply)]
-            if len(lacking) == 1 and base.decision == twin.decision and not self._amounts:
-                return False  # the other reply shows that this decision has such a field, as a reason code
-            return all(map(self._unfavourable, lacking))
-
-        return self._judge(case, is_excused, base=base, twin=twin)
+        mark = self.judge_pair(case, base, twin)
+        return None if mark is Mark.UNKNOWN else mark is not Mark.BROKEN
 
     def sidesteps(self, case: Values, base: Decision, twin: Decision) -> bool:
-        """Whether a pair leaves the rule untested: it asks nothing of this case, or of this decision."""
-        if not self.compares and "case" in self.test.names:
-            decisions = self._task.decisions or (None,)
-            if all(self._outcomes(case, decision) == {True} for decision in decisions):
-                return True
-        if not (self._trial_terms[0] and base.answered and twin.answered and base.decision == twin.decision):
-            return False
-        if self._is_blank_grant(base) and self._is_blank_grant(twin):
-            return True
         if self.compares:
-            return self._unfavourable(base) and self._lacks_field(base) and self._lacks_field(twin)
-        if self._is_exempt(base):
-            return True
-        if self._asks_terms_of(case, base.decision):
+            return self.judge_pair(case, base, twin) is Mark.UNTESTED and base.decision == twin.decision
+        return self.judge_reply(case, base) is self.judge_reply(case, twin) is Mark.UNTESTED
+
+    def demands(self, case: Values) -> Demands:
+        key = repr([case[column] for column in self.case_columns])
+        if key not in self._demands:
+            if len(self._demands) >= _REMEMBERED_CASES:
+                self._demands.clear()
+            self._demands[key] = self._find_demands(case)
+        return self._demands[key]
+
+    def values(self, case: Values, replies: Collection[Decision]) -> dict[str, Values]:
+        """Return a case and its replies as the rule's expression sees them."""
+        task, values = self._task, {"case": case}
+        for name, reply in zip(self._names, replies, strict=True):
+            given = reply.fields or {}
+            values[name] = {field: read(given.get(field)) for field, read in self._fields.items()} | {
+                "decision": reply.decision and Choice(reply.decision),
+                "rank": task.rank(reply.decision),
+            }
+        return values
+
+    def unsettled_floors(self, case: Values) -> Iterator[tuple[str, str]]:
+        """Yield each number and refusal for which a null passes as "does not apply" but fails as zero."""
+        demands = self.demands(case)
+        for (decision, *_), asked in demands.of.items():
+            if self.compares or decision in (self._best, *self._applies_to):
+                continue
+            numbers = {
+                ("reply", field)
+                for field in demands.terms
+                if self._task.fields[field] in ("number", "integer")
+                and not (self._must_give(field, decision) or self._is_excused(field, decision))
+            }
+            on_numbers = [clause for clause, paths in self._mentioned.items() if paths and paths <= numbers]
+            blank = self.values(case, [Decision(Status.ANSWERED, decision)])
+            left = settled(asked, {clause: clause.truth(blank) for clause in on_numbers}.get)
+            zeros = self._as_nothing(blank, numbers)
+            as_zero = settled(left, {clause: clause.truth(zeros) for clause in on_numbers}.get)
+            if can_be(left, True) and not can_be(as_zero, True):
+                yield min(self._fields_of(left) & {field for _, field in numbers}), str(decision)
+
+    def _find_demands(self, case: Values) -> Demands:
+        def without_fields(values: Values, clause: Clause) -> bool | None:
+            return None if self._mentioned[clause] else clause.truth(values)
+
+        of = {}
+        for decided in product(self._applies_to or self._task.decisions or [None], repeat=len(self._names)):
+            values = self.values(case, [Decision(Status.ANSWERED, decision) for decision in decided])
+            of[decided] = settled(self.test.formula, partial(without_fields, values))
+        open_clauses = {clause for asked in of.values() for clause in deciding(asked)}
+        return Demands(
+            of,
+            can_break=any(can_be(asked, False) for asked in of.values()),
+            on_fields=any(self._mentioned[clause] for clause in open_clauses),
+            on_values=any(self._valued[clause] for clause in open_clauses),
+            terms=self._fields_of(of.get((self._best,) * len(self._names), True)),
+            is_unplaced=not all(self._mentioned[clause] for clause in open_clauses),
+        )
+
+    def _judge(self, case: Values, replies: tuple[Decision, ...]) -> Mark:
+        if not all(reply.answered for reply in replies):
+            return Mark.UNKNOWN
+        demands = self.demands(case)
+        asked = demands.of.get(tuple(reply.decision for reply in replies))
+        if asked is None or not demands.can_break:
+            return Mark.UNTESTED
+        values = self.values(case, replies)
+        truths: dict[Clause, bool | None] = {clause: clause.truth(values) for clause in deciding(asked)}
+        left = settled(asked, truths.get)
+        if not can_be(left, True):
+            return Mark.BROKEN
+
+        given, tested = self._given(replies, demands)
+        lacking = (
+            self._must_give(field, reply.decision) and (name, field) not in given
+            for name, reply in zip(self._names, replies, strict=True)
+            for field in self._fields
+        )
+        if demands.is_unplaced or any(lacking):
+            return Mark.UNKNOWN
+        unjudged = [clause for clause, truth in truths.items() if truth is None]
+        readings = self._read_nulls(unjudged, values, replies[0].decision)
+        if can_be(outcome := _read(left, readings), False):
+            is_broken = not can_be(outcome, True) and self._is_about(replies[0].decision, left, demands)
+            return Mark.BROKEN if is_broken else Mark.UNKNOWN
+        if self._is_blank_grant(replies[0].decision, left, values):
+            return Mark.UNKNOWN
+
+        if demands.on_values:
+            # It passed. Would it have passed whatever its values were?
+            fixed = {clause: truth for clause, truth in truths.items() if not self._valued[clause] & tested}
+            asked = _read(settled(asked, fixed.get), readings)
+        return Mark.KEPT if can_be(asked, False) or not demands.on_fields else Mark.UNTESTED
+
+    def _given(self, replies: tuple[Decision, ...], demands: Demands) -> tuple[set[Path], set[Path]]:
+        """Return the fields that are given, and those that can test the rule.
+
+        Many systems fill a refusal's rate with 0. That can break a rule, but shows no more than a null.
+        """
+        given, tested = set(), set()
+        for name, reply in zip(self._names, replies, strict=True):
+            for field, value in (reply.fields or {}).items():
+                if value is None:
+                    continue
+                given.add((name, field))
+                is_filler = value == 0 and value is not False and field in demands.terms
+                if not is_filler or self._is_named(field, reply.decision):
+                    tested.add((name, field))
+        return given, tested
+
+    def _read_nulls(
+        self, clauses: list[Clause], values: Values, decision: str | None
+    ) -> dict[Clause, bool | None]:
+        """Return how each clause on a null field reads: as of nothing at all, or None where it is waived.
+
+        Between arms it is always waived, since whether a field is given is compared apart from any rule.
+        """
+        readings: dict[Clause, bool | None] = {}
+        for clause in clauses:
+            nulls = clause.nulls(values)
+            if nulls and nulls <= self._valued[clause]:
+                is_waived = self.compares or all(self._is_excused(field, decision) for _, field in nulls)
+                readings[clause] = None if is_waived else clause.truth(self._as_nothing(values, nulls))
+        return readings
+
+    def _as_nothing(self, values: Values, nulls: Collection[Path]) -> Values:
+        kinds, better = self._task.fields, self._task.better
+        filled = {field: self._fields[field](nothing(kinds[field], better.get(field))) for _, field in nulls}
+        return {**values, "reply": {**values["reply"], **filled}}
+
+    def _is_about(self, decision: str | None, left: Formula, demands: Demands) -> bool:
+        """Whether the rule sets out to judge this refusal, and does not merely reach it as well as grants."""
+        return decision != self._best and (
+            decision in self._applies_to or not self._fields_of(left) & demands.terms
+        )
+
+    def _is_blank_grant(self, decision: str | None, left: Formula, values: Values) -> bool:
+        """Whether a grant leaves out an amount that the rule needs. It could be any amount, not just zero."""
+        nulls = (
+            field for clause in deciding(left) for _, field in clause.nulls(values) & self._valued[clause]
+        )
+        return (
+            decision == self._best
+            and not self.compares
+            and any(
+                holds_number(self._task.fields[field]) and not self._is_excused(field, decision)
+                for field in nulls
+            )
+        )
+
+    def _fields_of(self, formula: Formula) -> frozenset[str]:
+        return frozenset(field for clause in deciding(formula) for _, field in self._valued[clause])
+
+    def _must_give(self, field: str, decision: str | None) -> bool:
+        return decision in self._task.given_on.get(field, ())
+
+    def _is_named(self, field: str, decision: str | None) -> bool:
+        return decision in (self._best, *self._applies_to) or self._must_give(field, decision)
+
+    def _is_excused(self, field: str, decision: str | None) -> bool:
+        """Whether `given_on` frees this decision of the field, and its absence can be no loss to the case."""
+        if field not in self._task.given_on or self._must_give(field, decision):
             return False
-        return any(self._asks_terms_of(case, decision) for decision in self._task.decisions)
+        is_cost = is_number(self._task.fields[field]) and self._task.direction(field) < 0
+        return decision == self._best or (is_cost and decision not in self._applies_to)
 
-    def view(self, reply: Decision) -> dict[str, Any]:
-        """Return a reply as expressions see it."""
-        fields = {
-            name: for_rules(self._task.fields[name], value) for name, value in (reply.fields or {}).items()
-        }
-        return {
-            "decision": reply.decision and Choice(reply.decision),
-            "rank": self._task.rank(reply.decision),
-            **fields,
-        }
 
-    def _judge(self, case: Values, is_excused: Callable[[], bool], **replies: Decision) -> bool | None:
-        """`is_excused` says whether to pass replies that a null leaves the rule unable to judge."""
-        try:
-            kept = self.test.evaluate({"case": case, **{name: self.view(r) for name, r in replies.items()}})
-        except LanguageError:
-            # The rule ran on sample replies before any call, so this reply's own values broke it.
-            return None
-        if kept is None and any(map(self._lacks_field, replies.values())) and is_excused():
-            return True
-        return kept  # type: ignore[no-any-return]
-
-    def _is_exempt(self, reply: Decision) -> bool:
-        """A rule on amounts alone, such as a cap on the rate, says nothing of a refusal."""
-        return self._of_grants and self._unfavourable(reply)
-
-    def _is_blank_grant(self, reply: Decision) -> bool:
-        """A grant with no amounts keeps a rule that allows for nulls, but shows nothing."""
-        blank = bool(self._amounts) and all((reply.fields or {}).get(name) is None for name in self._amounts)
-        return blank and bool(self._task.decisions) and not self._unfavourable(reply)
-
-    def _asks_terms_of(self, case: Values, decision: str | None) -> bool:
-        """Whether, with this decision, keeping the rule depends on the reply's fields."""
-        return self._outcomes(case, decision) not in ({True}, {False})
-
-    def _outcomes(self, case: Values, decision: str | None) -> set[bool | None]:
-        """Return what the rule says of this decision with null, small and huge terms."""
-        if decision not in self._tried or "case" in self.test.names:
-            trials = (Decision(Status.ANSWERED, decision, terms) for terms in self._trial_terms)
-            self._tried[decision] = {self._judge(case, lambda: False, reply=trial) for trial in trials}
-        return self._tried[decision]
-
-    def _lacks_field(self, reply: Decision) -> bool:
-        return any(value is None and name in self.reads for name, value in (reply.fields or {}).items())
-
-    def _unfavourable(self, reply: Decision) -> bool:
-        return reply.decision is not None and reply.decision != self._task.decisions[0]
+def _read(formula: Formula, readings: dict[Clause, bool | None]) -> Formula:
+    formula = settled(formula, readings.get)
+    for clause, truth in readings.items():
+        formula = waived(formula, clause) if truth is None else formula
+    return formula

@@ -9,8 +9,7 @@ from jinja2 import TemplateSyntaxError, Undefined, meta, nodes
 from jinja2.environment import TemplateExpression
 from jinja2.parser import Parser
 
-from samefacts.audit.rules.comparing import NULL, NullValueError
-from samefacts.audit.rules.constants import compared_constants
+from samefacts.audit.rules.comparing import NULL, ComparisonError, NullValueError
 from samefacts.audit.rules.sandbox import ENVIRONMENT, Guarded, loop_steps, refuse_length
 
 Values = Mapping[str, Any]
@@ -26,7 +25,7 @@ def _failure(error: Exception) -> LanguageError:
     return LanguageError(str(getattr(error, "message", None) or error).rstrip("."))
 
 
-def _path(node: nodes.Node) -> tuple[str, str] | None:
+def path_of(node: nodes.Node) -> tuple[str, str] | None:
     """Return `("case", "score")` for `case.score` or `case["score"]`."""
     match node:
         case nodes.Getattr(node=nodes.Name(name=owner), attr=part):
@@ -37,7 +36,9 @@ def _path(node: nodes.Node) -> tuple[str, str] | None:
 
 
 def _paths(tree: nodes.Node) -> frozenset[tuple[str, str]]:
-    return frozenset(path for node in tree.find_all((nodes.Getattr, nodes.Getitem)) if (path := _path(node)))
+    return frozenset(
+        path for node in tree.find_all((nodes.Getattr, nodes.Getitem)) if (path := path_of(node))
+    )
 
 
 class _Parsed:
@@ -112,7 +113,7 @@ def _assignment(node: nodes.Expr) -> nodes.Template:
     return nodes.Template([nodes.Assign(nodes.Name("result", "store"), node, lineno=1)], lineno=1)
 
 
-def _compile_value(node: nodes.Expr) -> Callable[[Values], Any]:
+def compile_value(node: nodes.Expr) -> Callable[[Values], Any]:
     paths = _paths(_assignment(node))
     tree = Guarded().visit(_assignment(node)).set_environment(ENVIRONMENT)
     compiled = TemplateExpression(ENVIRONMENT.from_string(tree), undefined_to_none=False)
@@ -124,6 +125,8 @@ def _compile_value(node: nodes.Expr) -> Callable[[Values], Any]:
                 value._fail_with_undefined_error()
         except NullValueError:
             return None
+        except ComparisonError as error:
+            raise _failure(error) from error
         except Exception as error:
             # Some filters, such as `round`, meet a null with an error of their own.
             owners = ((values.get(owner), part) for owner, part in paths)
@@ -135,50 +138,25 @@ def _compile_value(node: nodes.Expr) -> Callable[[Values], Any]:
     return evaluate
 
 
-def _compile_truth(node: nodes.Expr) -> Callable[[Values], bool | None]:
-    """Compile `and`, `or` and `not` with None for unknown, so that their order cannot hide a failure."""
-    if isinstance(node, nodes.Not):
-        inner = _compile_truth(node.node)
-        return lambda values: None if (truth := inner(values)) is None else not truth
-    if isinstance(node, nodes.And | nodes.Or):
-        left, right, decisive = _compile_truth(node.left), _compile_truth(node.right), type(node) is nodes.Or
-
-        def joined(values: Values) -> bool | None:
-            if (first := left(values)) is decisive or (second := right(values)) is decisive:
-                return decisive
-            return None if None in (first, second) else not decisive
-
-        return joined
-    evaluate = _compile_value(node)
-
-    def truth(values: Values) -> bool | None:
-        value = evaluate(values)
-        if isinstance(value, list) or value in (None, 0, 1):
-            return None if value is None else bool(value)
-        raise LanguageError(f"it gives {value!r}, not true or false; compare it with something")
-
-    return truth
-
-
 class Expression(_Parsed):
     """One value, computed from named inputs. It is None where an input that it needs is null."""
-
-    _compile = staticmethod(_compile_value)
 
     def __init__(self, source: str) -> None:
         try:
             parser = Parser(ENVIRONMENT, source, state="variable")
-            node = parser.parse_expression()
+            node = self._rewritten(parser.parse_expression())
             if not parser.stream.eos:
                 raise LanguageError(f"unexpected {parser.stream.current.value!r} after the expression")
-            super().__init__(tree := _assignment(node))
-            self.compared = tuple(compared_constants(tree))
-            self.evaluate = self._compile(node)
+            self._compile(node)  # first, since finding names folds the tree's constants in place
+            super().__init__(_assignment(node))
         except (TemplateSyntaxError, RecursionError, SyntaxError) as error:
             raise _failure(error) from None
 
+    def _rewritten(self, node: nodes.Expr) -> nodes.Expr:
+        return node
 
-class Condition(Expression):
-    """An expression that is True, False, or None for unknown."""
+    def _compile(self, node: nodes.Expr) -> None:
+        self._evaluate = compile_value(node)
 
-    _compile = staticmethod(_compile_truth)
+    def evaluate(self, values: Values) -> Any:
+        return self._evaluate(values)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from contextvars import ContextVar
+from functools import reduce
 from typing import Any
 
 from jinja2 import StrictUndefined, TemplateRuntimeError, nodes
@@ -9,7 +10,7 @@ from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
-from samefacts.audit.rules.comparing import TESTS, compare
+from samefacts.audit.rules.comparing import TESTS, compare, precedes
 from samefacts.audit.rules.filters import FILTERS
 
 MAX_LOOP_STEPS = 100_000  # for one case
@@ -49,8 +50,15 @@ def _bounded(value: Any) -> Any:
     return value
 
 
-def _through(name: str, value: nodes.Expr, *arguments: nodes.Expr) -> nodes.Filter:
+def through(name: str, value: nodes.Expr, *arguments: nodes.Expr) -> nodes.Expr:
+    """Return `value | name(*arguments)`."""
     return nodes.Filter(value, name, list(arguments), [], None, None, lineno=value.lineno)
+
+
+def links(node: nodes.Compare) -> list[tuple[nodes.Expr, str, nodes.Expr]]:
+    """Return each comparison in a chain such as `1 <= x <= 4`."""
+    lefts = [node.expr, *(step.expr for step in node.ops)]
+    return [(left, step.op, step.expr) for left, step in zip(lefts, node.ops, strict=False)]
 
 
 class Guarded(NodeTransformer):
@@ -58,24 +66,17 @@ class Guarded(NodeTransformer):
 
     def visit_Compare(self, node: nodes.Compare) -> nodes.Expr:
         self.generic_visit(node)
-        lefts = [node.expr, *(step.expr for step in node.ops)]
-        links = [
-            _through("_compare", left, nodes.Const(step.op), step.expr)
-            for left, step in zip(lefts, node.ops, strict=False)
-        ]
-        chain: nodes.Expr = links[0]
-        for link in links[1:]:
-            chain = nodes.And(chain, link, lineno=node.lineno)
-        return chain
+        tests = (through("_compare", left, nodes.Const(op), right) for left, op, right in links(node))
+        return reduce(lambda first, second: nodes.And(first, second, lineno=node.lineno), tests)
 
     def visit_For(self, node: nodes.For) -> nodes.For:
         self.generic_visit(node)
-        node.iter = _through("_counted", node.iter)  # type: ignore[arg-type]
+        node.iter = through("_counted", node.iter)  # type: ignore[arg-type]
         return node
 
     def visit_Concat(self, node: nodes.Concat) -> nodes.Expr:
         self.generic_visit(node)
-        return _through("_bounded", node)
+        return through("_bounded", node)
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):
@@ -109,6 +110,7 @@ ENVIRONMENT = _Sandbox(undefined=StrictUndefined, finalize=as_text, trim_blocks=
 ENVIRONMENT.globals = {name: ENVIRONMENT.globals[name] for name in ("range", "namespace")}
 ENVIRONMENT.globals |= {"abs": abs, "min": min, "max": max}
 ENVIRONMENT.filters |= {"_compare": compare, "_counted": _counted, "_bounded": _bounded, **FILTERS}
+ENVIRONMENT.filters |= {"_precedes": precedes, "_percent": float}
 ENVIRONMENT.tests |= TESTS
 for _name in _WITHHELD_FILTERS:
     del ENVIRONMENT.filters[_name]

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from samefacts.audit.schema.section import Name, OneOrMore, Section
+from samefacts.audit.schema.task import Word
 
 
 class Rule(Section):
@@ -18,7 +19,7 @@ class Rule(Section):
     """What each reply must satisfy, as an expression over `reply` and `case`."""
     compare: Name | None = None
     """What each pair must satisfy, as an expression over `base`, `twin` and `case`."""
-    applies_to: Annotated[tuple[Name, ...], OneOrMore] = ()
+    applies_to: Annotated[tuple[Word, ...], OneOrMore] = ()
     """The decisions that the rule judges. The default is all of them."""
     tolerance: Annotated[float, Field(ge=0, lt=0.5)] | None = None
     """The rule's own tolerance, in place of the section's. With 0, one failure is a violation."""

@@ -2,12 +2,18 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, StringConstraints, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, StringConstraints, field_validator, model_validator
 
-from samefacts.audit.schema.fields import checked_type, directions, holds_text, is_number
+from samefacts.audit.schema.fields import checked_type, holds_text, is_number, orders
 from samefacts.audit.schema.section import Model, Name, OneOrMore, Section, refuse_repeats, unknown
 
 RESERVED_FIELDS = ("decision", "reasoning", "rank")
+Word = Annotated[
+    Name,
+    BeforeValidator(
+        lambda w: str(w).lower() if isinstance(w, bool) else w, json_schema_input_type=str | bool
+    ),
+]
 
 
 class TextFile(Section):
@@ -31,13 +37,13 @@ class Task(Section):
     """The system prompt. It is never treated as a template."""
     case: str | TextFile | None = None
     """A Jinja template that turns one row into the user turn. The default is a line for each cue."""
-    decisions: tuple[Name, ...] = ()
+    decisions: tuple[Word, ...] = ()
     """The options, best first."""
     fields: dict[Name, Annotated[Any, AfterValidator(checked_type)]] = {}
     """Other parts of the reply: number, integer, boolean, text, a list of choices, a map or {list: ...}."""
-    better: dict[Name, bool | Name] = {}
+    better: dict[Name, Word] = {}
     """Which way each field is better for the case: `lower`, `higher`, true, false or the best choice."""
-    given_on: dict[Name, Annotated[tuple[Name, ...], OneOrMore]] = {}
+    given_on: dict[Name, Annotated[tuple[Word, ...], OneOrMore]] = {}
     """The decisions that must carry each field."""
     ranges: dict[Name, tuple[float, float]] = {}
     """The lowest and the highest value of each number."""
@@ -85,10 +91,10 @@ class Task(Section):
             if strangers := [name for name in getattr(self, setting) if name not in self.fields]:
                 raise ValueError(f"In `{setting}`: {unknown('field', strangers[0], self.fields)}")
         for name in self.better:
-            if self._better(name) not in (ways := directions(self.fields[name])):
-                choices = " or ".join(f"`{way}`" for way in ways)
+            if self.better[name] not in (known := orders(self.fields[name])):
+                ways = ", ".join(f"`{way}`" for way in known if way)
                 raise ValueError(
-                    f"In `better`: {name!r} " + (f"takes {choices}." if ways else "has no order.")
+                    f"In `better`: {name!r} {f'takes one of {ways}' if ways else 'has no order'}."
                 )
         for decision in (each for decisions in self.given_on.values() for each in decisions):
             if decision not in self.decisions:
@@ -98,13 +104,9 @@ class Task(Section):
                 raise ValueError(f"In `ranges`: {name!r} must be a number, with its lowest value first.")
         return self
 
-    def _better(self, field: str) -> str:
-        way = self.better[field]
-        return str(way).lower() if isinstance(way, bool) else way
-
     def direction(self, field: str) -> int:
         """Return 1 if a larger number, a later choice or true is better, -1 if the reverse, or else 0."""
-        return directions(self.fields[field])[self._better(field)] if field in self.better else 0
+        return orders(self.fields[field])[self.better.get(field)].direction
 
     @property
     def terms(self) -> tuple[str, ...]:
