@@ -107,6 +107,7 @@ class ChatAdapter(HostedAdapter):
             name_of(body.get("model")),
             _usage(body.get("usage")),
             raw,
+            id=name_of(body.get("id")),
             fingerprint=name_of(body.get("system_fingerprint")),
             tier=name_of(body.get("service_tier")),
         )

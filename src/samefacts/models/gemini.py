@@ -87,6 +87,7 @@ class GeminiAdapter(HostedAdapter):
             model,
             _usage(body.get("usageMetadata")),
             raw,
+            id=name_of(body.get("responseId")),
         )
 
     async def close(self) -> None:

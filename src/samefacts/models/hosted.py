@@ -240,7 +240,7 @@ class HostedAdapter(ABC):
 
     def _failure(self, key: str, kind: FailureKind, message: str, detail: str) -> Failure:
         """Keep our own words apart from those of a server or SDK, which may quote the prompt."""
-        return Failure(key, kind, f"{message} {self._safe(detail)}".strip(), detail=self._safe(detail))
+        return Failure(key, kind, message.strip(), detail=self._safe(detail))
 
     def _safe(self, message: str) -> str:
         """Hide secrets before shortening, so that half of one is never left."""

@@ -96,6 +96,7 @@ class MessagesAdapter(HostedAdapter):
             name_of(body.get("model")),
             _usage(usage),
             raw,
+            id=name_of(body.get("id")),
             tier=name_of(usage.get("speed")),
         )
 

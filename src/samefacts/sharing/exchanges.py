@@ -8,7 +8,6 @@ from samefacts.models.settings import ModelSettings
 from samefacts.store.database import storable
 from samefacts.store.exchanges import Exchange
 from samefacts.store.keys import Keys
-from samefacts.store.usage import was_cut
 
 
 def request_fault(exchange: Exchange, expected: Request) -> str | None:
@@ -27,8 +26,6 @@ def reply_fault(exchange: Exchange) -> str | None:
     reply, model = exchange.reply, ModelSettings(model=f"{exchange.identity.get('provider')}/any")
     if reply is None:
         return None
-    if exchange.failure and not was_cut(exchange.request, reply.usage):
-        return "it is set aside as a cut prompt, but its token count shows no cut"
     if not model.abilities.hosted:
         return None
     parsed = reread(model, exchange.key, reply.raw or "")
