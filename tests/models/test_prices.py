@@ -73,3 +73,19 @@ def test_a_tokenizer_on_this_machine_is_used(tmp_path):
     counted = count_tokens(ModelSettings(model="local/tuned"), [QUESTION], tmp_path)
     assert (counted.tokens, counted.exact) == ([3 + 4 + 2 * 4], True)
     assert not count_tokens(ModelSettings(model="local/./absent"), [QUESTION], tmp_path).exact
+
+
+def test_a_faster_tier_costs_more_whether_asked_for_or_reported():
+    fast = next(
+        model.id
+        for provider in genai_prices.data_snapshot.get_snapshot().providers
+        for model in provider.models
+        if provider.id == "anthropic" and any("speed" in each.when for each in model.price_variants or ())
+    )
+    for model, params in (
+        ("openai/gpt-5.4", {"service_tier": "priority"}),
+        (f"anthropic/{fast}", {"speed": "fast"}),
+    ):
+        usual, [tier] = ModelSettings(model=model), params.values()
+        asked = cost(ModelSettings(model=model, params=params), USAGE)
+        assert asked == cost(usual, USAGE, tier=tier) >= 1.99 * cost(usual, USAGE)

@@ -8,6 +8,7 @@ from support.servers import HttpError, Raw, Say, serve
 
 from samefacts.errors import ModelError
 from samefacts.models.interface import FailureKind, StopReason, Usage
+from samefacts.models.settings import ModelSettings
 
 COMPLETE, REFUSED, FILTERED, TRUNCATED, UNFINISHED = StopReason
 
@@ -193,3 +194,65 @@ def test_a_parameter_that_geminis_sdk_rejects_stops_the_run(server):
         ask(server.model("google/planted", params={"max_tokens": 50}))
     failure = ask(server.model("google/planted", params={"audio_timestamp": True}))
     assert (failure.kind, server.count) == (FailureKind.FATAL, 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "root", "version"),
+    [("m", "/v1beta", "v1beta"), ("m", "/v1/", "v1"), ("gemini-flash-latest", "", "v1beta")],
+)
+def test_geminis_api_version_comes_from_the_address_or_the_alias(server, name, root, version):
+    ask(server.model(f"google/{name}", base_url=server.origin + root))
+    assert server.requests[0].path == f"/{version}/models/{name}:generateContent"
+
+
+def test_a_reply_gives_its_id_fingerprint_and_tier(server):
+    server.policy = Raw(CHAT_BODY | {"id": "a", "system_fingerprint": "fp_1", "service_tier": "priority"})
+    reply = ask(server.model())
+    assert (reply.id, reply.fingerprint, reply.tier, reply.cached) == ("a", "fp_1", "priority", False)
+    server.policy = Raw(MESSAGES_BODY | {"id": "b", "usage": {"input_tokens": 1, "speed": "fast"}})
+    reply = ask(server.model("anthropic/planted"))
+    assert (reply.id, reply.tier) == ("b", "fast")
+    server.policy = Raw(GEMINI_BODY | {"responseId": "c"})
+    assert ask(server.model("google/planted")).id == "c"
+
+
+@pytest.mark.parametrize(
+    ("provider", "body"), [("openai", CHAT_BODY), ("anthropic", MESSAGES_BODY), ("google", GEMINI_BODY)]
+)
+def test_a_gateway_that_says_its_cache_answered_is_believed(server, provider, body):
+    hits = [{"x-litellm-cache-key": "9f"}, {"X-Cache": "Hit from cloudfront"}, {"cf-aig-cache-status": "HIT"}]
+    for headers in (*hits, {"X-Cache": "Miss from cloudfront"}):
+        server.policy = Raw(body, headers=headers)
+        assert ask(server.model(f"{provider}/planted")).cached == (headers in hits)
+
+
+def test_reasoning_beside_an_empty_answer_is_not_the_answer(server):
+    thought = '{"decision": "approve"}'
+    message = {"content": None, "reasoning_content": thought, "reasoning": thought}
+    server.policy = Raw({"choices": [{"message": message, "finish_reason": "stop"}]})
+    assert ask(server.model()).text == ""
+
+
+def test_a_gateway_that_rejects_tools_with_reasoning_is_explained(server):
+    server.policy = HttpError(400, "Function tools with reasoning_effort are not supported for gpt-5.6.")
+    assert "`reasoning_effort: none`" in ask(server.model("openai/gpt-5.6", params={"tools": [{}]})).message
+
+
+@pytest.mark.parametrize(
+    ("entry", "heeded"),
+    [
+        ({"model": "anthropic/claude-haiku-4-5"}, False),
+        ({"model": "anthropic/claude-haiku-4-5", "headers": {"Anthropic-Version": "2023-06-01"}}, True),
+        ({"model": "anthropic/qwen3", "base_url": "http://127.0.0.1:8080"}, True),
+        ({"model": "google/gemini-3.5-flash"}, True),
+        ({"model": "google/gemini-3.5-flash-lite"}, False),
+        ({"model": "google/gemini-flash-latest"}, False),
+        ({"model": "openrouter/google/gemini-4-pro"}, False),
+        ({"model": "openai/gpt-5.4", "params": {"reasoning_effort": "none"}}, True),
+        ({"model": "openai/gpt-5.4", "params": {"reasoning_effort": "low"}}, False),
+        ({"model": "openai/o4-mini"}, False),
+        ({"model": "ollama/gpt-oss:20b", "params": {"reasoning_effort": "low"}}, True),
+    ],
+)
+def test_which_models_heed_a_temperature(entry, heeded):
+    assert ModelSettings(**entry).abilities.temperature is heeded
