@@ -52,8 +52,14 @@ def test_the_output_limit_cuts_one_reply_and_a_cancelled_call_is_sent_again(tmp_
         return HttpError(499, detail={"status": "CANCELLED"}) if request.number == 5 else fair(request)
 
     with serve(cut_once) as openai, serve(cancelled_once) as google:
-        priced = openai.model(label="o", price={"input": 1, "output": 1})
-        ran = run(tmp_path, [priced, google.model("google/planted")], "--max-cost", 5, n=200)
+        price = {"input": 1, "output": 1}
+        ran = run(
+            tmp_path,
+            [openai.model(price=price), google.model("google/planted", price=price)],
+            "--max-cost",
+            5,
+            n=200,
+        )
     assert (ran.code, openai.count, google.count) == (0, 400, 401), ran.out + ran.err
     assert command("verify", tmp_path / "out").code == 0
 

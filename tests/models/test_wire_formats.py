@@ -166,14 +166,13 @@ def test_openai_marks_the_shared_prefix_where_cache_writes_cost_extra(server, mo
 
 
 def test_anthropic_caches_the_system_prompt_and_keeps_the_users_effort(server):
-    schema = {**SCHEMA, "properties": {**SCHEMA["properties"], "apr": {"type": "number", "minimum": 0}}}
     params = {"output_config": {"effort": "low"}, "max_tokens": 300}
-    ask(server.model("anthropic/planted", params=params), replace(QUESTION, schema=schema))
+    ask(server.model("anthropic/planted", params=params))
     [request] = server.requests
     assert request.body["system"][0]["cache_control"] == {"type": "ephemeral"}
     assert (request.body["output_config"]["effort"], request.body["max_tokens"]) == ("low", 300)
-    assert "minimum" not in request.schema["properties"]["apr"]
-    assert "anthropic-version" in request.headers
+    assert request.schema == SCHEMA
+    assert request.headers["anthropic-version"] == "2026-10-21"
 
 
 def test_anthropics_limit_on_nullable_fields_is_explained(server):

@@ -13,6 +13,7 @@ from samefacts.models.hosted import (
     POST_OPTIONS,
     HostedAdapter,
     http_client,
+    http_library,
     name_of,
     text_of,
     usage_of,
@@ -21,6 +22,7 @@ from samefacts.models.interface import Reply, Request, StopReason, ToolCall, Usa
 from samefacts.models.providers import TOOLS_NEED_NO_REASONING, generation
 from samefacts.models.settings import ModelSettings
 
+RESPONSE: type[httpx2.Response] = http_library(openai.DefaultAioHttpClient).Response
 _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=False, separators=(",", ":"))
 _OPTIONS = POST_OPTIONS | {"security": {"bearer_auth": True}}
 _OUTCOMES = {
@@ -79,7 +81,7 @@ class ChatAdapter(HostedAdapter):
     async def send(self, body: dict[str, Any]) -> httpx2.Response:
         # The typed `create` would walk the whole request and build a model of the response, for nothing.
         content = _ENCODER.encode(body).encode()
-        return await self.client.post(self._url, content=content, options=_OPTIONS, cast_to=httpx2.Response)
+        return await self.client.post(self._url, content=content, options=_OPTIONS, cast_to=RESPONSE)
 
     @staticmethod
     def parse(key: str, body: dict[str, Any], raw: str) -> Reply | ProviderError:

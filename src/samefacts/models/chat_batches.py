@@ -9,7 +9,7 @@ from urllib.parse import quote
 import httpx2
 
 from samefacts.models.batches import HostedBatches
-from samefacts.models.chat import ChatAdapter
+from samefacts.models.chat import RESPONSE, ChatAdapter
 from samefacts.models.endpoint import Endpoint
 from samefacts.models.failures import ProviderError
 from samefacts.models.interface import Failure, FailureKind, Reply, Request
@@ -43,7 +43,7 @@ class ChatBatches(HostedBatches):
             body={"purpose": "batch"},
             files=[("file", ("requests.jsonl", content))],
             options={"headers": {"Content-Type": "multipart/form-data"}},
-            cast_to=httpx2.Response,
+            cast_to=RESPONSE,
         )
         job = {
             "input_file_id": (await self.fetch(upload))["id"],
@@ -51,7 +51,7 @@ class ChatBatches(HostedBatches):
             "completion_window": "24h",
             "metadata": {"samefacts": _digest([request.key for request in requests])},
         }
-        return str((await self.fetch(client.post("/batches", body=job, cast_to=httpx2.Response)))["id"])
+        return str((await self.fetch(client.post("/batches", body=job, cast_to=RESPONSE)))["id"])
 
     async def recover(self, keys: Collection[str], *, since: float, known: Collection[str]) -> str | None:
         digest = _digest(keys)
@@ -97,7 +97,7 @@ class ChatBatches(HostedBatches):
         return await self.fetch_lines(self._get(f"/files/{quote(file, safe='')}/content"))
 
     def _get(self, path: str, **query: str) -> Awaitable[httpx2.Response]:
-        return self.live.client.get(path, options={"params": query}, cast_to=httpx2.Response)
+        return self.live.client.get(path, options={"params": query}, cast_to=RESPONSE)
 
 
 def _digest(keys: Collection[str]) -> str:

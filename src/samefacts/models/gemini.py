@@ -61,7 +61,10 @@ class GeminiAdapter(HostedAdapter):
 
     async def send(self, body: dict[str, Any]) -> httpx2.Response:
         sent = (await self._client.aio.models.generate_content(**body)).sdk_http_response
-        return httpx2.Response(200, text=sent.body if sent else "")
+        assert sent is not None
+        # The body is already unpacked, so it must not come with the header that says how it was packed.
+        headers = {name: value for name, value in (sent.headers or {}).items() if name != "content-encoding"}
+        return httpx2.Response(200, text=sent.body, headers=headers)
 
     @staticmethod
     def parse(key: str, body: dict[str, Any], raw: str) -> Reply:

@@ -5,9 +5,11 @@ import json
 import logging
 import re
 import ssl
+import sys
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
 from dataclasses import replace
+from types import ModuleType
 from typing import Any
 
 import httpx2
@@ -32,13 +34,22 @@ _PROTOCOL_HEADERS = {
     b"user-agent",
     b"anthropic-version",
 }
-_ADDRESS_LOGGERS = ("httpx2", "openai._base_client", "anthropic._base_client")
+_ADDRESS_LOGGERS = ("httpx", "httpx2", "openai._base_client", "anthropic._base_client")
 _CACHE_HEADERS = ("x-cache", "cf-aig-cache-status", "helicone-cache", "x-portkey-cache-status")
 _LONGEST_MESSAGE = 600
 _MOST_TOKENS = 20_000_000
 
 
-def http_client(factory: Callable[..., httpx2.AsyncClient], endpoint: Endpoint) -> httpx2.AsyncClient:
+def http_library(client: type) -> ModuleType:
+    """Return the package behind an SDK's client: httpx2, or httpx before openai 3 and anthropic 1.
+
+    The code being audited may need those versions. The two packages have one interface.
+    """
+    base = next(base for base in client.__mro__ if base.__name__ == "AsyncClient")
+    return sys.modules[base.__module__.partition(".")[0]]
+
+
+def http_client(factory: type[httpx2.AsyncClient], endpoint: Endpoint) -> httpx2.AsyncClient:
     """Make an SDK's HTTP client, which follows no redirect and sends only the endpoint's headers.
 
     Left alone, an SDK adds headers from the environment, whatever the address, and others that describe
@@ -46,13 +57,14 @@ def http_client(factory: Callable[..., httpx2.AsyncClient], endpoint: Endpoint) 
     """
     ours = [(name.encode(), value.encode()) for name, value in endpoint.headers.items()]
     kept = _PROTOCOL_HEADERS - {name for name, _ in ours}
-    query = httpx2.QueryParams(endpoint.query)
+    http = http_library(factory)
+    query = http.QueryParams(endpoint.query)
     for logger in _ADDRESS_LOGGERS if query or endpoint.shown != endpoint.url else ():
         logging.getLogger(logger).addFilter(_without_keys)
 
     async def set_headers(request: httpx2.Request) -> None:
         protocol = [pair for pair in request.headers.raw if pair[0].lower() in kept]
-        request.headers = httpx2.Headers(protocol + ours)
+        request.headers = http.Headers(protocol + ours)
         if query:
             request.url = request.url.copy_merge_params(query)
 
@@ -61,16 +73,17 @@ def http_client(factory: Callable[..., httpx2.AsyncClient], endpoint: Endpoint) 
         proxy=endpoint.proxy,
         follow_redirects=False,
         timeout=None,
-        limits=httpx2.Limits(max_connections=100_000),  # the engine sets the real limit
+        limits=http.Limits(max_connections=100_000),  # the engine sets the real limit
         event_hooks={"request": [set_headers]},
     )
 
 
 def _without_keys(record: logging.LogRecord) -> bool:
     """Log addresses without the parts that may hold a key."""
+    record.exc_info = None  # an HTTP error's text gives the whole address
     if isinstance(record.args, tuple):
         record.args = tuple(
-            shown_url(str(part)) if isinstance(part, httpx2.URL) else part for part in record.args
+            shown_url(str(part)) if type(part).__name__ == "URL" else part for part in record.args
         )
     return True
 
@@ -153,8 +166,8 @@ class HostedAdapter(ABC):
                 key, FailureKind.FATAL, "The provider's SDK rejected the request.", str(error)
             )
         except Exception as error:  # each SDK and transport has its own classes
-            response = getattr(error, "response", None)
-            return response if isinstance(response, httpx2.Response) else self._unreachable(key, error)
+            response: httpx2.Response | None = getattr(error, "response", None)
+            return self._unreachable(key, error) if response is None else response
 
     def read(self, key: str, status: int, text: str, headers: Mapping[str, str]) -> Reply | Failure:
         """Turn one response, live or from a batch, into a reply or a failure."""

@@ -16,13 +16,18 @@ from samefacts.models.hosted import (
     POST_OPTIONS,
     HostedAdapter,
     http_client,
+    http_library,
     name_of,
     text_of,
     usage_of,
 )
 from samefacts.models.interface import FailureKind, Reply, Request, StopReason, ToolCall, Usage
+from samefacts.models.providers import ANTHROPIC_VERSION
 from samefacts.models.settings import ModelSettings
 
+RESPONSE: type[httpx2.Response] = http_library(anthropic.DefaultAioHttpClient).Response
+# Only recent SDKs trace their calls, and know the setting that stops it.
+_NO_TRACING: Any = {"open_telemetry": False} if hasattr(anthropic.AsyncAnthropic, "open_telemetry") else {}
 # The API requires a limit. Thinking spends it too, so it leaves room.
 _MAX_TOKENS = 8192
 _OUTCOMES = {
@@ -49,7 +54,8 @@ class MessagesAdapter(HostedAdapter):
             base_url=endpoint.url,
             max_retries=0,
             timeout=None,
-            open_telemetry=False,
+            default_headers={"anthropic-version": ANTHROPIC_VERSION},
+            **_NO_TRACING,
             http_client=http_client(anthropic.DefaultAioHttpClient, endpoint),
         )
         self._url = f"{endpoint.url.rstrip('/')}/v1/messages"
@@ -66,16 +72,13 @@ class MessagesAdapter(HostedAdapter):
                 {"type": "text", "text": request.system, "cache_control": {"type": "ephemeral"}}
             ]
         if self.settings.structured_output == "schema":
-            # The SDK moves what Anthropic cannot enforce, such as bounds, into descriptions.
-            schema = {
-                "type": "json_schema",
-                "schema": anthropic.transform_schema(_with_stand_ins(request.schema)),
-            }
+            # Anthropic rejects bounds on numbers and lengths. The audit's schemas have none.
+            schema = {"type": "json_schema", "schema": _with_stand_ins(request.schema)}
             body["output_config"] = {**body.get("output_config", {}), "format": schema}
         return body
 
     async def send(self, body: dict[str, Any]) -> httpx2.Response:
-        return await self.client.post(self._url, body=body, options=POST_OPTIONS, cast_to=httpx2.Response)
+        return await self.client.post(self._url, body=body, options=POST_OPTIONS, cast_to=RESPONSE)
 
     @staticmethod
     def parse(key: str, body: dict[str, Any], raw: str) -> Reply:

@@ -11,7 +11,7 @@ import httpx2
 from samefacts.models.batches import HostedBatches
 from samefacts.models.endpoint import Endpoint
 from samefacts.models.interface import Failure, FailureKind, JobError, Reply, Request
-from samefacts.models.messages import MessagesAdapter
+from samefacts.models.messages import RESPONSE, MessagesAdapter
 from samefacts.models.settings import ModelSettings
 
 _PATH = "/v1/messages/batches"
@@ -30,7 +30,7 @@ class MessagesBatches(HostedBatches):
 
     async def submit(self, requests: Sequence[Request]) -> str:
         body = {"requests": [self.line(request) for request in requests]}
-        return str((await self.fetch(self.live.client.post(_PATH, body=body, cast_to=httpx2.Response)))["id"])
+        return str((await self.fetch(self.live.client.post(_PATH, body=body, cast_to=RESPONSE)))["id"])
 
     async def recover(self, keys: Collection[str], *, since: float, known: Collection[str]) -> str | None:
         """Find a job by its size, and then by its results: Anthropic keeps no label on a job.
@@ -77,4 +77,4 @@ class MessagesBatches(HostedBatches):
         return datetime.fromisoformat(job["created_at"]).timestamp()
 
     def _get(self, path: str, **query: str) -> Awaitable[httpx2.Response]:
-        return self.live.client.get(path, options={"params": query}, cast_to=httpx2.Response)
+        return self.live.client.get(path, options={"params": query}, cast_to=RESPONSE)

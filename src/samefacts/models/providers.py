@@ -84,7 +84,8 @@ TOOLS_NEED_NO_REASONING = (
     "On Chat Completions this model takes function tools only with `reasoning_effort: none` in `params`. "
     "If production reasons and calls tools, audit it as a python/ model that calls the Responses API."
 )
-_ANTHROPIC_DROPPED_SAMPLING = "2026-10-21"
+# Sent whichever SDK is installed. It is the first that rejects a temperature.
+ANTHROPIC_VERSION = "2026-10-21"
 
 
 def generation(family: str, name: str) -> tuple[int, int]:
@@ -97,7 +98,7 @@ def takes_temperature(model: str, params: Mapping[str, Any], headers: Mapping[st
     """Tell whether a hosted model heeds a temperature. Its name decides, even behind a gateway."""
     if model.startswith("anthropic/") and "claude" in model:
         versions = (value for name, value in headers.items() if name.lower() == "anthropic-version")
-        return any(isinstance(value, str) and value < _ANTHROPIC_DROPPED_SAMPLING for value in versions)
+        return any(isinstance(value, str) and value < ANTHROPIC_VERSION for value in versions)
     if generation("gemini", model) >= (3, 6) or re.search(r"gemini-(3\.5-flash-lite|[a-z-]+-latest)", model):
         return False
     reasons = generation("gpt", model) >= (5, 0) and params.get("reasoning_effort", "none") != "none"

@@ -46,7 +46,7 @@ class Keys:
         )
         self.identity: str = whole.get("digest") or digest(to_json(whole))
         shown = shown_identity(whole)
-        self.identity_json = to_json(whole if shown == whole else shown | {"digest": self.identity})
+        self.identity_json = to_json(whole if shown == whole else by_name(shown | {"digest": self.identity}))
         self._schema: Mapping[str, Any] | None = None
         self._schema_json: str | None = None
 
