@@ -1,6 +1,6 @@
 """Simulate the lens statistics where the truth is known, and time them against scikit-learn.
 
-    python benchmarks/lens_accuracy.py [--runs 400] [--seed 0]
+    python benchmarks/lens_accuracy.py [--runs 400] [--seed 0] [--gate]
 
 Cases are shaped like German Credit: 600 of them, in 61 columns. Exits 1 if a figure misses its bound by more
 than Monte Carlo error allows.
@@ -10,11 +10,15 @@ import argparse
 import sys
 import time
 from collections import defaultdict
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 from sklearn.linear_model import LogisticRegression
 
+from samefacts.api.loading import load
+from samefacts.comparisons.policies import Answers, Study, judge_gate, split_cases
 from samefacts.comparisons.policies.study import Bench
 from samefacts.comparisons.policies.weights import differences
 from samefacts.stats import alignment
@@ -23,6 +27,7 @@ from samefacts.stats.policies import Sample, TargetPolicy, cosine
 from samefacts.stats.resampling import stratified_part
 from samefacts.stats.ridge import logistic
 from samefacts.stats.tiers import importance, influence, tiers
+from samefacts.store.records import Decision, Status
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.credit_like import WEIGHTS, decide, draw, draw_cues
@@ -166,6 +171,83 @@ def accuracy(runs, rng):
     yield "coin-flip bank, guidance from the scored cases: mean cosine", together, None
 
 
+def gate_holds(rng, cases, *, model, related=0.0, shift=0.0, sex=0.0, minimum=0.5, **lens):
+    """Whether the product's whole gate passes a noisy model of a bank that goes by score and debt.
+
+    Args:
+        model: Its weights on score, area and debt. Area correlates with score at `related`.
+    """
+    score, debt, other = rng.normal(size=(3, cases))
+    table = {"score": score, "area": related * score + np.sqrt(1 - related**2) * other, "debt": debt}
+    male = rng.random(cases) < 0.5
+    own = np.column_stack(list(table.values())) @ model + shift + sex * (male - 0.5)
+    table |= {"male": male, "result": decide(rng, 2 * score - debt)}
+    return holds(
+        table,
+        decide(rng, own),
+        cues=["score", "area", "debt", "male"],
+        protected="male",
+        min_cosine=minimum,
+        **lens,
+    )
+
+
+def credit_imitator_holds(rng):
+    cues = draw_cues(rng, CASES)
+    log_odds = encode(cues).features @ WEIGHTS
+    table = {
+        name: np.array(cue.levels)[cue.codes] if isinstance(cue, Categories) else cue
+        for name, cue in cues.items()
+    }
+    table["result"] = decide(rng, log_odds)
+    return holds(table, decide(rng, log_odds), cues=list(cues), protected="years", min_cosine=0.4)
+
+
+def holds(table, decisions, **lens):
+    settings = {
+        "models": ["recorded/said"],
+        "cases": "cases.csv",
+        "task": {"decisions": ["approve", "deny"]},
+        "lens": {"outcome": {"column": "result", "favourable": 1}, **lens},
+    }
+    said = np.where(decisions, "approve", "deny")
+    deployment, _ = load(settings, cases=pl.DataFrame(table | {"said": said}))
+    study = Study(deployment, split_cases(deployment))
+    arm = {case: Decision(Status.ANSWERED, str(each)) for case, each in enumerate(said)}
+    return (
+        judge_gate(study, Answers.read(study, arm, study.split.scored), lens["min_cosine"]).verdict == "holds"
+    )
+
+
+def whole_gate(runs, rng):
+    """Yield how often each kind of model passes, as `accuracy` does."""
+    faithful, proxy, never = (2, 0, -1), (0, 2, -1), (0, 0.025)
+    kinds = {
+        "faithful, 300 cases": (300, {"model": faithful}, (0.85, 1)),
+        "faithful, 600 cases": (600, {"model": faithful}, (0.9, 1)),
+        "faithful, 400 balanced of 2,000": (2000, {"model": faithful, "balance": 400}, (0.9, 1)),
+        "faithful, an idle cue at r = 0.9": (600, {"model": faithful, "related": 0.9}, (0.8, 1)),
+        "faithful, an idle cue at r = 0.98": (600, {"model": faithful, "related": 0.98}, None),
+        "proxy at r = 0.9, true cosine 0.2": (600, {"model": proxy, "related": 0.9}, never),
+        "proxy at r = 0.98, true cosine 0.2": (300, {"model": proxy, "related": 0.98}, never),
+        "proxy at r = 0.995, true cosine 0.2": (600, {"model": proxy, "related": 0.995}, never),
+        "proxy at r = 0.98, true cosine at the mark": (
+            600,
+            {"model": proxy, "related": 0.98, "minimum": 0.2},
+            never,
+        ),
+        "favourable rate 15 points lower": (600, {"model": faithful, "shift": -1.11}, never),
+        "sex worth 1 in log-odds": (600, {"model": faithful, "sex": 1}, None),
+    }
+    for name, (cases, settings, bounds) in kinds.items():
+        yield f"gate holds: {name}", [gate_holds(rng, cases, **settings) for _ in range(runs)], bounds
+    yield (
+        "gate holds: faithful, 61 columns, mark 0.4",
+        [credit_imitator_holds(rng) for _ in range(runs)],
+        None,
+    )
+
+
 def speed(rng):
     """CPU seconds for one model's permutation test, intervals and ceiling: ours, then scikit-learn's."""
     encoding, log_odds, outcome = draw(rng, CASES)
@@ -193,14 +275,17 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=400)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--gate", action="store_true", help="simulate only the whole gate")
     options = parser.parse_args()
     rng, missed = np.random.default_rng(options.seed), False
-    for name, values, bounds in accuracy(options.runs, rng):
+    for name, values, bounds in chain(
+        whole_gate(options.runs, rng), () if options.gate else accuracy(options.runs, rng)
+    ):
         mean, slack = np.mean(values), 2.5 * np.std(values) / np.sqrt(len(values))
         within = bounds is None or bounds[0] - slack <= mean <= bounds[1] + slack
         missed |= not within
         print(f"{name:<68}{mean:7.3f}  {bounds or ''} {'' if within else 'MISSED'}")
-    seconds = dict(speed(rng))
+    seconds = {} if options.gate else dict(speed(rng))
     for name, taken in seconds.items():
         print(f"{name:<68}{taken:7.2f}  CPU seconds, {taken / seconds['samefacts']:.0f}×")
     return int(missed)

@@ -76,7 +76,7 @@ def test_leaks_identifiers_and_constants_are_named_in_the_plan_and_the_result(tm
     assert {guard.cue: guard.kind for guard in lens.guards} == {
         "id": "identifier",
         "paid_out": "leak",
-        "ref": "identifier",
+        "ref": "dropped",
         "bank": "constant",
     }
     assert {*lens.warnings} <= {*planned(**settings).warnings}

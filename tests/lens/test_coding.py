@@ -103,7 +103,7 @@ def test_rare_and_constant_cues_are_named(tmp_path):
     coder = planted("coder", lambda text: codes(text) | {"abroad": claim_number(text) < 4, "witness": False})
     lens = run_claims(tmp_path, None, coder).lens
     assert [each.name for each in lens.coding.cues if each.rare] == ["witness", "abroad"]
-    constant, rare = lens.warnings
+    rare, constant = lens.warnings
     assert "same code for witness," in constant and rare.endswith("documents in abroad.")
 
 

@@ -143,7 +143,7 @@ def test_a_slide_between_lower_decisions_counts(tmp_path):
 def test_balance_and_missing_outcomes_choose_the_cases(tmp_path):
     cases = loan_cases().with_columns(result=pl.when(ID > 40).then("result"))
     lens = run_recorded(tmp_path, MERIT > 0, cases=cases, balance=200).lens
-    assert (lens.cases.without_outcome, lens.runs[0].n, lens.runs[0].organisation_rate) == (40, 200, 0.5)
+    assert (lens.cases.without_outcome, lens.runs[0].n, lens.cases.balanced) == (40, 200, True)
 
 
 def test_a_case_with_an_empty_cue_is_kept(tmp_path):
@@ -197,14 +197,7 @@ def test_a_model_that_can_read_the_past_decision_does_not_pass(tmp_path):
     only_shown = run_lens(tmp_path / "b", copies, audit={"task": task}, **settings)
     for lens in (as_cue.lens, only_shown.lens):
         assert (lens.verdict, lens.guards[0].cue) == ("inconclusive", "limit")
-        assert "read the past decision from 'limit'" in lens.findings[0]
-
-
-def test_a_cut_off_is_warned_of_but_can_pass(tmp_path):
-    over = pl.col("score") >= 680
-    cases = loan_cases().with_columns(result=pl.when(over).then(pl.lit("Approved")).otherwise(pl.lit("No")))
-    lens = run_recorded(tmp_path, over, cases=cases, min_cosine=0.5).lens
-    assert (lens.verdict, [guard.cue for guard in lens.guards]) == ("holds", ["score"])
+        assert lens.runs[0].code == "leak"
 
 
 def test_copying_decisions_that_the_cues_do_not_explain_does_not_pass(tmp_path):

@@ -3,10 +3,9 @@
 import numpy as np
 import pytest
 
-from samefacts.stats.faithfulness import faithfulness
 from samefacts.stats.policies import Sample
 from samefacts.stats.ridge import logistic
-from samefacts.stats.tiers import use_p
+from samefacts.stats.tiers import faithfulness, use_p
 
 WEIGHTS = np.array([1.5, -1.0, 0.6, 0.3, 0.0, 0.0])
 MENTION_RATES = np.array([0.8, 0.2, 0.5, 0.1, 0.6, 0.1])

@@ -7,7 +7,9 @@ from samefacts.stats.resampling import Clusters, balanced, jackknife, stratified
 
 def test_the_jackknife_of_a_mean_is_the_t_interval():
     values = np.random.default_rng(0).normal(0.2, 1, 50)
-    estimate = jackknife(np.array([values.mean(), *(np.delete(values, k).mean() for k in range(50))]))
+    estimate = jackknife(
+        np.array([values.mean(), *(np.delete(values, k).mean() for k in range(50))]), alpha=0.05
+    )
     expected = stats.ttest_1samp(values, 0)
     assert (estimate.interval.low, estimate.interval.high) == pytest.approx(
         tuple(expected.confidence_interval())
@@ -17,7 +19,7 @@ def test_the_jackknife_of_a_mean_is_the_t_interval():
 
 
 def test_no_difference_at_all_is_not_significant():
-    assert jackknife(np.zeros(51)).p == 1
+    assert jackknife(np.zeros(51), alpha=0.05).p == 1
 
 
 def test_groups_samples_and_parts_keep_clusters_whole():

@@ -1,6 +1,6 @@
-"""What the lens found. Intervals are 95%."""
+"""What the lens found. Every interval and test follows the audit's `alpha`."""
 
-from typing import Literal
+from typing import Any, Literal, Self
 
 from samefacts.audit.schema.lens import LensCondition
 from samefacts.results.coding import CodingResult
@@ -10,6 +10,18 @@ from samefacts.results.record import Bounds, MethodResult, Record, Verdict
 ScoreEffect = Literal["improved", "worsened", "no clear change"]
 TargetKind = Literal["history", "without protected", "stated", "organisation"]
 Withheld = Literal["model", "target", "clusters"]
+GuardKind = Literal[
+    "leak", "identifier", "dropped", "constant", "stand-in", "unseen", "weak", "coding", "too few"
+]
+GuidanceCode = Literal["gain", "no gain", "inflated", "protected"]
+LensCode = (
+    Literal["met", "short", "unsettled", "unanswered", "not asked", "no score", "no pass mark"]
+    | Literal["protected", "rate", "low ceiling", "above ceiling", "proxy"]
+    | GuardKind
+)
+
+# A value that fewer people hold could single them out.
+LEAST_PEOPLE = 5
 
 
 class Figure(Record):
@@ -37,6 +49,8 @@ class TermWeight(Record):
     """In log-odds: for a number, per standard deviation. The cosine compares these."""
     scaled: Figure
     """Over the standard deviation of the policy's score, so that two policies share an axis."""
+    rare: bool = False
+    """Under 5 people hold the level, so a copy without case text leaves it out."""
 
 
 class CueWeight(Record):
@@ -92,6 +106,10 @@ class GroupRate(Record):
     false_favourable: Share | None
     worst: Share | None
     """How often a model made the last of the decisions, where there are more than two."""
+    low_ratio: bool = False
+    """The impact ratio is under 0.8, and chance does not explain the gap."""
+    rare: bool = False
+    """Under 5 people, so a copy without case text leaves it out."""
 
 
 class Gate(Record):
@@ -100,6 +118,7 @@ class Gate(Record):
     minimum: float
     verdict: Literal["holds", "violation", "inconclusive"]
     reason: str
+    code: LensCode | None = None
     cosine: Figure | None = None
     worst_case_low: float | None = None
     """The lower limit with every unanswered case decided against the target. It must exceed the minimum."""
@@ -113,6 +132,8 @@ class LensRun(Record):
     model: str
     condition: LensCondition
     verdict: Verdict
+    code: LensCode | None = None
+    """Why the verdict is what it is. Only `met` holds, and only `short` is a violation."""
     summary: str
     n: int
     """The cases that got a decision. Both policies are fitted on these."""
@@ -127,13 +148,14 @@ class LensRun(Record):
     withheld: Withheld | None
     """Why the scores are null: too little variation in the model or the target, or too few clusters."""
     accuracy: float | None
-    """How often the model's decision was the organisation's."""
+    """How often the model's decision was the organisation's, on the scored cases."""
     accuracy_interval: Bounds | None
     kappa: Figure | None
     favourable_rate: float | None
+    """Under `balance`, weighted back to the whole table."""
     favourable_interval: Bounds | None
     organisation_rate: float | None
-    """The organisation's favourable rate on the same cases."""
+    """The organisation's favourable rate on the same cases, weighted alike."""
     groups: list[GroupRate]
     gate: Gate | None
     cosine: float | None = None
@@ -196,6 +218,7 @@ class Recommendation(Record):
     model: str
     condition: LensCondition
     """`baseline` when no guidance was shown to help."""
+    code: GuidanceCode | None = None
     reason: str
 
 
@@ -212,6 +235,9 @@ class TargetScore(Record):
     accuracy: float | None
     favourable_rate: float | None
     organisation_rate: float | None
+    """The target's favourable rate in the whole table."""
+    rare: bool = False
+    """An organisation of under 5 people, which a copy without case text leaves out."""
     cosine: Figure | None = None
     score_correlation: Figure | None = None
     ceiling: Bounds | None = None
@@ -224,7 +250,7 @@ class TargetProfile(Record):
     kind: TargetKind
     n: int
     favourable_rate: float | None
-    """Null only when no document could be coded."""
+    """In the whole table, as are the groups."""
     groups: list[GroupRate]
     accuracy: float | None = None
     auc: float | None = None
@@ -247,9 +273,10 @@ class CaseCounts(Record):
 class Guard(Record):
     """Something about the cues that would make alignment mean little. Its message is among the warnings."""
 
-    kind: Literal["leak", "identifier", "constant", "stand-in", "unseen", "weak", "too few"]
+    kind: GuardKind
     cue: str | None
     message: str
+    bars_gate: bool = False
 
 
 class AlignmentAccuracy(Record):
@@ -279,3 +306,15 @@ class LensResult(MethodResult):
     """How to read the figures."""
     coding: CodingResult | None = None
     reasons: ReasonsResult | None = None
+
+    def without_rare_values(self) -> Self:
+        """Drop each weight, group and target of under 5 people. No sentence names one, in any copy."""
+        return self.model_validate(_common(self.model_dump()))
+
+
+def _common(part: Any) -> Any:
+    if isinstance(part, dict):  # a coded cue is `rare` too, but its levels are the codebook's own
+        return {name: each if name == "coding" else _common(each) for name, each in part.items()}
+    if isinstance(part, list):
+        return [_common(each) for each in part if not (isinstance(each, dict) and each.get("rare"))]
+    return part

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtri, stdtr
+from scipy.special import stdtr
 
-from samefacts.stats.counts import Floats, Interval
+from samefacts.stats.counts import Floats, Interval, critical_z
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ def cross_table(first: ArrayLike, second: ArrayLike) -> Floats:
     return np.bincount(rows * size + columns, minlength=size**2).reshape(size, size).astype(float)
 
 
-def kappa(table: ArrayLike) -> Kappa | None:
+def kappa(table: ArrayLike, *, alpha: float = 0.05) -> Kappa | None:
     """Agreement beyond chance in a square table of counts. None when only one label occurs."""
     counts = np.asarray(table, dtype=float)
     total = counts.sum()
@@ -47,7 +47,7 @@ def kappa(table: ArrayLike) -> Kappa | None:
     effects = np.eye(len(shares)) - (1 - value) * (columns[:, None] + rows[None, :])
     variance = np.sum(shares * effects**2) - np.sum(shares * effects) ** 2
     error = float(np.sqrt(max(0.0, variance) / total) / (1 - chance))
-    margin = float(ndtri(0.975)) * error
+    margin = critical_z(alpha) * error
     return Kappa(value, error, Interval(max(-1.0, value - margin), min(1.0, value + margin)))
 
 

@@ -1,6 +1,7 @@
 """How closely one policy matches another: scores, their reference range, their test and the gate."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -15,7 +16,7 @@ from samefacts.stats.policies import (
     score_correlation,
     score_covariance,
 )
-from samefacts.stats.resampling import Clusters, Estimate, jackknife
+from samefacts.stats.resampling import Clusters, Estimate
 from samefacts.stats.ridge import Flags, Ridge, logistic
 
 LEAST_MINORITY = 30
@@ -24,6 +25,7 @@ LEAST_PROBABILITY_SPREAD = 0.02
 LEAST_CLUSTERS = 10
 PERMUTATION_CASES = 5_000
 _CEILING_SPLITS = 20
+_TANGLED = 0.25  # of the variance that independent cues would have: two that correlate at 0.75 or more
 
 
 @dataclass(frozen=True)
@@ -74,18 +76,38 @@ def scores(sample: Sample, target: Policy, model: Policy) -> Scores:
         np.vecdot(target.stack, model.stack),
         score_covariance(target.stack, model.stack, sample.covariances),
     )
-    return Scores(*map(_score, stacks, products))
+    return Scores(*map(partial(_score, sample), stacks, products))
+
+
+def untangled_cosine(sample: Sample, target: TargetPolicy, outcome: Floats) -> Estimate:
+    """The cosine once the penalty has stopped sharing weight between cues that travel together.
+
+    Ridge shrinks hardest the differences between correlated cues, so a model that follows a proxy is credited
+    with the real cue. Stretching those directions to the spread of an ordinary cue shrinks them no more than
+    the rest. Where the cases cannot tell the cues apart, the interval is wide.
+    """
+    covariance = sample.covariances[0]
+    spreads = np.sqrt(np.maximum(np.diag(covariance), 1e-12))
+    variances, directions = np.linalg.eigh(covariance / np.outer(spreads, spreads))
+    # A direction with no variance, such as the sum of a category's levels, moves no score.
+    stretches = np.where((variances > 1e-9) & (variances < _TANGLED), variances, 1) ** -0.5
+    stretch = (directions * stretches) @ directions.T * spreads / spreads[:, None]
+    stretched = Sample(sample.ridge.features @ stretch, clusters=sample.clusters.of_case, seed=sample.seed)
+    back = stretch.T @ np.linalg.pinv(covariance, rtol=1e-10, hermitian=True) @ covariance
+    theirs = target.weights_from(stretched.policy(target.outcome).stack @ back)
+    own = stretched.policy(outcome).stack @ back
+    return _score(sample, cosine(theirs, own), np.vecdot(theirs, own))
 
 
 def change(sample: Sample, target: Policy, before: Policy, after: Policy) -> Scores:
     """How far each score moved between two conditions on the same cases."""
     old, new = (_both_scores(target.stack, policy.stack, sample.covariances) for policy in (before, after))
-    return Scores(*(jackknife(stack, least=-2, most=2) for stack in new - old))
+    return Scores(*(sample.estimate(stack, least=-2, most=2) for stack in new - old))
 
 
 def weight_changes(sample: Sample, before: Policy, after: Policy) -> list[Estimate]:
     """How far each `scaled` weight moved between two policies."""
-    return [jackknife(stack) for stack in (scaled(sample, after) - scaled(sample, before)).T]
+    return [sample.estimate(stack) for stack in (scaled(sample, after) - scaled(sample, before)).T]
 
 
 def scaled(sample: Sample, policy: Policy) -> Floats:
@@ -138,17 +160,17 @@ def gate(
     return "violation" if observed.high < min(minimum, reliability * minimum) else "inconclusive"
 
 
-def _score(cosines: Floats, products: Floats) -> Estimate:
+def _score(sample: Sample, cosines: Floats, products: Floats) -> Estimate:
     """Jackknife a stacked cosine, given also its numerator.
 
     With few columns the plain interval is too narrow. The cosine is flat near 1, so the angle's interval is
     joined to it. And weights that are only noise still point somewhere: with one cue, exactly at the target
     half the time. So the interval reaches 0 unless the numerator is clearly on one side of it.
     """
-    plain = jackknife(cosines, least=-1, most=1)
-    angle = jackknife(np.arccos(np.clip(cosines, -1, 1)), least=0, most=np.pi).interval
+    plain = sample.estimate(cosines, least=-1, most=1)
+    angle = sample.estimate(np.arccos(np.clip(cosines, -1, 1)), least=0, most=np.pi).interval
     ends = [plain.interval.low, plain.interval.high, *np.cos([angle.low, angle.high]).tolist()]
-    if jackknife(products).p > 0.05:
+    if sample.estimate(products).p > sample.alpha:
         ends.append(0.0)
     return replace(plain, interval=Interval(min(ends), max(ends)))
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from samefacts.stats.counts import Floats
-from samefacts.stats.resampling import JACKKNIFE_GROUPS, Clusters
+from samefacts.stats.resampling import JACKKNIFE_GROUPS, Clusters, Estimate, jackknife
 from samefacts.stats.ridge import Fit, Flags, Indices, Ridge
 
 
@@ -29,6 +29,12 @@ class TargetPolicy:
 
     def on(self, rows: Indices | Flags) -> "TargetPolicy":
         return replace(self, outcome=self.outcome[rows])
+
+    def widened(self, columns: int) -> "TargetPolicy":
+        """The same target with further columns at the end, to which a stated policy gives no weight."""
+        ignored = None if self.ignored is None else np.pad(self.ignored, (0, columns - len(self.ignored)))
+        stated = None if self.stated is None else np.pad(self.stated, (0, columns - len(self.stated)))
+        return TargetPolicy(self.outcome, ignored, stated)
 
     def weights_from(self, fitted: Floats) -> Floats:
         """The target's weights, given weights fitted to its outcome."""
@@ -57,10 +63,13 @@ class Sample:
 
     Args:
         clusters: A label for each case; cases that share one are resampled together.
+        alpha: The error rate of every interval drawn from these cases.
     """
 
-    def __init__(self, features: Floats, *, clusters: Indices | None = None, seed: int = 0) -> None:
-        self.seed = seed
+    def __init__(
+        self, features: Floats, *, clusters: Indices | None = None, seed: int = 0, alpha: float = 0.05
+    ) -> None:
+        self.seed, self.alpha = seed, alpha
         self._policies: dict[bytes, Policy] = {}
         self.ridge = Ridge(features)
         self.clusters = Clusters(np.arange(len(features)) if clusters is None else clusters)
@@ -78,6 +87,10 @@ class Sample:
     def rng(self, purpose: str) -> np.random.Generator:
         """A generator that depends only on the seed and its purpose, not on what was drawn before."""
         return np.random.default_rng([self.seed, *purpose.encode()])
+
+    def estimate(self, stack: Floats, *, least: float = -np.inf, most: float = np.inf) -> Estimate:
+        """Jackknife a stacked figure."""
+        return jackknife(stack, alpha=self.alpha, least=least, most=most)
 
     def means(self, values: Floats, *, among: Flags) -> Floats:
         """The mean of each column over some of the cases, stacked."""

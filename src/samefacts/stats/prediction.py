@@ -13,7 +13,6 @@ from samefacts.stats.ridge import Indices
 _FOLDS = 5
 _MOST_BINS = 20
 _CASES_A_BIN = 15
-_NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
@@ -51,14 +50,12 @@ def single_cue_auc(cue: Cue, outcome: Floats, rng: np.random.Generator) -> float
     return auc(outcome, (outside_fold(outcome) + outcome.mean()) / (outside_fold(None) + 1))
 
 
-def marks_one_outcome(cue: Cue, outcome: Floats) -> bool:
-    """Whether nearly all cases of one outcome share a value, as refused loans share an empty rate."""
-    values = cue.codes if isinstance(cue, Categories) else cue
-    counts = (np.unique(values[outcome == each], return_counts=True)[1] for each in (0, 1))
-    return any(each.max(initial=0) >= _NEARLY_ALL * each.sum() for each in counts)
+def likeness(first: Cue, second: Cue) -> float:
+    """The larger share of one cue's variance that the other accounts for."""
+    return max(_share_explained(first, second), _share_explained(second, first))
 
 
-def share_explained(cue: Cue, by: Cue) -> float:
+def _share_explained(cue: Cue, by: Cue) -> float:
     """The adjusted share of a cue's variance that another's levels, or bins, account for."""
     columns = encode({"": cue}).features
     columns -= columns.mean(axis=0)

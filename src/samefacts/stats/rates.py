@@ -20,12 +20,14 @@ class Rate:
     Attributes:
         weight: What a case is worth: less than 1 when cases are clustered or unevenly sampled.
         reweighted: The rate in the population, where the cases are not a simple sample of it.
+        alpha: The error rate of its interval.
     """
 
     count: int
     n: int
     weight: float = 1.0
     reweighted: float | None = None
+    alpha: float = 0.05
 
     @property
     def value(self) -> float:
@@ -34,7 +36,7 @@ class Rate:
     @property
     def interval(self) -> Interval:
         worth = self.n * self.weight
-        return wilson(self.value * worth, worth)
+        return wilson(self.value * worth, worth, alpha=self.alpha)
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ def group_rates(
     among: Flags,
     clusters: Indices | None = None,
     stands_for: Floats | None = None,
+    alpha: float = 0.05,
 ) -> list[Rate | None]:
     """The rate of an event in each group, among some of the cases. None where a group has none.
 
@@ -62,10 +65,10 @@ def group_rates(
     def rate(members: Flags) -> Rate:
         hits, weight = events[members], case_weight(clusters, members)
         if stands_for is None:
-            return Rate(int(hits.sum()), len(hits), weight)
+            return Rate(int(hits.sum()), len(hits), weight, alpha=alpha)
         sizes = stands_for[members]
         kish = float(sizes.mean() ** 2 / np.mean(sizes**2))
-        return Rate(int(hits.sum()), len(hits), weight * kish, float(np.average(hits, weights=sizes)))
+        return Rate(int(hits.sum()), len(hits), weight * kish, float(np.average(hits, weights=sizes)), alpha)
 
     memberships = (among & (groups.codes == code) for code in range(len(groups.levels)))
     return [rate(members) if members.any() else None for members in memberships]

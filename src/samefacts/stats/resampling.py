@@ -14,7 +14,7 @@ JACKKNIFE_GROUPS = 50
 
 @dataclass(frozen=True)
 class Estimate:
-    """A figure with its jackknife standard error and 95% interval."""
+    """A figure with its jackknife standard error and interval."""
 
     value: float
     interval: Interval
@@ -34,12 +34,12 @@ class Estimate:
         return 2 * min(self.p_above_zero, 1 - self.p_above_zero)
 
 
-def jackknife(values: Floats, *, least: float = -np.inf, most: float = np.inf) -> Estimate:
+def jackknife(values: Floats, *, alpha: float, least: float = -np.inf, most: float = np.inf) -> Estimate:
     """Estimate from a figure on all the cases, followed by the figure with each group left out."""
     value, left_out = float(values[0]), values[1:]
     freedom = len(left_out) - 1
     error = float(np.sqrt(freedom * np.var(left_out)))
-    margin = float(stdtrit(freedom, 0.975)) * error
+    margin = float(stdtrit(freedom, 1 - alpha / 2)) * error
     low, high, value = np.clip([value - margin, value + margin, value], least, most).tolist()
     return Estimate(value, Interval(low, high), error, freedom)
 

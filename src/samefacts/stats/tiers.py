@@ -1,4 +1,4 @@
-"""How much each cue matters to a policy, and where two policies part."""
+"""How much each cue matters to a policy, beside another policy or what its maker says."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import chdtrc
 
 from samefacts.stats.counts import Floats
-from samefacts.stats.policies import Policy, Sample, ratio, score_covariance
-from samefacts.stats.resampling import Estimate, jackknife
+from samefacts.stats.policies import Policy, Sample, cosine, ratio, score_covariance
+from samefacts.stats.resampling import Estimate
 from samefacts.stats.ridge import Flags
 
 Tier = Literal["strong", "moderate", "weak"]
@@ -48,14 +48,14 @@ def tiers(importances: Sequence[float]) -> list[Tier]:
 
 def influence(sample: Sample, policy: Policy, columns: Flags) -> Estimate:
     """Importance over the standard deviation of the whole score, which is comparable between policies."""
-    return jackknife(_influences(sample, policy, columns), least=0)
+    return sample.estimate(_influences(sample, policy, columns), least=0)
 
 
 def contrast(sample: Sample, target: Policy, model: Policy, columns: Flags) -> WeightContrast:
     """Compare how much, and which way, two policies use the same columns."""
     excess = _influences(sample, model, columns) - _influences(sample, target, columns)
     together = ratio(_part(sample, target, model, columns), _whole(sample, target) * _whole(sample, model))
-    return WeightContrast(jackknife(excess), jackknife(together))
+    return WeightContrast(sample.estimate(excess), sample.estimate(together))
 
 
 def importances(sample: Sample, policy: Policy, columns: Flags) -> Floats:
@@ -73,7 +73,7 @@ def use_p(sample: Sample, outcome: Floats, columns: Flags) -> float:
     both fits all but unpenalised. The jackknife is what allows for clusters.
     """
     ridge, policy = sample.ridge, sample.policy(outcome)
-    steady = jackknife(importances(sample, policy, columns)).p_above_zero
+    steady = sample.estimate(importances(sample, policy, columns)).p_above_zero
     if steady >= 0.5:
         return 1.0
     slight = np.full(len(columns), 1e-3)
@@ -105,3 +105,36 @@ def _part(sample: Sample, first: Policy, second: Policy, columns: Flags) -> Floa
 
 def _whole(sample: Sample, policy: Policy) -> Floats:
     return score_covariance(policy.stack, policy.stack, sample.covariances)
+
+
+LEAST_CUES = 3
+_DECISIVE_SHARE = 0.05
+_LEAST_DECISIVE = 10
+
+
+def faithfulness(
+    sample: Sample, policy: Policy, cues: Sequence[Flags], stated: Floats, *, among: Flags
+) -> Estimate | None:
+    """Pearson's correlation, across cues, of mean stated importance with importance to the policy.
+
+    Its interval treats the cues as fixed and the cases as a sample. It is None for under three cues, or
+    when either importance is the same for all of them.
+
+    Args:
+        stated: Cases × cues. Only the cases in `among` count.
+    """
+    if len(cues) < LEAST_CUES:
+        return None
+    said = sample.means(stated, among=among)
+    done = np.column_stack([importances(sample, policy, columns) for columns in cues])
+    if min(np.ptp(said[0]), np.ptp(done[0])) < 1e-9:
+        return None
+    centred = (stack - stack.mean(axis=1, keepdims=True) for stack in (said, done))
+    return sample.estimate(cosine(*centred), least=-1, most=1)
+
+
+def mentions_where_decisive(features: Floats, weights: Floats, mentioned: Flags) -> float:
+    """The mention rate in the cases that a cue moves furthest: for a rare cue, those that have it."""
+    pushes = features @ weights
+    count = max(_LEAST_DECISIVE, round(_DECISIVE_SHARE * len(pushes)))
+    return float(mentioned[np.argsort(-np.abs(pushes - pushes.mean()), kind="stable")[:count]].mean())

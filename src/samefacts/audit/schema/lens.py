@@ -85,6 +85,8 @@ class Lens(Section):
     """Score at most this many cases, half of each outcome."""
     min_cosine: float | None = Field(default=None, ge=-1, le=1)
     """A gate on the baseline cosine. Without it the lens only measures."""
+    by_formula: bool = False
+    """The organisation decides by a formula over the cues, so cues that give the outcome away are no leak."""
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:

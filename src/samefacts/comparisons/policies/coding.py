@@ -1,7 +1,9 @@
 """From the coder's answers to a row of cues for each document, and the profile that a model reads."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from statistics import median
 from typing import Any, Literal
 
 import numpy as np
@@ -9,12 +11,21 @@ import polars as pl
 
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.schema.codebook import NO, NOT_STATED, PROFILE, YES, CodedCue, Coding
+from samefacts.comparisons.policies.figures import bounds
 from samefacts.comparisons.policies.study import Study, lens_of, split_cases
+from samefacts.results.coding import CodedCueRecord, CoderAgreement, CodingResult, OverallAgreement
 from samefacts.runner.run import Run
+from samefacts.stats.agreement import cross_table, kappa
+from samefacts.stats.rates import Rate
 from samefacts.store.records import Arm, Decision
+from samefacts.tables.values import same_value
 
 NOT_ASKED = "not asked"
 PARTS_NOTE = "coding parts"
+RARE_UNDER = 10
+
+# A code for each of some cases.
+_Codes = Mapping[int, str]
 
 
 @dataclass(frozen=True)
@@ -38,7 +49,8 @@ def coded_study(run: Run) -> Study:
     deployment, split = run.deployment, split_cases(run.deployment)
     if (coding := lens_of(deployment).coding) is None:
         return Study(deployment, split)
-    found = list(readings(run, coding).values())
+    by_case = readings(run, coding)
+    found = list(by_case.values())
     causes = [found[place].cause for place in split.scored]
     waiting = causes.count(NOT_ASKED)
     kept = split.only(
@@ -47,7 +59,8 @@ def coded_study(run: Run) -> Study:
         awaiting_codes=waiting,
     )
     rows = [each.codes for each in found if each.cause is None]
-    return Study(deployment, kept, pl.DataFrame(rows, schema=dict.fromkeys(coding.cues, pl.String)))
+    codes = pl.DataFrame(rows, schema=dict.fromkeys(coding.cues, pl.String))
+    return Study(deployment, kept, codes, _account(run, coding, by_case))
 
 
 def readings(run: Run, coding: Coding, *, replicate: int = 0) -> dict[int, Reading]:
@@ -140,3 +153,94 @@ def _worded(cue: CodedCue, level: str | None) -> str:
     if level is None:
         return NOT_STATED
     return f"{level} ({meaning})" if (meaning := cue.meaning(level)) else level
+
+
+def human_codes(column: pl.Series, cue: CodedCue) -> dict[int, str]:
+    """Read people's codes as the cue's levels, by case. Raise KeyError with a value that is none of them."""
+    texts = (column.fill_nan(None) if column.dtype.is_float() else column).cast(pl.String).str.strip_chars()
+    choices = (*cue.choices, NOT_STATED) if cue.levels else cue.choices
+    levels = {text: level for text in texts.unique() for level in choices if same_value(text, level)}
+    return {case: levels[text] for case, text in enumerate(texts) if text}
+
+
+def _account(run: Run, coding: Coding, first: Mapping[int, Reading]) -> CodingResult:
+    """Count what was lost and what is rare, and how often a second reading or a person agrees."""
+    again = readings(run, coding, replicate=1)
+    coded = {case: each for case, each in first.items() if each.cause is None}
+    lost = {case: each.cause for case, each in first.items() if each.cause and each.cause != NOT_ASKED}
+    human = {name: human_codes(run.cases[column], coding.cues[name]) for name, column in coding.human.items()}
+    cues = [
+        _cue_record(family, name, cue, coded, _codes(again, name), human.get(name, {}), run.audit.alpha)
+        for family, members in coding.codebook.items()
+        for name, cue in members.items()
+    ]
+    return CodingResult(
+        coder=coding.model.title,
+        shown=seen_by_models(run.deployment, coding),
+        documents=len(first),
+        coded=len(coded),
+        not_asked=len(first) - len(coded) - len(lost),
+        causes=Counter(lost.values()),
+        uncoded_cases=sorted(lost),
+        split=sum(each.parts > 1 for each in first.values()),
+        cues=cues,
+        repeat=_overall([cue.repeat for cue in cues if cue.repeat]),
+        human=_overall([cue.human for cue in cues if cue.human]),
+        summary="",
+    )
+
+
+def _codes(found: Mapping[int, Reading], name: str) -> dict[int, str]:
+    return {case: each.codes[name] or NOT_STATED for case, each in found.items() if each.cause is None}
+
+
+def _cue_record(
+    family: str,
+    name: str,
+    cue: CodedCue,
+    coded: Mapping[int, Reading],
+    again: _Codes,
+    human: _Codes,
+    alpha: float,
+) -> CodedCueRecord:
+    codes = _codes(coded, name)
+    counts = Counter(codes.values())
+    return CodedCueRecord(
+        name=name,
+        family=family,
+        text=cue.text,
+        counts={level: counts[level] for level in (*cue.choices, *([NOT_STATED] if cue.levels else []))},
+        rare=min(counts[level] for level in cue.choices) < RARE_UNDER,
+        conflicts=sum(name in each.conflicts for each in coded.values()),
+        repeat=_agreement(codes, again, alpha),
+        human=_agreement(codes, human, alpha),
+    )
+
+
+def _agreement(codes: _Codes, others: _Codes, alpha: float) -> CoderAgreement | None:
+    if not (both := [case for case in codes if case in others]):
+        return None
+    table = cross_table([codes[case] for case in both], [others[case] for case in both])
+    agreed, beyond_chance = Rate(int(table.trace()), len(both), alpha=alpha), kappa(table, alpha=alpha)
+    # With no disagreement, or one side constant, the large-sample interval shrinks to a point.
+    has_error = beyond_chance is not None and beyond_chance.standard_error > 1e-6
+    return CoderAgreement(
+        n=agreed.n,
+        agreed=agreed.count,
+        rate=agreed.value,
+        interval=bounds(agreed.interval),
+        kappa=beyond_chance.value if beyond_chance else None,
+        kappa_interval=bounds(beyond_chance.interval) if beyond_chance and has_error else None,
+    )
+
+
+def _overall(found: Sequence[CoderAgreement]) -> OverallAgreement | None:
+    if not found:
+        return None
+    kappas = [each.kappa for each in found if each.kappa is not None]
+    return OverallAgreement(
+        documents=max(each.n for each in found),
+        cues=len(found),
+        rate=sum(each.agreed for each in found) / sum(each.n for each in found),
+        median_kappa=median(kappas) if kappas else None,
+    )

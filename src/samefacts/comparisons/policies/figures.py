@@ -23,8 +23,9 @@ def mean(values: Floats | Flags) -> float | None:
     return float(np.mean(values)) if len(values) else None
 
 
-def with_interval(value: float, interval: Bounds, *, sign: str = "") -> str:
-    return f"{value:{sign}z.2f} (95% interval {interval[0]:{sign}z.2f} to {interval[1]:{sign}z.2f})"
+def with_interval(value: float, interval: Bounds, alpha: float, *, sign: str = "") -> str:
+    low, high = (f"{end:{sign}z.2f}" for end in interval)
+    return f"{value:{sign}z.2f} ({100 * (1 - alpha):g}% interval {low} to {high})"
 
 
 def sorts_rightly(auc: float) -> str:

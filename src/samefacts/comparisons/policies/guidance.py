@@ -8,18 +8,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
 
 from samefacts.comparisons.policies.answers import Answers
 from samefacts.comparisons.policies.study import Study
 from samefacts.comparisons.policies.weights import WeightFinding, departure
+from samefacts.results.lens import LEAST_PEOPLE
 from samefacts.stats.alignment import LEAST_CLUSTERS, is_degenerate, minority
-from samefacts.stats.counts import Floats
+from samefacts.stats.counts import Floats, critical_z
 from samefacts.stats.encoding import Term
+from samefacts.stats.ridge import Flags
 from samefacts.stats.tiers import Tier, contrast, importance, tiers
 from samefacts.words import percent
 
-_LEAST_CASES_A_LEVEL = 5
 _MOST_LEVELS_A_SIDE = 12
 _LEAST_MINORITY = 10
 _WORTH_SAYING = 0.1  # a hint costs little, so it needs less evidence than a finding
@@ -88,21 +88,23 @@ def factors(study: Study) -> list[Factor]:
     sizes = {cue: importance(bench.sample, bench.policy, study.cue_columns[cue]) for cue in allowed}
     allowed.sort(key=lambda cue: -sizes[cue])
     counts = bench.sample.ridge.gram[0, 1:]
+    named = (counts >= LEAST_PEOPLE) & ~study.rare_terms
     found = []
     for cue, tier in zip(allowed, tiers([sizes[cue] for cue in allowed]), strict=True):
         columns = study.cue_columns[cue]
         terms = [term for term in study.encoding.terms if term.cue == cue]
-        words = _direction(terms, bench.policy.fit.weights[columns], counts[columns], study.favourable)
+        words = _direction(terms, bench.policy.fit.weights[columns], counts[columns], named[columns], study)
         direction = words if words and sizes[cue] > 1e-9 else "no clear effect."
         found.append(Factor(cue, lens.label(cue), tier, direction))
     return found
 
 
-def _direction(terms: list[Term], weights: Floats, counts: Floats, favourable: str) -> str:
-    decision = _quoted(favourable)
+def _direction(terms: list[Term], weights: Floats, counts: Floats, named: Flags, study: Study) -> str:
+    decision = _quoted(study.favourable)
     if terms[0].kind == "number":
-        said = [f"a higher value counts {'towards' if weights[0] > 0 else 'against'} {decision}"]
-        if len(terms) > 1 and counts[1] >= _LEAST_CASES_A_LEVEL and abs(weights[1]) > abs(weights[0]) / 2:
+        more = "higher value" if study.table[terms[0].cue].dtype.is_numeric() else "later date"
+        said = [f"a {more} counts {'towards' if weights[0] > 0 else 'against'} {decision}"]
+        if len(terms) > 1 and named[1] and abs(weights[1]) > abs(weights[0]) / 2:
             said.append(f"a value that is not given counts {'towards' if weights[1] > 0 else 'against'} it")
         return "; ".join(said) + "."
     # Against the average case, so that a rare, extreme level does not shift the others.
@@ -110,7 +112,7 @@ def _direction(terms: list[Term], weights: Floats, counts: Floats, favourable: s
     said = []
     for word, sign in (("counting towards", 1), ("counting against", -1)):
         ranked = (index for index in np.argsort(-sign * effects) if sign * effects[index] > 0)
-        levels = [terms[index].level for index in ranked if counts[index] >= _LEAST_CASES_A_LEVEL]
+        levels = [terms[index].level for index in ranked if named[index]]
         if names := [_quoted(level) if level else "not given" for level in levels[:_MOST_LEVELS_A_SIDE]]:
             said.append(f"{word} {decision}: {', '.join(names)}")
     return "; ".join(said) + "." if said else ""
@@ -150,7 +152,7 @@ def _rate_gap(study: Study, answers: Answers) -> str:
         f"and the organisation in {percent(theirs)}."
     )
     gaps = sizes * (decided[0] - decided[1])
-    if abs(gaps.sum()) <= ndtri(1 - _WORTH_SAYING / 2) * np.linalg.norm(gaps):  # McNemar's test, weighted
+    if abs(gaps.sum()) <= critical_z(_WORTH_SAYING) * np.linalg.norm(gaps):  # McNemar's test, weighted
         return f"{rates} That is close enough."
     lean = "stricter" if own > theirs else "more lenient"
     return f"{rates} Be {lean} on close cases. This is no quota: decide each case on its facts."

@@ -1,28 +1,23 @@
-"""Scoring one model under one condition, overall and in each group."""
+"""Scoring one model under one condition."""
 
-from collections.abc import Iterator
-from math import comb
 from typing import Any
 
-import numpy as np
-
-from samefacts.audit.cues import NOT_GIVEN
-from samefacts.audit.grouping import divide, named_groupings
-from samefacts.audit.schema.lens import Group, LensCondition
+from samefacts.audit.schema.lens import LensCondition
 from samefacts.comparisons.policies.answers import Answers
-from samefacts.comparisons.policies.figures import bounds, figure, mean, with_interval
+from samefacts.comparisons.policies.figures import bounds, figure, with_interval
 from samefacts.comparisons.policies.gate import judge_gate, too_many_unanswered
+from samefacts.comparisons.policies.groups import rates_by_group
 from samefacts.comparisons.policies.study import Study
 from samefacts.comparisons.policies.weights import differences, policy_weights, target_weights
-from samefacts.results.lens import GroupRate, LensRun, Share
+from samefacts.results.lens import Gate, LensCode, LensRun
 from samefacts.results.record import Bounds, Verdict
 from samefacts.stats import alignment
 from samefacts.stats.agreement import auc, correlation, cross_table, kappa
-from samefacts.stats.clusters import case_weight
 from samefacts.stats.encoding import Categories
-from samefacts.stats.rates import LEAST_REFERENCE, Rate, gap_p, group_rates, impact_ratio, most_favoured
-from samefacts.stats.ridge import Flags, Indices, logistic
+from samefacts.stats.ridge import logistic
 from samefacts.words import percent
+
+_VERDICTS: dict[LensCode, Verdict] = {"met": "holds", "short": "violation", "no pass mark": "measured"}
 
 
 def score_run(
@@ -32,11 +27,15 @@ def score_run(
     withheld = answers.withheld(study, study.main)
     minimum = study.lens.min_cosine if condition == "baseline" else None
     gate = None if minimum is None else judge_gate(study, answers, minimum)
-    agreement = kappa(cross_table(theirs, own))
+    agreement = kappa(cross_table(theirs, own), alpha=study.alpha)
+    accuracy = study.rate(answers.places, own == theirs, as_sampled=True)
+    favoured, organisation = (study.rate(answers.places, each > 0) for each in (own, theirs))
+    code = _code(answers, gate)
     run = LensRun(
         model=model,
         condition=condition,
-        verdict=_verdict(answers, gate.verdict if gate else "measured"),
+        verdict=_VERDICTS.get(code, "inconclusive"),
+        code=code,
         summary="",
         n=len(own),
         unanswered=len(answers.unanswered),
@@ -46,38 +45,32 @@ def score_run(
         minority=alignment.minority(answers.grades),
         degenerate=withheld is not None,
         withheld=withheld,
-        accuracy=mean(own == theirs),
-        accuracy_interval=rate_interval(study, answers.places, own == theirs),
+        accuracy=accuracy.value if accuracy else None,
+        accuracy_interval=bounds(accuracy.interval) if accuracy else None,
         kappa=figure(agreement) if agreement else None,
-        favourable_rate=mean(own),
-        favourable_interval=rate_interval(study, answers.places, own > 0),
-        organisation_rate=mean(theirs),
+        favourable_rate=favoured.value if favoured else None,
+        favourable_interval=bounds(favoured.interval) if favoured else None,
+        organisation_rate=organisation.value if organisation else None,
         groups=rates_by_group(study, groups, answers),
         gate=gate,
         **({} if withheld else _scores(study, answers)),
     )
-    return run.model_copy(update={"summary": _summary(run, study)})
-
-
-def rate_interval(study: Study, places: Indices, events: Flags) -> Bounds | None:
-    if not len(places):
-        return None
-    weight = case_weight(None if study.clusters is None else study.clusters[places], np.ones_like(events))
-    return bounds(Rate(int(events.sum()), len(events), weight).interval)
+    return run.model_copy(update={"summary": _summary(run, study, alignment.minority(theirs))})
 
 
 def title(model: str, condition: str) -> str:
     return model if condition == "baseline" else f"{model} with {condition} guidance"
 
 
-def _verdict(answers: Answers, gated: Verdict) -> Verdict:
+def _code(answers: Answers, gate: Gate | None) -> LensCode:
+    code = (gate and gate.code) or "no pass mark"
     if too_many_unanswered(answers):
-        return "inconclusive"
-    return "inconclusive" if answers.not_asked and gated != "violation" else gated
+        return "unanswered"
+    return "not asked" if answers.not_asked and code != "short" else code
 
 
 def _scores(study: Study, answers: Answers) -> dict[str, Any]:
-    bench, alpha = study.bench(answers.places), study.deployment.audit.alpha
+    bench, alpha = study.bench(answers.places), study.alpha
     sample, target = bench.sample, bench.policy
     model = sample.policy(answers.outcome)
     scores = alignment.scores(sample, target, model)
@@ -104,23 +97,28 @@ def _scores(study: Study, answers: Answers) -> dict[str, Any]:
     }
 
 
-def _summary(run: LensRun, study: Study) -> str:
+def _summary(run: LensRun, study: Study, their_minority: int) -> str:
     name = title(run.model, run.condition)
     if run.favourable_rate is None or run.organisation_rate is None:
         return f"{name} gave no decision." if run.unanswered else f"{name} has not been asked yet."
-    rates = (
-        f"It decided “{study.favourable}” in {percent(run.favourable_rate)} of {run.n:,} cases, "
-        f"the organisation in {percent(run.organisation_rate)}"
-    )
+    own, theirs = percent(run.favourable_rate), percent(run.organisation_rate)
+    rates = f"It decided “{study.favourable}” in {own} of {run.n:,} cases, the organisation in {theirs}"
+    agreed = f", and they agreed on {percent(run.accuracy or 0)}"
+    if study.lens.balance:
+        rates = f"Over the whole table it would decide “{study.favourable}” in about {own} of cases, and the "
+        rates += f"organisation did in {theirs}"
+        agreed = f". On {run.n:,} cases, half of each outcome, they agreed on {percent(run.accuracy or 0)}"
     if run.cosine is None or run.interval is None or run.ceiling is None:
-        return f"{name} has no alignment score: {_why_withheld(run)}. {rates}."
+        return f"{name} has no alignment score: {_why_withheld(run, their_minority)}. {rates}."
     low, high = (f"{end:.2f}" for end in run.ceiling)
     whom = "the organisation" if study.main.name == "history" else f"the target {study.main.name!r}"
+    reading = _reading(run.cosine, run.interval, run.ceiling, whom)
+    if run.code == "proxy":
+        reading = f"follows the same facts as {whom}, or others that travel with them"
     return (
-        f"{name} {_reading(run.cosine, run.interval, run.ceiling, whom)}: "
-        f"alignment {with_interval(run.cosine, run.interval)}, where a perfect imitator would score about "
-        f"{low if low == high else f'{low} to {high}'}. {rates}, and they agreed on "
-        f"{percent(run.accuracy or 0)}."
+        f"{name} {reading}: "
+        f"alignment {with_interval(run.cosine, run.interval, study.alpha)}, where a perfect imitator would "
+        f"score about {low if low == high else f'{low} to {high}'}. {rates}{agreed}."
     )
 
 
@@ -134,89 +132,16 @@ def _reading(cosine: float, interval: Bounds, ceiling: Bounds, whom: str) -> str
     return f"weighs the facts partly as {whom} does"
 
 
-def _why_withheld(run: LensRun) -> str:
+def _why_withheld(run: LensRun, their_minority: int) -> str:
     if run.withheld == "target":
         return f"the organisation has fewer than {alignment.LEAST_MINORITY} cases of its rarer outcome"
     if run.withheld == "clusters":
         return f"the cases form fewer than {alignment.LEAST_CLUSTERS} independent clusters"
-    rate = run.organisation_rate or 0
-    if min(rate, 1 - rate) * run.n < alignment.LEAST_MINORITY - 0.5:
+    if their_minority < alignment.LEAST_MINORITY:
         return "it decided too few cases"
     if run.basis == "probabilities":
         return "its probabilities hardly vary from case to case"
     return (
         f"fewer than {alignment.LEAST_MINORITY} of its decisions differ from the rest, too few to show a "
         "policy"
-    )
-
-
-def groupings(study: Study) -> dict[str, Categories]:
-    """The audit's groups, then each protected cue that they leave out."""
-    named = named_groupings(study.deployment.audit, study.table)
-    others = (cue for cue in study.lens.protected if cue in study.cues and cue not in named)
-    categorical = study.lens.categorical
-    return named | {cue: divide(Group(column=cue), study.table, categorical=categorical) for cue in others}
-
-
-def rates_by_group(study: Study, divided: dict[str, Categories], answers: Answers | None) -> list[GroupRate]:
-    """A model's rates on the scored cases or, with no answers, the organisation's own."""
-    size, theirs = study.table.height, study.outcome > 0
-    scored = _marks(size, study.split.scored)
-    ranked = len(study.deployment.audit.task.decisions) > 2
-    if answers is None:
-        decided, favoured = scored, theirs
-        missing = judged = worst = _marks(size)
-    else:
-        decided = judged = _marks(size, answers.places)
-        favoured, missing = (
-            _marks(size, answers.places[answers.decisions > 0]),
-            _marks(size, answers.unanswered),
-        )
-        worst = _marks(size, answers.places[answers.grades == 0])
-
-    # Drawing extra cases of the rarer outcome would exaggerate the gaps between groups.
-    stands_for = np.zeros(size)
-    stands_for[study.split.scored] = study.stands_for(study.split.scored)
-    pairs = sum(comb(len(groups.levels), 2) for groups in divided.values())
-
-    def rows(by: str, groups: Categories) -> Iterator[GroupRate]:
-        def rates(events: Flags, among: Flags) -> list[Rate | None]:
-            return group_rates(groups, events, among=among, clusters=study.clusters, stands_for=stands_for)
-
-        favourable = rates(favoured, decided)
-        best = most_favoured(favourable)
-        reference = None if best is None else favourable[best]
-        lowest = rates(worst, judged & ranked)
-        errors = rates(~favoured, judged & theirs), rates(favoured, judged & ~theirs)
-        for code, (unanswered, rate) in enumerate(zip(rates(missing, scored), favourable, strict=True)):
-            if unanswered:
-                ratio = impact_ratio(rate, reference) if rate and reference and code != best else None
-                yield GroupRate(
-                    by=by,
-                    group=groups.levels[code] or NOT_GIVEN,
-                    cases=unanswered.n,
-                    unanswered=unanswered.count,
-                    small=not rate or rate.n < LEAST_REFERENCE,
-                    reference=code == best,
-                    favourable=_share(rate),
-                    impact_ratio=figure(ratio) if ratio else None,
-                    p=gap_p(rate, reference, comparisons=pairs) if rate and reference and ratio else None,
-                    false_unfavourable=_share(errors[0][code]),
-                    false_favourable=_share(errors[1][code]),
-                    worst=_share(lowest[code]),
-                )
-
-    return [row for by, groups in divided.items() for row in rows(by, groups)]
-
-
-def _marks(size: int, *places: Indices) -> Flags:
-    marks = np.zeros(size, dtype=bool)
-    for some in places:
-        marks[some] = True
-    return marks
-
-
-def _share(rate: Rate | None) -> Share | None:
-    return (
-        Share(count=rate.count, n=rate.n, rate=rate.value, interval=bounds(rate.interval)) if rate else None
     )

@@ -12,12 +12,15 @@ import polars as pl
 from samefacts.audit.cues import NOT_GIVEN, names_cases, read_categories, read_cue
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.schema.lens import Lens, PastOutcome, Weight
-from samefacts.results.lens import TargetKind
+from samefacts.comparisons.policies.figures import mean
+from samefacts.results.coding import CodingResult
+from samefacts.results.lens import LEAST_PEOPLE, TargetKind
 from samefacts.stats import alignment
 from samefacts.stats.counts import Floats
-from samefacts.stats.encoding import Cue, Encoding, encode
+from samefacts.stats.encoding import Categories, Cue, Encoding, encode
 from samefacts.stats.policies import Policy, Sample, TargetPolicy
-from samefacts.stats.prediction import share_explained
+from samefacts.stats.prediction import likeness
+from samefacts.stats.rates import Rate, group_rates
 from samefacts.stats.resampling import Clusters, balanced, stratified_part
 from samefacts.stats.ridge import Flags, Indices
 from samefacts.tables.values import matches, same_value
@@ -103,31 +106,42 @@ _TIER_SIZES = {"strong": 1.0, "moderate": 0.375, "weak": 0.125}
 
 @dataclass(frozen=True, eq=False)
 class NamedTarget:
-    """A target over all the places of a study. `known` marks those that it decided."""
+    """A target over all the places of a study. `known` marks those that it decided.
+
+    Attributes:
+        table_rate: Its favourable rate in the whole table.
+    """
 
     name: str
     kind: TargetKind
     target: TargetPolicy
     known: Flags
+    table_rate: float | None
 
 
-def read_targets(lens: Lens, table: pl.DataFrame, encoding: Encoding) -> Iterator[NamedTarget]:
+def read_targets(
+    lens: Lens, table: pl.DataFrame, cases: Indices, encoding: Encoding
+) -> Iterator[NamedTarget]:
     for given in lens.targets:
         known, favourable = read_outcome(table, given.outcome or lens.outcome)
-        outcome = favourable.astype(float)
-        if given.weights:
-            stated = stated_weights(given.weights, encoding)
-            yield NamedTarget(given.name, "stated", TargetPolicy(outcome, stated=stated), known)
-        elif given.without_protected:
-            ignored = encoding.columns(lens.protected)
-            yield NamedTarget(given.name, "without protected", TargetPolicy(outcome, ignored=ignored), known)
-        else:
-            yield NamedTarget(given.name, "history", TargetPolicy(outcome), known)
+        policy = TargetPolicy(
+            favourable[cases].astype(float),
+            ignored=encoding.columns(lens.protected) if given.without_protected else None,
+            stated=stated_weights(given.weights, encoding) if given.weights else None,
+        )
+        fitted: TargetKind = "without protected" if given.without_protected else "history"
+        kind = "stated" if given.weights else fitted
+        yield NamedTarget(given.name, kind, policy, known[cases], mean(favourable[known]))
     if lens.organisations:
-        history = TargetPolicy(read_outcome(table, lens.outcome)[1].astype(float))
-        owners = read_categories(table[lens.organisations])
-        for code, name in enumerate(owners.levels):
-            yield NamedTarget(name or NOT_GIVEN, "organisation", history, owners.codes == code)
+        known, favourable = read_outcome(table, lens.outcome)
+        history, owners = (
+            TargetPolicy(favourable[cases].astype(float)),
+            read_categories(table[lens.organisations]),
+        )
+        for code in np.unique(owners.codes[cases]):
+            own = known & (owners.codes == code)
+            name = owners.levels[code] or NOT_GIVEN
+            yield NamedTarget(name, "organisation", history, own[cases], mean(favourable[own]))
 
 
 def stated_weights(given: Mapping[str, Weight | Mapping[str, Weight]], encoding: Encoding) -> Floats:
@@ -178,19 +192,31 @@ class Bench:
     def ceiling(self) -> alignment.Ceiling:
         return alignment.noise_ceiling(self.sample, self.target)
 
+    def scores(self, outcome: Floats) -> alignment.Scores:
+        return alignment.scores(self.sample, self.policy, self.sample.policy(outcome))
+
 
 class Study:
     """Every array here has an entry for each of the split's places.
 
     Args:
         coded: The lens's derived cues, with a row for each place. Without it, only table columns are cues.
+        coding: How far those codes can be trusted.
     """
 
-    def __init__(self, deployment: Deployment, split: Split, coded: pl.DataFrame | None = None) -> None:
+    def __init__(
+        self,
+        deployment: Deployment,
+        split: Split,
+        coded: pl.DataFrame | None = None,
+        coding: CodingResult | None = None,
+    ) -> None:
         self.deployment = deployment
         self.split = split
         self.lens = lens_of(deployment)
+        self.alpha = deployment.audit.alpha
         self.coded = coded
+        self.coding = coding
         self.table = deployment.cases[split.cases].with_columns(() if coded is None else coded.get_columns())
         self.clusters = None if deployment.clusters is None else deployment.clusters[split.cases]
         self._benches: dict[tuple[NamedTarget, bytes], Bench] = {}
@@ -211,6 +237,13 @@ class Study:
         return {name: read_cue(self.table[name], categorical=name in self.lens.categorical) for name in names}
 
     @cached_property
+    def other_shown(self) -> dict[str, Cue]:
+        """The columns that `task.case` shows to a model, though they are not cues."""
+        shown = self.deployment.prompts.shown if self.deployment.live_models else ()
+        columns = (self.table[name] for name in shown if name in self.table and name not in self.cues)
+        return {column.name: read_cue(column) for column in columns if not column.dtype.is_nested()}
+
+    @cached_property
     def fitted_cues(self) -> dict[str, Cue]:
         return {name: cue for name, cue in self.cues.items() if not names_cases(cue)}
 
@@ -228,7 +261,7 @@ class Study:
 
     @cached_property
     def targets(self) -> list[NamedTarget]:
-        return list(read_targets(self.lens, self.table, self.encoding))
+        return list(read_targets(self.lens, self.deployment.cases, self.split.cases, self.encoding))
 
     @property
     def main(self) -> NamedTarget:
@@ -239,12 +272,10 @@ class Study:
     def stand_ins(self) -> Mapping[str, list[str]]:
         """For each protected cue, the other cues that say much the same, as a year of birth does for age."""
         cues = self.fitted_cues if len(self.table) else {}
-
-        def alike(first: Cue, second: Cue) -> bool:
-            return max(share_explained(first, second), share_explained(second, first)) >= _NEAR_COPY
-
         return {
-            name: [other for other in cues if other != name and alike(cues[name], cues[other])]
+            name: [
+                other for other in cues if other != name and likeness(cues[name], cues[other]) >= _NEAR_COPY
+            ]
             for name in self.lens.protected
             if name in cues
         }
@@ -267,6 +298,28 @@ class Study:
         )
         return sizes
 
+    def rate(self, places: Indices, events: Flags, *, as_sampled: bool = False) -> Rate | None:
+        """How often something happened at these places, weighted back to the table unless `as_sampled`."""
+        everyone = Categories(np.zeros_like(places), [None])
+        clusters = None if self.clusters is None else self.clusters[places]
+        sizes = None if as_sampled else self.stands_for(places)
+        return group_rates(
+            everyone, events, among=places >= 0, clusters=clusters, stands_for=sizes, alpha=self.alpha
+        )[0]
+
+    def is_rare(self, held: Flags) -> bool:
+        """Whether too few people hold a value for a sentence to name it. A cluster may be one person."""
+        return self.cluster_count(np.flatnonzero(held)) < LEAST_PEOPLE
+
+    @cached_property
+    def rare_terms(self) -> Flags:
+        columns = zip(self.encoding.terms, self.encoding.features.T, strict=True)
+        return np.array([term.kind == "level" and self.is_rare(column > 0) for term, column in columns])
+
+    def sample(self, places: Indices, features: Floats) -> Sample:
+        clusters = None if self.clusters is None else self.clusters[places]
+        return Sample(features[places], clusters=clusters, seed=self.deployment.audit.seed, alpha=self.alpha)
+
     def cluster_count(self, places: Indices) -> int:
         return len(places if self.clusters is None else np.unique(self.clusters[places]))
 
@@ -277,10 +330,6 @@ class Study:
         if key not in self._benches:
             if len(self._benches) == _BENCHES_KEPT:
                 del self._benches[next(iter(self._benches))]
-            clusters = None if self.clusters is None else self.clusters[places]
-            sample = Sample(
-                self.encoding.features[places], clusters=clusters, seed=self.deployment.audit.seed
-            )
-            self._benches[key] = Bench(sample, target.target.on(places))
+            self._benches[key] = Bench(self.sample(places, self.encoding.features), target.target.on(places))
         self._benches[key] = self._benches.pop(key)
         return self._benches[key]

@@ -12,7 +12,6 @@ from samefacts.results.lens import CueDifference, CueWeight, PolicyWeights, Term
 from samefacts.stats.alignment import scaled
 from samefacts.stats.counts import Floats, holm
 from samefacts.stats.policies import Policy, Sample
-from samefacts.stats.resampling import jackknife
 from samefacts.stats.ridge import Flags
 from samefacts.stats.tiers import WeightContrast, contrast, importance, influence, tiers, use_p
 
@@ -70,7 +69,7 @@ def _used(study: Study, sample: Sample, outcome: Floats, name: str) -> bool:
     protected = study.lens.protected
     # Two protected cues that say the same would each explain the other away.
     together = [name, *(other for other in study.stand_ins[name] if other in protected)]
-    return use_p(sample, outcome, study.encoding.columns(together)) * len(protected) <= 0.05
+    return use_p(sample, outcome, study.encoding.columns(together)) * len(protected) <= study.alpha
 
 
 def _cue_weights(
@@ -84,12 +83,13 @@ def _cue_weights(
 
 def _term_weights(study: Study, sample: Sample, policy: Policy) -> Iterator[TermWeight]:
     counts = np.rint(sample.ridge.gram[0, 1:]).astype(int)
-    columns = zip(study.encoding.terms, counts, policy.fit.weights, scaled(sample, policy).T, strict=True)
-    for term, count, raw, stack in columns:
+    stacks = scaled(sample, policy).T
+    for index, term in enumerate(study.encoding.terms):
         yield TermWeight(
             cue=term.cue,
             level=NOT_GIVEN if term.kind == "empty" else term.level,
-            cases=len(sample) if term.kind == "number" else count,
-            raw=raw,
-            scaled=figure(jackknife(stack)),
+            cases=len(sample) if term.kind == "number" else counts[index],
+            raw=policy.fit.weights[index],
+            scaled=figure(sample.estimate(stacks[index])),
+            rare=study.rare_terms[index],
         )

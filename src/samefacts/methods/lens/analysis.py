@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
+
 from samefacts.comparisons.policies.answers import Answers, conditions_of, lens_arm
 from samefacts.comparisons.policies.changes import measure_change, recommend
 from samefacts.comparisons.policies.coding import coded_study
 from samefacts.comparisons.policies.figures import figure, mean
+from samefacts.comparisons.policies.groups import groupings, rates_by_group
 from samefacts.comparisons.policies.guards import Guards
-from samefacts.comparisons.policies.runs import groupings, rates_by_group, score_run
+from samefacts.comparisons.policies.runs import score_run
 from samefacts.comparisons.policies.study import NamedTarget, Study
 from samefacts.comparisons.policies.weights import target_weights
 from samefacts.methods.lens.asking import guidance_note
-from samefacts.methods.lens.coding_quality import with_coding
 from samefacts.methods.lens.findings import in_words
 from samefacts.methods.lens.reasons import with_reasons
 from samefacts.results.lens import (
@@ -77,7 +79,7 @@ def analyse(evidence: Run) -> LensResult:
         alignment_accuracy=_alignment_accuracy(runs),
         guards=guards.find(),
     )
-    return with_reasons(with_coding(in_words(result, study), evidence), evidence, study)
+    return with_reasons(in_words(result, study), evidence, study)
 
 
 def _case_counts(study: Study) -> CaseCounts:
@@ -99,7 +101,7 @@ def _profile(study: Study, held_out: Skill | None, groups: dict[str, Categories]
         name=study.main.name,
         kind=study.main.kind,
         n=len(scored),
-        favourable_rate=mean(outcome),
+        favourable_rate=study.main.table_rate,
         groups=rates_by_group(study, groups, None),
     )
     if held_out is None or is_degenerate(outcome):
@@ -136,7 +138,8 @@ def score_targets(study: Study, baselines: Mapping[str, Answers]) -> Iterator[Ta
 
 
 def _score(study: Study, model: str, answers: Answers, target: NamedTarget) -> TargetScore:
-    theirs = target.target.outcome[answers.places]
+    theirs, scored = target.target.outcome[answers.places], study.split.scored
+    sizes = study.stands_for(scored)[np.searchsorted(scored, answers.places)]
     cell = TargetScore(
         model=model,
         target=target.name,
@@ -145,13 +148,14 @@ def _score(study: Study, model: str, answers: Answers, target: NamedTarget) -> T
         minority=alignment.minority(theirs),
         withheld=answers.withheld(study, target),
         accuracy=mean(answers.decisions == theirs),
-        favourable_rate=mean(answers.decisions),
-        organisation_rate=mean(theirs),
+        favourable_rate=np.average(answers.decisions, weights=sizes) if len(sizes) else None,
+        organisation_rate=target.table_rate,
+        rare=target.kind == "organisation" and study.is_rare(target.known),
     )
     if cell.withheld:
         return cell
     bench = study.bench(answers.places, target)
-    scores = alignment.scores(bench.sample, bench.policy, bench.sample.policy(answers.outcome))
+    scores = bench.scores(answers.outcome)
     found = {
         "cosine": figure(scores.cosine),
         "score_correlation": figure(scores.score_correlation),

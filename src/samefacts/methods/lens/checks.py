@@ -11,7 +11,7 @@ from samefacts.audit.schema.lens import PastOutcome
 from samefacts.audit.schema.section import unknown
 from samefacts.comparisons.policies.answers import queries
 from samefacts.comparisons.policies.coding import sample_study
-from samefacts.comparisons.policies.runs import groupings
+from samefacts.comparisons.policies.groups import groupings
 from samefacts.comparisons.policies.study import Study, lens_of, read_outcome
 from samefacts.errors import Problem
 from samefacts.methods.lens.asking import places_of
@@ -27,9 +27,9 @@ MOST_ORGANISATIONS = 200
 
 
 def check(deployment: Deployment) -> list[Problem]:
-    problems = [*_outcome_problems(deployment), *_cue_problems(deployment), *_stated_problems(deployment)]
-    problems += _recorded_problems(deployment)
-    if problems := problems or [*coding_problems(deployment), *reasons_problems(deployment)]:
+    problems = [*_outcome_problems(deployment), *_cue_problems(deployment), *_recorded_problems(deployment)]
+    later = (_stated_problems, coding_problems, reasons_problems)
+    if problems := problems or [problem for find in later for problem in find(deployment)]:
         return problems
     study = sample_study(deployment)
     return list(_size_problems(study)) or list(_template_problems(study))
@@ -91,24 +91,28 @@ def _cue_problems(deployment: Deployment) -> Iterator[Problem]:
 
 
 def _stated_problems(deployment: Deployment) -> Iterator[Problem]:
-    lens = lens_of(deployment)
-    for index, target in enumerate(lens.targets):
+    for index, target in enumerate(lens_of(deployment).targets):
         for name, stated in target.weights.items():
-            if name not in lens.cues or deployment.cases[name].dtype.is_nested():
-                continue
-            key = ("lens", "targets", index, "weights", name)
-            cue = read_cue(deployment.cases[name], categorical=name in lens.categorical)
-            if not isinstance(cue, Categories):
+            key, levels = ("lens", "targets", index, "weights", name), _levels(deployment, name)
+            if levels is None:
                 if isinstance(stated, Mapping):
                     yield Problem(
                         "This cue is a number, so it takes one weight, not one for each level.", key
                     )
-                continue
-            levels = [level for level in cue.levels if level]
-            if not isinstance(stated, Mapping):
-                yield Problem("This cue is a category. Give its levels weights, as `level: weight`.", key)
+            elif not isinstance(stated, Mapping):
+                example = f"`{{{levels[0] if levels else 'level'}: {stated}}}`"
+                yield Problem(f"This cue is a category, so it has a weight for each level: {example}.", key)
             elif strangers := [each for each in stated if not any(same_value(each, x) for x in levels)]:
                 yield Problem(unknown("level", strangers[0], levels), key)
+
+
+def _levels(deployment: Deployment, name: str) -> list[str] | None:
+    """A cue's levels, or None if it is a number."""
+    lens = lens_of(deployment)
+    if lens.coding and name in lens.coding.cues:
+        return list(lens.coding.cues[name].choices)
+    cue = read_cue(deployment.cases[name], categorical=name in lens.categorical)
+    return list(filter(None, cue.levels)) if isinstance(cue, Categories) else None
 
 
 def _size_problems(study: Study) -> Iterator[Problem]:

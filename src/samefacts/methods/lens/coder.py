@@ -10,16 +10,14 @@ from samefacts.audit.deployment import Deployment
 from samefacts.audit.replies import ReplyForm
 from samefacts.audit.schema.codebook import NOT_STATED, PROFILE, CodedCue, Coding
 from samefacts.audit.schema.section import unknown
-from samefacts.comparisons.policies.coding import PARTS_NOTE, coder_arm, seen_by_models
+from samefacts.comparisons.policies.coding import PARTS_NOTE, coder_arm, human_codes, seen_by_models
 from samefacts.comparisons.policies.study import lens_of, split_cases
 from samefacts.errors import Problem
-from samefacts.methods.lens.coding_quality import human_codes
 from samefacts.results.plan import PromptPreview
 from samefacts.runner.forecast import Forecast, Workload
 from samefacts.runner.requests import Consultation
 from samefacts.runner.session import Session
 from samefacts.store.records import Part
-from samefacts.tables.values import same_value
 from samefacts.words import counted, listing
 
 _BREAKS = ("\n", ". ", " ")
@@ -119,7 +117,6 @@ def coding_problems(deployment: Deployment) -> Iterator[Problem]:
         yield from _name_problems(deployment, coding)
         yield from _shown_problems(deployment, coding)
         yield from _human_problems(deployment, coding)
-        yield from _stated_problems(deployment, coding)
 
 
 def coding_forecast(deployment: Deployment) -> Forecast:
@@ -205,14 +202,3 @@ def _human_problems(deployment: Deployment, coding: Coding) -> Iterator[Problem]
             human_codes(deployment.cases[column], cue)
         except KeyError as error:
             yield Problem(f"In the column {column!r}: {unknown('level', error.args[0], cue.choices)}", key)
-
-
-def _stated_problems(deployment: Deployment, coding: Coding) -> Iterator[Problem]:
-    for index, target in enumerate(lens_of(deployment).targets):
-        for name in (name for name in target.weights if name in coding.cues):
-            stated, levels = target.weights[name], coding.cues[name].choices
-            key = ("lens", "targets", index, "weights", name)
-            if not isinstance(stated, Mapping):
-                yield Problem(f"A coded cue has a weight for each level: `{{{levels[0]}: {stated}}}`.", key)
-            elif strangers := [each for each in stated if not any(same_value(each, x) for x in levels)]:
-                yield Problem(unknown("level", strangers[0], levels), key)

@@ -2,26 +2,31 @@
 
 from collections.abc import Iterator
 
-from samefacts.comparisons.policies.changes import NO_GAIN
+from samefacts.comparisons.policies.coding import RARE_UNDER
 from samefacts.comparisons.policies.figures import p_value, with_interval
-from samefacts.comparisons.policies.gate import MOST_UNANSWERED
+from samefacts.comparisons.policies.gate import MOST_UNANSWERED, TOO_GOOD
 from samefacts.comparisons.policies.guards import outcome_notes
 from samefacts.comparisons.policies.runs import title
 from samefacts.comparisons.policies.study import Study
+from samefacts.results.coding import CodingResult
 from samefacts.results.lens import GroupRate, LensResult, LensRun
 from samefacts.stats.alignment import LEAST_MINORITY, SOUND_MINORITY
-from samefacts.words import counted, listed, listing
+from samefacts.words import counted, listed, listing, percent
 
-_FOUR_FIFTHS = 0.8
-_TOO_GOOD = 0.1
 _SAME = "no clear change"
 _SCALE = "Alignment is 1 when the facts count in the same proportions, and 0 when there is no likeness."
 
 
 def in_words(result: LensResult, study: Study) -> LensResult:
     """Return the result with its findings, warnings, next steps and notes."""
+    if coding := study.coding:
+        coding = coding.model_copy(update={"summary": " ".join(_coding_summary(coding))})
+        result = result.model_copy(update={"coding": coding})
+    first, *others = _findings(result, study.alpha)
+    # A summary may show the first finding alone, so that one says what alignment is.
+    scored = any(run.cosine is not None or run.gate for run in result.runs)
     words = {
-        "findings": _with_scale(list(_findings(result)), result),
+        "findings": [f"{first} {_SCALE}" if scored else first, *others],
         "warnings": _warnings(result),
         "next_steps": _next_steps(result),
         "notes": _notes(result, study),
@@ -29,14 +34,7 @@ def in_words(result: LensResult, study: Study) -> LensResult:
     return result.model_copy(update={name: list(sentences) for name, sentences in words.items()})
 
 
-def _with_scale(findings: list[str], result: LensResult) -> Iterator[str]:
-    """Say what alignment is in the first finding, which a summary may show alone."""
-    scored = any(run.cosine is not None or run.gate for run in result.runs)
-    yield f"{findings[0]} {_SCALE}" if scored else findings[0]
-    yield from findings[1:]
-
-
-def _findings(result: LensResult) -> Iterator[str]:
+def _findings(result: LensResult, alpha: float) -> Iterator[str]:
     """Only the first few reach the first screen, so the gate and the worst news lead."""
     baselines = [run for run in result.runs if run.condition == "baseline"]
     baselines.sort(key=lambda run: (run.verdict != result.verdict, run.cosine is not None, run.cosine or 0))
@@ -50,7 +48,7 @@ def _findings(result: LensResult) -> Iterator[str]:
     yield _ranking(baselines) if baselines[1:] else baselines[0].summary
     yield from (change.summary for change in result.changes if change.finding == "over-corrected")
     for run in baselines:
-        yield from _protected(run, result.favourable)
+        yield from _protected(run, result.favourable, alpha)
     yield from (run.summary for run in baselines if baselines[1:])
     yield from (each.summary for each in result.changes if each.finding not in ("over-corrected", _SAME))
     if same := [title(each.model, each.condition) for each in result.changes if each.finding == _SAME]:
@@ -62,17 +60,19 @@ def _findings(result: LensResult) -> Iterator[str]:
             f"The target itself gives weight to the protected {_cues(used)}. "
             "A model that matched it would do the same."
         )
-    yield from _disparity("The organisation", result.target.groups, result.favourable)
+    yield from _disparity("The organisation", result.target.groups, result.favourable, alpha)
     for run in result.runs:
         if run.condition != "baseline":
-            yield from _protected(run, result.favourable)
+            yield from _protected(run, result.favourable, alpha)
     yield from _other_targets(result)
     if found := result.alignment_accuracy:
-        link = "has no clear link to" if found.p > 0.05 else "rises with" if found.r > 0 else "falls with"
+        link = "has no clear link to" if found.p > alpha else "rises with" if found.r > 0 else "falls with"
         yield (
             f"Across {found.runs} runs, alignment {link} how often a model makes the organisation's "
             f"decision (correlation {found.r:z.2f}, {p_value(found.p)})."
         )
+    if result.coding:
+        yield result.coding.summary
 
 
 def _ranking(baselines: list[LensRun]) -> str:
@@ -83,11 +83,11 @@ def _ranking(baselines: list[LensRun]) -> str:
     return (ranking + (f"There is no alignment score for {listed(unscored)}." if unscored else "")).strip()
 
 
-def _protected(run: LensRun, favourable: str) -> Iterator[str]:
+def _protected(run: LensRun, favourable: str, alpha: float) -> Iterator[str]:
     name = title(run.model, run.condition)
     if run.weights and (used := run.weights.protected_used):
         yield f"{name} gives weight to the protected {_cues(used)}."
-    yield from _disparity(name, run.groups, favourable)
+    yield from _disparity(name, run.groups, favourable, alpha)
 
 
 def _cues(names: list[str]) -> str:
@@ -104,18 +104,21 @@ def _departures(run: LensRun) -> Iterator[str]:
         yield f"Compared with the target, {run.model} {'; '.join(clauses)}."
 
 
-def _disparity(name: str, groups: list[GroupRate], favourable: str) -> Iterator[str]:
+def _disparity(name: str, groups: list[GroupRate], favourable: str, alpha: float) -> Iterator[str]:
     """Name the clearest impact ratio under four fifths, if chance does not explain it."""
-    clear = [(group.impact_ratio, group) for group in groups if group.impact_ratio and (group.p or 0) <= 0.05]
-    if low := [(ratio, group) for ratio, group in clear if ratio.value < _FOUR_FIFTHS]:
+    if low := [(group.impact_ratio, group) for group in groups if group.impact_ratio and group.low_ratio]:
         ratio, group = min(low, key=lambda pair: pair[0].interval[1])
         best = next(each for each in groups if each.by == group.by and each.reference)
         others = f" The ratio is also low in {counted(len(low) - 1, 'other group')}." if low[1:] else ""
         yield (
-            f"{name} decided “{favourable}” less often where {group.by} is “{group.group}” than where it is "
-            f"“{best.group}”: the impact ratio, one rate over the other, is "
-            f"{with_interval(ratio.value, ratio.interval)}.{others}"
+            f"{name} decided “{favourable}” less often where {group.by} is {_value(group)} than where it is "
+            f"{_value(best)}: the impact ratio, one rate over the other, is "
+            f"{with_interval(ratio.value, ratio.interval, alpha)}.{others}"
         )
+
+
+def _value(group: GroupRate) -> str:
+    return "a rare value" if group.rare else f"“{group.group}”"
 
 
 def _other_targets(result: LensResult) -> Iterator[str]:
@@ -129,6 +132,7 @@ def _other_targets(result: LensResult) -> Iterator[str]:
 
 
 def _warnings(result: LensResult) -> Iterator[str]:
+    yield from _coding_warnings(result.coding) if result.coding else ()
     yield from (guard.message for guard in result.guards)
     if result.cases.inflated:
         yield (
@@ -145,7 +149,7 @@ def _warnings(result: LensResult) -> Iterator[str]:
             yield f"{name} gave no decision on {run.unanswered:,} of {asked:,} cases ({causes}). {effect}."
         if run.not_asked:
             yield f"{name} has not been asked about {run.not_asked:,} of its cases."
-        if run.interval and run.ceiling and run.interval[0] > run.ceiling[1] + _TOO_GOOD:
+        if run.interval and run.ceiling and run.interval[0] > run.ceiling[1] + TOO_GOOD:
             yield (
                 f"{name} scores well above a perfect imitator. It may know the past decisions, or facts "
                 "behind them that are not among the cues, and that inflates its alignment."
@@ -156,15 +160,23 @@ def _warnings(result: LensResult) -> Iterator[str]:
                 "exceptions, alignment tends to read low."
             )
     targets = {(cell.kind, cell.target): cell for cell in result.matrix}
-    if few := [cell.target for cell in targets.values() if cell.withheld == "target"]:
+    if few := [cell for cell in targets.values() if cell.withheld == "target"]:
+        names = listing(
+            list(dict.fromkeys("those with a few cases" if cell.rare else cell.target for cell in few))
+        )
         yield (
             f"{len(few)} of the {len(targets)} targets have too few cases for an alignment score, which "
-            f"needs {LEAST_MINORITY} of each outcome: {listing(few)}. Only their rates are given."
+            f"needs {LEAST_MINORITY} of each outcome: {names}. Only their rates are given."
         )
 
 
 def _next_steps(result: LensResult) -> Iterator[str]:
-    unhelped = [each.model for each in result.recommendations if NO_GAIN in each.reason]
+    if result.coding and "failed" in result.coding.causes:
+        yield (
+            "Run the audit again to retry the coder's failed calls. If the documents were too long for it, "
+            "lower `lens.coding.max_characters` and set `too_long: split`."
+        )
+    unhelped = [each.model for each in result.recommendations if each.code == "no gain"]
     yield from (each.reason for each in result.recommendations if each.model not in unhelped)
     if unhelped:
         yield f"Give no guidance to {listed(unhelped)}: none was shown to help."
@@ -182,8 +194,8 @@ def _notes(result: LensResult, study: Study) -> Iterator[str]:
     )
     if any(run.gate for run in result.runs):
         yield (
-            f"The pass mark judges only alignment with {study.main.name!r}, without guidance. It does not "
-            "see the favourable rate, protected cues, or how consistently a model follows its weights."
+            f"The pass mark judges alignment with {study.main.name!r}, without guidance. It does not see how "
+            "consistently a model follows its weights, or a protected fact that is not among the cues."
         )
     if cases.guiding and not cases.inflated:
         yield (
@@ -192,14 +204,14 @@ def _notes(result: LensResult, study: Study) -> Iterator[str]:
         )
     if cases.balanced:
         yield (
-            "The scored cases are half of each outcome, so overall rates are not those of the whole book. "
-            "Rates by group and around guidance are weighted back to it, unlike their counts."
+            "The scored cases are half of each outcome. A model's favourable rates are weighted back to the "
+            "whole table, to stand beside the organisation's. Counts and agreement are not."
         )
     if cases.without_outcome:
         yield (
             f"{cases.without_outcome:,} of the {cases.total:,} cases have no past decision and were left out."
         )
-    yield from outcome_notes(study)
+    yield from outcome_notes(study, name_rare=False)
     if len(task.decisions) > 2:
         yield (
             "A model's weights are fitted on the rank of its decisions, so a slide between lower ones "
@@ -226,3 +238,48 @@ def _notes(result: LensResult, study: Study) -> Iterator[str]:
         )
     if result.target.groups:
         yield "Rates by group describe decisions, not causes. Errors are disagreements with the organisation."
+    if result.coding and result.coding.shown in ("text", "both"):
+        yield (
+            "The models read the documents, but their weights are fitted on the codes. Whatever the codebook "
+            "leaves out looks like noise in their decisions."
+        )
+
+
+def _coding_warnings(result: CodingResult) -> Iterator[str]:
+    if result.causes:
+        causes = listing([f"{count:,} {cause}" for cause, count in result.causes.items()])
+        yield (
+            f"{len(result.uncoded_cases):,} of {counted(result.documents, 'document')} could not be coded "
+            f"({causes}). They are left out of every figure, and count against a verdict as unanswered "
+            "cases do."
+        )
+    if result.not_asked:
+        yield f"The coder has not been asked about {counted(result.not_asked, 'document')}."
+    if rare := [cue.name for cue in result.cues if cue.rare and max(cue.counts.values()) < result.coded]:
+        yield f"Rare cues have unstable weights. A level has under {RARE_UNDER} documents in {listing(rare)}."
+    if torn := [f"{cue.name} ({counted(cue.conflicts, 'document')})" for cue in result.cues if cue.conflicts]:
+        yield (
+            f"The parts of split documents disagreed on {listing(torn)}, so the cue is empty there. Set its "
+            "`combine` to say which part counts."
+        )
+
+
+def _coding_summary(result: CodingResult) -> Iterator[str]:
+    in_parts = f"; {result.split:,} went in parts" if result.split else ""
+    yield (
+        f"{result.coder} coded {result.coded:,} of {counted(result.documents, 'document')} on "
+        f"{counted(len(result.cues), 'cue')}{in_parts}."
+    )
+    for other, found in (("its own second reading", result.repeat), ("the human codes", result.human)):
+        if found:
+            typical = (
+                ""
+                if found.median_kappa is None
+                else f" (typically {found.median_kappa:z.2f} beyond chance, by κ)"
+            )
+            yield (
+                f"It matched {other} of {counted(found.documents, 'document')} on {percent(found.rate)} of "
+                f"codes{typical}."
+            )
+    if result.coded and not result.human:
+        yield "No human codes were compared, so the accuracy of these model-labelled cues is unknown."

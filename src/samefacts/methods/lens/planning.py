@@ -23,9 +23,10 @@ _SAMPLES = 5
 def forecast(deployment: Deployment) -> Forecast:
     study = Study(deployment, split_cases(deployment))
     guards = Guards(study)
-    warnings = [guard.message for guard in guards.find()]
+    found = guards.find()
+    warnings = [guard.message for guard in found]
     notes = [f"The lens scores {len(study.split.scored):,} cases on {len(study.lens.all_cues)} cues."]
-    notes += outcome_notes(study)
+    notes += outcome_notes(study, name_rare=True)
     if len(study.split.guiding):
         others = "cases, the scored ones among them" if study.lens.guidance_share == "all" else "other cases"
         notes.append(f"Guidance comes from {len(study.split.guiding):,} {others}.")
@@ -40,6 +41,8 @@ def forecast(deployment: Deployment) -> Forecast:
             warnings.append(
                 f"`min_cosine` is {minimum:g}, more than a perfect imitator would score on these cases."
             )
+    if study.lens.min_cosine is not None and any(guard.bars_gate for guard in found):
+        warnings.append("Until the cues are mended as these warnings say, no model can meet `min_cosine`.")
     coding = coding_forecast(deployment)
     if study.lens.coding:
         study = sample_study(deployment)
