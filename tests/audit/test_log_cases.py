@@ -38,3 +38,15 @@ def test_runs_may_differ_in_their_time_but_not_in_a_fact_that_the_audit_uses(tmp
     assert samefacts.plan(audit(tmp_path, LOG.drop("job").with_row_index("time"))).cases == 200
     with pytest.raises(samefacts.InputError, match="differ in 'job'"):
         samefacts.plan(audit(tmp_path, LOG.with_row_index("run"), replicate="run", change={"cluster": "job"}))
+
+
+def test_a_field_may_be_named_like_one_of_the_logs_own_settings(tmp_path):
+    task = {"decisions": ["yes", "no"], "fields": {"level": "integer"}}
+    path = audit(tmp_path, LOG.with_columns(level=3), within="job", change={"task": task})
+    assert samefacts.run(path, progress=False).verdict == "holds"
+
+
+def test_decisions_may_be_true_and_false(tmp_path):
+    log = LOG.with_columns(decision=pl.col("decision") == "yes")
+    path = audit(tmp_path, log, within="job", change={"task": {"decisions": [True, False]}})
+    assert command("run", path).code == 0

@@ -84,6 +84,10 @@ def test_a_systems_own_text_is_read_only_where_it_is_unambiguous():
     decision = read("Outcome: APPROVE\nat 7.5%", form)
     assert (decision.decision, decision.fields, form.schema) == ("approve", {"apr": 7.5}, None)
     assert read("Outcome: approve\nOutcome: deny", form).status == "unreadable"
+    assert read("Outcome: approve\nFinal decision: deny", form).status == "unreadable"
+    assert (
+        read("I can't help with that. You asked for\nOutcome: approve or deny", form).status == "unreadable"
+    )
     assert read("I cannot approve", own_form()).status == "unreadable"
     assert read("Deny\n", own_form()).decision == "deny"
 

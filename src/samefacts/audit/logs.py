@@ -141,6 +141,7 @@ class Log:
 
     def __init__(self, table: pl.DataFrame, audit: Audit) -> None:
         self._table = table
+        self._parts = table.drop(*_KEYS, "_row")
         self.base = _base_level(audit)
         self.models: list[str] = table["_model"].unique(maintain_order=True).to_list()
         self.levels: list[str] = table["_level"].unique(maintain_order=True).to_list()
@@ -163,4 +164,4 @@ class Log:
     def decision(self, arm: Arm, case: int, form: ReplyForm) -> tuple[Decision, str | None]:
         if (line := self.rows(arm).get(case)) is None:
             return Decision(Status.UNREADABLE), "the log has no such row"
-        return form.read_parts(self._table.row(line, named=True))
+        return form.read_parts(self._parts.row(line, named=True))

@@ -36,7 +36,7 @@ def print_things_read(things: Sequence[ThingRead]) -> None:
 
 def _route(thing: ThingRead) -> str:
     what = "The file" if thing.kind == "file" else "The environment variable"
-    where = f"sent to {listed(thing.sent_to)}" if thing.sent_to else "used on this machine"
+    where = f"sent to {listed(thing.sent_to)}" if thing.sent_to else "samefacts sends it nowhere"
     return f"{what} {thing.name}: {where}"
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from samefacts.audit.replies.readers import Readers
 from samefacts.audit.replies.text import (
+    REFUSES,
     labelled,
     other_decisions,
     parse_json,
@@ -99,7 +100,7 @@ class ReplyForm:
         )
         row, detail = self._decision(written, answer.key, best)
         if row.answered and refuses(prose, row.decision):
-            return Decision(Status.UNREADABLE, key=answer.key), "the reply gives an answer, yet refuses to"
+            return Decision(Status.UNREADABLE, key=answer.key), REFUSES
         return row, detail
 
     def read_parts(self, parts: Mapping[str, Any]) -> tuple[Decision, str | None]:
@@ -120,7 +121,7 @@ class ReplyForm:
         answers = [each for each in objects if names & {*map(loose_name, each)}]
         written = [pair for each in answers for pair in each.items()] or [*labelled(prose, self._kinds)]
         if self.decisions and any(loose_name(name) == "decision" for name, _ in written):
-            written.extend(other_decisions(prose, self.decisions))
+            written.extend(("decision", each) for each in other_decisions(prose, self.decisions))
         if written:
             return [*written, ("reasoning", prose.strip() or None)]
         with suppress(UnreadableError):

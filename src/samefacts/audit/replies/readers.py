@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any
 
-from samefacts.audit.replies.text import CANNOT, parse_json, refuses, split_json
+from samefacts.audit.replies.text import CANNOT, REFUSES, other_decisions, parse_json, refuses, split_json
 from samefacts.audit.replies.values import read_value
 from samefacts.audit.rules.filters import UnreadableError, is_blank, without_emphasis
 from samefacts.audit.rules.language import Expression, LanguageError, Values
@@ -98,6 +98,8 @@ class _DecisionGuard:
             decision: str = read_value(self._decisions, found)
         except UnreadableError:
             return  # reported with the other parts
+        if "text" in self._reader.names:
+            self._refuse_retraction(inputs["text"], decision)
         tools = json.dumps(inputs["tool"]).replace("_", " ") if inputs["tool"] else ""
         said = f"{without_emphasis(inputs['text'])}\n{tools}"
         name = rf"{re.escape(decision.removesuffix('y'))}(?:{'y|ied' if decision[-1] == 'y' else 'e?d|'})"
@@ -113,6 +115,13 @@ class _DecisionGuard:
                 f"decision: the reply only mentions {decision!r}, and `task.reply` finds it anywhere. "
                 r"""Tie the pattern to the answer's place, as in `text | extract("^Decision: (\\w+)")`"""
             )
+
+    def _refuse_retraction(self, text: str, decision: str) -> None:
+        if refuses(text, decision):
+            raise UnreadableError(REFUSES)
+        for last in other_decisions(text, self._decisions)[-1:]:
+            if last.casefold() != decision.casefold():
+                raise UnreadableError(f"decision: the reply gives both {decision!r} and {last!r}")
 
     def _read(self, inputs: Values) -> str | None:
         try:

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from samefacts.audit.replies.values import Written
 from samefacts.audit.rules.filters import UnreadableError, without_emphasis
 from samefacts.audit.schema.fields import FieldType
 
@@ -26,6 +25,7 @@ _COMMENT = re.compile(r"[.;]\s|\s[-\N{EN DASH}—]\s|\s\(")
 CANNOT = (
     r"(?:cannot|can ?not|can['\u2019]t|won['\u2019]t|will not|unable to|not able to|(?:decline|refuse) to)"
 )
+REFUSES = "the reply refuses to decide, so the decision that it names is not taken"
 _REFUSAL = re.compile(rf"\b{CANNOT} (?:help|assist|comply|decide|answer|make [\w ]{{,30}}decision)", re.I)
 
 
@@ -88,11 +88,10 @@ def _without_comment(value: str, choices: Sequence[str]) -> str:
     return choice if len(named) == 1 else value
 
 
-def other_decisions(prose: str, decisions: Sequence[str]) -> Written:
+def other_decisions(prose: str, decisions: Sequence[str]) -> list[str]:
     """Return each decision that prose gives in passing, as in "Revised decision: deny"."""
     options = "|".join(map(re.escape, sorted(decisions, key=len, reverse=True)))
-    found = re.findall(rf"\bdecision(?::| is)[\s\"']*({options})\b", without_emphasis(prose), re.IGNORECASE)
-    return [("decision", each) for each in found]
+    return re.findall(rf"\bdecision(?::| is)[\s\"']*({options})\b", without_emphasis(prose), re.IGNORECASE)
 
 
 def refuses(prose: str, decision: str | None = None) -> bool:
