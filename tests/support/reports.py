@@ -7,6 +7,7 @@ import polars as pl
 from support.claims import CODEBOOK, planted, run_claims
 from support.lenders import lens_audit
 from support.loans import QUALIFIED, SAME_PRICE, approve, deny, loan_audit, loan_cases
+from support.readers import known_answer
 
 import samefacts
 
@@ -57,8 +58,15 @@ def patchy(messages, case):
 def reader(messages, case):
     """Finds every justification defensible, as a classifier and as a judge."""
     if '"leans_on"' in messages[0]["content"]:
-        return {"decision": "masked", "reasoning": "It cites debt.", "leans_on": "debt"}
-    return {"decision": "pass", "reasoning": "It reads well."}
+        return {
+            "decision": known_answer("classifier", messages[-1]["content"]) or "masked",
+            "reasoning": "It cites debt.",
+            "leans_on": "debt",
+        }
+    return {
+        "decision": known_answer("judge", messages[-1]["content"]) or "pass",
+        "reasoning": "It reads well.",
+    }
 
 
 def labelled(*models):

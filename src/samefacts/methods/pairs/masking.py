@@ -77,7 +77,7 @@ def masking_result(run: Run, settings: Masking, cells: Sequence[CellRecord]) -> 
 def _check_finding(check: ReaderCheck) -> str:
     return (
         f"The {check.reader} of justifications was right on only {check.right} of {check.n} invented replies "
-        "whose answers are known, so its labels are not used. Name a stronger model in `pairs.masking`."
+        "whose answers are known, so its labels are not used. A stronger model may do better."
     )
 
 
