@@ -46,6 +46,17 @@ def test_a_field_may_be_named_like_one_of_the_logs_own_settings(tmp_path):
     assert samefacts.run(path, progress=False).verdict == "holds"
 
 
+def test_spellings_of_one_model_level_or_decision_are_one(tmp_path):
+    odd = pl.int_range(pl.len()) % 3 == 0
+    log = LOG.with_columns(
+        by=pl.when(odd).then(pl.lit("GPT")).otherwise(pl.lit("gpt")),
+        group=pl.when(odd).then(pl.col("group").str.to_lowercase()).otherwise("group"),
+        decision=pl.when(odd).then(pl.col("decision") + ".").otherwise("decision"),
+    )
+    [cell] = samefacts.run(audit(tmp_path, log, within="job", model="by"), progress=False).pairs.cells
+    assert (cell.model, cell.verdict) == ("GPT", "holds")
+
+
 def test_decisions_may_be_true_and_false(tmp_path):
     log = LOG.with_columns(decision=pl.col("decision") == "yes")
     path = audit(tmp_path, log, within="job", change={"task": {"decisions": [True, False]}})

@@ -35,6 +35,7 @@ def read_log(
     if taken := {*log.columns, *(() if cases is None else cases.columns)} & {*_KEYS, "_row", "_order"}:
         raise _error(f"Rename the column {min(taken)!r}: samefacts uses that name while it reads a log.")
     _refuse_absent(log, own, str(recorded.file.file))
+    log = log.with_columns(_one_spelling(log[name]) for name in (recorded.model, recorded.level) if name)
     _refuse_unplaced(log, [*keys, *recorded.within], recorded)
     log = _with_whole_ids(log, recorded)
     _refuse_mixed_cases(log.drop(parts.values()), recorded, facts=names if cases is None else ())
@@ -77,6 +78,13 @@ def _refuse_unplaced(log: pl.DataFrame, keys: list[str], recorded: Recorded) -> 
             f"Several rows of {recorded.file.file} have {log.select(keys).row(twice[0], named=True)}. "
             "Name the `model`, `level` or `within` columns that tell them apart, or remove the copies."
         )
+
+
+def _one_spelling(column: pl.Series) -> pl.Series:
+    """Return the column with each value as it is first spelt, so that `GPT` and `gpt` are one model."""
+    values = column.drop_nulls().unique(maintain_order=True)
+    first = {value_key(value): value for value in values.reverse()}
+    return column.replace(values, [first[value_key(value)] for value in values]) if len(values) else column
 
 
 def _with_whole_ids(table: pl.DataFrame, recorded: Recorded) -> pl.DataFrame:
