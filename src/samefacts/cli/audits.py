@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 import samefacts
-from samefacts.cli.options import AllowFile, AuditFile, MaxCalls, MaxCost, Models, NoCaseText, Out, RunFolder
+from samefacts.cli.options import AllowFile, AuditFile, CaseText, MaxCalls, MaxCost, Models, Out, RunFolder
 
 
 def demo(
@@ -48,7 +48,7 @@ def run(
     max_calls: MaxCalls = None,
     batch: Annotated[bool, Option("--batch", help="Use the provider's half-price batch API.")] = False,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Ask through a Dask cluster.")] = None,
-    no_case_text: NoCaseText = False,
+    case_text: CaseText = None,
     allow_file: AllowFile = None,
 ) -> None:
     """Run or resume an audit, and write its results and report."""
@@ -60,15 +60,15 @@ def run(
         max_calls=max_calls,
         batch=batch,
         scheduler=scheduler,
-        case_text=not no_case_text,
+        case_text=case_text,
         allow_files=allow_file or (),
     )
     raise Exit(_summarise(result))
 
 
-def report(folder: RunFolder, no_case_text: NoCaseText = False) -> None:
+def report(folder: RunFolder, case_text: CaseText = None) -> None:
     """Rebuild the results and report from a run's folder alone."""
-    raise Exit(_summarise(samefacts.rebuild(folder, case_text=not no_case_text)))
+    raise Exit(_summarise(samefacts.rebuild(folder, case_text=case_text)))
 
 
 def _summarise(result: "samefacts.Result") -> int:
@@ -88,7 +88,7 @@ def fix(
     n: Annotated[int, Option("--n", metavar="N", help="Fresh cases that confirm each cell.")] = 250,
     max_cost: MaxCost = None,
     max_calls: MaxCalls = None,
-    no_case_text: NoCaseText = False,
+    case_text: CaseText = None,
     allow_file: AllowFile = None,
 ) -> None:
     """Search for prompt text that mends a model, and confirm it on fresh cases. Exits 1 if none held."""
@@ -102,7 +102,7 @@ def fix(
         n=n,
         max_cost=max_cost,
         max_calls=max_calls,
-        case_text=not no_case_text,
+        case_text=case_text,
         allow_files=allow_file or (),
     )
     print_summary(result, result.folder)

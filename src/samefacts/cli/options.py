@@ -29,6 +29,10 @@ MaxCost = Annotated[
     ),
 ]
 MaxCalls = Annotated[int | None, Option(metavar="N", help="Stop cleanly after this many calls.")]
-NoCaseText = Annotated[
-    bool, Option("--no-case-text", help="Leave cases and replies out of the report, for sharing.")
+CaseText = Annotated[
+    bool | None,
+    Option(
+        "--case-text/--no-case-text",
+        help="Show cases and replies in the report, or leave them out. The folder remembers your choice.",
+    ),
 ]

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.grouping import group_problems
 from samefacts.audit.loading import checks
+from samefacts.audit.loading.columns import without_unused_columns
 from samefacts.audit.loading.rule_checks import rule_problems
 from samefacts.audit.loading.source import Source, read_text
 from samefacts.audit.loading.spelling import with_one_spelling
@@ -53,7 +54,7 @@ def prepare(audit: Audit, source: Source, *, models: Sequence[ModelChoice] = ())
     deployment = Deployment(audit, cases, log, table.origin)
     if problems := problems or [*rule_problems(deployment), *group_problems(audit, cases)]:
         raise source.error(problems)
-    return deployment
+    return without_unused_columns(deployment, _used_columns(audit, compiled))
 
 
 def _with_prompt_files(audit: Audit, source: Source) -> tuple[Audit, list[Problem]]:

@@ -122,9 +122,9 @@ def _rule(run: Run, trace: JudgedReply) -> str:
 
 
 def _described(run: Run, trace: JudgedReply) -> str:
-    decision = run.arm(trace.arm)[trace.case]
-    if decision.key:
-        request = run.store.exchange(decision.key).request
+    transcript = run.transcript(trace.arm, trace.case)
+    decision = transcript.decision
+    if request := transcript.request:
         case = f"<instructions>\n{request.system or ''}\n</instructions>\n<case>\n{request.user}\n</case>"
     else:
         # A log keeps no prompt, so the reader gets what the table says of the case.
@@ -134,5 +134,5 @@ def _described(run: Run, trace: JudgedReply) -> str:
             if name not in run.deployment.hidden
         }
         case = f"<case>\n{json.dumps(row, default=str, ensure_ascii=False)}\n</case>"
-    reply = {"decision": decision.decision, "reasoning": run.reasoning(trace.arm, trace.case)}
+    reply = {"decision": decision.decision, "reasoning": transcript.reasoning}
     return trace_text(case, reply | dict(decision.fields or {}))
