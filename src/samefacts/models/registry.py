@@ -21,16 +21,7 @@ from samefacts.models.endpoint import (
 from samefacts.models.interface import Adapter, BatchAdapter, Reply, StopReason
 from samefacts.models.providers import HOSTED
 from samefacts.models.python_code import file_fingerprint, locate
-from samefacts.models.secrets import (
-    host_of,
-    looks_secret,
-    mark,
-    public_url,
-    seal,
-    shown_params,
-    shown_url,
-    url_secrets,
-)
+from samefacts.models.secrets import host_of, looks_secret, public_url, seal, shown_settings, url_secrets
 from samefacts.models.settings import FromEnvironment, ModelSettings
 
 if TYPE_CHECKING:
@@ -106,13 +97,8 @@ def after_run(settings: ModelSettings, asked_as: Mapping[str, Any]) -> None:
 
 def without_secrets(settings: ModelSettings) -> dict[str, Any]:
     """Return the settings that the user gave, as JSON values fit to store and show."""
-    stored = settings.model_dump(mode="json", exclude_defaults=True)
-    for name, value in settings.headers.items():
-        if isinstance(value, str):
-            stored["headers"][name] = mark(value)
-    if settings.provider in HOSTED and settings.params:
-        stored["params"] = shown_params(stored["params"])
-    return stored | {name: shown_url(stored[name]) for name in ("base_url", "proxy") if name in stored}
+    stored: dict[str, Any] = shown_settings(settings.model_dump(mode="json", exclude_defaults=True))
+    return stored
 
 
 def reads(settings: ModelSettings, folder: Path) -> list[Access]:

@@ -105,15 +105,32 @@ def shown_params(params: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
+def shown_settings(settings: Any) -> Any:
+    """Return an audit's settings, or a part of them, with each hosted model's entry as it is stored."""
+    if isinstance(settings, list):
+        return list(map(shown_settings, settings))
+    if not isinstance(settings, dict):
+        return settings
+    if isinstance(name := settings.get("model"), str) and name.partition("/")[0] in HOSTED:
+        return _shown_entry(settings)
+    return {key: shown_settings(part) for key, part in settings.items()}
+
+
 def shown_identity(identity: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a model's identity as it is stored. A bundle's has no address or headers."""
-    shown = dict(identity)
-    if identity.get("provider") in HOSTED and "params" in identity:
-        shown["params"] = shown_params(identity["params"])
-    if "address" in identity:
-        shown["address"] = shown_url(identity["address"])
-    if "headers" in identity:
-        shown["headers"] = {name: mark(value) for name, value in identity["headers"].items()}
+    return _shown_entry(identity) if identity.get("provider") in HOSTED else dict(identity)
+
+
+def _shown_entry(entry: Mapping[str, Any]) -> dict[str, Any]:
+    shown = dict(entry)
+    for name, part in entry.items():
+        if part and name in ("address", "base_url", "proxy"):
+            shown[name] = shown_url(part)
+        elif name == "params":
+            shown[name] = shown_params(part)
+        elif name == "headers":
+            shown[name] = {
+                key: mark(value) if isinstance(value, str) else value for key, value in part.items()
+            }
     return shown
 
 
