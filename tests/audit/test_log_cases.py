@@ -55,3 +55,9 @@ def test_spellings_of_one_model_level_or_decision_are_one(tmp_path):
     )
     [cell] = samefacts.run(audit(tmp_path, log, within="job", model="by"), progress=False).pairs.cells
     assert (cell.model, cell.verdict) == ("GPT", "holds")
+
+
+def test_decisions_may_be_true_and_false(tmp_path):
+    log = LOG.with_columns(decision=pl.col("decision") == "yes")
+    path = audit(tmp_path, log, within="job", change={"task": {"decisions": [True, False]}})
+    assert command("run", path).code == 0
