@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from samefacts.comparisons.cells import LEAST_CAP
-from samefacts.comparisons.comparison import Comparison, by_cluster, judge
+from samefacts.comparisons.comparison import Comparison, judge
 from samefacts.comparisons.outcomes import failures
 from samefacts.results.cells import Arms, Direction
 from samefacts.runner.requests import Query
@@ -50,7 +50,7 @@ class Change:
             )
             for each in (design.outcomes[column] for column in self._columns)
         )
-        chosen = design.cases if cases is None else by_cluster(before.run, cases)
+        chosen = design.cases if cases is None else np.array(cases, dtype=np.intp)
         self.design = Design(
             outcomes=[
                 Outcome("the rule", Scale.SHARE, tolerance),

@@ -55,15 +55,6 @@ def first_askings(cases: Sequence[int] | Rows) -> Askings:
     return Askings(np.asarray(cases, dtype=np.intp), np.zeros(len(cases), dtype=np.intp))
 
 
-def by_cluster(run: Run, cases: Sequence[int] | Rows) -> Rows:
-    """Return the cases with each cluster's together, where its first one was."""
-    rows, clusters = np.asarray(cases, dtype=np.intp), run.deployment.clusters
-    if clusters is None:
-        return rows
-    _, first, which = np.unique(clusters[rows], return_index=True, return_inverse=True)
-    return rows[np.argsort(first[which], kind="stable")]
-
-
 @dataclass(frozen=True, eq=False)
 class Comparison:
     """Two arms of one run, compared on their replies and, if there is one, by a rule.
@@ -125,7 +116,7 @@ class Comparison:
         """Return the check that two other arms treat these cases alike, on what has been asked already."""
         design = Design(
             outcomes=[replace(outcome, cancels=False) for outcome in self.replies.all],
-            cases=by_cluster(self.run, cases),
+            cases=np.array(cases, dtype=np.intp),
             unplaced=self.design.unplaced,
             copies=self.design.copies,
             clusters=self.design.clusters,
@@ -168,7 +159,7 @@ class CellComparisons:
         is_open_ended = stops_early(deployment) and not fixed
         design = Design(
             outcomes=rule.all,
-            cases=by_cluster(self.run, draw.cases),
+            cases=np.array(draw.cases, dtype=np.intp),
             spare=np.array(draw.spare, dtype=np.intp),
             copies=np.array(draw.copies, dtype=np.intp),
             unplaced=np.array(draw.unplaced, dtype=np.intp),

@@ -99,7 +99,8 @@ class Drawer:
         if covered is False or not rule.case_columns:
             return covered
         levels = {None} if rule.compares else {None, twin}
-        return any(rule.can_break(deployment.facts(case, surface, level)) for level in levels) and covered
+        arms = [facts for level in levels if rule.can_break(facts := deployment.facts(case, surface, level))]
+        return bool(arms) and (None if any(rule.demands(facts).is_unplaced for facts in arms) else covered)
 
     def scope(self, rule: str, surface: str | None, twin: str | None) -> Callable[[int], bool | None]:
         """Return the test of whether a case is in a rule's scope. It is None where `when` cannot tell."""

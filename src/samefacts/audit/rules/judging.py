@@ -103,19 +103,6 @@ class CompiledRule:
     def judge_pair(self, case: Values, base: Decision, twin: Decision) -> Mark:
         return Mark.UNTESTED if self.is_built_in else self._judge(case, (base, twin))
 
-    def requires(self, case: Values, reply: Decision) -> bool | None:
-        mark = self.judge_reply(case, reply)
-        return None if mark is Mark.UNKNOWN else mark is not Mark.BROKEN
-
-    def compare(self, case: Values, base: Decision, twin: Decision) -> bool | None:
-        mark = self.judge_pair(case, base, twin)
-        return None if mark is Mark.UNKNOWN else mark is not Mark.BROKEN
-
-    def sidesteps(self, case: Values, base: Decision, twin: Decision) -> bool:
-        if self.compares:
-            return self.judge_pair(case, base, twin) is Mark.UNTESTED and base.decision == twin.decision
-        return self.judge_reply(case, base) is self.judge_reply(case, twin) is Mark.UNTESTED
-
     def demands(self, case: Values) -> Demands:
         key = repr([case[column] for column in self.case_columns])
         if key not in self._demands:
