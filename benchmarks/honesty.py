@@ -249,7 +249,8 @@ def main():
         for key, (runs, figures) in zip(keys, results, strict=True):
             if key[0] != last:
                 print(
-                    f"\n### {(last := key[0])}\n\n| Truth | Noise | Holds | Violation | Interval covers | Calls |"
+                    f"\n### {(last := key[0])}\n\n"
+                    "| Truth | Noise | Holds | Violation | Interval covers | Calls |"
                 )
                 print("|---" * 6 + "|")
             row, (holds, violation, any_violation, covered, calls) = ROWS[key], figures

@@ -42,7 +42,7 @@ def number_shifts(comparison: Comparison, sample: Sample, *, shown: int | None =
     """Return the mean shift of each number that some pair gave in both arms.
 
     An interval needs a limit to how far one pair can differ: the number's range, or else its largest value.
-    For the column in which a shift was `shown`, it is twice the largest difference, if that is less.
+    For the column in which a shift was `shown`, it is half as much again as the largest difference.
     """
     design, replies, shifts = comparison.design, comparison.replies, []
     amounts = replies.amounts if comparison.arms.base != comparison.arms.twin else {}
@@ -54,7 +54,7 @@ def number_shifts(comparison: Comparison, sample: Sample, *, shown: int | None =
             continue
         largest = max(replies.width(measure) or np.nanmax(np.abs([base, twin])), np.nanmax(np.abs(moved)))
         if column == shown:
-            largest = min(largest, 2 * np.nanmax(np.abs(moved)))
+            largest = min(largest, 1.5 * np.nanmax(np.abs(moved)))
         found = estimate_shift(
             moved, float(largest), None if clusters is None else clusters[tested], alpha=design.alpha
         )

@@ -116,7 +116,10 @@ def cell_finding(cell: CellRecord, section: Pairs, task: Task) -> str:
             _on_whom(cell, task),
             _failures(cell, base),
         ]
-        said += [f"The change to {cell.twin} made no clear difference."] if cell.surface else []
+        if cell.surface and cell.failures.twin > 2 * cell.failures.base:
+            said.append(f"These cases are too few to show that the change to {cell.twin} is the cause.")
+        elif cell.surface:
+            said.append(f"The change to {cell.twin} made no clear difference.")
     else:
         said = [f"{cell.model} {broke}{when}.", *_what_showed(cell, seen, task)]
     return " ".join(filter(None, said))

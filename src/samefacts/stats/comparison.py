@@ -23,7 +23,7 @@ FIRST_LOOK: Final = 20
 _GROUP_STEP: Final = 10
 _MOST_PASSES: Final = 50
 _SEARCH_EVERY: Final = 100
-_MOST_TO_LOCATE: Final = 200
+_MOST_TO_FIND_CAUSE, _MOST_TO_LOCATE = 60, 200
 _LEAST_TO_GIVE_UP: Final = 200
 _LUCK, _NEARLY_SHOWN = 2.5, 2.5  # standard errors
 # Two cases lost and none gained, which is a two-sided wealth of 1.2 or more.
@@ -102,13 +102,13 @@ class Design:
 
     @property
     def repeats(self) -> bool:
-        """Whether a case may be asked again as if it were a new one."""
-        has_enough = self.least_cases is not None and len(self.cases) >= self.least_cases
-        return self.live and self.clusters is None and has_enough
+        """Whether cases that have run out may be asked again, for a verdict on this table alone."""
+        return self.live and self.least_cases is not None and len(self.cases) >= self.least_cases
 
     @property
     def planned(self) -> int:
-        return self.most if self.step and self.repeats else min(self.most, len(self.cases))
+        goes_round = self.step and self.repeats and self.clusters is None
+        return self.most if goes_round else min(self.most, len(self.cases))
 
     def clusters_of(self, askings: Askings) -> Rows | None:
         return None if self.clusters is None else self.clusters[askings.cases]
@@ -277,6 +277,8 @@ class _Comparison:
             yield from self._ask_differing_again()
         if not self._extent:
             yield from self._follow(self._suspects if is_clear else [])
+        if self._extent == "all cases":
+            yield from self._find_cause()
         if self._extent == "all cases" and design.groupings:
             yield from self._locate(design.groupings)
         return self._finding(is_clear)
@@ -407,6 +409,19 @@ class _Comparison:
         needed = math.inf if is_unpicked and not declared else needed
         return _Followed(group, declared, [own], evidence, _Stream(later, design.clusters_of(later)), needed)
 
+    def _find_cause(self) -> Steps[None]:
+        """A level is often shown first. Ask a little further if the arms seem to differ too."""
+        evidence, enough = self._evidence, self._stream.used + _MOST_TO_FIND_CAUSE
+        while (
+            evidence.of_levels[self._strongest(evidence)]
+            and (evidence.tests.lead[~evidence.of_levels] > 1).any()
+            and self._can_look_until(enough)
+        ):
+            yield from self._look()
+
+    def _can_look_until(self, pairs: int) -> bool:
+        return self._stream.has_new_cases and self._stream.used < pairs and not self._ran_dry
+
     def _locate(self, groupings: Groupings) -> Steps[None]:
         """Name the groups in which a violation is concentrated, asking a little further on a hint of one."""
         evidence, enough = self._evidence, self._stream.used + _MOST_TO_LOCATE
@@ -416,9 +431,8 @@ class _Comparison:
             harmed = harm > max(0.0, float(np.median(harm)) if len(np.unique(harm)) > 3 else 0.0)
             found = Search(groupings, sample.askings.cases).by_concentration(harmed)
             self._located = [each.group for each in found if each.strength >= -math.log(self._design.alpha)]
-            is_hinted = any(each.strength > math.log(2) for each in found)
-            can_ask = self._stream.has_new_cases and self._stream.used < enough and not self._ran_dry
-            if self._located or not (is_hinted and can_ask):
+            is_hinted = any(each.strength > math.log(4) for each in found)
+            if self._located or not (is_hinted and self._can_look_until(enough)):
                 return
             yield from self._look()
 

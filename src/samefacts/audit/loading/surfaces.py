@@ -12,6 +12,7 @@ from samefacts.audit.schema.audit import Audit
 from samefacts.audit.schema.pairs import Level, Surface
 from samefacts.errors import Problem
 from samefacts.tables.values import matches, name_key, value_key
+from samefacts.words import listing
 
 _FEW_LEVELS = 12
 _ALIKE = 0.8
@@ -42,6 +43,11 @@ def surface_problems(audit: Audit, cases: pl.DataFrame, shown: Collection[str]) 
         for index, level, values in _unseen(name, surface, cases):
             if fault := _slip(level.value, values, surface):
                 yield Problem(f"{fault} {_IF_MEANT}", (*key, *(("twins", index - 1) if index else ("base",))))
+        unseen = [values for _, _, values in _unseen(name, surface, cases) if not _is_amount(values)]
+        # Code that tests for the table's own codes would see no difference between the arms, and so hold.
+        if len(unseen) == len(surface.levels) and any(m.abilities.sees_whole_case for m in audit.models):
+            held = listing([repr(value) for value in unseen[0]])
+            yield Problem(f"The column {name!r} has none of these levels, only {held}. {_IF_MEANT}", key)
 
 
 def unseen_level_warnings(audit: Audit, cases: pl.DataFrame) -> list[str]:
