@@ -44,7 +44,6 @@ def test_files_with_case_text_are_the_owners_alone(tmp_path, request):
     assert [file.name for file in files if file.stat().st_mode & 0o77] == []
 
 
-@pytest.mark.xfail(reason="not yet wired into loading and the command")
 def test_the_store_keeps_only_the_columns_that_the_audit_uses(tmp_path):
     out, used = tmp_path / "out", {"id", "score", "debt", "income", "employment", "age", "branch", "sex"}
     samefacts.run(loan_audit(as_function(fair), n=20), out, cases=CASES, progress=False)
@@ -58,7 +57,14 @@ def test_the_store_keeps_only_the_columns_that_the_audit_uses(tmp_path):
     assert samefacts.verify(out).ok and samefacts.diff(out, tmp_path / "other").cells
 
 
-@pytest.mark.xfail(reason="not yet wired into loading and the command")
+def test_a_template_that_works_out_a_columns_name_still_finds_it(tmp_path):
+    with serve(fair) as server:
+        settings = loan_audit(server.model(), n=20)
+        settings["task"]["case"] += "{{ case.age }}{% for name in ['sex'] %} is {{ case[name] }}{% endfor %}"
+        samefacts.run(settings, tmp_path, cases=CASES, progress=False)
+    assert server.requests[0].user.endswith(" is f")
+
+
 def test_a_folder_remembers_to_leave_case_text_out(tmp_path):
     def shows_cases():
         return "The score meets the bar." in (tmp_path / "report.html").read_text(encoding="utf-8")

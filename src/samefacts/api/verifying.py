@@ -6,7 +6,7 @@ from pathlib import Path
 
 from samefacts.api.analysing import analyse
 from samefacts.api.gathering import STOP_NOTE
-from samefacts.api.methods import ask_all
+from samefacts.api.methods import ask_all, methods_of
 from samefacts.api.reporting import shows_case_text
 from samefacts.engine.engine import BudgetSpent
 from samefacts.errors import SamefactsError, StoreError
@@ -176,7 +176,11 @@ class _Verifier:
         return results
 
     def _check_earlier_results(self, stated: figures.Json, results: Results) -> None:
-        figures.check_earlier_results(self._found, self._run, stated, results.model_dump(mode="json"))
+        # Counted over every stored decision, though today's results may set some aside.
+        methods = methods_of(self._run.audit).items()
+        plain = {name: method.analyse(self._run) for name, method in methods if name != "pairs"}
+        today = results.model_copy(update=plain).model_dump(mode="json")
+        figures.check_earlier_results(self._found, self._run, stated, today)
         self._unchecked.append("The earlier method's p-values and intervals cannot be recomputed.")
         verdicts = [("the audit", stated["verdict"], results.verdict)]
         if results.pairs:
