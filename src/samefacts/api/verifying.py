@@ -171,7 +171,10 @@ class _Verifier:
         }
         self._unchecked += [f"{title} has been asked more since these results." for title in later]
         results = results.model_copy(update={"usage": [later.get(use.model, use) for use in results.usage]})
-        says, gives = map(figures.without_prose, (stated, json.loads(results.model_dump_json())))
+        text = results.model_dump_json()
+        if not shows_case_text(self._folder):  # such a copy leaves out values that few people hold
+            text = render_files(self._run, results, case_text=False)[_RESULTS]
+        says, gives = map(figures.without_prose, (stated, json.loads(text)))
         self._found.compare("results", _RESULTS, says, gives)
         return results
 

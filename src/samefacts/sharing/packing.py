@@ -9,6 +9,7 @@ from samefacts.comparisons.marks import Marker
 from samefacts.comparisons.rewriting import saved_draws
 from samefacts.errors import SamefactsError
 from samefacts.models.interface import Request
+from samefacts.models.registry import without_secrets
 from samefacts.models.settings import ModelSettings
 from samefacts.results.cells import CellName, CellRecord
 from samefacts.results.sharing import BundleCounts, Manifest
@@ -79,7 +80,7 @@ def describe(whole: Run, record: CellRecord, cells: Sequence[CellRecord]) -> Man
         cell=CellName(**name_of(record)),
         plan=whole.plan_hash,
         asked=(min(times), max(times)) if times else None,
-        params=model.params,
+        params=without_secrets(model).get("params", {}),
         local_parts=[*(["reasoning"] if local.reasoning else []), *local.fields],
         cases_used=len(record.cases),
         counts=BundleCounts.of(record),
