@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from samefacts.errors import StoreError
 from samefacts.models.interface import Request
+from samefacts.models.secrets import shown_settings
 from samefacts.store.database import (
     FILE_NAME,
     DamagedStoreError,
@@ -49,8 +50,8 @@ class StoredPlan:
 
     @property
     def settings(self) -> dict[str, Any]:
-        """The audit in today's form. `audit` is as it was stored, which is what `hash` covers."""
-        return current_settings(self.audit)
+        """The audit in today's form, without the secrets that `audit`, as stored and hashed, may hold."""
+        return dict(shown_settings(current_settings(self.audit)))
 
     @property
     def method_version(self) -> int:
