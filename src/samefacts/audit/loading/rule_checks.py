@@ -18,6 +18,7 @@ from samefacts.audit.schema.section import unknown
 from samefacts.audit.schema.task import Task
 from samefacts.errors import Problem
 from samefacts.store.records import Decision, Status
+from samefacts.tables.dates import as_moment
 from samefacts.tables.values import same_value, value_key
 
 _CHECKED_CASES = 200
@@ -83,7 +84,7 @@ def _constant_faults(deployment: Deployment, condition: Condition | None) -> Ite
             continue
         if column.dtype.is_numeric() and isinstance(each.constant, int | float):
             yield from _unit_faults(each, column, is_percent=each.part in deployment.origin.percent_columns)
-        elif column.dtype == pl.String and each.matching:
+        elif column.dtype == pl.String and each.matching and not as_moment(str(each.constant)):
             named = {value_key(other.constant) for other in tests if other.part == each.part}
             held = {value_key(value): value for value in column.drop_nulls().unique(maintain_order=True)}
             near = (v for key, v in held.items() if key not in named and is_near(str(each.constant), v))

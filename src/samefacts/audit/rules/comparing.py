@@ -72,7 +72,10 @@ class Choice(str):
             raise ComparisonError(f"{value!r} is not among {', '.join(self.rising)}")
         return folded.index(_folded(value))
 
-    # For `min` and `max`, which would otherwise go by the alphabet.
+    # For `min`, `max` and `sort`, which would otherwise go by the alphabet.
+    def lower(self) -> "Choice":
+        return Choice(super().lower(), self.rising, self.doubt)
+
     def __lt__(self, other: str) -> bool:
         return self.place_of(self) < self.place_of(other)
 

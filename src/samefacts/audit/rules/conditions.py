@@ -98,6 +98,8 @@ class Condition(Expression):
                 return self._comparison(
                     node.node, "ne" if node.name == "defined" else "eq", nodes.Const(None)
                 )
+            case nodes.Test(name="true" | "false") if (path := path_of(node.node)) and path[0] != "case":
+                return self._comparison(node.node, "eq", nodes.Const(node.name == "true"))
         return self._clause(node)
 
     def _comparison(self, left: nodes.Expr, op: str, right: nodes.Expr) -> Formula:

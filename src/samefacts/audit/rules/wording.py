@@ -11,22 +11,24 @@ from samefacts.audit.rules.sandbox import through
 _QUOTED = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
 # Jinja reads neither `is None`, `45%` nor a bare date, and takes the `if` after `is none` for an argument.
 _RESPELLINGS = (
-    (r"(?<![\w.])(?P<words>null)\b", "none"),
+    (r"(?<![\w.])(?P<words>null|Null|NULL)\b", "none"),
     (r"(?<![\w.])(?P<words>is\s+(not\s+)?([nN]one|[tT]rue|[fF]alse))\b(?!\s*\()", "{}()"),
     (r"(?<![\w.])(?P<words>\d+(\.\d+)?)\s*%(?=\s*($|[-+*/<>=!),\]]|(and|or|if|else)\b))", "({} | _percent)"),
-    (r"(?<![\w.])(?P<words>\d{4}-\d\d-\d\d)\b", '"{}"'),
+    (r"(?<![\w.])(?P<words>\d{4}-\d\d?-\d\d?)\b", '"{}"'),
 )
 _HABITS = {
     r"&|\bAND\b": "Write `and`",
     r"\|\||\bOR\b": "Write `or`",
     r"!(?!=)|\bNOT\b": "Write `not`",
-    r"(?<![=!<>])=(?!=)|===|<>|[≤≥≠]": "Compare with `==`, `!=`, `<=` or `>=`",
+    r"(?<![=!<>])=(?!=)|===|<>|[≤≥≠]|\bis (not )?\"": "Compare with `==`, `!=`, `<=` or `>=`",
+    r"(?<![\w)\]])\.\d": "Write 0.5, not .5",
+    r"\?": "Write `B if A else C`",
     r"[$€£]|\d,\d{3}\b|\dk\b": "Write a number in digits alone, such as 10000",
     r"\bfor\b": 'To test a list\'s items, write `items | selectattr("usd", ">", 100) | list`',
     r"\b(?i:between)\b": "Write `low <= value <= high`",
     r"\b(then|implies|unless)\b|^\s*if\b": "For `if A then B`, write `not A or B`",
     r"\bcontains\b": 'Write `"x" in list`',
-    r"\bis\s+(not\s+)?(empty|blank|missing|NULL)\b": "Write `is none`",
+    r"\bis\s+(not\s+)?(empty|blank|missing)\b": "Write `is none`",
 }
 _FUNCTIONS = {"len": "length", "sum": "sum", "round": "round", "int": "int", "float": "float"}
 
