@@ -2,11 +2,13 @@
 
 import json
 import logging
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from support.asking import ask
-from support.loans import command, deny, fair, income, is_twin, loan_audit, results_in, write_audit
+from support.loans import command, deny, fair, income, is_twin, loan_audit, on_twins, results_in, write_audit
 from support.servers import HttpError, serve
 
 from samefacts.models.endpoint import Access
@@ -151,3 +153,18 @@ def test_the_params_that_are_shown_are_those_that_an_sdk_names():
 
     named = {*GenerateContentConfig.model_fields, *MessageCreateParamsNonStreaming.__annotations__}
     assert NAMED_PARAMS - named - {*CompletionCreateParamsNonStreaming.__annotations__} == {"provider"}
+
+
+def test_keys_that_an_older_store_holds_go_no_further(tmp_path):
+    out, bundle = tmp_path / "out", tmp_path / "bundle"
+    with serve(on_twins(deny())) as server:
+        entry = with_keys(server.origin)
+        command("run", write_audit(tmp_path, loan_audit(entry, n=60)), "--out", out)
+        with closing(sqlite3.connect(out / "evidence.sqlite")) as store, store:
+            store.execute(
+                "UPDATE plans SET audit = json_set(audit, '$.models[0]', json(?))", [json.dumps(entry)]
+            )
+        ran = [command("export", out, "--out", bundle)]
+        ran.append(command("run", write_audit(tmp_path, loan_audit(entry, n=70)), "--out", out))
+    assert [each.code for each in ran] == [0, 1], ran
+    assert set(holding("Zq7x9Lm", out, bundle)) == {"evidence.sqlite"} and not holding("Zq7x9Lm", bundle)
