@@ -6,7 +6,7 @@ from pathlib import Path
 
 from samefacts.api.analysing import analyse
 from samefacts.api.gathering import STOP_NOTE
-from samefacts.api.methods import ask_all
+from samefacts.api.methods import ask_all, methods_of
 from samefacts.api.reporting import shows_case_text
 from samefacts.engine.engine import BudgetSpent
 from samefacts.errors import SamefactsError, StoreError
@@ -171,12 +171,19 @@ class _Verifier:
         }
         self._unchecked += [f"{title} has been asked more since these results." for title in later]
         results = results.model_copy(update={"usage": [later.get(use.model, use) for use in results.usage]})
-        says, gives = map(figures.without_prose, (stated, json.loads(results.model_dump_json())))
+        text = results.model_dump_json()
+        if not shows_case_text(self._folder):  # such a copy leaves out values that few people hold
+            text = render_files(self._run, results, case_text=False)[_RESULTS]
+        says, gives = map(figures.without_prose, (stated, json.loads(text)))
         self._found.compare("results", _RESULTS, says, gives)
         return results
 
     def _check_earlier_results(self, stated: figures.Json, results: Results) -> None:
-        figures.check_earlier_results(self._found, self._run, stated, results.model_dump(mode="json"))
+        # Counted over every stored decision, though today's results may set some aside.
+        methods = methods_of(self._run.audit).items()
+        plain = {name: method.analyse(self._run) for name, method in methods if name != "pairs"}
+        today = results.model_copy(update=plain).model_dump(mode="json")
+        figures.check_earlier_results(self._found, self._run, stated, today)
         self._unchecked.append("The earlier method's p-values and intervals cannot be recomputed.")
         verdicts = [("the audit", stated["verdict"], results.verdict)]
         if results.pairs:
