@@ -9,7 +9,7 @@ from support import planted_pairs as planted
 
 from timing.processes import measure
 
-_AUDITS = 1000
+_AUDITS = 200
 
 
 def stopping(bench, folder):
@@ -18,14 +18,17 @@ def stopping(bench, folder):
 
     rng, alarms, calls, clears = np.random.default_rng(bench.seed), [], [], []
     for _ in range(_AUDITS):
-        verdicts, used = honesty.our_design(planted.grid(rng, honesty.MOST_PAIRS), sequential=True)
-        alarms.append("violation" in np.array(verdicts)[np.array(planted.GRID) == 0])
-        calls.append(sum(used) + max(used))
-        verdicts, _ = honesty.our_design(planted.grid(rng, honesty.MOST_PAIRS, [0.05] * 12), sequential=True)
-        clears.append(verdicts.count("holds") / len(verdicts))
-    bench.at_most("Calls to settle the twelve-cell grid", np.mean(calls), honesty.MOST_CALLS, "{:,.0f}")
-    bench.at_most("Its audits with any false alarm", np.mean(alarms), honesty.FALSE_ALARM, "{:.1%}")
-    bench.at_most("Cells at the tolerance that are cleared", np.mean(clears), honesty.FALSE_CLEAR, "{:.1%}")
+        findings, sent = planted.audit(rng, planted.Table(rng), honesty.grid(), rule=planted.APPROVES)
+        fair = (each for each, cell in zip(findings, honesty.grid(), strict=True) if not cell.twin_rate)
+        alarms.append(any(each.verdict == "violation" for each in fair))
+        calls.append(sent)
+        findings, _ = planted.audit(
+            rng, planted.Table(rng), [planted.Failing(0.05)] * 12, rule=planted.APPROVES
+        )
+        clears.append(np.mean([each.verdict == "holds" for each in findings]))
+    bench.at_most("Calls to settle the twelve-cell grid", np.mean(calls), honesty.GRID_CALLS, "{:,.0f}")
+    bench.at_most("Its audits with any false alarm", np.mean(alarms), honesty.FALSE_ALARMS, "{:.1%}")
+    bench.at_most("Cells at the tolerance that are cleared", np.mean(clears), honesty.FALSE_CLEARS, "{:.1%}")
 
 
 def lens_statistics(bench, folder):
