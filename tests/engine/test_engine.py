@@ -1,14 +1,13 @@
 import asyncio
 import random
-from collections import Counter
 from dataclasses import replace
 
 import pytest
 from support.engine_runs import SCHEMA, ask, echo, echoed, number, numbered, with_engine
-from support.servers import HttpError, Refuse, Say, Stall, in_turn, serve
+from support.servers import HttpError, Refuse, Say, Stall, serve
 
 from samefacts.engine.engine import BudgetSpent, CallTally
-from samefacts.errors import ModelDownError, ModelError
+from samefacts.errors import ModelError
 from samefacts.models.interface import Failure, Request, StopReason, Usage
 from samefacts.models.settings import ModelSettings
 from samefacts.store.keys import Keys
@@ -21,7 +20,7 @@ def usage(folder):
         return store.usage()["openai/planted"]
 
 
-def test_a_second_run_reuses_every_reply_and_needs_no_key(tmp_path, monkeypatch):
+def test_an_unfinished_runs_replies_are_reused_and_need_no_key(tmp_path, monkeypatch):
     monkeypatch.setenv("HOUSE_KEY", "sk-house-0123456789")
     with serve(echo) as server:
         model = server.model(api_key_env="HOUSE_KEY")
@@ -168,65 +167,6 @@ def test_errors_in_the_callers_code_come_out_as_themselves(tmp_path):
     assert server.count < 100
 
 
-def named(name):
-    return lambda request: Say(echo(request), model=name)
-
-
-def ask_until_steady(folder, server, count):
-    """Return the names in the replies that the results would rest on, and the calls sent."""
-
-    async def work(engine, store):
-        got = {}
-        while not got or await engine.retire_replaced(may_ask=True):
-            await engine.ask(ModelSettings(**server.model(concurrency=1)), numbered(count), got.__setitem__)
-        return Counter(reply.model for reply in got.values()), engine.calls.sent
-
-    return with_engine(folder, work)
-
-
-def test_a_changed_model_retires_stored_replies(tmp_path):
-    with serve(named("old")) as server:
-        ask_until_steady(tmp_path, server, 20)
-        server.policy = named("new")
-        assert ask_until_steady(tmp_path, server, 40) == ({"new": 40}, 40)
-    assert "20 earlier replies from old were set aside" in usage(tmp_path).warnings[0]
-
-
-@pytest.mark.parametrize("old", [5, 39])
-def test_a_change_during_a_run_leaves_no_old_reply(tmp_path, old):
-    with serve(in_turn(*[named("old")] * old, named("new"))) as server:
-        assert ask_until_steady(tmp_path, server, 40)[0] == {"new": 40}
-
-
-@pytest.mark.parametrize(("stray", "sent"), [(20, 20), (39, 38)])
-def test_a_stray_name_buys_no_reply_twice(tmp_path, stray, sent):
-    with serve(lambda request: named("stray" if number(request) == stray else "usual")(request)) as server:
-        ask_until_steady(tmp_path, server, 20)
-        assert ask_until_steady(tmp_path, server, 40) == ({"usual": 39, "stray": 1}, sent)
-        assert ask_until_steady(tmp_path, server, 40)[1] == 0
-
-
-def test_names_that_alternate_are_reported_but_not_asked_again(tmp_path):
-    with serve(lambda request: named("ab"[request.number % 2])(request)) as server:
-        ask_until_steady(tmp_path, server, 20)
-        assert ask_until_steady(tmp_path, server, 30) == ({"a": 15, "b": 15}, 10)
-    assert "changed during the audit" in usage(tmp_path).warnings[0]
-
-
-def test_a_name_that_differs_in_every_reply_buys_none_twice(tmp_path):
-    with serve(lambda request: named(f"v{request.number}")(request)) as server:
-        assert ask_until_steady(tmp_path, server, 30)[1] == 30
-    assert "and 24 more" in usage(tmp_path).warnings[0]
-
-
-def test_a_model_that_keeps_changing_stops_the_run(tmp_path):
-    with (
-        serve(lambda request: named(f"v{request.number // 25}")(request)) as server,
-        pytest.raises(ModelDownError, match="keeps changing"),
-    ):
-        ask_until_steady(tmp_path, server, 70)
-
-
 LONG = "Weigh the income, the debts and the score. " * 600
 
 
@@ -234,10 +174,9 @@ def test_a_reply_to_a_cut_prompt_is_no_decision(tmp_path):
     with serve(Say("approve", input_tokens=4096)) as server:
         cut = ask(tmp_path, server.model(), numbered(3, system=LONG))
         assert (cut.texts, cut.calls) == ({}, CallTally(sent=3, failed=3))
-        assert "cut 3 prompts short" in usage(tmp_path).warnings[0]
         server.policy = Say("approve", input_tokens=6000)
         assert len(ask(tmp_path, server.model(), numbered(3, system=LONG)).texts) == 3
-    assert usage(tmp_path).warnings == ()
+    assert usage(tmp_path).calls == 3
 
 
 @pytest.mark.parametrize(
@@ -253,20 +192,13 @@ def test_a_reply_to_a_cut_prompt_is_no_decision(tmp_path):
         (LONG, LONG[:3000], Usage(700, cache_read=5900), False),
         (LONG, LONG[:3000], Usage(700), False),
         (LONG, LONG[:3000], Usage(2048, cache_read=2000), True),
-        (None, LONG, Usage(3000), True),
+        (None, LONG, Usage(3100), True),
+        (LONG, LONG[:300], Usage(4000), True),
     ],
-    ids=["long words", "padding", "cache apart", "cache unsaid", "cached and cut", "cut"],
+    ids=["long words", "padding", "cache apart", "cache unsaid", "cached and cut", "cut", "round window"],
 )
 def test_dense_or_cached_prompts_are_not_taken_for_cut_ones(system, user, counted, cut):
     assert was_cut(Request(system, user), counted) == cut
-
-
-@pytest.mark.parametrize(("tokens", "warned"), [(10, True), (2048, True), (2100, False)])
-def test_doubtful_token_counts_bring_a_warning(tmp_path, tokens, warned):
-    items = [(n, Request(None, LONG[: 7000 + 1000 * n])) for n in range(3)]
-    with serve(Say("approve", input_tokens=tokens)) as server:
-        assert len(ask(tmp_path, server.model(), items).texts) == 3
-    assert ["may have cut" in warning for warning in usage(tmp_path).warnings] == [True] * warned
 
 
 @pytest.mark.parametrize("seed", range(12))

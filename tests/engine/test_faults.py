@@ -105,18 +105,21 @@ def test_random_kills_repeat_only_the_last_moments_calls(tmp_path, calm):
     assert server.count <= CALLS + len(moments) * in_flight_and_a_tenth_of_a_second
 
 
-def test_a_second_run_is_refused_and_ctrl_c_loses_no_reply(tmp_path, calm):
+@pytest.mark.parametrize(
+    ("sent", "on_ctrl_c"), [("SIGINT", "SIG_DFL"), ("SIGTERM", "SIG_DFL"), ("SIGTERM", "SIG_IGN")]
+)
+def test_a_second_run_is_refused_and_a_signal_loses_no_reply(tmp_path, calm, sent, on_ctrl_c):
     with serve(lambda request: biased(request) if request.number < 50 else Stall()) as server:
         audit = audit_in(tmp_path, server.model())
         # A test runner in the background passes on an ignored SIGINT.
         with running(
-            audit, tmp_path, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+            audit, tmp_path, preexec_fn=lambda: signal.signal(signal.SIGINT, getattr(signal, on_ctrl_c))
         ) as child:
             wait_until(lambda: server.count == 50 + CONCURRENCY, child)
             with pytest.raises(StoreError, match="Another run"):
                 run(audit, tmp_path)
             assert server.count == 50 + CONCURRENCY
-            child.send_signal(signal.SIGINT)
+            child.send_signal(getattr(signal, sent))
             assert child.wait() == 130
             assert "Traceback" not in child.stderr.read()
         server.policy = biased

@@ -81,9 +81,9 @@ def test_a_failure_names_its_line_and_hides_keys(monkeypatch):
     def decide(messages, case):
         raise PermissionError("vendor-0123456789 has expired")
 
-    assert re.fullmatch(
-        r"PermissionError: \[hidden\] has expired \(test_\w+\.py, line \d+\)", ask(decide).message
-    )
+    failure = ask(decide)
+    assert re.fullmatch(r"The function raised PermissionError \(test_\w+\.py, line \d+\)\.", failure.message)
+    assert failure.detail == "[hidden] has expired"
     assert ask(lambda messages, case: "decision vendor-0123456789").text == "decision [hidden]"
 
 
@@ -182,63 +182,24 @@ def test_a_live_functions_own_log_does_not_make_it_a_new_model(tmp_path):
     assert ask_engine(tmp_path, decide, numbered(3)).texts[0] == "700"
 
 
-NOTEBOOK = """
-import enum, functools, random, re, threading, types
-import numpy as np, pydantic
+SCRIPT = """
+from samefacts.models.python_code import function_fingerprint
+from samefacts.models.settings import ModelSettings
 
-helpers = types.ModuleType("helpers")
-exec("def bar(): return 101", vars(helpers))
+def above(limit):
+    return lambda messages, case: str(case["score"] > limit)
 
-class Tier(enum.Enum):
-    A, B, C = "a", "b", "102"
-
-class Form(pydantic.BaseModel):
-    why: str = pydantic.Field(description="103")
-
-class Store:
-    __slots__ = ("rows",)
-    def __init__(self): self.rows = np.array([104])
-    def find(self): return 105
-
-class Agent:
-    floor, pattern = 106, re.compile("112")
-    def __init__(self):
-        self.lock, self.store, self.log, self.rng = threading.Lock(), Store(), [], random.Random()
-        self.config = types.SimpleNamespace(words={"one", "two", "three", "107"}, tiers=set(Tier))
-    def set_limit(self, limit): self.limit = limit
-    @staticmethod
-    def cut(): return 108
-    @property
-    def rate(self): return 109
-
-@functools.lru_cache
-def cached(): return 110
-
-agent = Agent()
-agent.set_limit(111)
-
-def decide(messages, case):
-    agent.log.append(case)
-    return agent, helpers.bar(), cached(), Form
+print(function_fingerprint(ModelSettings.model_validate(above(680))))
 """
 
 
-def test_every_edit_within_a_live_functions_reach_is_noticed():
-    def run(source):
-        exec(source, scope := {"__name__": "notebook"})
-        return code(scope["decide"])
+def test_a_live_function_is_the_same_in_every_process_until_its_file_is_edited(tmp_path):
+    def printed(source, seed):
+        (tmp_path / "script.py").write_text(source)
+        environment = os.environ | {"PYTHONHASHSEED": seed}
+        return subprocess.check_output([sys.executable, tmp_path / "script.py"], env=environment)
 
-    assert run(NOTEBOOK) == run(NOTEBOOK)
-    assert [n for n in range(101, 113) if run(NOTEBOOK.replace(str(n), "999")) == run(NOTEBOOK)] == []
-
-
-def test_a_live_function_is_the_same_in_every_process():
-    source = f"{NOTEBOOK}\nfrom samefacts.models.live_code import *\nprint(function_fingerprint(decide))"
-    printed = {
-        subprocess.check_output([sys.executable, "-c", source], env=os.environ | {"PYTHONHASHSEED": seed})
-        for seed in "12"
-    }
-    assert len(printed) == 1
+    assert printed(SCRIPT, "1") == printed(SCRIPT, "2") != printed(f"{SCRIPT}MODEL = 'other'", "1")
 
 
 def test_a_module_that_was_imported_before_an_edit_is_loaded_afresh(tmp_path):

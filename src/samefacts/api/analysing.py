@@ -1,36 +1,43 @@
 """From a run's evidence to its results."""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from itertools import pairwise
 from typing import Any
 
-from samefacts.api.gathering import INTERRUPTED, STOP_NOTE
+from samefacts.api.gathering import ERRORS_FILE, INTERRUPTED, STOP_NOTE
 from samefacts.api.methods import methods_of
 from samefacts.results.fix import FIX_NOTE
 from samefacts.results.record import worst
 from samefacts.results.run import Calls, ModelUse, PlanRecord, Results
+from samefacts.runner.doubts import doubted
 from samefacts.runner.run import Run
 from samefacts.store.store import StoredPlan
+from samefacts.store.usage import ModelUsage
 from samefacts.store.versions import METHOD_VERSION
 from samefacts.words import counted
 
 _LONGEST_VALUE = 40
 
 
-def analyse(run: Run, calls: Calls) -> Results:
+def analyse(stored: Run, calls: Calls) -> Results:
+    usage = stored.store.usage()
+    checked = doubted(stored, usage)
+    run = checked.run
     found = {name: method.analyse(run) for name, method in methods_of(run.audit).items()}
     stop = run.note(STOP_NOTE)
     finished = stop is False
     verdict = worst(result.verdict for result in found.values())
-    usage = dict(sorted(run.store.usage().items()))
     warnings = [] if finished else [stop or INTERRUPTED]
+    warnings += [f"{doubt.model}: {doubt.message}" for doubt in checked.doubts]
     for title, used in usage.items():
-        warnings += [f"{title}: {warning}" for warning in used.warnings]
         if used.failures:
             cause, failed = next(iter(used.failures)), sum(used.failures.values())
             warnings.append(
-                f"{title}: {counted(failed, 'call')} failed, which the next run tries again. Mostly: {cause}"
+                f"{title}: {counted(failed, 'call')} failed, which the next run tries again. "
+                f"See {ERRORS_FILE}, if the run wrote one. Mostly: {cause}"
             )
+    started = run.store.exchanges.started(run.store.run)
     results = Results.model_validate(
         {
             "method_version": METHOD_VERSION,
@@ -40,17 +47,8 @@ def analyse(run: Run, calls: Calls) -> Results:
             "calls": calls,
             "warnings": warnings,
             "plans": _plan_records(run.store.plans()),
-            "usage": [
-                ModelUse(
-                    model=title,
-                    calls=used.calls,
-                    input_tokens=used.tokens.input,
-                    output_tokens=used.tokens.output,
-                    cost=used.cost and round(used.cost, 6),
-                    served_by=dict(used.names),
-                )
-                for title, used in usage.items()
-            ],
+            "doubts": checked.doubts,
+            "usage": [_model_use(title, used, started) for title, used in usage.items()],
             **found,
         }
     )
@@ -62,6 +60,26 @@ def analyse(run: Run, calls: Calls) -> Results:
         steps = [step for step in results.pairs.next_steps if "samefacts fix" not in step]
         results = results.model_copy(update={"pairs": results.pairs.model_copy(update={"next_steps": steps})})
     return results.model_copy(update={"fix": fixing.analyse(run, results)})
+
+
+def _model_use(title: str, used: ModelUsage, started: datetime) -> ModelUse:
+    times = [datetime.fromtimestamp(at, UTC) for group in used.replies for at in (group.oldest, group.newest)]
+    unread = [group.unread for group in used.replies]
+    return ModelUse(
+        model=title,
+        calls=used.calls,
+        input_tokens=used.tokens.input,
+        output_tokens=used.tokens.output,
+        cost=used.cost and round(used.cost, 6),
+        served_by=dict(used.names),
+        asked=(_to_the_second(min(times)), _to_the_second(max(times))) if times else None,
+        days_old=(started - min([started, *times])).days,
+        unread=sorted(frozenset.intersection(*unread)) if unread else [],
+    )
+
+
+def _to_the_second(moment: datetime) -> str:
+    return moment.isoformat(timespec="seconds")
 
 
 def _plan_records(plans: list[StoredPlan]) -> list[PlanRecord]:

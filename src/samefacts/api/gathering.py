@@ -1,22 +1,36 @@
 """Opening a session on an output folder and letting methods ask through it."""
 
-from collections.abc import Awaitable, Callable
+import os
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from typing import TypeVar
 
 from samefacts.audit.deployment import Deployment
 from samefacts.engine.budget import RunOptions
 from samefacts.engine.engine import BudgetSpent, Engine
-from samefacts.errors import ModelDownError
+from samefacts.errors import ModelDownError, ModelError
+from samefacts.models.settings import ModelSettings
 from samefacts.results.run import Calls
+from samefacts.runner.cuts import set_aside_cut_replies
+from samefacts.runner.freshness import retire_stale_replies
+from samefacts.runner.hopeless import HopelessError, WatchedSession
 from samefacts.runner.identities import describe_models, hash_with_models
-from samefacts.runner.session import Session
+from samefacts.runner.session import Session, stops_of
 from samefacts.runner.waiting import wait_for
+from samefacts.store.exchanges import STOP_NOTE
 from samefacts.store.store import Store
 
-STOP_NOTE = "stopped"
+__all__ = ["ERRORS_FILE", "INTERRUPTED", "STOP_NOTE", "gather"]
+
 INTERRUPTED = "The run has not reached its end. Run the same command to continue."
+ERRORS_FILE = "errors.txt"
+
+Error = TypeVar("Error", bound=ModelError)
+Step = Callable[[Session], Awaitable[None]]
 
 
 @dataclass(frozen=True)
@@ -34,53 +48,92 @@ class _AsideStore(Store):
 
 def gather(
     deployment: Deployment,
-    ask: Callable[[Session], Awaitable[None]],
-    *,
+    *steps: Step,
     folder: Path,
     out: Path,
     options: RunOptions,
     progress: bool,
     aside: bool = False,
 ) -> Gathered:
-    """Run `ask` against the store in `out`. `folder` holds the files that model entries name.
+    """Take each step against the store in `out`. `folder` holds the files that model entries name.
 
     With `aside`, the replies are kept for later runs, but readers go on seeing any earlier one.
     """
 
     async def in_store() -> Gathered:
         with (_AsideStore if aside else Store).open(out, write=True) as store:
-            async with Engine(store, folder, options, progress) as engine:
-                stop = await _ask_until_steady(deployment, ask, store, engine, options)
+            before = store.exchanges.last_id()
+            try:
+                async with Engine(store, folder, options, progress) as engine:
+                    stop = await _ask_until_sound(
+                        deployment, steps, store, engine, options, checked=not aside
+                    )
+            except ModelError as error:
+                raise _point_to_details(error, _write_errors(store, out, before)) from None
+            errors = _write_errors(store, out, before)
             calls = Calls(sent=engine.calls.sent, reused=engine.calls.reused, failed=engine.calls.failed)
-        return Gathered(calls, stop if isinstance(stop, ModelDownError) else None)
+        if isinstance(stop, ModelDownError) and not isinstance(stop, HopelessError):
+            return Gathered(calls, _point_to_details(stop, errors))
+        return Gathered(calls)
 
     return wait_for(in_store())
 
 
-async def _ask_until_steady(
+async def _ask_until_sound(
     deployment: Deployment,
-    ask: Callable[[Session], Awaitable[None]],
+    steps: Sequence[Step],
     store: Store,
     engine: Engine,
     options: RunOptions,
+    *,
+    checked: bool,
 ) -> Exception | None:
-    """Ask, starting again if a model turns out to have changed, and return what cut it short, if anything."""
+    """Ask, starting again whenever replies prove stale or cut, and return what cut it short, if anything."""
     extra = {"samefacts": version("samefacts"), "tables": deployment.table_hashes}
     models = describe_models(deployment.audit, engine.identify)
     plan_hash = hash_with_models(deployment.plan_hash, models)
     while True:
         store.begin_plan(deployment.frozen, plan_hash, deployment.tables, extra, models)
-        session = Session(deployment, store, engine, batch=options.batch, plan_hash=plan_hash)
+        session = WatchedSession(deployment, store, engine, batch=options.batch, plan_hash=plan_hash)
         session.save(STOP_NOTE, INTERRUPTED)
-        stop = None
-        try:
-            await ask(session)
-        except (BudgetSpent, ModelDownError) as error:
-            stop = error
-        try:
-            if await engine.retire_replaced(may_ask=stop is None):
-                continue
-        except (BudgetSpent, ModelDownError) as error:
-            stop = error
-        session.save(STOP_NOTE, str(stop) if stop else False)
-        return stop
+        unsound: list[ModelSettings] = []
+        for step in steps:
+            stops = await stops_of([step(session)])
+            hosted = engine.hosted_models if checked else []
+            stops += await stops_of(map(partial(_check, engine, session, unsound), hosted))
+            if stops or unsound:
+                break
+        if not unsound:
+            # An outage matters more than a spent budget.
+            stop = min(stops, key=lambda error: isinstance(error, BudgetSpent), default=None)
+            session.save(STOP_NOTE, str(stop) if stop else False)
+            return stop
+
+
+async def _check(
+    engine: Engine, session: Session, unsound: list[ModelSettings], model: ModelSettings
+) -> None:
+    if await retire_stale_replies(engine, session, model) or await set_aside_cut_replies(
+        engine, session.store, model
+    ):
+        unsound.append(model)
+
+
+def _write_errors(store: Store, out: Path, after: int) -> Path | None:
+    """Put what providers and functions said of this run's failures where only its owner can read it."""
+    path = out / ERRORS_FILE
+    with suppress(OSError):  # the store has them too
+        path.unlink(missing_ok=True)
+        if errors := store.exchanges.errors(after):
+            with open(path, "x", encoding="utf-8", opener=partial(os.open, mode=0o600)) as file:
+                file.writelines(f"{message}\n    {detail}\n" for message, detail in errors)
+            return path
+    return None
+
+
+def _point_to_details(error: Error, path: Path | None) -> Error:
+    return (
+        type(error)(f"{error}\nThe error's own words, which may quote a case, are in {path}.")
+        if path
+        else error
+    )

@@ -39,7 +39,8 @@ def run(
         out: The folder. For `loans.yaml` the default is `loans-results` beside it.
         cases: A pandas or Polars frame, or a path, in place of the audit's own `cases`.
         models: Run only these: labels or names from the audit, other model names, or Python functions.
-        max_cost: Stop after spending this many dollars. The same call then continues.
+        max_cost: Stop after spending this many dollars, or 50 by default where the price is known.
+            The same call then continues.
         max_calls: Likewise, after this many calls.
         batch: Use the provider's half-price batch API.
         scheduler: The address of a Dask scheduler whose workers call the models.
@@ -80,10 +81,11 @@ def carry_out(
         # A search for a fix lasts only as long as its rows in the decisions table.
         session.save(FIX_NOTE, None)
         await ask_all(session)
-        if then:
-            await then(session)
 
-    gathered = gather(deployment, ask, folder=source.folder, out=folder, options=options, progress=progress)
+    steps = [ask, then] if then else [ask]
+    gathered = gather(
+        deployment, *steps, folder=source.folder, out=folder, options=options, progress=progress
+    )
     result = write_reports(folder, gathered.calls, case_text=case_text)
     if gathered.outage:
         raise gathered.outage

@@ -3,7 +3,9 @@
 import atexit
 import gc
 import os
+import signal
 import sys
+from types import FrameType
 from typing import Annotated
 
 import typer
@@ -63,6 +65,7 @@ for command in (
 def main() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # spares a last search for cycles as the process ends
+    signal.signal(signal.SIGTERM, _as_ctrl_c)
     # A console or a pipe that is not UTF-8 must not turn a verdict into a crash.
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     # Python's own exit code for an error is 1, which would read as a violation.
@@ -82,6 +85,12 @@ def main() -> None:
             f"{message}\nEvery reply is kept. Set SAMEFACTS_TRACEBACK=1 to see where it happened.",
             COULD_NOT_RUN,
         )
+
+
+def _as_ctrl_c(_: int, frame: FrameType | None) -> None:
+    """A CI server or a container ends a job with SIGTERM. A background job has no Ctrl-C handler."""
+    handler = signal.getsignal(signal.SIGINT)
+    (handler if callable(handler) else signal.default_int_handler)(signal.SIGINT, frame)
 
 
 def _stop(message: str, code: int) -> None:

@@ -1,9 +1,12 @@
 """How one invocation may spend money, and what it has sent, reused and spent."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from samefacts.errors import InputError, Problem
+
+DEFAULT_MAX_COST = 50.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -11,7 +14,7 @@ class RunOptions:
     """Choices that change no result. Limits count this invocation, so the same command continues.
 
     Attributes:
-        max_cost: The most dollars to spend.
+        max_cost: The most dollars to spend. None sets a default, which calls of unknown cost escape.
         max_calls: The most questions to send. Retries and stored replies do not count.
         batch: Use the provider's half-price batch API.
         scheduler: The address of a Dask scheduler whose workers call the models.
@@ -28,6 +31,15 @@ class RunOptions:
                 raise InputError(Problem(f"{flag} must be zero or more, not {limit}."))
         if self.batch and self.scheduler:
             raise InputError(Problem("--batch and --scheduler cannot be used together."))
+
+    @property
+    def cost_limit(self) -> float:
+        return DEFAULT_MAX_COST if self.max_cost is None else self.max_cost
+
+    @property
+    def needs_prices(self) -> bool:
+        """Whether the user set a limit, which cannot be kept without knowing each call's cost."""
+        return self.max_cost is not None and math.isfinite(self.max_cost)
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,16 +93,17 @@ class Ledger:
 
     def affords(self, estimate: float) -> bool:
         """Return whether one more call, of about this cost, stays within the limits."""
-        max_calls, max_cost = self.options.max_calls, self.options.max_cost
-        if max_calls is not None and self.sent >= max_calls:
+        if self.options.max_calls is not None and self.sent >= self.options.max_calls:
             return False
-        return max_cost is None or self.spent + self.lost + self._reserved + estimate <= max_cost
+        return self.affords_cost(estimate)
+
+    def affords_cost(self, estimate: float) -> bool:
+        return self.spent + self.lost + self._reserved + estimate <= self.options.cost_limit
 
     @property
     def overdrawn(self) -> bool:
         """Whether calls that timed out have left too little to try the open ones again."""
-        max_cost = self.options.max_cost
-        return bool(self.lost) and max_cost is not None and self.spent + self.lost + self._reserved > max_cost
+        return bool(self.lost) and not self.affords_cost(0.0)
 
     def reserve(self, estimate: float) -> None:
         self.sent += 1
@@ -107,7 +120,8 @@ class Ledger:
         if self.options.max_calls is not None and self.sent >= self.options.max_calls:
             return f"Stopped at --max-calls {self.options.max_calls:,}. Run the same command to continue."
         lost = f" and perhaps {dollars(self.lost)} on calls that timed out" if self.lost else ""
+        default = ", which is the default" if self.options.max_cost is None else ""
         return (
             f"Stopped at {dollars(self.spent)}{lost}, since another call might pass --max-cost "
-            f"{self.options.max_cost:g}. Run the same command to continue."
+            f"{self.options.cost_limit:g}{default}. Run the same command to continue."
         )

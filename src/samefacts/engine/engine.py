@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable, Iterable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self, TypeVar
@@ -13,7 +12,6 @@ from samefacts.engine.account import Account
 from samefacts.engine.batches import Batches
 from samefacts.engine.budget import CallTally, Ledger, RunOptions
 from samefacts.engine.calls import Asking, BudgetSpent, Call
-from samefacts.engine.changes import NameWatch
 from samefacts.engine.cluster import Cluster, ClusterAdapter, connect
 from samefacts.engine.live_sender import LiveSender
 from samefacts.engine.progress import Progress
@@ -65,7 +63,6 @@ class Engine:
         self._accounts: dict[str, Account] = {}
         self._models: list[_Model] = []
         self._identities: list[tuple[ModelSettings, dict[str, Any]]] = []
-        self._watch = NameWatch(store.exchanges, self._ledger, self._progress.say)
         self._batches: dict[Account, Batches] = {}
         self._senders: list[Sender] = []
         self._cluster: Cluster | None = None
@@ -153,23 +150,30 @@ class Engine:
         """Return a model's identity, as it was when this was first called."""
         identity = next((identity for known, identity in self._identities if known == settings), None)
         if identity is None:
-            self._identities.append((settings, identity := registry.identity(settings, self._folder)))
+            identity = registry.identity(settings, self._folder)
             self._stack.callback(registry.after_run, settings, identity)
+            # Two functions that look alike from outside may still differ.
+            alike = [
+                known.function
+                for known, other in self._identities
+                if settings.function and other.get("code") == identity["code"]
+            ]
+            if alike and settings.function not in alike[:1]:
+                identity = identity | {"entry": [*alike, settings.function].index(settings.function)}
+            self._identities.append((settings, identity))
         return identity
 
-    async def retire_replaced(self, *, may_ask: bool) -> bool:
-        """Set aside the replies of models that no longer answer, and return whether there were any.
+    def account(self, settings: ModelSettings) -> Account:
+        return self._model(settings).account
 
-        With `may_ask`, a few more calls tell a late change from stray replies.
+    @property
+    def hosted_models(self) -> list[ModelSettings]:
+        """One entry for each hosted model that has been asked, or answered for from the store."""
+        by_account = {model.account: model.settings for model in reversed(self._models)}
+        return [settings for settings in by_account.values() if settings.abilities.hosted]
 
-        Raises:
-            ModelDownError: A model has not kept one name for long enough to be audited.
-        """
-        found = []
-        for model in {model.account: model for model in self._models}.values():
-            ask = partial(self.ask, model.settings, on_answer=lambda *_: None) if may_ask else None
-            found.append(await self._watch.retire(model.settings.title, model.account.keys.identity, ask))
-        return any(found)
+    def say(self, message: str) -> None:
+        self._progress.say(message)
 
     def _answer_or_call(self, account: Account, asking: Asking, tag: object, request: Request) -> Call | None:
         """Answer from the store or join a call under way; failing both, return a new call."""
@@ -178,8 +182,12 @@ class Engine:
             call.add_waiter(asking, tag)
             return None
         row_id, answer = self._store.exchanges.find(key)
+        # A helper's questions have no case, and its labels do not go stale.
+        if request.case_id and row_id <= account.stale_up_to:
+            answer = None
         # A failure is tried again by the next run, not by the next asker in this one.
         if isinstance(answer, Reply) or row_id > self._ledger.last_stored_id:
+            account.reused_any |= row_id <= self._ledger.last_stored_id
             self._ledger.count_reused(row_id)
             asking.deliver(tag, answer)
             return None
@@ -192,7 +200,7 @@ class Engine:
             self._open_batches(model).pick_up(job, call)
         elif asking.short_of_budget or not self._ledger.affords(0.0):
             call.finish(None)
-        elif self._options.batch and model.settings.abilities.hosted:
+        elif self._options.batch and model.settings.abilities.hosted and not call.request.is_check:
             await self._open_batches(model).put(call, asking)
         else:
             await self._open_lane(model).put(call, asking)
@@ -201,8 +209,9 @@ class Engine:
         model = next((model for model in self._models if model.settings == settings), None)
         if model is None:
             keys = Keys(self.identify(settings))
-            account = self._accounts.setdefault(keys.identity, Account(self._store, self._ledger, keys))
-            self._models.append(model := _Model(settings, account))
+            if keys.identity not in self._accounts:
+                self._accounts[keys.identity] = Account(settings, self._store, self._ledger, keys)
+            self._models.append(model := _Model(settings, self._accounts[keys.identity]))
         self._store.exchanges.add_model(self._store.run, settings.title, model.account.keys)
         return model
 

@@ -142,7 +142,10 @@ class LiveSender(Sender):
             wait = f"{answer.retry_after:,.0f} seconds"
             self._give_up(ModelDownError, f"the provider asks for a wait of {wait}. {answer.message}")
         elif (pause := self._throttle.failed(call, answer, sent_at=sent_at, now=now)) is None:
-            if self._throttle.outage or self._throttle.locked_out or self._never_answered():
+            if self._throttle.hung:
+                advice = "Check that the server is working, or raise the model's `timeout`."
+                self._give_up(ModelDownError, f"no call is getting through. {answer.message} {advice}")
+            elif self._throttle.outage or self._throttle.locked_out or self._never_answered():
                 self._give_up(ModelDownError, f"no call is getting through. The last error: {answer.message}")
         elif not self._stopped:
             self._retrying[call] = answer
@@ -164,8 +167,8 @@ class LiveSender(Sender):
         return len(account.open) == 1 and not account.store.exchanges.has_replies(account.keys.identity)
 
     def _give_up(self, kind: type[ModelError], reason: str) -> None:
-        title = self._settings.title
-        self._halt(kind(reason if reason.startswith(title) else f"{title}: {reason}"))
+        who = f"{self._settings.title}: "
+        self._halt(kind(who + reason.removeprefix(who)))
         while self._retrying:
             self._account.settle(self._settings, *self._retrying.popitem(), seconds=0.0)
 

@@ -13,6 +13,8 @@ _SERVING_SECONDS = 10.0
 _RATE_WINDOW_SECONDS = 60.0
 # This many different calls failing in a row means that the endpoint is at fault, not the calls.
 _OUTAGE = 24
+# Waves of time-outs with no answer between them, the last two of a single call, show a hung server.
+_SILENT_WAVES, _SILENT_CALLS = 4, 3
 
 
 def backoff(attempt: float, failure: Failure, *, patient: bool) -> float:
@@ -38,6 +40,7 @@ class Throttle:
         self._ceiling = ceiling
         self._slowed_at = self._answered_at = -float("inf")
         self._failures_in_a_row = 0
+        self._silent_waves = self._silent_calls = 0
         self._waits: list[float] = []  # when each Retry-After since the last answer began
         self._extra_tokens = 0.0  # what the last reply used beyond its prompt's estimate
 
@@ -45,6 +48,10 @@ class Throttle:
     def outage(self) -> bool:
         """Whether to hold new calls back until a retry gets through."""
         return self._failures_in_a_row >= _OUTAGE
+
+    @property
+    def hung(self) -> bool:
+        return self._silent_waves >= _SILENT_WAVES and self._silent_calls >= _SILENT_CALLS
 
     @property
     def locked_out(self) -> bool:
@@ -61,7 +68,7 @@ class Throttle:
             self.resume_at = max(self.resume_at, now) + 60 * minutes
 
     def answered(self, call: Call, answer: Reply | Failure, now: float) -> None:
-        self._failures_in_a_row = 0
+        self._failures_in_a_row = self._silent_waves = self._silent_calls = 0
         self._waits.clear()
         self._answered_at = now
         self.limit = min(self._ceiling, self.limit + 1 / self.limit)
@@ -73,14 +80,18 @@ class Throttle:
         # Calls that failed in an earlier run prove nothing; counting them could block every resume.
         if not call.strikes and not call.failed_before:
             self._failures_in_a_row += 1
+            self._silent_calls += failure.timed_out
         throttled = failure.kind is FailureKind.THROTTLED
         if (throttled or failure.timed_out) and sent_at >= self._slowed_at:  # once for each wave
             self.limit, self._slowed_at = max(1.0, self.limit / 2), now
+            self._silent_waves += failure.timed_out
+            if self._silent_waves > 1:
+                self.limit = 1.0  # in case it is only overloaded
             if failure.retry_after:
                 self._waits.append(now)
         if throttled:
             self.resume_at = max(self.resume_at, now + (failure.retry_after or 0))
-        if call.strikes >= self._settings.retries or self.locked_out:
+        if call.strikes >= self._settings.retries or self.locked_out or self.hung:
             return None
         has_worked = self._answered_at > -float("inf")
         pause = backoff(call.strikes, failure, patient=throttled or (has_worked and self.outage))

@@ -15,7 +15,7 @@ class Request:
         user: The user turn.
         schema: The JSON Schema that the reply must follow, or None to leave the reply free.
         case_id: Keeps apart two cases whose prompts happen to match.
-        replicate: Keeps apart deliberate repeats of one prompt.
+        replicate: Keeps apart deliberate repeats of one prompt. It is negative in a check.
         params: Sampling settings for this call, laid over the model's own.
         case: The case's values, given only to models that see the whole case.
         key: A hash of everything that can change the reply, set when the request is sent.
@@ -30,6 +30,11 @@ class Request:
     params: Mapping[str, Any] = field(default_factory=dict)
     case: Mapping[str, Any] | None = None
     key: str = field(default="", compare=False)
+
+    @property
+    def is_check(self) -> bool:
+        """Whether it tests the server or the stored replies, and gives no decision."""
+        return self.replicate < 0
 
     @property
     def messages(self) -> list[dict[str, str]]:
@@ -69,7 +74,7 @@ class Reply:
 
     Attributes:
         model: The model that the reply names, which may differ from the one asked for.
-        raw: The provider's body, unchanged but for secrets.
+        raw: The provider's body, unchanged but for secrets. For a function, the messages that it left unread.
         probabilities: Each option's probability for the schema's first property, from models that score them.
         id: The provider's name for this one reply. A cache gives the same again.
         fingerprint: The provider's mark for the build behind the model's name.

@@ -4,6 +4,8 @@ import ast
 import functools
 import hashlib
 import importlib
+import io
+import pickle
 import site
 import sys
 import sysconfig
@@ -12,7 +14,11 @@ from contextlib import suppress
 from importlib.machinery import PathFinder
 from importlib.util import cache_from_source, find_spec
 from pathlib import Path
+from types import CodeType, FunctionType
 from typing import Any
+from uuid import uuid4
+
+from samefacts.models.settings import ModelSettings
 
 _LIBRARIES = (
     sysconfig.get_path("stdlib"),
@@ -20,9 +26,13 @@ _LIBRARIES = (
     site.getusersitepackages(),
     str(Path(__file__).parents[1]),
 )
+# The state in which each run left its function, and the fingerprint that the run was made under.
+_left_by_runs: dict[str, str] = {}
+# By id. Each object is held beside its mark, so that no other can take its id.
+_marks: dict[int, tuple[object, str]] = {}
 
 
-def is_library(file: str) -> bool:
+def _is_library(file: str) -> bool:
     """Return whether a file is an installed package's, and not the user's own."""
     return file.startswith("<frozen") or any(Path(file).is_relative_to(place) for place in _LIBRARIES)
 
@@ -59,6 +69,48 @@ def file_fingerprint(name: str, folder: Path) -> str:
     return hashlib.sha256(repr(texts).encode()).hexdigest()
 
 
+def function_fingerprint(settings: ModelSettings) -> str:
+    """Hash a function that was handed over from Python: its module's file, and the values bound to it."""
+    state = _state(settings)
+    return _left_by_runs.get(state, state)
+
+
+def keep_fingerprint(settings: ModelSettings, fingerprint: str) -> None:
+    """After a run, accept the logs, counts and caches that it filled as the same function."""
+    _left_by_runs[_state(settings)] = fingerprint
+
+
+def _state(settings: ModelSettings) -> str:
+    function, pickled = settings.function, io.BytesIO()
+    owner = getattr(function, "__self__", function)
+    try:
+        _Pickler(pickled).dump(function)
+        state = pickled.getvalue()
+    except Exception:  # clients, locks and the like, each with its own error
+        # Nothing tells this object from another of its kind, so only the user can say that they are one.
+        mark = settings.version or _marks.setdefault(id(owner), (owner, uuid4().hex))[1]
+        state = f"{settings.title} {mark}".encode()
+    file = getattr(sys.modules.get(getattr(owner, "__module__", "")), "__file__", None)
+    source = Path(file).read_bytes().splitlines() if file and Path(file).is_file() else None
+    return hashlib.sha256(state + repr(source).encode()).hexdigest()
+
+
+class _Pickler(pickle.Pickler):
+    """Pickles functions by what they hold, not by their names, which two closures share."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, CodeType):
+            return tuple, ((value.co_code, value.co_names, *value.co_consts),)
+        if isinstance(value, FunctionType) and (
+            value.__closure__ or not _is_library(value.__code__.co_filename)
+        ):
+            held = [cell.cell_contents for cell in value.__closure__ or ()]
+            return list, (), (value.__code__, value.__defaults__, value.__kwdefaults__, held)
+        if isinstance(value, type) and "<locals>" in value.__qualname__:
+            return str, (value.__qualname__,)
+        return NotImplemented
+
+
 def load(name: str, folder: Path) -> Any:
     """Import `module:function` as it is on disk now, even if this process has imported it before."""
     module, _, function = name.partition(":")
@@ -91,7 +143,7 @@ def _sources(module: str, root: Path) -> dict[str, Path]:
     found: dict[str, Path] = {}
     waiting = [module]
     # An installed package's neighbours are other people's libraries.
-    own = f"{module.partition('.')[0]}." if is_library(str(root)) else ""
+    own = f"{module.partition('.')[0]}." if _is_library(str(root)) else ""
     while waiting:
         name = waiting.pop()
         if not name or name in found or not f"{name}.".startswith(own):

@@ -20,7 +20,7 @@ from samefacts.models.endpoint import (
 )
 from samefacts.models.interface import Adapter, BatchAdapter, Reply, StopReason
 from samefacts.models.providers import HOSTED
-from samefacts.models.python_code import file_fingerprint, locate
+from samefacts.models.python_code import file_fingerprint, function_fingerprint, keep_fingerprint, locate
 from samefacts.models.secrets import host_of, looks_secret, public_url, seal, shown_settings, url_secrets
 from samefacts.models.settings import FromEnvironment, ModelSettings
 
@@ -53,9 +53,7 @@ def identity(settings: ModelSettings, folder: Path) -> dict[str, Any]:
     common = {"provider": settings.provider, "model": settings.name, "version": settings.version}
     if settings.provider == "python":
         if settings.function:
-            from samefacts.models.live_code import function_fingerprint
-
-            return common | {"code": function_fingerprint(settings.function)}
+            return common | {"code": function_fingerprint(settings)}
         return common | {"code": file_fingerprint(settings.name, folder)}
     asked = common | {"params": settings.params, "structured_output": settings.structured_output}
     if settings.provider == "local":
@@ -90,9 +88,7 @@ def _header_marks(settings: ModelSettings, url: str) -> dict[str, str]:
 def after_run(settings: ModelSettings, asked_as: Mapping[str, Any]) -> None:
     """Let a live function keep its identity, whatever the run did to its own state."""
     if settings.function:
-        from samefacts.models.live_code import keep_fingerprint
-
-        keep_fingerprint(settings.function, asked_as["code"])
+        keep_fingerprint(settings, asked_as["code"])
 
 
 def without_secrets(settings: ModelSettings) -> dict[str, Any]:

@@ -7,6 +7,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
+from samefacts.models.providers import takes_temperature
+
 
 class _Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
@@ -45,7 +47,7 @@ class Abilities:
     temperature: bool = False
 
 
-_HOSTED = Abilities(hosted=True, temperature=True)
+_HOSTED = {warm: Abilities(hosted=True, temperature=warm) for warm in (False, True)}
 _ABILITIES = {
     "recorded": Abilities(),
     "python": Abilities(sees_whole_case=True, changes_unseen=True),
@@ -67,7 +69,9 @@ class ModelSettings(_Settings):
     ca_bundle: str | None = None
     """A PEM file with a private certificate authority."""
     version: str | None = None
-    """Change it when the model behind the name changes, so that it is asked afresh."""
+    """Change it to have the model asked afresh. Your own code needs one to keep replies between audits."""
+    answers_as: list[str] = []
+    """The names that its replies may give, where `*` stands for anything. Default: any one name."""
     price: Price | None = None
     params: dict[str, Any] = {}
     """Sent to the provider as given."""
@@ -99,7 +103,9 @@ class ModelSettings(_Settings):
 
     @property
     def abilities(self) -> Abilities:
-        return _ABILITIES.get(self.provider, _HOSTED)
+        return (
+            _ABILITIES.get(self.provider) or _HOSTED[takes_temperature(self.model, self.params, self.headers)]
+        )
 
     @property
     def is_recorded(self) -> bool:

@@ -14,7 +14,7 @@ _OUTCOMES = {"violation": "failure", "inconclusive": "error", "measured": "skipp
 
 def render_junit(results: Results) -> str:
     # An unfinished run can be inconclusive though every check so far holds, so the verdict is a case too.
-    found = chain.from_iterable(overview.sections(results).values())
+    found = chain(*overview.sections(results).values(), results.provenance)
     whole = Check(
         "audit", "", "verdict", results.verdict, visible(overview.meaning(results)), "\n".join(found)
     )

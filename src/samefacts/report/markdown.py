@@ -41,6 +41,7 @@ def _lines(results: Results) -> Iterator[str]:
             if rows[_MOST_ROWS:]
             else ""
         )
+    yield from (f"{_text(line)}\n" for line in results.provenance)
     yield f"Plan `{plan.hash}`, first run {moment(plan.created)}. {_text(overview.call_summary(results))}"
 
 

@@ -19,5 +19,6 @@ def print_summary(results: Results, folder: Path) -> None:
         out.heading(heading)
         out.line(f"\n{words}")
     out.line()
-    out.line(text(call_summary(results), "dim"))
+    for line in (*results.provenance, call_summary(results)):
+        out.line(text(line, "dim"))
     out.line(text("Report: ", "bold"), str(folder / "report.html"))

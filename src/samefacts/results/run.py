@@ -1,5 +1,6 @@
 """The results of one run as a whole."""
 
+from datetime import datetime
 from typing import Any, Literal
 
 from samefacts.results.fix import FixResult
@@ -7,6 +8,7 @@ from samefacts.results.lens import LensResult
 from samefacts.results.pairs import PairsResult
 from samefacts.results.probe import ProbeResult
 from samefacts.results.record import MethodResult, Record, Verdict
+from samefacts.words import counted, listing
 
 
 class ModelRecord(Record):
@@ -48,7 +50,32 @@ class ModelUse(Record):
     cost: float | None
     """In dollars, or null where the price is unknown."""
     served_by: dict[str, int]
-    """The model names that the replies gave, with counts."""
+    """The model names in the replies behind the decisions, with counts."""
+    asked: tuple[str, str] | None = None
+    """When the oldest and the newest of those replies came."""
+    days_old: int = 0
+    """The age of the oldest when this run began."""
+    unread: list[str] = []
+    """The messages that a Python model never read: `system`, `user` or both."""
+
+    @property
+    def provenance(self) -> str | None:
+        """Which model answered, and when, for every summary."""
+        if self.asked is None:
+            return None
+        first, last = (f"{(at := datetime.fromisoformat(iso)).day} {at:%B %Y, %H:%M}" for iso in self.asked)
+        names = f" as {listing(list(self.served_by))}" if self.served_by else ""
+        age = f"up to {counted(self.days_old, 'day')}" if self.days_old else "under a day"
+        when = f"on {first}" if first == last else f"from {first} to {last}"
+        return f"{self.model} answered{names} {when} UTC; its replies were {age} old at this run."
+
+
+class Doubt(Record):
+    """Why some replies are not evidence about a model. They count as unanswered, and so against "holds"."""
+
+    model: str
+    code: Literal["other_model", "changed_build", "unread_text", "cut_prompt", "cached"]
+    message: str
 
 
 class Results(Record):
@@ -62,6 +89,8 @@ class Results(Record):
     calls: Calls
     warnings: list[str]
     """About the run itself. Each method has its own as well."""
+    doubts: list[Doubt] = []
+    """Each is among the warnings too."""
     plans: list[PlanRecord]
     """Every plan run in this folder, oldest first. The results are for the last."""
     usage: list[ModelUse]
@@ -70,6 +99,10 @@ class Results(Record):
     probe: ProbeResult | None = None
     fix: FixResult | None = None
     """Only after `samefacts fix`."""
+
+    @property
+    def provenance(self) -> list[str]:
+        return [said for use in self.usage if (said := use.provenance)]
 
     @property
     def methods(self) -> dict[str, MethodResult]:

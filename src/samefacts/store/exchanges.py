@@ -2,10 +2,10 @@
 
 import json
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from samefacts.errors import StoreError
 from samefacts.models.interface import Failure, FailureKind, Reply, Request, StopReason, ToolCall, Usage
@@ -14,13 +14,39 @@ from samefacts.store.keys import Keys, shared_digest, to_json
 
 _ANSWER = (
     "failure, message, outcome, model, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, "
-    "probabilities, tool_calls, text, raw"
+    "probabilities, tool_calls, reply_id, fingerprint, text, raw"
 )
 _ROW = f"key, identity, time, seconds, cost, prompt_length, {_ANSWER}"
 _INSERT = f"INSERT INTO answers (run, {_ROW}) VALUES (?{', ?' * len(_ROW.split())})"
 _LIVE = "FROM answers WHERE key = ? AND retired IS NULL"
-_NAMED = "FROM answers WHERE identity = ? AND retired IS NULL AND model IS NOT NULL"
 _FIND = f"SELECT id, {_ANSWER} {_LIVE}"
+_USED = """
+    SELECT id, key, coalesce(input_tokens, 0), prompt_length, model, fingerprint FROM answers
+    WHERE identity = ? AND retired IS NULL AND failure IS NULL
+        AND key IN (SELECT key FROM decisions WHERE arm IN (SELECT id FROM arms WHERE run = ?))
+    ORDER BY id
+"""
+# A run saves `false` under this name when it has reached its end.
+STOP_NOTE = "stopped"
+_LAST_FINISHED = f"""
+    SELECT coalesce(max(id), 0) FROM answers WHERE time < ? OR run <= (
+        SELECT max(run) FROM notes JOIN models USING (run)
+        WHERE identity = ? AND name LIKE '% {STOP_NOTE}' AND value = 'false'
+    )
+"""
+
+# The model's name and fingerprint, as a reply gave them.
+Build = tuple[str | None, str | None]
+
+
+class UsedReply(NamedTuple):
+    """A reply behind a decision. `tokens` is the server's count of the prompt, or 0."""
+
+    id: int
+    key: str
+    tokens: int
+    length: int
+    build: Build
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +54,7 @@ class Exchange:
     """A request and what came of it.
 
     Attributes:
-        failure: Why there is no usable reply. With a reply beside it, the server had cut the prompt.
+        failure: Why there is no usable reply. A reply beside it was cached, or to a cut prompt.
         identity: The endpoint, model and parameters that were asked.
         time: When the answer came, in ISO 8601.
         seconds: How long the last attempt took. None in a batch job.
@@ -66,7 +92,7 @@ class Job:
 
 def _reply_columns(reply: Reply | None, failure: Failure | None) -> tuple[object, ...]:
     if reply is None:
-        return *(None,) * 9, storable(failure.detail or None) if failure else None
+        return *(None,) * 11, storable(failure.detail or None) if failure else None
     usage = reply.usage
     tokens = (usage.input, usage.output, usage.cache_read, usage.cache_write) if usage else (None,) * 4
     tools = [{"name": call.name, "arguments": call.arguments} for call in reply.tool_calls]
@@ -76,13 +102,15 @@ def _reply_columns(reply: Reply | None, failure: Failure | None) -> tuple[object
         *tokens,
         None if reply.probabilities is None else to_json(reply.probabilities),
         to_json(tools) if tools else None,
+        storable(reply.id),
+        storable(reply.fingerprint),
         storable(reply.text),
         storable(reply.raw),
     )
 
 
 def _from_columns(key: str, columns: Sequence[Any]) -> tuple[Reply | None, Failure | None]:
-    kind, message, outcome, model, *tokens, probabilities, tools, text, raw = columns
+    kind, message, outcome, model, *tokens, probabilities, tools, reply_id, fingerprint, text, raw = columns
     failure = Failure(key, FailureKind(kind), message) if kind else None
     if outcome is None:
         return None, failure
@@ -95,12 +123,14 @@ def _from_columns(key: str, columns: Sequence[Any]) -> tuple[Reply | None, Failu
         usage=None if tokens[0] is None else Usage(*tokens),
         raw=raw,
         probabilities=probabilities and json.loads(probabilities),
+        id=reply_id,
+        fingerprint=fingerprint,
     )
     return reply, failure
 
 
 class Exchanges:
-    """Answers are only ever added or retired. Each key has at most one that is not retired."""
+    """Answers are never deleted. Each key has at most one that is not retired."""
 
     def __init__(self, database: Database) -> None:
         self._db = database
@@ -141,9 +171,10 @@ class Exchanges:
         seconds: float | None,
         cost: float | None,
         prompt_length: int,
+        at: float | None = None,
     ) -> None:
         why = (failure.kind.value, storable(failure.message)) if failure else (None, None)
-        about = (run, key, identity, time.time(), seconds, cost, prompt_length)
+        about = (run, key, identity, at or time.time(), seconds, cost, prompt_length)
         with self._db.atomic:
             self._db.write(
                 "UPDATE answers SET retired = 'asked again' WHERE key = ? AND retired IS NULL", (key,)
@@ -182,19 +213,37 @@ class Exchanges:
             self._db.row("SELECT 1 FROM answers WHERE identity = ? AND outcome IS NOT NULL", identity)
         )
 
-    def model_names(self, identity: str) -> list[str]:
-        """Return the name that each of a model's live replies gave, oldest first."""
-        return [name for (name,) in self._db.rows(f"SELECT model {_NAMED} ORDER BY id", identity)]
+    def used(self, run: int, identity: str) -> list[UsedReply]:
+        """Return a model's replies behind a run's decisions, oldest first."""
+        rows = self._db.rows(_USED, identity, run)
+        return [UsedReply._make((*row[:4], row[4:])) for row in rows]
 
-    def usual_request(self, identity: str) -> Request:
-        """Return a request that a model answered under its commonest name."""
-        query = f"SELECT max(key) {_NAMED} GROUP BY model ORDER BY count(*) DESC"
-        return self.request(self._db.row(query, identity)[0])
+    def last_finished_id(self, identity: str, *, or_before: float = 0) -> int:
+        """Return the last row from before the end of a model's latest finished run, or before a time."""
+        return int(self._db.row(_LAST_FINISHED, or_before, identity)[0])
 
-    def retire(self, identity: str, names: Collection[str]) -> list[int]:
-        """Stop reusing the replies that gave these names, drop their decisions, and return their ids."""
-        stale = "identity = ? AND retired IS NULL AND model IN (SELECT value FROM json_each(?))"
-        values = (identity, to_json(list(names)))
+    def reply_ids(self) -> Iterator[tuple[str | None, str, str]]:
+        """Yield the model's name, the provider's id and the text of each reply that has an id."""
+        return self._db.rows("SELECT model, reply_id, text FROM answers WHERE reply_id IS NOT NULL")
+
+    def errors(self, after: int) -> list[tuple[str, str]]:
+        """Return one of each failure since a row, with the provider's own words."""
+        failed = "id > ? AND outcome IS NULL AND raw IS NOT NULL"
+        return list(self._db.rows(f"SELECT message, min(raw) FROM answers WHERE {failed} GROUP BY 1", after))
+
+    def started(self, run: int) -> datetime:
+        return datetime.fromisoformat(self._db.row("SELECT started FROM runs WHERE id = ?", run)[0])
+
+    def set_aside(self, ids: Collection[int], why: str) -> None:
+        """Make failures of replies, which the next run tries again."""
+        self._db.write(
+            "UPDATE answers SET failure = ?, message = ? WHERE id IN (SELECT value FROM json_each(?))",
+            (FailureKind.CALL.value, why, to_json(list(ids))),
+        )
+
+    def retire(self, identity: str, up_to: int) -> list[int]:
+        """Stop reusing a model's answers up to a row, drop their decisions, and return their ids."""
+        stale, values = "identity = ? AND retired IS NULL AND id <= ?", (identity, up_to)
         with self._db.atomic:
             ids = [row_id for (row_id,) in self._db.rows(f"SELECT id FROM answers WHERE {stale}", *values)]
             self._db.write(

@@ -1,0 +1,154 @@
+"""Checking that a hosted model still gives the replies that a run took from the store."""
+
+import math
+import random
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice, zip_longest
+from typing import Any
+
+from samefacts.audit.prompts import STAGE_FORM
+from samefacts.engine.engine import Engine
+from samefacts.errors import ModelDownError
+from samefacts.models.interface import Failure, Reply
+from samefacts.models.settings import ModelSettings
+from samefacts.runner.doubts import has_moved, unlisted_names, was_rebuilt
+from samefacts.runner.run import Run
+from samefacts.store.exchanges import Build
+from samefacts.store.records import Arm, Decision
+
+_ROUND, _MOST_ROUNDS = 40, 4
+# Where a new reply differs from the stored one, a third breaks the tie. Noise sides with each equally
+# often; a changed model is taken to side with the new one four times in five. These are log odds of a change.
+_WITH_NEW, _WITH_STORED = math.log(0.8 / 0.5), math.log(0.2 / 0.5)
+_CHANGED, _UNCHANGED, _CHANGED_AT_LAST = 3.0, -1.5, 0.9
+
+
+@dataclass(frozen=True)
+class _Stored:
+    key: str
+    arm: Arm
+    case: int
+    decision: Decision
+
+
+async def retire_stale_replies(engine: Engine, run: Run, model: ModelSettings) -> bool:
+    """Set aside a model's replies from earlier runs if it has changed since, and return whether it has.
+
+    Raises:
+        ModelDownError: The model gives no fresh replies to compare.
+    """
+    account = engine.account(model)
+    rows = {
+        decision.key: _Stored(decision.key, arm, case, decision)
+        for arm, decisions in (run.decisions if account.reused_any else {}).items()
+        if run.frame(arm)  # a helper's labels do not go stale
+        for case, decision in decisions.items()
+        if decision.key
+    }
+    used = run.store.exchanges.used(run.store.run, account.keys.identity) if rows else []
+    earlier = [reply for reply in used if reply.id <= account.ledger.last_stored_id and reply.key in rows]
+    fresh = [reply.build for reply in used if reply.id > account.ledger.last_stored_id]
+    builds = [reply.build for reply in earlier]
+    changed = has_moved(builds, fresh)
+    if not changed and (old := [rows[reply.key] for reply in earlier if reply.id <= account.unchecked_up_to]):
+        changed = await _Recheck(engine, run, model).finds_change(old, builds)
+        account.unchecked_up_to = 0
+    if changed:
+        account.retire_earlier()
+        engine.say(f"{model.title} no longer answers as it did, so its stored replies are asked again.")
+    return changed
+
+
+class _Recheck:
+    """Asks a sample of stored requests again, and compares what is read from the replies."""
+
+    def __init__(self, engine: Engine, run: Run, model: ModelSettings) -> None:
+        self._engine, self._run, self._model = engine, run, model
+        # The same after a stop, so that the check resumes too, and new after each finished run.
+        self._seed = engine.account(model).unchecked_up_to
+
+    async def finds_change(self, old: list[_Stored], builds: list[Build]) -> bool:
+        sample, odds = self._across_arms(old), defaultdict[str, float](float)
+        for _ in range(_MOST_ROUNDS):
+            if not (some := list(islice(sample, _ROUND))):
+                break
+            second = await self._ask(some, attempt=0)
+            now = [(reply.model, reply.fingerprint) for reply in second.values()]
+            lost = unlisted_names(self._model, builds) != unlisted_names(self._model, now)
+            if lost or has_moved(builds, now, least=1) or was_rebuilt(self._model, [*builds, *now]):
+                return True
+            read = {row.key: self._read(row, second[row.key]) for row in some if row.key in second}
+            differing = [row for row in some if row.key in read and read[row.key] != self._parts(row)]
+            third = await self._ask(differing, attempt=1)
+            for row in differing:
+                stored, new = self._parts(row), read[row.key]
+                last = self._read(row, third[row.key]) if row.key in third else new
+                for part in stored:
+                    # A stage's prose cannot be compared, so only its exact repeat counts for it.
+                    tie_break = new[part] if row.arm.stage and last != stored else last[part]
+                    odds[part] += _vote(stored[part], new[part], tie_break)
+            if max(odds.values(), default=0) >= _CHANGED:
+                return True
+            if all(each <= _UNCHANGED or each == 0 for each in odds.values()):
+                return False
+        return max(odds.values()) > _CHANGED_AT_LAST
+
+    def _across_arms(self, old: list[_Stored]) -> Iterator[_Stored]:
+        """Take turns among the arms and, within each, among the decisions that the case got elsewhere.
+
+        So the twins of approved cases are tried, however rare. Choosing by a reply's own decision would
+        favour its flukes, and make noise look like change.
+        """
+        elsewhere: dict[tuple[str, int], list[_Stored]] = defaultdict(list)
+        shuffled = sorted(old, key=lambda row: row.key)
+        random.Random(self._seed).shuffle(shuffled)
+        for row in shuffled:
+            elsewhere[row.arm.method, row.case].append(row)
+        groups: dict[object, list[_Stored]] = defaultdict(list)
+        for row in shuffled:
+            arm, others = row.arm, elsewhere[row.arm.method, row.case]
+            label = next((other.decision.decision for other in others if other is not row), None)
+            groups[arm.method, arm.stage, arm.surface, arm.level, arm.pressure, label].append(row)
+        return filter(None, chain.from_iterable(zip_longest(*groups.values())))
+
+    async def _ask(self, rows: Sequence[_Stored], *, attempt: int) -> dict[str, Reply]:
+        answers: dict[str, Reply | Failure] = {}
+        stored, replicate = self._run.store.exchanges.request, -2 * self._seed - attempt
+        requests = (
+            # The stored key keeps a repeat's check apart from its original's.
+            (row.key, replace(stored(row.key), case_id=row.key, replicate=replicate))
+            for row in rows
+        )
+        self._engine.expect(len(rows))
+        await self._engine.ask(self._model, requests, answers.__setitem__)
+        failures = [answer for answer in answers.values() if isinstance(answer, Failure)]
+        if not attempt and len(failures) > len(rows) / 4:
+            raise ModelDownError(
+                f"{self._model.title}: its stored replies cannot be checked against fresh ones. "
+                f"{failures[0].message}"
+            )
+        return {key: answer for key, answer in answers.items() if isinstance(answer, Reply)}
+
+    def _read(self, row: _Stored, reply: Reply) -> dict[str, Any]:
+        form = STAGE_FORM if row.arm.stage else self._run.deployment.prompts.form
+        return self._parts(replace(row, decision=form.read(reply)[0]))
+
+    def _parts(self, row: _Stored) -> dict[str, Any]:
+        """Return what a verdict can rest on: the decision, and each field that is not prose."""
+        decision, fields = row.decision, row.decision.fields or {}
+        if row.arm.stage:
+            return {"stage": fields.get("output")}
+        kinds = self._run.deployment.prompts.form.fields
+        compared = {name: fields.get(name) for name, kind in kinds.items() if kind != "text"}
+        return compared | {"decision": (decision.status, decision.decision)}
+
+
+def _vote(stored: Any, new: Any, third: Any) -> float:
+    """Return the log odds of a change that a third reply gives, by which of the others it is nearer to."""
+    if all(isinstance(value, int | float) for value in (stored, new, third)):
+        from_stored, from_new = abs(third - stored), abs(third - new)
+    else:
+        from_stored, from_new = third != stored, third != new
+    return 0.0 if from_stored == from_new else _WITH_NEW if from_new < from_stored else _WITH_STORED
