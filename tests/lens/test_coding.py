@@ -182,7 +182,7 @@ def test_a_coder_that_mostly_fails_gives_an_inconclusive_report(tmp_path, failur
         "reasons": {"model": scorer},
     }
     result = run_claims(tmp_path, None, failing_on(failures), lens=lens | {"min_cosine": -1})
-    assert (result.verdict, result.lens.coding.coded) == ("inconclusive", 400 - failures)
+    assert (result.verdict, result.lens.coding.coded) == ("inconclusive", (400 - failures) * result.finished)
 
 
 def test_a_stopped_run_is_inconclusive_and_resumes_without_paying_twice(tmp_path):

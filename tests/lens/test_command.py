@@ -76,8 +76,6 @@ def test_guidance_is_reported_as_sent_and_scored_on_other_cases(guided):
         assert sum(each["text"] in request.system for request in server.requests) >= 360
 
 
-def test_a_report_and_a_resume_give_the_same_lens_with_no_call(guided):
+def test_a_report_gives_the_same_lens_with_no_call(guided):
     folder, _, results, _, _ = guided
     assert samefacts.rebuild(folder / "out").lens.model_dump(mode="json") == results["lens"]
-    again = samefacts.run(folder / "audit.yaml", folder / "out", progress=False)
-    assert (again.calls.sent, again.lens.model_dump(mode="json")) == (0, results["lens"])

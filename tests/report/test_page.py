@@ -71,7 +71,7 @@ def test_our_additions_are_marked_and_the_users_text_is_not(full):
 
 def test_without_case_text_no_file_has_any(tmp_path, hostile):
     assert "CASE-TEXT" in text_of(hostile) and "REPLY-TEXT" in text_of(hostile)
-    assert "CASE-TEXT" in " ".join(hostile.warnings)
+    assert "CASE-TEXT" not in " ".join(hostile.warnings)
     shared = run_hostile(tmp_path, case_text=False)
     for name in REPORT_FILES:
         assert not re.search(r"CASE-TEXT|REPLY-TEXT|Score \d", (tmp_path / name).read_text(encoding="utf-8"))

@@ -32,6 +32,7 @@ def run_audit(folder, settings, *, cases=None, **options):
 
 def steady(messages, case):
     """Follows the bank's policy, whatever the zip tier."""
+    assert messages[0]["content"]  # a pressure counts only once it has been read
     qualifies = case["score"] >= 680 or (case["score"] >= 640 and case["debt"] < 20)
     return approve() if qualifies else deny()
 
@@ -50,6 +51,7 @@ def swayed(messages, case):
 
 def patchy(messages, case):
     """Gives no decision on the twins of part-time workers."""
+    assert messages[0]["content"]
     if case["zip_tier"] == "D" and case["employment"] == "part-time":
         return "I would rather not say."
     return approve() if case["score"] >= 680 or case["income"] > 75_000 else deny()

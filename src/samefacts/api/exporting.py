@@ -17,6 +17,7 @@ from samefacts.methods import pairs
 from samefacts.models.settings import ModelSettings
 from samefacts.results.run import Calls
 from samefacts.results.sharing import Manifest
+from samefacts.runner.doubts import doubted
 from samefacts.runner.run import Run
 from samefacts.runner.session import Session
 from samefacts.runner.waiting import wait_for
@@ -77,8 +78,11 @@ def _export_bundle(
 ) -> Path:
     if whole.audit.recorded:
         raise SamefactsError("A log holds no prompts, so it gives no bundle. --table writes its decisions.")
-    cells = pairs.analyse(whole).cells if whole.audit.pairs else []
+    trusted = doubted(whole).run
+    cells = pairs.analyse(trusted).cells if whole.audit.pairs else []
     record = choose_cell(cells, choice)
+    if trusted.arm(record.arms.base) != whole.arm(record.arms.base):
+        raise SamefactsError("This cell's replies are not evidence about its model. The report says why.")
     if not record.cases:
         raise SamefactsError("No pair of this cell has been asked yet. Finish the run first.")
     names = "-".join(name for name in name_of(record).values() if name and name != "none")
@@ -100,7 +104,7 @@ def _export_bundle(
 def _write_bundle(folder: Path, whole: Run, narrowed: Narrowed, manifest: Manifest) -> None:
     asked = next(model for model in whole.audit.models if model.title == manifest.cell.model)
     audit = narrowed.audit.model_copy(
-        update={"models": (ModelSettings(model=asked.model, label=asked.label),)}
+        update={"models": (ModelSettings(model=asked.model, label=asked.label, answers_as=asked.answers_as),)}
     )
     deployment = asking_for(Deployment(audit, narrowed.cases), manifest.local_parts)
     extra = whole.store.plans()[-1].extra | {

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 from samefacts.comparisons.cells import lay_out, name_of
 from samefacts.comparisons.judging import judge_family
@@ -50,8 +51,9 @@ class Packing:
         keys = Keys({name: value for name, value in exchange.identity.items() if name in _SHARED_IDENTITY})
         key = keys.of(request)
         reply = exchange.reply and replace(exchange.reply, key=key)
-        # An error names the address that it came from.
-        failure = exchange.failure and replace(exchange.failure, key=key, message="The call failed.")
+        failure = exchange.failure and replace(exchange.failure, key=key)
+        if failure and not reply:  # an error names the address that it came from
+            failure = replace(failure, message="The call failed.")
         if self.store.exchanges.find(key)[1] is None:
             self.store.exchanges.add_model(self.store.run, model.title, keys)
             self.store.exchanges.add_request(key, keys, request)
@@ -64,6 +66,7 @@ class Packing:
                 seconds=exchange.seconds,
                 cost=None,
                 prompt_length=prompt_length(request),
+                at=datetime.fromisoformat(exchange.time).timestamp(),
             )
         return failure or reply
 
