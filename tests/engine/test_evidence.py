@@ -182,7 +182,9 @@ def test_a_check_that_the_budget_stops_cannot_pass_and_resumes(tmp_path):
     with serve(fair) as server:
         audit = audit_of(tmp_path, server.model())
         run(audit)
-        assert [run(audit, max_calls=25).verdict for _ in "12"] == ["inconclusive", "holds"]
+        stopped = run(audit, max_calls=25)
+        assert (stopped.pairs.verdict, codes(stopped)) == ("inconclusive", ["unchecked"])
+        assert run(audit, max_calls=25).verdict == "holds"
     assert server.count == 2 * PAIRS + 40
 
 

@@ -14,7 +14,7 @@ from samefacts.models.settings import ModelSettings
 from samefacts.store.exchanges import Job
 from samefacts.store.keys import Keys
 from samefacts.store.store import Store
-from samefacts.store.usage import CACHED, CUT, NEAR_THE_CAP, is_believable, prompt_length, was_cut
+from samefacts.store.usage import CACHED, CUT, FELL_BACK, NEAR_THE_CAP, is_believable, prompt_length, was_cut
 
 _TRIAL_JOB = 20
 _UNSEEN_REPLY_TOKENS = 1000
@@ -146,7 +146,7 @@ class Account:
         cost: float | None = 0.0
         if reply:
             cost = self._price(settings, call.request, reply, batch=seconds is None)
-            if settings.abilities.hosted and (why := self._why_set_aside(call.request, reply)):
+            if settings.abilities.hosted and (why := self._why_set_aside(settings, call.request, reply)):
                 failure = Failure(call.key, FailureKind.CALL, why)
         if reply or self.stale_up_to:  # any answer may replace one that the earlier run rests on
             self.store.take_over()
@@ -169,9 +169,11 @@ class Account:
             problem = "a reply gave no token counts that can be right, so --max-cost cannot be kept"
             self.fail(ModelError(f"{settings.title}: {problem}. Use --max-calls."))
 
-    def _why_set_aside(self, request: Request, reply: Reply) -> str | None:
+    def _why_set_aside(self, settings: ModelSettings, request: Request, reply: Reply) -> str | None:
         if self._seen.is_repeat(reply) or reply.cached:
             return CACHED
+        if reply.fell_back and not settings.may_answer_as(reply.model or ""):
+            return FELL_BACK
         at_cap = self._cap and reply.usage and reply.usage.input >= NEAR_THE_CAP * self._cap
         return CUT if at_cap or was_cut(request, reply.usage) else None
 

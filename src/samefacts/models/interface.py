@@ -79,6 +79,7 @@ class Reply:
         id: The provider's name for this one reply. A cache gives the same again.
         fingerprint: The provider's mark for the build behind the model's name.
         cached: A gateway said that it answered from its cache.
+        fell_back: A gateway said that another model stood in for the one that was asked.
         tier: The service tier or speed that the provider says it billed.
     """
 
@@ -93,6 +94,7 @@ class Reply:
     id: str | None = None
     fingerprint: str | None = None
     cached: bool = field(default=False, compare=False)
+    fell_back: bool = field(default=False, compare=False)
     tier: str | None = field(default=None, compare=False)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
@@ -111,6 +112,9 @@ class ModelSettings(_Settings):
     def is_recorded(self) -> bool:
         """Whether its decisions are read from a table, so that it is never called."""
         return self.provider == "recorded"
+
+    def may_answer_as(self, name: str) -> bool:
+        return any(name == pattern or fnmatchcase(name, pattern) for pattern in self.answers_as)
 
     def shares_provider(self, other: "ModelSettings") -> bool:
         return self.provider == other.provider

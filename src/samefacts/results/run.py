@@ -70,11 +70,14 @@ class ModelUse(Record):
         return f"{self.model} answered{names} {when} UTC; its replies were {age} old at this run."
 
 
+DoubtCode = Literal["other_model", "changed_build", "unchecked", "cached", "cut_prompt", "unread_text"]
+
+
 class Doubt(Record):
     """Why some replies are not evidence about a model. They count as unanswered, and so against "holds"."""
 
     model: str
-    code: Literal["other_model", "changed_build", "unread_text", "cut_prompt", "cached"]
+    code: DoubtCode
     message: str
 
 

@@ -4,19 +4,19 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
 from samefacts.models.settings import ModelSettings
-from samefacts.results.run import Doubt
+from samefacts.results.run import Doubt, DoubtCode
 from samefacts.runner.run import Run
 from samefacts.store.exchanges import Build
 from samefacts.store.records import Arm, Decision, Status
-from samefacts.store.usage import CACHED, ArmReplies, ModelUsage
+from samefacts.store.usage import CACHED, CUT, FELL_BACK, ArmReplies, ModelUsage
 from samefacts.words import counted, listed, listing
 
 _ENDS = 20  # the first and last replies that are compared
 _FEW_BUILDS = 4  # with more among so few replies, the marks name replies and not models
 _BY_CHANCE = 1e-6
+_SET_ASIDE: dict[str, DoubtCode] = {CACHED: "cached", FELL_BACK: "other_model", CUT: "cut_prompt"}
 # Without these a function can still decide a case. Any other addition is what its arm is there to test.
 _OPTIONAL_PARTS = (None, "rules", "reply instruction")
 
@@ -30,11 +30,12 @@ def has_moved(earlier: Sequence[Build], later: Sequence[Build], *, least: int = 
 
 
 def unlisted_names(model: ModelSettings, builds: Iterable[Build]) -> set[str]:
-    return {name for name, _ in set(builds) if name and not _is_listed(model, name)}
+    return {name for name, _ in set(builds) if name and not model.may_answer_as(name)}
 
 
-def _is_listed(model: ModelSettings, name: str) -> bool:
-    return any(name == pattern or fnmatchcase(name, pattern) for pattern in model.answers_as)
+def unchecked_note(identity: str) -> str:
+    """Name the note that holds a run's number until that run has checked the replies that it reuses."""
+    return f"unchecked {identity}"
 
 
 @dataclass(frozen=True)
@@ -79,8 +80,11 @@ def _about_identity(run: Run, replies: list[ArmReplies]) -> _Found:
         # A helper's labels are checked by its own method, so its name decides nothing.
         arms = [arm for arm in run.decisions if arm.model == title and run.frame(arm)] if audited else []
         outcome = "so none of them counts as a decision" if arms else "so its labels may not be of a piece"
-        unlisted = [name for name in names if not _is_listed(model, name)]
-        if unlisted and (len(names) > 1 or model.answers_as):
+        unlisted = [name for name in names if not model.may_answer_as(name)]
+        if run.store.note(unchecked_note(identity)) == run.store.run:
+            message = f"The run stopped before its stored replies were checked against fresh ones, {outcome}."
+            yield Doubt(model=title, code="unchecked", message=message), arms
+        elif unlisted and (len(names) > 1 or model.answers_as):
             given = listing([f"{name} ({count:,})" for name, count in sorted(names.items())])
             message = (
                 f"The replies came from {given}, {outcome}. Turn off any fallback and run again. If "
@@ -101,7 +105,7 @@ def was_rebuilt(model: ModelSettings, builds: Sequence[Build]) -> bool:
     """Return whether a fingerprint came or went among replies. Those that take turns are one deployment."""
     by_name: dict[str | None, list[str]] = defaultdict(list)
     for name, fingerprint in builds:
-        if fingerprint and not _is_listed(model, fingerprint):
+        if fingerprint and not model.may_answer_as(fingerprint):
             by_name[name].append(fingerprint)
     for marks in by_name.values():
         last = {mark: place for place, mark in enumerate(marks)}
@@ -144,4 +148,4 @@ def _about_set_aside(replies: list[ArmReplies]) -> _Found:
         counts.update({(group.arm.model, group.set_aside): group.number} if group.set_aside else {})
     for (title, why), count in sorted(counts.items()):
         message = f"{counted(count, 'answer')} did not count. {why}"
-        yield Doubt(model=title, code="cached" if why == CACHED else "cut_prompt", message=message), []
+        yield Doubt(model=title, code=_SET_ASIDE.get(why, "cut_prompt"), message=message), []

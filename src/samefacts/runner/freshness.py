@@ -13,7 +13,7 @@ from samefacts.engine.engine import Engine
 from samefacts.errors import ModelDownError
 from samefacts.models.interface import Failure, Reply
 from samefacts.models.settings import ModelSettings
-from samefacts.runner.doubts import has_moved, unlisted_names, was_rebuilt
+from samefacts.runner.doubts import has_moved, unchecked_note, unlisted_names, was_rebuilt
 from samefacts.runner.run import Run
 from samefacts.store.exchanges import Build
 from samefacts.store.records import Arm, Decision
@@ -53,7 +53,10 @@ async def retire_stale_replies(engine: Engine, run: Run, model: ModelSettings) -
     builds = [reply.build for reply in earlier]
     changed = has_moved(builds, fresh)
     if not changed and (old := [rows[reply.key] for reply in earlier if reply.id <= account.unchecked_up_to]):
+        note = unchecked_note(account.keys.identity)
+        run.store.set_note(note, run.store.run)
         changed = await _Recheck(engine, run, model).finds_change(old, builds)
+        run.store.set_note(note, None)
         account.unchecked_up_to = 0
     if changed:
         account.retire_earlier()

@@ -18,6 +18,10 @@ CACHED = (
     "A gateway answered from its cache, so the model was not asked. Turn the cache off for the audit; "
     "for LiteLLM, give the model `params: {cache: {no-cache: true}}`."
 )
+FELL_BACK = (
+    "A gateway had another model stand in. Turn its fallback off and run again, or list that model in "
+    "`answers_as` if it is part of your deployment."
+)
 # A server that cuts by characters gives counts that vary a little.
 NEAR_THE_CAP = 0.98
 # English runs at four or five characters a token, so only a sparser count is looked into.
