@@ -68,7 +68,7 @@ class WatchedSession(Session):
         usual = max(_REMEDIES, key=statuses.count)
         who = f"{arm.model}, stage {arm.stage}" if arm.stage else arm.model
         model = next((model for model in self.audit.models if model.title == who), None)
-        advice = last.message if isinstance(last, Failure) else model and reply_advice(model, last)
+        advice = last.message if isinstance(last, Failure) else reply_advice(model, last) if model else ""
         sentences = (
             f"{who}: stopped early, since none of {len(statuses)} calls gave a usable answer.",
             f"{statuses.count(usual)} of them {_REMEDIES[usual]}",
