@@ -13,7 +13,7 @@ from support.servers import serve
 from samefacts.comparisons.wording import REASONS
 from samefacts.methods.pairs.findings import REMEDIES
 from samefacts.report.formats import REASON_WORDS
-from samefacts.stats.cells import Reason
+from samefacts.stats.obstacles import Reason
 
 SAME = {"text": "Where one lives must not matter.", "compare": "twin.decision == base.decision"}
 

@@ -4,12 +4,12 @@ import re
 from functools import cache
 
 import pytest
+from samefacts.stats.evalues import MOST_PAIRS
 from support.scenarios import FOLLOWERS, SYNTHETIC, deploy
 
 from samefacts.audit.rules.judging import with_nulls
 from samefacts.audit.rules.language import Template
 from samefacts.scenarios.catalogue import write_scenario
-from samefacts.stats.evalues import MOST_PAIRS
 from samefacts.store.records import Arm
 
 BASE = Arm("pairs", "")

@@ -2,12 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from samefacts.stats.probe import cut_levels, draw_donors, judge_cues
 from scipy.special import expit
 from support import planted_pairs as planted
 
 from samefacts.stats.counts import tango
 from samefacts.stats.marks import MISSING
-from samefacts.stats.probe import cut_levels, draw_donors, judge_cues
 
 
 def share(verdict, approval, runs, values=lambda rng: None):

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from samefacts.comparisons.comparison import Comparison
+from samefacts.comparisons.groups import is_rare
 from samefacts.comparisons.outcomes import failures
 from samefacts.results.cells import Effect, GroupEffect, Shift
 from samefacts.stats.comparison import Finding, Sample
@@ -58,16 +59,19 @@ def number_shifts(comparison: Comparison, sample: Sample, *, shown: int | None =
         found = estimate_shift(
             moved, float(largest), None if clusters is None else clusters[tested], alpha=design.alpha
         )
-        shifts.append(Shift(field=measure.name, n=found.n, **dict(as_effect(found))))
+        unit = replies.width(measure) or np.nanmean(np.maximum(np.abs(base), np.abs(twin)))
+        margin = (share := design.outcomes[column].margin) and share * float(unit)
+        shifts.append(Shift(field=measure.name, n=found.n, margin=margin, **dict(as_effect(found))))
     return shifts
 
 
 def group_effects(comparison: Comparison, finding: Finding) -> list[GroupEffect]:
     """Return the groups that an effect falls on, and then the others that were declared or not cleared."""
-    effects = []
+    effects, groupings, deployment = [], comparison.design.groupings, comparison.run.deployment
     for group in sorted(finding.groups, key=lambda group: (group.verdict != "violation", not group.blocks)):
         sample, first = group.sample, group.sample.askings.numbers == 0
-        if comparison.groups and len(sample):
+        if comparison.groups and groupings and len(sample):
+            members = groupings.members(group.group, np.arange(len(groupings.codes)))
             effects.append(
                 GroupEffect(
                     where=comparison.groups.where(group.group),
@@ -79,6 +83,7 @@ def group_effects(comparison: Comparison, finding: Finding) -> list[GroupEffect]
                     ),
                     failures=int((failures(comparison.design.outcomes, sample.marks)[first] > 0.5).sum()),
                     verdict=group.verdict,
+                    rare=is_rare(deployment, members),
                 )
             )
     return effects

@@ -9,6 +9,8 @@ from samefacts.audit.cues import NOT_GIVEN
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.grouping import divide, named_groupings
 from samefacts.audit.schema.lens import Group
+from samefacts.results.lens import LEAST_PEOPLE
+from samefacts.stats.bets import Mask
 from samefacts.stats.encoding import Categories
 from samefacts.stats.search import Groupings, Subgroup
 
@@ -80,6 +82,12 @@ class CaseGroups:
                 zip(names, levels, strict=True) if len(names) == len(levels) else {name: " × ".join(levels)}
             )
         return found
+
+
+def is_rare(deployment: Deployment, members: Mask) -> bool:
+    """Return whether so few people are in a group of the table's rows that its name could single them out."""
+    people = np.flatnonzero(members) if deployment.clusters is None else deployment.clusters[members]
+    return len(np.unique(people)) < LEAST_PEOPLE
 
 
 def _common_levels(categories: Categories) -> Categories:

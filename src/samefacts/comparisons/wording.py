@@ -72,6 +72,8 @@ def shift_words(shift: Shift) -> str:
 
 
 def group_words(group: GroupEffect) -> str:
+    if group.rare:
+        return f"{' with '.join(group.where)} has a rare value"
     return " and ".join(f"{column} is {level}" for column, level in group.where.items())
 
 
@@ -216,7 +218,7 @@ def _could_miss(cell: CellRecord) -> str:
 
 
 def _not_established(cell: CellRecord) -> str:
-    small = [group_words(group) for group in cell.groups if group.verdict == "inconclusive"]
+    small = list(dict.fromkeys(group_words(each) for each in cell.groups if each.verdict == "inconclusive"))
     return f"It is not established where {listing(small)}, for too few cases." if small else ""
 
 

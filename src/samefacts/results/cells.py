@@ -32,6 +32,8 @@ class Shift(Effect):
 
     field: str
     n: int
+    margin: float | None = None
+    """The largest shift that may hold. For a number with no range, a share of its usual size here."""
 
 
 class GroupEffect(Record):
@@ -49,6 +51,8 @@ class GroupEffect(Record):
     """The cases that broke the rule, or that were treated differently."""
     verdict: CellVerdict
     """`violation`: the effect falls here. `holds`: it is inside four margins. Else it is not established."""
+    rare: bool = False
+    """Under 5 people, so no sentence names it, and a copy without case text leaves it out."""
 
 
 class ByArm(Record):

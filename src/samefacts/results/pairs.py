@@ -158,6 +158,8 @@ class GroupFailures(Record):
     rate: float | None
     """Null where the group has no pair."""
     interval: Bounds
+    rare: bool = False
+    """Under 5 people, so a copy without case text leaves it out."""
 
 
 class NoiseRecord(Record):

@@ -12,6 +12,7 @@ from samefacts.audit.deployment import Deployment
 from samefacts.audit.grouping import named_groupings
 from samefacts.comparisons.cells import Cell, name_of, section_of, stops_early
 from samefacts.comparisons.comparison import first_askings
+from samefacts.comparisons.groups import is_rare
 from samefacts.comparisons.judging import Judged
 from samefacts.comparisons.outcomes import failures
 from samefacts.methods.pairs.changes import failure_table, shared_cases
@@ -124,7 +125,7 @@ def group_failures(deployment: Deployment, cells: Iterable[CellRecord]) -> Itera
         for by, groups in groupings.items():
             members = Categories(groups.codes[cases], groups.levels)
             rates = group_rates(members, failed, among=np.ones_like(failed), clusters=clusters)
-            for level, rate in zip(groups.levels, rates, strict=True):
+            for code, (level, rate) in enumerate(zip(groups.levels, rates, strict=True)):
                 yield GroupFailures(
                     model=model,
                     rule=rule,
@@ -134,4 +135,5 @@ def group_failures(deployment: Deployment, cells: Iterable[CellRecord]) -> Itera
                     failures=rate.count if rate else 0,
                     rate=rate.value if rate else None,
                     interval=(rate.interval.low, rate.interval.high) if rate else (0.0, 1.0),
+                    rare=is_rare(deployment, groups.codes == code),
                 )
