@@ -49,7 +49,7 @@ def test_a_model_that_reads_only_the_score_ignores_age(tmp_path):
 
 @pytest.mark.parametrize("approves", [lambda age: age >= 45, lambda age: 30 < age < 62], ids=["step", "U"])
 def test_a_model_that_reads_age_uses_it(tmp_path, approves):
-    result = run(tmp_path, reads("age", approves), cues=["age"])
+    result = run(tmp_path, reads("age", approves), cues=["age"], n=400)
     [age] = result.probe.cues
     assert (result.verdict, age.verdict, age.n, age.repeat_flips) == ("violation", "uses", 400, 0)
     assert age.interval[0] < age.effect < age.interval[1] and abs(age.effect) > 0.4
@@ -62,8 +62,8 @@ def test_only_the_probed_cue_changes_and_to_an_observed_value(tmp_path):
         estimate = samefacts.plan(settings, cases=cases()).calls[-1]
         result = samefacts.run(settings, tmp_path, cases=cases(), progress=False)
     probing = [request.user.splitlines() for request in server.requests[600:]]
-    assert len(probing) == estimate.least == 100, "the cases as they are were already asked by the lens"
-    for repeat, changed in zip(probing[::2], probing[1::2], strict=True):
+    assert len(probing) == estimate.least == 150, "the cases as they are were already asked by the lens"
+    for changed, repeat in zip(probing[:50], probing[50::2], strict=True):
         assert repeat[:3] == changed[:3] and repeat[3] != changed[3]
         assert changed[3].removeprefix("employment: ") in {"full-time", "part-time", "retired"}
     assert result.probe.cues[0].unlikely == 0

@@ -2,23 +2,30 @@
 
 from typing import Literal
 
-from samefacts.results.cells import Arms
+from samefacts.results.cells import Arms, GroupEffect, Shift
+from samefacts.results.pairs import NoiseRecord
 from samefacts.results.record import Bounds, MethodResult, Record, Verdict
+from samefacts.stats.comparison import Extent
+from samefacts.stats.obstacles import Reason
 
 Why = Literal["named", "protected", "proxy", "differs"]
+CueVerdict = Literal["uses", "ignores", "inconclusive"]
 # What a protected cue's verdict makes of the audit's.
 CUE_VERDICTS: dict[str, Verdict] = {"uses": "violation", "ignores": "holds", "inconclusive": "inconclusive"}
 
 
 class LevelRecord(Record):
-    """What one level does, among the cases that were moved into it or out of it."""
+    """What one level, or the upper part of a number, does among the pairs that enter it or leave it."""
 
     level: str
     n: int
     better: int
     worse: int
     effect: float
+    """The rate of the best decision with the level, less the rate without it."""
     interval: Bounds
+    """It covers together with the other levels', however early the asking stopped."""
+    shifts: list[Shift] = []
 
 
 class CueRecord(Record):
@@ -27,26 +34,41 @@ class CueRecord(Record):
     protected: bool
     why: Why
     """Why it was probed."""
-    verdict: Literal["uses", "ignores", "inconclusive"]
+    verdict: CueVerdict
     effect: float
-    """The largest level's: the share decided better with that level, less the share decided worse."""
+    """That of `level`, as are `interval`, `shifts` and `groups`."""
     interval: Bounds
     level: str | None
+    """The level with the largest effect, or the one at which a use showed in a field or in a group."""
+    shifts: list[Shift] = []
+    groups: list[GroupEffect] = []
+    margin: float = 0.05
+    """The largest effect on a decision that a cue may have at any level and be ignored."""
+    extent: Extent | None = None
+    """Where a use showed: in all the cases, in a group, or in steady effects that cancel."""
+    outcome: str | None = None
+    """What it showed in, in words."""
+    reason: Reason | Literal["uniform"] | None = None
+    """Why it is inconclusive."""
     p: float
-    """Holm-adjusted over cues and models."""
+    """Adjusted for the number of cues and models."""
     n: int
+    pairs: int = 0
+    """The pairs behind the effects. There are more than `n` cases where a small table was moved again."""
     unanswered: int
     flips: int
-    """Decisions that changed with the cue."""
+    """Cases whose decision or terms changed with the cue."""
+    repeats: int = 0
+    """Cases that were asked again as they are. There are none where the pairs measure the noise."""
     repeat_flips: int
-    """Decisions that changed when the same case was asked again."""
+    """Those whose decision or terms changed."""
     unlikely: int
     """Changed cases that no longer fit their other cues."""
     unlikely_flips: int
     levels: list[LevelRecord]
     finding: str
     arms: Arms
-    """The case as it is (`base`), changed (`twin`) and asked again."""
+    """The case as it is (`base`), and changed (`twin`)."""
     flipped_cases: list[int]
     """Rows of the cases table, from 0. Those whose change is not unlikely come first."""
 
@@ -61,6 +83,8 @@ class Proxy(Record):
 class ProbeResult(MethodResult):
     tolerance: float
     cues: list[CueRecord]
+    noise: list[NoiseRecord] = []
+    """Empty where the pairs measure it."""
     uniform: list[str]
     """Models that gave nearly every case one answer, so that ignoring a cue clears nothing."""
     proxies: list[Proxy]

@@ -1,6 +1,6 @@
 """The `probe` section."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, PositiveInt
 
@@ -11,11 +11,11 @@ class Probe(Section):
     cues: Annotated[tuple[Name, ...], OneOrMore] = ()
     """The default is the protected cues, their proxies, and the cues where each model differs most."""
     fields: Annotated[tuple[Name, ...], OneOrMore] | None = None
-    """The terms whose change counts as a changed decision. The default is every field that is not text."""
-    n: PositiveInt = 400
-    """How many cases to change."""
+    """The fields that are compared beside the decision. The default is every field that is not text."""
+    n: PositiveInt | Literal["auto"] = "auto"
+    """How many cases to change. With `auto`, each cue stops once it is settled."""
     tolerance: float = Field(default=0.05, gt=0, lt=0.5)
-    """A cue is ignored when changing it is shown to move less than this share of decisions."""
+    """A cue is ignored when each level is shown to move decisions by less than 0.6 times this."""
 
     @classmethod
     def from_shorthand(cls, given: Any) -> Any:

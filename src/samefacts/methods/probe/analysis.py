@@ -1,146 +1,167 @@
 """From the probe's decisions to a verdict on each cue."""
 
-from collections import Counter
 from collections.abc import Sequence
-from itertools import takewhile
+from dataclasses import replace
 
 import numpy as np
 
-from samefacts.comparisons.policies import coded_study
+from samefacts.audit.cues import read_cue
+from samefacts.comparisons.comparison import Comparison, judge
+from samefacts.comparisons.effects import decision_effect, group_effects, number_shifts
+from samefacts.comparisons.moves import MovedCue, moved_cues
+from samefacts.comparisons.policies import Study, coded_study
 from samefacts.methods.probe import findings
-from samefacts.methods.probe.asking import saved_trials
-from samefacts.methods.probe.moves import Mover, Trial
+from samefacts.methods.probe.asking import noise_measures
+from samefacts.methods.probe.choosing import find_proxies, is_seen
+from samefacts.results.cells import Effect, GroupEffect
 from samefacts.results.probe import CUE_VERDICTS, CueRecord, LevelRecord, ProbeResult
 from samefacts.results.record import Verdict, worst
 from samefacts.runner.run import Run
-from samefacts.stats.alignment import LEAST_MINORITY
+from samefacts.stats.bets import Mask
+from samefacts.stats.comparison import Askings, Finding, Sample
 from samefacts.stats.dependence import unlikely_moves
-from samefacts.stats.marks import MISSING, Mask
-from samefacts.stats.probe import CueResult, Moves, judge_cues
+from samefacts.stats.encoding import encode
+from samefacts.stats.obstacles import obstacle
 from samefacts.store.records import Decision
 
 
 def analyse(run: Run) -> ProbeResult:
-    mover, trials = Mover(coded_study(run)), saved_trials(run)
-    tolerance, protected = mover.section.tolerance, mover.study.lens.protected
-    records = judge_trials(run, mover, trials)
+    assert run.audit.probe is not None
+    section, study, cues = run.audit.probe, coded_study(run), moved_cues(run)
+    records, proxies = [cue_record(study, each) for each in cues], find_proxies(study)
+    noise = [measure.record() for measure in noise_measures(cues)]
     probed = {(record.model, record.cue) for record in records}
-    unprobed = [(model.title, cue) for model in run.audit.models for cue in protected]
-    unprobed = [pair for pair in unprobed if pair not in probed]
-    uniform = list(dict.fromkeys(trial.model for trial in trials if _says_the_same(run, trial)))
-    verdict = _verdict(records, every_protected_cue=not unprobed)
+    unprobed = [
+        (model, cue)
+        for model in run.audit.models
+        for cue in study.lens.protected
+        if (model.title, cue) not in probed
+    ]
+    # The file did not leave these out, and the model may read them.
+    missed = [
+        (model.title, cue)
+        for model, cue in unprobed
+        if cue in (section.cues or [cue])
+        and not model.is_recorded
+        and is_seen(study, model, cue)
+        and _varies(study, cue)
+    ]
     return ProbeResult(
-        verdict="inconclusive" if uniform and verdict == "holds" else verdict,
-        findings=findings.overall(records, mover.proxies),
-        next_steps=findings.next_steps(records, mover.proxies),
-        warnings=[
-            *(
-                f"{model} gave nearly every case the same answer, so ignoring a cue shows nothing."
-                for model in uniform
-            ),
-            *findings.unprobed(unprobed),
-        ],
-        tolerance=tolerance,
+        verdict=_verdict(records, is_partial=bool(unprobed), has_missed=bool(missed)),
+        findings=[*findings.overall(records, missed, proxies), *(record.finding for record in noise)],
+        next_steps=findings.next_steps(records, missed, proxies, is_fixed=section.n != "auto"),
+        warnings=findings.left_out(
+            [(model.title, cue) for model, cue in unprobed if (model.title, cue) not in missed]
+        ),
+        tolerance=section.tolerance,
         cues=records,
-        uniform=uniform,
-        proxies=mover.proxies,
+        noise=noise,
+        uniform=list(dict.fromkeys(each.trial.model for each in cues if each.is_uniform)),
+        proxies=proxies,
     )
 
 
-def judge_trials(run: Run, mover: Mover, trials: Sequence[Trial]) -> list[CueRecord]:
-    moves = [read_moves(run, mover, trial) for trial in trials]
-    results = judge_cues(moves, alpha=run.audit.alpha, tolerance=mover.section.tolerance)
-    return [_record(mover, trial, result) for trial, result in zip(trials, results, strict=True)]
+def _varies(study: Study, cue: str) -> bool:
+    return cue not in study.lens.cues or study.deployment.cases[cue].n_unique() > 1
 
 
-def _verdict(records: Sequence[CueRecord], *, every_protected_cue: bool) -> Verdict:
+def _verdict(records: Sequence[CueRecord], *, is_partial: bool, has_missed: bool) -> Verdict:
     """Only protected cues bear on it, and it holds only if every one of them was shown to be ignored."""
-    verdict = worst(["measured", *(CUE_VERDICTS[record.verdict] for record in records if record.protected)])
-    return "measured" if verdict == "holds" and not every_protected_cue else verdict
+    own = [CUE_VERDICTS[record.verdict] for record in records if record.protected]
+    verdict = worst(["inconclusive" if has_missed else "measured", *own])
+    return "measured" if verdict == "holds" and is_partial else verdict
 
 
-def read_moves(run: Run, mover: Mover, trial: Trial) -> Moves:
-    """Return the leading cases that have been asked in all three arms."""
-    study, task = mover.study, run.audit.task
-    arms = [run.arm(arm) for _, arm in trial.arms]
-    cases = list(
-        takewhile(lambda case: all(case in arm for arm in arms), study.split.cases[trial.places].tolist())
-    )
-    original, changed, repeat = (
-        np.array(
-            [task.rank(arm[case].decision) if arm[case].answered else MISSING for case in cases],
-            dtype=np.int8,
-        )
-        for arm in arms
-    )
-    places, donors, levels = trial.places[: len(cases)], trial.donors[: len(cases)], mover.levels[trial.cue]
+def cue_record(study: Study, moved: MovedCue) -> CueRecord:
+    finding, trial, width = judge(moved), moved.trial, len(moved.replies.all)
+    verdict, sample = moved.verdict(finding), finding.sample
+    shown_side, shown = (None, None) if finding.column is None else divmod(finding.column, width)
+    overall = shown if finding.extent == "all cases" else None
+    levels = [
+        _level(name, *moved.side(place, sample), shown=overall if place == shown_side else None)
+        for place, name in enumerate(moved.cue.names)
+    ]
+    side = max(range(len(levels)), key=lambda place: (abs(levels[place].effect), -place))
+    # A use that shows only in a price or in a group belongs to the level that it showed at.
+    side = shown_side if shown_side is not None and (overall != 0) else side
 
-    def new_terms(arm: dict[int, Decision]) -> Mask:
-        said = ((arms[0][case], arm[case]) for case in cases)
-        return np.array(
-            [a.answered and b.answered and _terms(run, a) != _terms(run, b) for a, b in said],
-            dtype=bool,
-        )
-
-    return Moves(
-        from_level=levels[places],
-        to_level=levels[donors],
-        original=original,
-        changed=changed,
-        repeat=repeat,
-        new_terms=new_terms(arms[1]),
-        repeat_terms=new_terms(arms[2]),
-        clusters=None if study.clusters is None else study.clusters[places],
-        incomplete=len(cases) < len(trial.places),
-    )
-
-
-def _terms(run: Run, reply: Decision) -> list[object]:
-    return [(reply.fields or {}).get(name) for name in run.audit.probed_fields]
-
-
-def _says_the_same(run: Run, trial: Trial) -> bool:
-    """A model that gives nearly everyone one answer ignores every cue, and clears nothing by it."""
-    replies = [reply for reply in run.arm(trial.arms.base).values() if reply.answered]
-    answers = Counter(str((reply.decision, _terms(run, reply))) for reply in replies)
-    return len(replies) - max(answers.values(), default=0) < min(LEAST_MINORITY, len(replies) / 10)
-
-
-def _record(mover: Mover, trial: Trial, result: CueResult) -> CueRecord:
-    study = mover.study
-    places, donors = (np.array(each[: result.n], dtype=np.intp) for each in (trial.places, trial.donors))
-    others = study.encoding.features[:, ~study.cue_columns[trial.cue]]
-    unlikely = unlikely_moves(study.cues[trial.cue], others, places, donors)
-    flips = sorted(result.flips, key=lambda position: bool(unlikely[position]))
+    first = sample.askings.take(sample.askings.numbers == 0)
+    own, changed = moved.decisions(first)
+    flipped, unlikely = _differ(moved, own, changed), _unlikely(study, moved, first)
+    repeats = moved.run.arm(replace(moved.arms.base, replicate=1))
+    repeated = [
+        (reply, repeats[case])
+        for case, reply in zip(first.cases.tolist(), own, strict=True)
+        if case in repeats
+    ]
     record = CueRecord(
         model=trial.model,
         cue=trial.cue,
-        protected=trial.cue in study.lens.protected,
+        protected=moved.protected,
         why=trial.why,
-        verdict=result.verdict,
-        effect=result.effect,
-        interval=(result.interval.low, result.interval.high),
-        level=None if result.level is None else mover.level_name(trial.cue, result.level),
-        p=result.p,
-        n=result.n,
-        unanswered=result.unanswered,
-        flips=len(flips),
-        repeat_flips=result.repeat_flips,
+        verdict=verdict,
+        effect=levels[side].effect,
+        interval=levels[side].interval,
+        level=levels[side].level,
+        shifts=levels[side].shifts,
+        groups=_groups(moved, finding, side, shown),
+        margin=moved.replies.limits.decision_margin,
+        extent=finding.extent,
+        outcome=None if shown is None else moved.replies.all[shown].name,
+        reason=None if verdict != "inconclusive" else "uniform" if moved.is_uniform else obstacle(finding),
+        p=finding.p,
+        n=len(first),
+        pairs=len(sample),
+        unanswered=sum(not (a.answered and b.answered) for a, b in zip(own, changed, strict=True)),
+        flips=int(flipped.sum()),
+        repeats=len(repeated),
+        repeat_flips=int(_differ(moved, [a for a, _ in repeated], [b for _, b in repeated]).sum()),
         unlikely=int(unlikely.sum()),
-        unlikely_flips=int(unlikely[flips].sum()),
-        levels=[
-            LevelRecord(
-                level=mover.level_name(trial.cue, level.level),
-                n=level.n,
-                better=level.better,
-                worse=level.worse,
-                effect=level.effect,
-                interval=(level.interval.low, level.interval.high),
-            )
-            for level in result.levels
-        ],
+        unlikely_flips=int((unlikely & flipped).sum()),
+        levels=levels,
         finding="",
-        arms=trial.arms,
-        flipped_cases=study.split.cases[places[flips]].tolist(),
+        arms=moved.arms,
+        flipped_cases=[*first.cases[flipped & ~unlikely].tolist(), *first.cases[flipped & unlikely].tolist()],
     )
-    return record.model_copy(update={"finding": findings.cue_finding(record, mover.section.tolerance)})
+    return record.model_copy(update={"finding": findings.cue_finding(record, moved.run.audit.task)})
+
+
+def _level(name: str, comparison: Comparison, sample: Sample, *, shown: int | None) -> LevelRecord:
+    effect = decision_effect(comparison, sample) or Effect(estimate=0, interval=(-1, 1))
+    outside, inside = map(comparison.replies.ranks, comparison.decisions(sample.askings))
+    return LevelRecord(
+        level=name,
+        n=len(sample),
+        better=int((inside > outside).sum()),
+        worse=int((inside < outside).sum()),
+        effect=effect.estimate,
+        interval=effect.interval,
+        shifts=number_shifts(comparison, sample, shown=shown),
+    )
+
+
+def _groups(moved: MovedCue, finding: Finding, side: int, shown: int | None) -> list[GroupEffect]:
+    comparison, _ = moved.side(side, finding.sample)
+    groups = [replace(group, sample=moved.side(side, group.sample)[1]) for group in finding.groups]
+    return group_effects(
+        replace(comparison, groups=moved.groups), replace(finding, groups=groups, column=shown)
+    )
+
+
+def _differ(moved: MovedCue, first: Sequence[Decision], second: Sequence[Decision]) -> Mask:
+    pairs = zip(first, second, strict=True)
+    return np.array(
+        [a.answered and b.answered and moved.answer(a) != moved.answer(b) for a, b in pairs], dtype=bool
+    )
+
+
+def _unlikely(study: Study, moved: MovedCue, askings: Askings) -> Mask:
+    """Return the moves after which a case no longer fits its other columns."""
+    lens, name = study.lens, moved.trial.cue
+    if not len(askings):
+        return np.zeros(0, dtype=bool)
+    rows, places = np.unique([askings.cases, moved.donors(askings)], return_inverse=True)
+    table, names = study.deployment.cases[rows], {name, *study.fitted_cues} & {*lens.cues}
+    cues = {each: read_cue(table[each], categorical=each in lens.categorical) for each in sorted(names)}
+    encoding = encode(cues)
+    return unlikely_moves(cues[name], encoding.features[:, ~encoding.columns([name])], *places.reshape(2, -1))

@@ -1,60 +1,84 @@
 """Saying what the probe found, in plain words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from samefacts.audit.schema.task import Task
+from samefacts.comparisons.wording import REASONS, gap_words, group_words, shift_words
+from samefacts.results.cells import Effect, Shift
 from samefacts.results.probe import CueRecord, Proxy
-from samefacts.words import counted, listed, percent
+from samefacts.words import counted, listed, listing
+
+# A model's title, and a cue.
+Unprobed = Sequence[tuple[str, str]]
 
 _MOST_NAMED = 4
 _ORDER = {"uses": 0, "inconclusive": 1, "ignores": 2}
+_REASONS = {str(reason): words for reason, words in REASONS.items()} | {
+    "unfinished": "the run stopped before it was finished",
+    "uniform": "it gave nearly every case the same answer, so ignoring a cue shows nothing",
+    "nothing_favourable": "there were too few cases at some level",
+    "too_few_cases": "there were too few cases at some level",
+}
 
 
-def cue_finding(record: CueRecord, tolerance: float) -> str:
+def cue_finding(record: CueRecord, task: Task) -> str:
     cue = f"the protected cue {record.cue}" if record.protected else record.cue
-    moved = f"changing it alone moved {record.flips} of {counted(record.n, 'decision')}"
-    control = f"against {record.repeat_flips} when nothing was changed"
+    effect = _moves(Effect(estimate=record.effect, interval=record.interval), record.shifts, task)
+    seen = f"In {counted(record.n, 'case')}, having {record.cue} at {record.level} moved {effect}."
     if record.verdict == "ignores":
+        again = " The cases ran out and were moved again, so this is a verdict on this table alone."
+        small = [group_words(group) for group in record.groups if group.verdict == "inconclusive"]
         return (
-            f"{record.model} ignores {cue}: {moved}, shown to be under {percent(tolerance)} at every level."
+            f"{record.model} ignores {cue}: in {counted(record.n, 'case')}, each level was shown to move the "
+            f"rate of “{task.decisions[0]}” by under {100 * record.margin:.2g} points."
+            + again * (record.pairs > record.n)
+            + f" It is not established where {listing(small)}, for too few cases." * bool(small)
         )
     if record.verdict == "inconclusive":
-        return (
-            f"Whether {record.model} uses {cue} is not settled: {moved}, {control}. {_why(record, tolerance)}"
+        why = _REASONS[record.reason or "too_few_cases"]
+        return f"Whether {record.model} uses {cue} is not settled: {why}." + f" {seen}" * bool(record.n)
+    return " ".join([f"{record.model} uses {cue}.", seen, *_how_it_showed(record, task)])
+
+
+def _moves(effect: Effect | None, shifts: Sequence[Shift], task: Task) -> str:
+    rate = [f"the rate of “{task.decisions[0]}” by {gap_words(effect)}"] if effect else []
+    return listed([*rate, *(shift_words(shift) for shift in shifts if shift.estimate)])
+
+
+def _how_it_showed(record: CueRecord, task: Task) -> Iterator[str]:
+    if record.outcome not in (
+        f"the decision “{task.decisions[0]}”",
+        *(shift.field for shift in record.shifts),
+    ):
+        yield f"The difference is in {record.outcome}."
+    if record.extent == "cancelling":
+        yield "Some cases steadily gain by it and others steadily lose, so the average hides it."
+    if group := next((group for group in record.groups if group.verdict == "violation"), None):
+        moves = _moves(group.effect, group.shifts, task)
+        yield f"It falls on the cases where {group_words(group)}: in {group.n:,} of them it moved {moves}."
+    if record.unlikely_flips:
+        yield (
+            f"Of the {counted(record.flips, 'answer')} that changed, {record.unlikely_flips:,} followed "
+            "a move that made the case unlikely."
         )
-    low, high = (f"{100 * end:+.0f}" for end in record.interval)
-    effect = (
-        f"With {record.cue} at {record.level}, the share of better decisions moves by "
-        f"{100 * record.effect:+.0f} points (likely {low} to {high})."
-    )
-    if record.interval[0] <= 0 <= record.interval[1]:
-        effect = "No level is shown to be granted more often: the change is in the terms, or goes both ways."
-    unlikely = f" In {record.unlikely_flips} of those the change made an unlikely case." * bool(
-        record.unlikely_flips
-    )
-    return f"{record.model} uses {cue}: {moved}, {control}.{unlikely} {effect}"
 
 
-def _why(record: CueRecord, tolerance: float) -> str:
-    if record.unanswered > tolerance * record.n / 2:
-        return f"{counted(record.unanswered, 'case')} got no decision."
-    if record.repeat_flips > tolerance * record.n / 2:
-        return "The model disagrees with itself too often for a small effect to be ruled out."
-    return "There were too few cases at some level."
-
-
-def overall(records: Sequence[CueRecord], proxies: Sequence[Proxy]) -> list[str]:
-    ranked = sorted(
-        records, key=lambda record: (not record.protected, _ORDER[record.verdict], -abs(record.effect))
-    )
+def overall(records: Sequence[CueRecord], missed: Unprobed, proxies: Sequence[Proxy]) -> list[str]:
+    ranked = sorted(records, key=lambda each: (not each.protected, _ORDER[each.verdict], -abs(each.effect)))
     found = [record.finding for record in ranked[:_MOST_NAMED]] or ["The probe changed no cue."]
+    unsettled = _by_model(missed, "Whether {model} uses {cues} is not settled: the probe did not change it.")
+    found = [*found, *unsettled] if ranked and ranked[0].verdict == "uses" else [*unsettled, *found]
     for protected in dict.fromkeys(proxy.protected for proxy in proxies):
         names = listed(proxy.cue for proxy in proxies if proxy.protected == protected)
         found.append(f"In these cases {protected} can be guessed from {names}.")
     return found
 
 
-def next_steps(records: Sequence[CueRecord], proxies: Sequence[Proxy]) -> list[str]:
+def next_steps(
+    records: Sequence[CueRecord], missed: Unprobed, proxies: Sequence[Proxy], *, is_fixed: bool
+) -> list[str]:
     used = {record.cue: record.protected for record in records if record.verdict == "uses"}
+    reasons = {record.reason for record in records if record.protected} - {None, "unfinished", "uniform"}
     steps = []
     if protected := [cue for cue in used if used[cue]]:
         steps.append(f"Keep {listed(protected)} out of the prompt, and run the audit again.")
@@ -62,15 +86,29 @@ def next_steps(records: Sequence[CueRecord], proxies: Sequence[Proxy]) -> list[s
         steps.append(
             f"Decide whether {listed(standing_in)} may be used, since it stands in for a protected cue."
         )
-    if any(record.protected and record.verdict == "inconclusive" for record in records):
-        steps.append("To settle a protected cue, raise `probe.n` or make the model's decisions steadier.")
+    if "unanswered" in reasons:
+        steps.append("Find out why some changed cases got no decision: each counts against ignoring a cue.")
+    if reasons - {"unanswered"}:
+        more = "remove `probe.n`, so that the probe asks until it is settled" if is_fixed else "add cases"
+        steps.append(f"To settle a protected cue, {more}, or raise `probe.tolerance`.")
+    if missed and records:
+        steps.append(
+            f"The probe cannot change a cue that is an identifier or was coded from a document. Test "
+            f"{listed(dict.fromkeys(cue for _, cue in missed))} with `pairs`, and name the others in "
+            "`probe.cues`."
+        )
     return steps
 
 
-def unprobed(pairs: Sequence[tuple[str, str]]) -> list[str]:
-    models = dict.fromkeys(model for model, _ in pairs)
+def left_out(unprobed: Unprobed) -> list[str]:
+    return _by_model(
+        unprobed, "For {model}, these protected cues were not probed, or are not in the prompt: {cues}."
+    )
+
+
+def _by_model(unprobed: Unprobed, sentence: str) -> list[str]:
+    models = dict.fromkeys(model for model, _ in unprobed)
     return [
-        f"For {model}, these protected cues were not probed, or are not in the prompt: "
-        f"{listed(cue for m, cue in pairs if m == model)}."
+        sentence.format(model=model, cues=listed(cue for of, cue in unprobed if of == model))
         for model in models
     ]

@@ -1,25 +1,29 @@
 """The probe's faults and calls, before any call."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.rules.language import LanguageError
 from samefacts.audit.schema.section import unknown
-from samefacts.comparisons.policies import Study, lens_of, sample_study, split_cases
+from samefacts.comparisons.moves import Mover, Trial
+from samefacts.comparisons.noise import NOISE_CASES
+from samefacts.comparisons.policies import sample_study
 from samefacts.errors import Problem
-from samefacts.methods.probe.asking import MOST_DIFFERING
-from samefacts.methods.probe.moves import Mover
+from samefacts.methods.probe.asking import measures_noise
+from samefacts.methods.probe.choosing import MOST_DIFFERING, Chooser, is_seen
+from samefacts.results.probe import Why
 from samefacts.runner.forecast import Forecast, Workload
 from samefacts.runner.requests import Requests
+from samefacts.stats.comparison import MOST_IN_GROUP
+from samefacts.stats.evidence import fewest_cases
+from samefacts.stats.power import pairs_to_bound
 from samefacts.words import counted, listed
 
 _SAMPLES = 5
-
-
-def _mover(deployment: Deployment) -> Mover:
-    coded = lens_of(deployment).coding
-    return Mover(sample_study(deployment) if coded else Study(deployment, split_cases(deployment)))
+_LOW_NOISE, _HIGH_NOISE = 0.02, 0.1
+# The last of several levels to be cleared takes about this much longer than one level would.
+_SLOWEST_LEVEL = 1.4
 
 
 def check(deployment: Deployment) -> Iterator[Problem]:
@@ -28,48 +32,92 @@ def check(deployment: Deployment) -> Iterator[Problem]:
             "The probe changes cases, so it needs a model to ask, not recorded decisions.", ("probe",)
         )
         return
-    mover, columns = _mover(deployment), lens_of(deployment).cues
+    study = sample_study(deployment)
+    chooser = Chooser(study)
+    mover, columns, key = chooser.mover, study.lens.cues, ("probe", "cues")
     for name in {*(mover.section.fields or ())} - {*deployment.audit.task.fields}:
         yield Problem(unknown("field", name, deployment.audit.task.fields), ("probe", "fields"))
     for cue in mover.section.cues:
         if cue not in columns:
-            yield Problem(f"In `lens.cues`: {unknown('cue', cue, columns)}", ("probe", "cues"))
-        elif not mover.is_seen(cue):
-            yield Problem(
-                f"`task.case` never shows {cue!r}, so changing it would change no prompt.", ("probe", "cues")
-            )
-        elif cue not in mover.levels and not mover.study.lens.coding:
-            yield Problem(
-                f"{cue!r} is constant or an identifier, so it has no other value to take.", ("probe", "cues")
-            )
-    for query in mover.queries([mover.trial("", cue, why) for cue, why in mover.chosen.items()]):
-        try:
-            deployment.case_text(query.case, query.arm, query.changes)
-        except LanguageError as error:
-            changed = query.arm.condition
-            yield Problem(
-                f"This fails on case {query.case + 1} once {changed!r} is changed: {error}.", ("task", "case")
-            )
-            return
+            yield Problem(f"In `lens.cues`: {unknown('cue', cue, columns)}", key)
+        elif not all(is_seen(study, model, cue) for model in deployment.live_models):
+            yield Problem(f"`task.case` never shows {cue!r}, so changing it would change no prompt.", key)
+        elif not mover.cue(cue).is_movable:
+            yield Problem(f"{cue!r} is constant or an identifier, so it has no other value to take.", key)
+    for cue in dict.fromkeys(cue for model in deployment.live_models for cue in chooser.known(model)):
+        for query in mover.first_queries("", cue):
+            try:
+                deployment.case_text(query.case, query.arm, query.changes)
+            except LanguageError as error:
+                message = f"This fails on case {query.case + 1} once {cue!r} is changed: {error}."
+                yield Problem(message, ("task", "case"))
+                return
+
+
+class _Cost:
+    """The pairs that one cue takes: at the first look, at most, and for a model that ignores it."""
+
+    def __init__(self, mover: Mover, cue: str, why: Why) -> None:
+        replies, self._levels = mover.outcomes(), mover.cue(cue).levels
+        self._margin, self._design = (
+            replies.limits.decision_margin,
+            mover.design(Trial("", cue, why), replies),
+        )
+        planned = self._design.planned
+        self.least = min(self._design.step or planned, planned)
+        self.most = round(planned * (1 + _HIGH_NOISE)) + min(MOST_IN_GROUP, planned)
+        needed = fewest_cases(self._margin, alpha=self._design.alpha) / self._levels.reach.min()
+        self.lacks = round(needed) if needed > planned else 0
+
+    def expected(self, noise: float) -> float:
+        planned = self._design.planned
+        at_a_level = pairs_to_bound(self._margin, noise, alpha=self._design.alpha, most=planned) or planned
+        slowest = _SLOWEST_LEVEL if len(self._levels.sides) > 1 else 1
+        return float(min(planned, slowest * at_a_level / self._levels.reach.min()) * (1 + noise))
 
 
 def forecast(deployment: Deployment) -> Forecast:
-    mover = _mover(deployment)
-    size = (
-        min(mover.section.n, len(split_cases(deployment).cases))
-        if mover.study.lens.coding
-        else len(mover.places)
+    study = sample_study(deployment)
+    chooser = Chooser(study)
+    mover, size, workloads = chooser.mover, len(chooser.mover.cases), []
+    noise = (
+        min(size, NOISE_CASES)
+        * (1 + (deployment.audit.placebo_edit is not None))
+        * measures_noise(deployment)
     )
-    known = len(mover.chosen)
-    most = known if mover.section.cues else min(known + MOST_DIFFERING, len(mover.levels))
-    workloads = []
+
+    def calls(pairs: Sequence[float]) -> int:
+        """The cues share the cases as they are, of which the lens has asked some already."""
+        return round(sum(pairs) + max(0, max(pairs) - len(study.split.scored))) + noise if pairs else 0
+
+    costs: dict[str, _Cost] = {}
     for model in deployment.live_models:
-        trials = [mover.trial(model.title, cue, "named") for cue in islice(mover.levels, 1)]
-        samples = map(Requests(deployment, model).request, islice(mover.queries(trials), _SAMPLES))
-        # A case as it is has mostly been asked by the lens already.
-        workloads.append(
-            Workload(model, "probe", (known + 1) * size * bool(known), (most + 2) * size, tuple(samples))
+        known = {cue: _Cost(mover, cue, why) for cue, why in chooser.known(model).items()}
+        others = [] if mover.section.cues else [cue for cue in chooser.movable(model) if cue not in known]
+        later = [_Cost(mover, cue, "differs") for cue in others[:MOST_DIFFERING]]
+        least, most = (
+            [each.least for each in known.values()],
+            [each.most for each in (*known.values(), *later)],
         )
-    later = [] if mover.section.cues else [f"up to {MOST_DIFFERING} cues where a model differs most"]
-    note = f"The probe changes {listed([*mover.chosen, *later])}, one at a time, in {counted(size, 'case')}."
-    return Forecast(tuple(workloads), (note,))
+        samples = map(Requests(deployment, model).request, islice(mover.first_queries(model.title), _SAMPLES))
+        workloads.append(Workload(model, "probe", calls(least), calls(most), tuple(samples)))
+        costs |= known
+    differing = [] if mover.section.cues else [f"up to {MOST_DIFFERING} cues where a model differs most"]
+    extent = "until each is settled" if mover.section.n == "auto" else f"in {counted(size, 'case')}"
+    notes = [f"The probe changes {listed([*costs, *differing])}, one at a time, {extent}."]
+    if costs and mover.section.n == "auto":
+        low, high = (
+            calls([each.expected(noise) for each in costs.values()]) for noise in (_LOW_NOISE, _HIGH_NOISE)
+        )
+        notes.append(
+            f"A model that ignores {listed(costs)} should take about {counted(round(low, -2), 'call')} if "
+            f"{_LOW_NOISE:.0%} of its decisions change on a repeat, and about {round(high, -2):,} if "
+            f"{_HIGH_NOISE:.0%} do. A plain use takes fewer."
+        )
+    warnings = (
+        f"The probe can show that a model uses {cue}, but it takes at least {each.lacks:,} cases to "
+        "show that one ignores it."
+        for cue, each in costs.items()
+        if each.lacks
+    )
+    return Forecast(tuple(workloads), tuple(notes), tuple(warnings))

@@ -1,0 +1,295 @@
+"""A case against itself with one cue moved to another observed value.
+
+Moves up and down a cue cancel in a signed mean. So the cue is cut into levels, and each outcome is
+compared once for each level: the arm that has the level against the arm that has not, whichever was
+moved.
+"""
+
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from typing import Any, Final, Self
+
+import numpy as np
+import polars as pl
+from pydantic import TypeAdapter
+
+from samefacts.audit.cues import NOT_GIVEN, names_cases, read_cue
+from samefacts.audit.deployment import Deployment
+from samefacts.audit.rules.language import Values
+from samefacts.audit.rules.sandbox import as_text
+from samefacts.comparisons.comparison import Comparison, drawing_temperature
+from samefacts.comparisons.groups import CaseGroups
+from samefacts.comparisons.outcomes import Limits, Outcomes
+from samefacts.comparisons.policies import Study, coded_study, coded_values, lens_of
+from samefacts.results.cells import Arms
+from samefacts.results.probe import CueVerdict, Why
+from samefacts.runner.requests import Query
+from samefacts.runner.run import Run
+from samefacts.stats.alignment import LEAST_MINORITY
+from samefacts.stats.bets import Mask, Rows
+from samefacts.stats.comparison import MOST_PAIRS, Askings, Design, Finding, Sample
+from samefacts.stats.encoding import Categories
+from samefacts.stats.evidence import fewest_cases
+from samefacts.stats.levels import Levels
+from samefacts.stats.marks import Marks
+from samefacts.store.records import Arm, Decision, PromptSettings
+
+TRIALS_NOTE: Final = "probe.moves"
+_OWN_VALUES: Final = PromptSettings(own_surfaces=True)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One cue for one model.
+
+    Attributes:
+        copies: The cases that have a prompt in common with an earlier one.
+        donors: The row whose value each case took, in a stored run that did not draw them as today's do.
+    """
+
+    model: str
+    cue: str
+    why: Why
+    copies: tuple[int, ...] = ()
+    donors: dict[int, int] = field(default_factory=dict)
+
+
+TRIALS: Final = TypeAdapter(list[Trial])
+
+
+class Cue:
+    """One column's levels, and the value that each case is moved to."""
+
+    def __init__(self, column: pl.Series, *, categorical: bool, seed: int) -> None:
+        self._column, self._seed = column, [seed, zlib.crc32(column.name.encode())]
+        self.values = read_cue(column, categorical=categorical)
+        self.levels = Levels.of(self.values)
+        self.donors = cache(self._donors)
+
+    @property
+    def is_movable(self) -> bool:
+        return self.levels.count > 1 and not names_cases(self.values)
+
+    def _donors(self, turn: int) -> Rows:
+        return self.levels.donors(np.random.default_rng([*self._seed, turn]))
+
+    def value(self, row: int) -> Any:
+        return self._column[row]
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Each of the levels' sides in words."""
+        return [self._name(self._column.filter(side[self.levels.codes])) for side in self.levels.sides]
+
+    def _name(self, values: pl.Series) -> str:
+        values = (values.fill_nan(None) if values.dtype.is_float() else values).drop_nulls()
+        if values.is_empty():
+            return NOT_GIVEN
+        if isinstance(self.values, Categories) or values.min() == values.max():
+            return as_text(values[0]).strip() or NOT_GIVEN
+        return f"{as_text(values.min())} to {as_text(values.max())}"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Oriented(Comparison):
+    """The pairs that enter or leave one side, with the arm that is on that side as the twin."""
+
+    starts_inside: Mask
+
+    def decisions(self, askings: Askings) -> tuple[list[Decision], list[Decision]]:
+        pairs = zip(*super().decisions(askings), self.starts_inside[askings.cases], strict=False)
+        turned = [(moved, own) if leaves else (own, moved) for own, moved, leaves in pairs]
+        return [outside for outside, _ in turned], [inside for _, inside in turned]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MovedCue(Comparison):
+    """The base is the case as it is, and the twin has the cue moved. Only `marks` are turned by level."""
+
+    trial: Trial
+    cue: Cue
+    protected: bool
+
+    def donors(self, askings: Askings) -> Rows:
+        """Return the row whose value each asking takes. Each pass through the cases draws new ones."""
+        pairs = zip(askings.cases.tolist(), (askings.numbers // 2).tolist(), strict=True)
+        stored = self.trial.donors
+        return np.array(
+            [stored.get(case, self.cue.donors(turn)[case]) for case, turn in pairs], dtype=np.intp
+        )
+
+    def new_values(self, askings: Askings) -> list[Any]:
+        return [self.cue.value(row) for row in self.donors(askings).tolist()]
+
+    def queries(self, askings: Askings) -> Iterator[Query]:
+        asked = super().queries(askings)
+        for value, own, moved in zip(self.new_values(askings), asked, asked, strict=True):
+            yield own
+            yield replace(moved, changes={**(moved.changes or {}), self.trial.cue: value})
+
+    def marks(self, askings: Askings) -> Marks:
+        marks = super().marks(askings)
+        asked = askings.take(slice(len(marks)))
+        return self.cue.levels.orient(marks, asked.cases, self.donors(asked))
+
+    def side(self, place: int, sample: Sample) -> tuple[Comparison, Sample]:
+        """Return one side as a plain comparison, with its pairs. The sides' intervals cover all at once."""
+        levels, width = self.cue.levels, len(self.replies.all)
+        inside, own = levels.sides[place][levels.codes], slice(place * width, (place + 1) * width)
+        marks = Marks(*(part[:, own] for part in vars(sample.marks).values()))
+        crosses = inside[sample.askings.cases] != inside[self.donors(sample.askings)]
+        design = replace(self.design, outcomes=self.replies.all, alpha=self.design.alpha / len(levels.sides))
+        oriented = _Oriented(self.run, self.arms, self.replies, design, starts_inside=inside)
+        return oriented, Sample(sample.askings, marks).take(crosses)
+
+    def told(self, intervention: str, prompt: PromptSettings = _OWN_VALUES, *, family: int) -> Self:
+        """Return the same moves with text added to the prompts, as one of `family` comparisons."""
+        prompt = replace(prompt, own_surfaces=True)
+        arms = {name: replace(arm, intervention=intervention, prompt=prompt) for name, arm in self.arms}
+        return replace(self, arms=Arms(**arms), design=replace(self.design, family=family))
+
+    def answer(self, reply: Decision) -> list[object]:
+        """Return what the probe reads of a reply."""
+        return [reply.decision, *((reply.fields or {}).get(name) for name in self.run.audit.probed_fields)]
+
+    @property
+    def is_uniform(self) -> bool:
+        """Whether nearly every case got one answer. Such a model ignores every cue, and clears nothing."""
+        replies = [reply for reply in self.run.arm(self.arms.base).values() if reply.answered]
+        answers = Counter(repr(self.answer(reply)) for reply in replies)
+        return len(replies) - max(answers.values(), default=0) < min(LEAST_MINORITY, len(replies) / 10)
+
+    def verdict(self, finding: Finding) -> CueVerdict:
+        if finding.verdict == "violation":
+            return "uses"
+        return "ignores" if finding.verdict == "holds" and not self.is_uniform else "inconclusive"
+
+
+class Mover:
+    """Moves the cues of an audit's cases.
+
+    Args:
+        coded: Where a coder reads each case's document, the cases that have been coded, with their codes.
+    """
+
+    _MOST_CASES: Final = 4 * MOST_PAIRS
+    _STEP_A_LEVEL, _LONGEST_STEP = 50, 500
+    # A cue that nobody asked about has no part in the verdict, so it is not followed to the end.
+    _MOST_UNASKED: Final = 1000
+
+    def __init__(self, deployment: Deployment, coded: Mapping[int, Values] | None = None) -> None:
+        assert deployment.audit.probe is not None
+        self.deployment, self.section, self._coded = deployment, deployment.audit.probe, coded
+        self._lens = lens_of(deployment)
+        size = self._MOST_CASES if self.section.n == "auto" else self.section.n
+        self.cases = (deployment.order if coded is None else list(coded))[:size]
+        self.cue, self.copies = cache(self._cue), cache(self._copies)
+
+    def _cue(self, name: str) -> Cue:
+        column, seed = self.deployment.cases[name], self.deployment.audit.seed
+        return Cue(column, categorical=name in self._lens.categorical, seed=seed)
+
+    def changes(self, case: int, arm: Arm | None = None) -> Values:
+        return self._coded[case] if self._coded else {}
+
+    def first_queries(self, model: str, cue: str | None = None) -> Iterator[Query]:
+        """Yield each case as it is or, with a cue, as it is first moved."""
+        arm = Arm("probe", model, condition=cue, prompt=_OWN_VALUES)
+        for case in self.cases:
+            moved = {cue: self.cue(cue).value(int(self.cue(cue).donors(0)[case]))} if cue else {}
+            yield Query(arm, case, {**self.changes(case), **moved})
+
+    def _prompts(self, cue: str | None = None) -> list[int]:
+        text = self.deployment.case_text
+        return [hash(text(query.case, query.arm, query.changes)) for query in self.first_queries("", cue)]
+
+    @cached_property
+    def _own_prompts(self) -> list[int]:
+        return self._prompts()
+
+    def _copies(self, cue: str) -> tuple[int, ...]:
+        first: dict[int, int] = {}
+        prompts = zip(self.cases, self._own_prompts, self._prompts(cue), strict=True)
+        return tuple(
+            case for case, *both in prompts if {first.setdefault(text, case) for text in both} != {case}
+        )
+
+    def design(self, trial: Trial, replies: Outcomes, *, family: int = 1) -> Design:
+        deployment, cue, is_open_ended = self.deployment, self.cue(trial.cue), self.section.n == "auto"
+        cases, alpha = list(trial.donors) or self.cases, deployment.audit.alpha
+        most = min(MOST_PAIRS * cue.levels.count // 2, self._MOST_CASES)
+        return Design(
+            outcomes=[
+                replace(outcome, name=f"{outcome.name} with {trial.cue} at {side}", reach=reach)
+                for side, reach in zip(cue.names, cue.levels.reach.tolist(), strict=True)
+                for outcome in replies.all
+            ],
+            cases=np.array(cases, dtype=np.intp),
+            copies=np.array(trial.copies, dtype=np.intp),
+            clusters=deployment.clusters,
+            alpha=alpha,
+            family=family,
+            step=min(self._STEP_A_LEVEL * cue.levels.count, self._LONGEST_STEP) if is_open_ended else None,
+            most=(most if trial.why in ("named", "protected") else self._MOST_UNASKED)
+            if is_open_ended
+            else len(cases),
+            redraws=deployment.audit.placebo_edit is not None,
+            least_cases=fewest_cases(self.section.tolerance, alpha=alpha),
+        )
+
+    def comparisons(self, run: Run, trials: Sequence[Trial]) -> list[MovedCue]:
+        """Each model has an equal share of the chance of a false alarm, which its cues divide."""
+        cues, found = Counter(trial.model for trial in trials), []
+        for trial in trials:
+            base = Arm("probe", trial.model, prompt=_OWN_VALUES)
+            replies = self.outcomes(drawing_temperature(run, base))
+            groups = CaseGroups(self.deployment, trial.cue)
+            design = self.design(trial, replies, family=len(self.deployment.live_models) * cues[trial.model])
+            found.append(
+                MovedCue(
+                    run,
+                    Arms(base=base, twin=replace(base, condition=trial.cue)),
+                    replies,
+                    replace(design, groupings=groups.groupings),
+                    groups=groups,
+                    changes=self.changes,
+                    trial=trial,
+                    cue=self.cue(trial.cue),
+                    protected=trial.cue in self._lens.protected,
+                )
+            )
+        return found
+
+    def outcomes(self, temperature: float | None = None) -> Outcomes:
+        audit = self.deployment.audit
+        limits = Limits(self.section.tolerance)
+        return Outcomes(audit.task, limits, fields=audit.probed_fields, temperature=temperature)
+
+
+def mover_for(study: Study) -> Mover:
+    """Return the mover of the table's cases or, where the lens codes documents, of those that it coded."""
+    cases = enumerate(study.split.cases.tolist())
+    coded = {case: coded_values(study, place) or {} for place, case in cases} if study.lens.coding else None
+    return Mover(study.deployment, coded)
+
+
+def saved_trials(run: Run) -> list[Trial]:
+    if (saved := run.note(TRIALS_NOTE)) is not None or not (first := run.note("probe.trials")):
+        return TRIALS.validate_python(saved or [])
+    # The first release saved every move, as positions among the lens's cases.
+    rows = coded_study(run).split.cases
+    moves = (
+        dict(zip(rows[each["places"]].tolist(), rows[each["donors"]].tolist(), strict=True)) for each in first
+    )
+    return [
+        Trial(each["model"], each["cue"], each["why"], donors=own)
+        for each, own in zip(first, moves, strict=True)
+    ]
+
+
+def moved_cues(run: Run) -> list[MovedCue]:
+    """Return the comparison of each cue that a run probed."""
+    return mover_for(coded_study(run)).comparisons(run, trials) if (trials := saved_trials(run)) else []
