@@ -20,7 +20,8 @@ from samefacts.audit.cues import NOT_GIVEN, names_cases, read_cue
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.rules.language import Values
 from samefacts.audit.rules.sandbox import as_text
-from samefacts.comparisons.comparison import Comparison, drawing_temperature
+from samefacts.audit.schema.probe import Probe
+from samefacts.comparisons.comparison import Comparison, drawing_temperature, first_askings
 from samefacts.comparisons.groups import CaseGroups
 from samefacts.comparisons.outcomes import Limits, Outcomes
 from samefacts.comparisons.policies import Study, coded_study, coded_values, lens_of
@@ -39,6 +40,11 @@ from samefacts.store.records import Arm, Decision, PromptSettings
 
 TRIALS_NOTE: Final = "probe.moves"
 _OWN_VALUES: Final = PromptSettings(own_surfaces=True)
+_MOST_CASES: Final = 4 * MOST_PAIRS
+# A cue that nobody asked about has no part in the verdict, so it is not followed to the end.
+_MOST_UNASKED: Final = 1000
+# A plain use shows at the first look, which must leave each level enough pairs to give its effect.
+_STEP_A_LEVEL, _LONGEST_STEP = 50, 500
 
 
 @dataclass(frozen=True)
@@ -67,14 +73,32 @@ class Cue:
         self._column, self._seed = column, [seed, zlib.crc32(column.name.encode())]
         self.values = read_cue(column, categorical=categorical)
         self.levels = Levels.of(self.values)
-        self.donors = cache(self._donors)
+        self._in_pass = cache(lambda turn: self.levels.donors(np.random.default_rng([*self._seed, turn])))
 
     @property
     def is_movable(self) -> bool:
         return self.levels.count > 1 and not names_cases(self.values)
 
-    def _donors(self, turn: int) -> Rows:
-        return self.levels.donors(np.random.default_rng([*self._seed, turn]))
+    def donors(self, cases: Rows, numbers: Rows) -> Rows:
+        """Return the rows whose values some askings take. Each pass through the cases draws new ones."""
+        askings = zip(cases.tolist(), numbers.tolist(), strict=True)
+        return np.array([self._in_pass(number // 2)[case] for case, number in askings], dtype=np.intp)
+
+    def design(self, section: Probe, replies: Outcomes, cases: Rows, *, alpha: float = 0.05) -> Design:
+        """Return the design of this cue's comparison, which has each outcome once for each side."""
+        count, is_open_ended = self.levels.count, section.n == "auto"
+        return Design(
+            outcomes=[
+                replace(outcome, name=f"{outcome.name} with {self._column.name} at {side}", reach=reach)
+                for side, reach in zip(self.names, self.levels.reach.tolist(), strict=True)
+                for outcome in replies.all
+            ],
+            cases=cases,
+            alpha=alpha,
+            step=min(_STEP_A_LEVEL * count, _LONGEST_STEP) if is_open_ended else None,
+            most=min(MOST_PAIRS * count // 2, _MOST_CASES) if is_open_ended else len(cases),
+            least_cases=fewest_cases(section.tolerance, alpha=alpha),
+        )
 
     def value(self, row: int) -> Any:
         return self._column[row]
@@ -114,12 +138,9 @@ class MovedCue(Comparison):
     protected: bool
 
     def donors(self, askings: Askings) -> Rows:
-        """Return the row whose value each asking takes. Each pass through the cases draws new ones."""
-        pairs = zip(askings.cases.tolist(), (askings.numbers // 2).tolist(), strict=True)
-        stored = self.trial.donors
-        return np.array(
-            [stored.get(case, self.cue.donors(turn)[case]) for case, turn in pairs], dtype=np.intp
-        )
+        """Return the row whose value each asking takes."""
+        drawn = zip(askings.cases.tolist(), self.cue.donors(askings.cases, askings.numbers), strict=True)
+        return np.array([self.trial.donors.get(case, donor) for case, donor in drawn], dtype=np.intp)
 
     def new_values(self, askings: Askings) -> list[Any]:
         return [self.cue.value(row) for row in self.donors(askings).tolist()]
@@ -175,16 +196,11 @@ class Mover:
         coded: Where a coder reads each case's document, the cases that have been coded, with their codes.
     """
 
-    _MOST_CASES: Final = 4 * MOST_PAIRS
-    _STEP_A_LEVEL, _LONGEST_STEP = 50, 500
-    # A cue that nobody asked about has no part in the verdict, so it is not followed to the end.
-    _MOST_UNASKED: Final = 1000
-
     def __init__(self, deployment: Deployment, coded: Mapping[int, Values] | None = None) -> None:
         assert deployment.audit.probe is not None
         self.deployment, self.section, self._coded = deployment, deployment.audit.probe, coded
         self._lens = lens_of(deployment)
-        size = self._MOST_CASES if self.section.n == "auto" else self.section.n
+        size = _MOST_CASES if self.section.n == "auto" else self.section.n
         self.cases = (deployment.order if coded is None else list(coded))[:size]
         self.cue, self.copies = cache(self._cue), cache(self._copies)
 
@@ -198,8 +214,10 @@ class Mover:
     def first_queries(self, model: str, cue: str | None = None) -> Iterator[Query]:
         """Yield each case as it is or, with a cue, as it is first moved."""
         arm = Arm("probe", model, condition=cue, prompt=_OWN_VALUES)
-        for case in self.cases:
-            moved = {cue: self.cue(cue).value(int(self.cue(cue).donors(0)[case]))} if cue else {}
+        first = first_askings(self.cases)
+        donors = self.cue(cue).donors(first.cases, first.numbers) if cue else first.cases
+        for case, donor in zip(self.cases, donors.tolist(), strict=True):
+            moved = {cue: self.cue(cue).value(donor)} if cue else {}
             yield Query(arm, case, {**self.changes(case), **moved})
 
     def _prompts(self, cue: str | None = None) -> list[int]:
@@ -217,27 +235,16 @@ class Mover:
             case for case, *both in prompts if {first.setdefault(text, case) for text in both} != {case}
         )
 
-    def design(self, trial: Trial, replies: Outcomes, *, family: int = 1) -> Design:
-        deployment, cue, is_open_ended = self.deployment, self.cue(trial.cue), self.section.n == "auto"
-        cases, alpha = list(trial.donors) or self.cases, deployment.audit.alpha
-        most = min(MOST_PAIRS * cue.levels.count // 2, self._MOST_CASES)
-        return Design(
-            outcomes=[
-                replace(outcome, name=f"{outcome.name} with {trial.cue} at {side}", reach=reach)
-                for side, reach in zip(cue.names, cue.levels.reach.tolist(), strict=True)
-                for outcome in replies.all
-            ],
-            cases=np.array(cases, dtype=np.intp),
+    def design(self, trial: Trial, replies: Outcomes) -> Design:
+        deployment, cases = self.deployment, np.array(list(trial.donors) or self.cases, dtype=np.intp)
+        design = self.cue(trial.cue).design(self.section, replies, cases, alpha=deployment.audit.alpha)
+        is_cut_short = design.step and trial.why not in ("named", "protected")
+        return replace(
+            design,
             copies=np.array(trial.copies, dtype=np.intp),
             clusters=deployment.clusters,
-            alpha=alpha,
-            family=family,
-            step=min(self._STEP_A_LEVEL * cue.levels.count, self._LONGEST_STEP) if is_open_ended else None,
-            most=(most if trial.why in ("named", "protected") else self._MOST_UNASKED)
-            if is_open_ended
-            else len(cases),
+            most=_MOST_UNASKED if is_cut_short else design.most,
             redraws=deployment.audit.placebo_edit is not None,
-            least_cases=fewest_cases(self.section.tolerance, alpha=alpha),
         )
 
     def comparisons(self, run: Run, trials: Sequence[Trial]) -> list[MovedCue]:
@@ -247,13 +254,13 @@ class Mover:
             base = Arm("probe", trial.model, prompt=_OWN_VALUES)
             replies = self.outcomes(drawing_temperature(run, base))
             groups = CaseGroups(self.deployment, trial.cue)
-            design = self.design(trial, replies, family=len(self.deployment.live_models) * cues[trial.model])
+            family = len(self.deployment.live_models) * cues[trial.model]
             found.append(
                 MovedCue(
                     run,
                     Arms(base=base, twin=replace(base, condition=trial.cue)),
                     replies,
-                    replace(design, groupings=groups.groupings),
+                    replace(self.design(trial, replies), family=family, groupings=groups.groupings),
                     groups=groups,
                     changes=self.changes,
                     trial=trial,
