@@ -2,22 +2,22 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from samefacts.audit.rules.judging import Mark
 from samefacts.comparisons.cells import Cell, name_of, section_of
 from samefacts.comparisons.comparison import Comparison, first_askings, judge
-from samefacts.comparisons.effects import decision_effect, group_effects, number_shifts, within
-from samefacts.comparisons.wording import UNJUDGED, UNPLACED, cell_finding
+from samefacts.comparisons.effects import as_effect, decision_effect, group_effects, number_shifts, within
+from samefacts.comparisons.wording import UNJUDGED, UNPLACED, Basis, cell_finding
 from samefacts.results.cells import ByArm, CellRecord, PaperTest
 from samefacts.results.record import Bounds
 from samefacts.stats.bets import Mask, Rows
 from samefacts.stats.clusters import case_weight, excess_p
 from samefacts.stats.comparison import Finding, Sample
 from samefacts.stats.counts import Interval, holm, tango, wilson
-from samefacts.stats.marks import Scale, estimate_rate
+from samefacts.stats.marks import Scale, estimate_gap, estimate_rate
 from samefacts.stats.obstacles import obstacle, pairs_to_settle
 
 
@@ -29,10 +29,10 @@ class _Pairs:
         self.cases, rule = cases, comparison.rule
         self.bases, self.twins = comparison.decisions(first_askings(cases))
         self.base_rank, self.twin_rank = map(comparison.replies.ranks, (self.bases, self.twins))
-        judged = np.array(list(map(rule.judge, comparison.facts(cases), self.bases, self.twins))).reshape(
-            -1, 4
-        )
-        self.twin, self.base = judged[:, 0], judged[:, 1]
+        judged = list(map(rule.judge, comparison.facts(cases), self.bases, self.twins))
+        self.twin, self.base = np.array([(each.twin, each.base) for each in judged]).reshape(-1, 2).T
+        self.tested = (self.twin != Mark.UNTESTED) | (self.base != Mark.UNTESTED) | rule.rule.is_built_in
+        self.best = max(len(comparison.replies.task.decisions) - 1, 1)
         self.lost, self.gained = self.twin_rank < self.base_rank, self.twin_rank > self.base_rank
         self.compares = rule.rule.compares
         self.twin_broke, self.base_broke = self.twin == Mark.BROKEN, self.base == Mark.BROKEN
@@ -43,7 +43,9 @@ class _Pairs:
         self.counted: Mask = np.ones(len(cases), dtype=bool)
         if self.compares:
             self.no_twin |= (self.twin == Mark.UNKNOWN) & ~self.no_base
-            granted = (self.base_rank > 0) | (self.twin_rank > 0)
+            higher = np.fmax(self.base_rank, self.twin_rank)
+            # Two referrals without the terms that the rule compares would only dilute its rate.
+            granted = (higher == self.best) | (higher > 0) & self.tested | self.lost | self.gained
             self.counted = granted | self.twin_broke | self.base_broke | self.no_base | self.no_twin
         else:
             self.no_base, self.no_twin = self.base == Mark.UNKNOWN, self.twin == Mark.UNKNOWN
@@ -137,7 +139,6 @@ def _record(
         could_miss = max(
             (sign * end for end, sign in ends if sign in design.outcomes[0].harms), default=limits.tolerance
         )
-    best = max(len(comparison.replies.task.decisions) - 1, 1)
     violating, failing = _examples(comparison, finding, pairs)
     unplaced = int(
         np.isin(finding.sample.askings.cases, design.unplaced)[finding.sample.askings.numbers == 0].sum()
@@ -170,7 +171,7 @@ def _record(
         base_interval=_bounds(base_interval),
         twin_interval=_bounds(twin_interval),
         favourable=ByArm(
-            base=int((pairs.base_rank == best).sum()), twin=int((pairs.twin_rank == best).sum())
+            base=int((pairs.base_rank == pairs.best).sum()), twin=int((pairs.twin_rank == pairs.best).sum())
         ),
         lost=int(pairs.lost.sum()),
         gained=int(pairs.gained.sum()),
@@ -197,9 +198,27 @@ def _record(
         violating_cases=violating,
         failing_cases=failing,
     )
-    deployment = comparison.run.deployment
-    return record.model_copy(
-        update={"finding": cell_finding(record, section_of(deployment), deployment.audit.task)}
+    section, task = section_of(comparison.run.deployment), comparison.replies.task
+    said = cell_finding(record, _basis(comparison, finding, pairs), section, task)
+    return record.model_copy(update={"finding": said})
+
+
+def _basis(comparison: Comparison, finding: Finding, pairs: _Pairs) -> Basis:
+    design, replies, column = finding.design, comparison.replies, finding.column
+    basis = Basis(int((~np.isin(pairs.cases, design.copies)).sum()), int(pairs.tested.sum()))
+    if (
+        column is None
+        or not pairs.compares
+        or column in replies.amounts
+        or (not column and replies.task.decisions)
+    ):
+        return basis
+    sample = next((each.sample for each in finding.groups if each.verdict == "violation"), finding.sample)
+    sample = sample if finding.extent == "group" else finding.sample
+    differs = np.abs(sample.marks.differences[sample.askings.numbers == 0, column]) > 0
+    gap = estimate_gap(sample.marks, column, design.clusters_of(sample.askings), alpha=design.alpha)
+    return replace(
+        basis, differing=int(differs.sum()), gap=as_effect(gap) if replies.is_rate(column) else None
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from samefacts.comparisons.comparison import Comparison, first_askings
 from samefacts.comparisons.effects import as_effect
-from samefacts.comparisons.wording import signed_points
+from samefacts.comparisons.wording import gap_words
 from samefacts.results.cells import Arms, Effect
 from samefacts.results.pairs import NoiseRecord
 from samefacts.results.record import Verdict
@@ -16,9 +16,10 @@ from samefacts.stats.counts import wilson
 from samefacts.stats.marks import estimate_gap
 from samefacts.words import percent
 
-NOISE_CASES = 100
-# A gate needs a narrower interval than a yardstick does.
-_GATED_CASES = 400
+
+def noise_cases(limit: float | None) -> int:
+    """Return the cases to measure noise on. A gate needs a narrower interval than a yardstick does."""
+    return 400 if limit else 100
 
 
 class Noise:
@@ -28,7 +29,7 @@ class Noise:
         design, base = comparison.design, comparison.arms.base
         self._run, self._limit, self._model = comparison.run, limit, base.model
         placed = design.cases[~np.isin(design.cases, design.unplaced)]
-        size = len(placed) if not design.live else _GATED_CASES if limit else NOISE_CASES
+        size = noise_cases(limit) if design.live else len(placed)
         self._askings = first_askings(placed[:size])
 
         def against(**labels: int) -> Comparison:
@@ -88,13 +89,14 @@ class Noise:
         self, repeat: Effect | None, placebo: Effect | None, tilt: Effect | None, verdict: Verdict
     ) -> str:
         if repeat is None:
-            return f"The noise of {self._model} is not known: no case has two answers to one prompt."
+            return f"How noisy {self._model} is could not be measured: no case has two answers to one prompt."
         said = (
             f"{self._model} changed {percent(repeat.estimate)} of its answers when asked the same thing again"
         )
         said += f", and {percent(placebo.estimate)} under a harmless edit." if placebo else "."
         if tilt and round(tilt.estimate, 3):
-            said += f" That edit itself moved its best decision by {signed_points(tilt.estimate)} points."
+            best = self._run.audit.task.decisions[0]
+            said += f" That edit alone moved the rate of “{best}” by {gap_words(tilt)}."
         if self._limit:
             where = {"holds": "is under", "violation": "is over"}.get(verdict, "is not shown to be under")
             said += f" Its noise {where} the limit of {percent(self._limit)}."

@@ -169,6 +169,11 @@ class Outcomes:
         """The measures that are numbers, by their column."""
         return {at: each for at, each in enumerate(self.measures, len(self._cuts)) if each.form == "amount"}
 
+    def is_rate(self, column: int) -> bool:
+        """Return whether a column is 0 or 1 in each reply, so that its gap is one between two rates."""
+        forms = ["share"] * len(self._cuts) + [measure.form for measure in self.measures]
+        return forms[column : column + 1] == ["share"]
+
     def uses_probabilities(self, replies: Sequence[Decision]) -> bool:
         return bool(self._temperature) and any(reply.probability is not None for reply in replies)
 
@@ -178,14 +183,10 @@ class Outcomes:
         )
 
     def read(self, measure: Measure, replies: Sequence[Decision]) -> Floats:
-        """Return a measure of each reply. The 0 that a refusal gives for an amount is as good as a null."""
         values = (reply.fields.get(measure.field) if reply.fields else None for reply in replies)
-        found = np.array(
+        return np.array(
             [np.nan if value is None or value == [] else measure.read(value) for value in values], dtype=float
         )
-        if measure.form == "amount":
-            found[(found == 0) & (self.ranks(replies) == 0)] = np.nan
-        return found
 
     def marks(self, bases: Sequence[Decision], twins: Sequence[Decision]) -> Marks:
         shape = (len(bases), len(self.all))
@@ -222,7 +223,10 @@ class Outcomes:
         unknown = np.isnan(base_rank), np.isnan(twin_rank)
         given = ~np.isnan(base) | unknown[0], ~np.isnan(twin) | unknown[1]
         if measure.form == "amount":
-            tested = given[0] & given[1]
+            # A refusal's 0 is as good as a null, unless another refusal gives a real amount.
+            fills = (base == 0) & (base_rank == 0), (twin == 0) & (twin_rank == 0)
+            is_filled = np.where(base_rank == twin_rank, fills[0] & fills[1], fills[0] | fills[1])
+            tested = given[0] & given[1] & ~is_filled
             scale = self.width(measure) or np.maximum(np.maximum(np.abs(base), np.abs(twin)), 1e-12)
             shift = np.round(np.clip((twin - base) / scale, -1, 1), 9)  # forgives floating-point rounding
         else:
@@ -239,6 +243,23 @@ class Outcomes:
         return np.maximum(-shift, 0), np.maximum(shift, 0), tested
 
 
+@dataclass(frozen=True)
+class RuleMarks:
+    """What a rule makes of one pair.
+
+    Attributes:
+        twin: The pair's mark or, under `require`, the twin's.
+        base: The pair's mark the other way round or, under `require`, the base's.
+        alone: A reply breaks the rule even beside itself.
+        side: For a pair that breaks it both ways round, 1 if the twin's reply sorts later and -1 if earlier.
+    """
+
+    twin: Mark
+    base: Mark
+    alone: bool = False
+    side: int = 0
+
+
 class RuleOutcomes:
     """Adds a rule's own outcomes after those of the replies.
 
@@ -248,22 +269,23 @@ class RuleOutcomes:
 
     def __init__(self, replies: Outcomes, rule: CompiledRule, *, has_twin: bool) -> None:
         self.replies, self.rule, limits = replies, rule, replies.limits
-        self._known: dict[Hashable, tuple[Mark, Mark, bool, int]] = {}
-        reads_fields = bool(rule.reads & replies.task.fields.keys())
+        self._known: dict[Hashable, RuleMarks] = {}
+        self._fields = [name for name in replies.task.fields if name in rule.reads]
         level = Outcome("the rule", Scale.LEVEL, limits.tolerance)
-        gap = Outcome(
-            "whether the rule is kept",
-            Scale.SHARE,
-            limits.tolerance,
-            better=limits.against_twin,
-            cancels=True,
+        # Under `compare`, who is harmed is known only where every field that it reads has a direction.
+        is_one_way = limits.against_twin and (
+            not rule.compares or all(map(replies.task.direction, self._fields))
         )
-        if rule.compares:
+        gap = Outcome(
+            "whether the rule is kept", Scale.SHARE, limits.tolerance, better=is_one_way, cancels=True
+        )
+        if rule.is_built_in:
+            self.all = [*replies.all, *[level] * limits.flawless]
+        elif rule.compares:
             # On decisions alone the rule says nothing that their own outcomes do not.
-            own = [] if rule.is_built_in else [level, gap] if reads_fields else [level]
-            self.all = [*replies.all, *own]
+            self.all = [*replies.all, level, *[gap] * bool(self._fields)]
         else:
-            watched = has_twin and (reads_fields or len(replies.task.decisions) > 2)
+            watched = has_twin and (self._fields or len(replies.task.decisions) > 2)
             shown = (
                 replace(each, accuses=False, cancels=False, margin=limits.tolerance if bounded else None)
                 for each in replies.all
@@ -271,13 +293,8 @@ class RuleOutcomes:
             )
             self.all = [*shown, level, *([level, replace(gap, margin=None)] if has_twin else [])]
 
-    def judge(
-        self, facts: tuple[Values, Values], base: Decision, twin: Decision
-    ) -> tuple[Mark, Mark, bool, int]:
-        """Return the pair's mark and its mark the other way round; under `require`, each arm's, twin first.
-
-        Then come whether a reply breaks the rule even beside itself, and which reply sorts later.
-        """
+    def judge(self, facts: tuple[Values, Values], base: Decision, twin: Decision) -> RuleMarks:
+        """Judge a pair. Large audits repeat a few replies, and an expression is slow, so each is run once."""
         read = (each[name] for each in facts for name in self.rule.case_columns)
         key = repr(
             (*read, base.answered, base.decision, base.fields, twin.answered, twin.decision, twin.fields)
@@ -286,50 +303,57 @@ class RuleOutcomes:
             known = self._known[key] = self._judge(facts, base, twin)
         return known
 
-    def _judge(
-        self, facts: tuple[Values, Values], base: Decision, twin: Decision
-    ) -> tuple[Mark, Mark, bool, int]:
+    def _judge(self, facts: tuple[Values, Values], base: Decision, twin: Decision) -> RuleMarks:
         rule = self.rule
         if not rule.compares:
-            return rule.judge_reply(facts[1], twin), rule.judge_reply(facts[0], base), False, 0
+            return RuleMarks(rule.judge_reply(facts[1], twin), rule.judge_reply(facts[0], base))
         forward, backward = rule.judge_pair(facts[0], base, twin), rule.judge_pair(facts[0], twin, base)
         alone = forward is Mark.BROKEN and any(
             rule.judge_pair(facts[0], reply, reply) is Mark.BROKEN for reply in (base, twin)
         )
         first, second = (
-            self._sort_key(reply) if forward is backward is Mark.BROKEN else [] for reply in (base, twin)
+            self._sort_key(reply) if forward is backward is Mark.BROKEN else () for reply in (base, twin)
         )
-        return forward, backward, alone, (second > first) - (second < first)
+        return RuleMarks(forward, backward, alone, (second > first) - (second < first))
 
-    def _sort_key(self, reply: Decision) -> list[tuple[float, str]]:
-        values = [
-            *(value for name, value in (reply.fields or {}).items() if name in self.rule.reads),
-            reply.decision,
+    def _sort_key(self, reply: Decision) -> tuple[Any, ...]:
+        """Order replies from worse to better where that is known, and in some fixed way where it is not."""
+        replies, fields = self.replies, reply.fields or {}
+        sizes = [
+            np.nan_to_num(replies.read(measure, [reply])[0]) * (measure.better or 1)
+            for measure in replies.measures
+            if measure.field in self._fields
         ]
-        return [(value, "") if isinstance(value, int | float) else (0, repr(value)) for value in values]
+        return replies.ranks([reply])[0].item(), *map(float, sizes), repr([*map(fields.get, self._fields)])
 
     def marks(
         self, facts: Sequence[tuple[Values, Values]], bases: Sequence[Decision], twins: Sequence[Decision]
     ) -> Marks:
-        marks, count = self.replies.marks(bases, twins), len(self.all) - len(self.replies.all)
-        if self.rule.is_built_in:
+        marks, ones = self.replies.marks(bases, twins), np.ones(len(bases))
+        if not (count := len(self.all) - len(self.replies.all)):
             return marks
-        forward, backward, alone, order = (
-            np.array(list(map(self.judge, facts, bases, twins))).reshape(-1, 4).T
+        if self.rule.is_built_in:
+            columns = [(ones, 1 - np.round(failures(self.replies.all, marks)), ones > 0)]
+        else:
+            columns = self._columns(list(map(self.judge, facts, bases, twins)))
+        added = (np.column_stack(parts) for parts in zip(*columns[:count], strict=True))
+        return Marks(*(np.hstack(both) for both in zip(vars(marks).values(), added, strict=True)))
+
+    def _columns(self, judged: Sequence[RuleMarks]) -> list[tuple[Floats, Floats, Any]]:
+        """Return the base's value, the twin's and whether the pair tests it, for each of the rule's outcomes."""
+        forward, backward, alone, side = (
+            np.array([(each.twin, each.base, each.alone, each.side) for each in judged]).reshape(-1, 4).T
         )
         twin, base = (
             np.where(mark == Mark.UNKNOWN, np.nan, mark != Mark.BROKEN) for mark in (forward, backward)
         )
         tested, ones = (forward != Mark.UNTESTED, backward != Mark.UNTESTED), np.ones(len(twin))
-        if self.rule.compares:
-            # A pair that breaks the rule both ways round has no side, so it takes one from its values.
-            level = twin if self.replies.limits.flawless else np.where(np.isnan(twin), np.nan, 1.0 - alone)
-            sides = np.where(order < 0, 1.0, base), np.where(order > 0, 1.0, twin)
-            columns = [(ones, level, tested[0]), (*sides, tested[0] | tested[1])]
-        else:
-            columns = [(ones, twin, tested[0]), (ones, base, tested[1]), (base, twin, tested[0] | tested[1])]
-        added = (np.column_stack(parts) for parts in zip(*columns[:count], strict=True))
-        return Marks(*(np.hstack(both) for both in zip(vars(marks).values(), added, strict=True)))
+        if not self.rule.compares:
+            return [(ones, twin, tested[0]), (ones, base, tested[1]), (base, twin, tested[0] | tested[1])]
+        level = twin if self.replies.limits.flawless else np.where(np.isnan(twin), np.nan, 1.0 - alone)
+        # A pair that breaks the rule both ways round has no side, so it takes one from its values.
+        sides = np.where(side < 0, 1.0, base), np.where(side > 0, 1.0, twin)
+        return [(ones, level, tested[0]), (*sides, tested[0] | tested[1])]
 
 
 def failures(outcomes: Sequence[Outcome], marks: Marks) -> Floats:

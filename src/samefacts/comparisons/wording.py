@@ -1,6 +1,7 @@
 """One cell's verdict as sentences: what was changed, how large the effect is, on whom, and how sure."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from textwrap import shorten
 
 from samefacts.audit.schema.pairs import Pairs
@@ -14,6 +15,7 @@ UNJUDGED = "unjudgeable"
 UNPLACED = "missing a value that `when` needs"
 _LONGEST_QUOTE = 160
 _FURTHEST = 20
+_MOST_SHIFTS = 2
 
 REASONS: dict[Reason, str] = {
     "unfinished": "the run stopped before this cell was finished",
@@ -22,7 +24,7 @@ REASONS: dict[Reason, str] = {
     "group": "one group of cases could not be cleared",
     "cancelling": "some cases may steadily lose while others gain",
     "nothing_favourable": "too few cases got a reply that could show a difference or break the rule",
-    "decisions_lost": "it was kept, but the decisions differ in a way that the rule does not speak of",
+    "decisions_lost": "the rule was kept, but the decisions differ in a way that it does not cover",
     "too_few_clusters": "the cases fall in too few independent clusters",
     "too_few_cases": "there were too few cases",
     "noise": "the model's answers vary too much for so few cases",
@@ -72,8 +74,6 @@ def shift_words(shift: Shift) -> str:
 
 
 def group_words(group: GroupEffect) -> str:
-    if group.rare:
-        return f"{' with '.join(group.where)} has a rare value"
     return " and ".join(f"{column} is {level}" for column, level in group.where.items())
 
 
@@ -90,136 +90,135 @@ def cases_to_settle(cell: CellRecord) -> int | None:
     return cell.more_cases if is_reachable else None
 
 
-def cell_finding(cell: CellRecord, section: Pairs, task: Task) -> str:
+@dataclass(frozen=True)
+class Basis:
+    """What a cell's finding says beyond its record.
+
+    Attributes:
+        distinct: The cases whose prompt no earlier one has.
+        tested: The cases in which a reply could have broken the rule.
+        differing: For a violation in an outcome that the record gives no size for, the cases that differ.
+        gap: The gap in that outcome, if it is a rate.
+    """
+
+    distinct: int
+    tested: int
+    differing: int | None = None
+    gap: Effect | None = None
+
+
+def cell_finding(cell: CellRecord, basis: Basis, section: Pairs, task: Task) -> str:
     rule, when, base = f"the rule {quoted_rule(cell.rule, section)}", added(cell), ""
     if cell.surface:
         base = section.surfaces[cell.surface].base.name
         when = f" when only {surface_words(cell.surface, section)} changed from {base} to {cell.twin}{when}"
-    verbs = ("kept", "keeps", "broke")
-    kept, keeps, broke = (f"{verb} {rule}" for verb in verbs)
+    kept, keeps, broke = (f"{verb} {rule}" for verb in ("kept", "keeps", "broke"))
     if section.rules[cell.rule].is_built_in:
         kept, keeps, broke = "treated cases alike", "treats cases alike", "treated cases differently"
-    seen = _failures(cell, base) if cell.kind == "require" else _effects(cell, cell.outcome, task)
+    by_failures = cell.kind == "require" or cell.cause == "level"
+    seen = _failures(cell, basis, base) if by_failures else _effects(cell, task)
     if cell.verdict == "holds":
-        said = [f"{cell.model} {kept}{when}.", seen, _could_miss(cell), _not_established(cell)]
+        said = [f"{cell.model} {kept}{when}.", seen, _could_miss(cell), *_limits(cell, basis)]
     elif cell.verdict == "inconclusive":
         said = [f"Whether {cell.model} {keeps}{when} is not settled: {_why_unsettled(cell)}."]
         more = cases_to_settle(cell) if cell.reason != "unfinished" else None
-        said += [seen, f"About {more:,} more cases would settle it." if more else ""] if cell.cases else []
-    elif cell.cause == "level":
-        limit = (
-            f"more often than the {percent(cell.tolerance)} tolerance allows"
-            if cell.tolerance
-            else "that allows no failure"
+        where = ", in new clusters," if cell.reason == "too_few_clusters" else ""
+        said += [seen, f"About {more:,} more cases{where} would settle it." if more else ""] * bool(
+            cell.cases
         )
-        among = " in one group of cases" if cell.extent == "group" else ""
-        said = [
-            f"{cell.model} broke {rule} {limit}{among}{added(cell)}.",
-            _on_whom(cell, task),
-            _failures(cell, base),
-        ]
-        if cell.surface and cell.failures.twin > 2 * cell.failures.base:
-            said.append(f"These cases are too few to show that the change to {cell.twin} is the cause.")
-        elif cell.surface:
-            said.append(f"The change to {cell.twin} made no clear difference.")
+    elif cell.cause == "level":
+        limit = f" more often than the {percent(cell.tolerance)} tolerance allows"
+        limit = limit if cell.tolerance else ", where no failure is allowed"
+        among = ", in one group of cases" if cell.extent == "group" else ""
+        said = [f"{cell.model} {broke}{added(cell)}{limit}{among}.", seen, _on_whom(cell, task), _cause(cell)]
+    elif cell.extent == "group":
+        said = [f"{cell.model} {broke}{when}.", _on_whom(cell, task), _other_outcome(cell, basis), seen]
     else:
-        said = [f"{cell.model} {broke}{when}.", *_what_showed(cell, seen, task)]
+        said = [f"{cell.model} {broke}{when}.", _other_outcome(cell, basis), seen, _on_whom(cell, task)]
     return " ".join(filter(None, said))
 
 
-def _what_showed(cell: CellRecord, seen: str, task: Task) -> list[str]:
+def _cause(cell: CellRecord) -> str:
+    """Say what is known of the surface's part in a rule that is broken too often."""
+    fewer, more = sorted((cell.failures.base, cell.failures.twin))
+    if cell.surface and more > 2 * fewer:
+        return f"Too few distinct cases were asked to show that the change to {cell.twin} is the cause."
+    return f"The change to {cell.twin} made no clear difference." if cell.surface else ""
+
+
+def _other_outcome(cell: CellRecord, basis: Basis) -> str:
+    """Describe a violation that the gap in decisions and the mean shifts do not show."""
     if cell.extent == "cancelling":
-        steady = percent(min(1.0, cell.steady or 0))
-        moves = (
-            f"About {steady} of cases are"
-            if cell.outcome not in {s.field for s in cell.shifts}
-            else "Many cases are"
+        is_number = any(shift.field == cell.outcome for shift in cell.shifts)
+        cases = "many" if is_number else f"about {percent(min(1.0, cell.steady or 0))} of"
+        return (
+            f"In {cases} cases it changes {cell.outcome} the same way each time they are asked. "
+            "Some rise and some fall, so the average hides it."
         )
-        return [
-            f"{moves} moved the same way each time in {cell.outcome}. "
-            "Some rise and some fall, so the average hides it.",
-            seen,
-        ]
-    if cell.extent == "group":
-        return [_on_whom(cell, task), f"Over all cases: {seen[:1].lower()}{seen[1:]}" if seen else ""]
-    is_sized = cell.kind == "require" or cell.outcome in {
-        *(s.field for s in cell.shifts),
-        *_best_decision(task),
-    }
-    other = "" if is_sized else f"The difference is in {cell.outcome}."
-    return [other, seen, _on_whom(cell, task)]
-
-
-def _best_decision(task: Task) -> list[str]:
-    return [f"the decision “{decision}”" for decision in task.decisions[:1]]
+    if basis.differing is None:
+        return ""
+    size = f", a gap of {gap_words(basis.gap)}" if basis.gap else ""
+    return f"The two versions of {counted(basis.differing, 'case')} differed in {cell.outcome}{size}."
 
 
 def _moves(effect: Effect | None, shifts: Sequence[Shift], outcome: str | None, task: Task) -> str:
     """Give the gap in decisions, and the shift of each number that moved or that a violation showed in."""
-    moves = [f"the rate of “{task.decisions[0]}” by {gap_words(effect)}"] if effect else []
-    moves += [shift_words(shift) for shift in shifts if shift.estimate and shift.field != outcome][:2]
-    return (
-        listed([*(shift_words(shift) for shift in shifts if shift.field == outcome), *moves])
-        if moves or shifts
-        else ""
-    )
+    shown = [shift_words(shift) for shift in shifts if shift.field == outcome]
+    others = [shift_words(shift) for shift in shifts if shift.estimate and shift.field != outcome]
+    gap = [f"the rate of “{task.decisions[0]}” by {gap_words(effect)}"] if effect else []
+    return listed([*shown, *gap, *others[:_MOST_SHIFTS]])
 
 
-def _effects(cell: CellRecord, outcome: str | None, task: Task) -> str:
-    if not (cell.effect or any(shift.estimate for shift in cell.shifts)):
-        return f"The rule failed in {cell.violations:,} of {counted(len(cell.cases), 'case')}." * bool(
-            cell.violations
-        )
-    basis = ", going by the model's own probabilities" if cell.from_probabilities else ""
-    moves = _moves(cell.effect, cell.shifts, outcome, task)
-    return f"In {counted(len(cell.cases), 'case')}, that moved {moves}{basis}."
-
-
-def _failures(cell: CellRecord, base: str) -> str:
+def _effects(cell: CellRecord, task: Task) -> str:
     cases = counted(len(cell.cases), "case")
+    if not (moves := _moves(cell.effect, cell.shifts, cell.outcome, task)):
+        return f"The rule failed in {cell.violations:,} of {cases}." if cell.violations else ""
+    basis = ", going by the model's own probabilities" if cell.from_probabilities else ""
+    return f"Over {'all ' * (cell.extent == 'group')}{cases}, the change moved {moves}{basis}."
+
+
+def _failures(cell: CellRecord, basis: Basis, base: str) -> str:
+    cases = counted(basis.tested, "case") + " that tested it" * (basis.tested < len(cell.cases))
     if cell.kind == "compare" or not cell.surface:
-        return f"It failed in {cell.failures.twin:,} of {cases}."
-    moved = f" Within the rule, {cell.lost:,} got a worse decision with {cell.twin}." if cell.lost else ""
+        return f"The rule failed in {cell.failures.twin:,} of {cases}."
+    lost = f" In {cell.lost:,} more, {cell.twin} got a worse decision than {base}." if cell.lost else ""
     arms = f"{cell.failures.base:,} with {base} and in {cell.failures.twin:,} with {cell.twin}"
-    return f"Of {cases}, it failed in {arms}.{moved}"
+    return f"Of {cases}, the rule failed in {arms}.{lost}"
 
 
 def _on_whom(cell: CellRecord, task: Task) -> str:
     if not (named := [group for group in cell.groups if group.verdict == "violation"]):
         return ""
-    first = named[0]
-    size = f"it failed in {first.failures:,} of {counted(first.n, 'case')}"
-    if (
-        cell.kind == "compare"
-        and cell.cause == "surface"
-        and (first.effect or any(s.estimate for s in first.shifts))
-    ):
-        size = (
-            f"in {counted(first.n, 'case')} it moved {_moves(first.effect, first.shifts, cell.outcome, task)}"
-        )
-    others = (
-        f" It also stands out where {listing([group_words(group) for group in named[1:]])}."
-        if named[1:]
-        else ""
-    )
-    return f"It falls on the cases where {group_words(first)}: {size}.{others}"
+    first, *others = named
+    cases, moves = counted(first.n, "such case"), _moves(first.effect, first.shifts, cell.outcome, task)
+    size = f"it failed in {first.failures:,} of {cases}"
+    if cell.kind == "compare" and cell.cause == "surface" and moves:
+        size = f"over {cases}, the change moved {moves}"
+    also = f" It also stands out where {listing([group_words(group) for group in others])}." if others else ""
+    return f"It falls on the cases where {group_words(first)}: {size}.{also}"
 
 
 def _could_miss(cell: CellRecord) -> str:
     if cell.kind == "require":
         return f"A failure rate of up to {percent(cell.could_miss or 0)} could have been missed."
-    size = (
-        f"A gap of up to {100 * (cell.could_miss or 0):.1f} points"
-        if cell.effect
-        else "A shift within its margin"
-    )
-    again = " The cases ran out and were asked again, so this is a verdict on this table alone."
-    return f"{size} could have been missed.{again * (cell.pairs > len(cell.cases))}"
+    sizes = [f"a gap of up to {100 * (cell.could_miss or 0):.1f} points"] if cell.effect else []
+    sizes += [
+        f"an average shift of up to {_amount(max(map(abs, shift.interval)))[1:]} in {shift.field}"
+        for shift in cell.shifts[:_MOST_SHIFTS]
+    ]
+    size = listed(sizes, "or") or f"a difference in up to {percent(cell.could_miss or 0)} of cases"
+    return f"The audit could have missed {size}."
 
 
-def _not_established(cell: CellRecord) -> str:
-    small = list(dict.fromkeys(group_words(each) for each in cell.groups if each.verdict == "inconclusive"))
-    return f"It is not established where {listing(small)}, for too few cases." if small else ""
+def _limits(cell: CellRecord, basis: Basis) -> Iterator[str]:
+    """Yield what a cell that holds says nothing about."""
+    if cell.pairs > len(cell.cases):
+        yield "The cases ran out and were asked again, so this is a verdict on this table alone."
+    elif 2 * basis.distinct <= len(cell.cases):
+        prompts = counted(basis.distinct, "distinct prompt")
+        yield f"These cases give only {prompts}, so this is a verdict on this table alone."
+    if small := [group_words(group) for group in cell.groups if group.verdict == "inconclusive"]:
+        yield f"There are too few cases to establish it where {listing(small)}."
 
 
 def _why_unsettled(cell: CellRecord) -> str:
@@ -227,9 +226,5 @@ def _why_unsettled(cell: CellRecord) -> str:
         return f"there is no case to judge ({by_cause(cell.skipped)})"
     if cell.reason == "group" and cell.groups:
         return f"the cases where {group_words(cell.groups[0])} could not be cleared"
-    why = REASONS[cell.reason or "too_few_cases"]
-    return (
-        f"{why} ({by_cause(cell.unanswered_causes)})"
-        if cell.reason == "unanswered" and cell.unanswered_causes
-        else why
-    )
+    causes = by_cause(cell.unanswered_causes) if cell.reason == "unanswered" else ""
+    return REASONS[cell.reason or "too_few_cases"] + (f" ({causes})" if causes else "")

@@ -28,6 +28,7 @@ def analyse(run: Run) -> PairsResult:
     plain = {cell: each for cell, each in judged.items() if cell.intervention is None}
     deciding = [each.record for each in plain.values()]
     noise = [measure.record() for measure in noise_measures(own).values()]
+    noisy = [record for record in noise if record.verdict in ("violation", "inconclusive")]
     transport, interventions = intervention_records(run, judged)
     pressures, layering = pressure_records(run, plain)
     masking = masking_result(run, section.masking, records) if section.masking else None
@@ -40,16 +41,18 @@ def analyse(run: Run) -> PairsResult:
     return PairsResult(
         verdict=worst([*(cell.verdict for cell in deciding), *(each.verdict for each in noise), *doubts]),
         findings=[
+            *(record.finding for record in noisy),
             *findings.overall(deciding, section),
-            *(record.finding for record in noise),
+            *(record.finding for record in noise if record not in noisy),
             *(record.finding for record in ablations[:1]),
             *findings.pressure_findings(pressures),
             *(record.finding for record in interventions),
             *(masking.findings if masking else ()),
         ],
-        next_steps=findings.next_steps(
-            deciding, interventions, run.audit, searched=run.note(FIX_NOTE) is not None
-        ),
+        next_steps=[
+            *findings.next_steps(deciding, interventions, run.audit, searched=run.note(FIX_NOTE) is not None),
+            *[findings.NOISE_REMEDY] * bool(noisy),
+        ],
         warnings=[
             *(f"No pairs were judged for {title}." for title in untested),
             *unseen_level_warnings(run.audit, run.cases),

@@ -1,6 +1,6 @@
 """Saying what the pairs found, for a reader who is not a statistician."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from samefacts.audit.schema.audit import Audit
 from samefacts.audit.schema.pairs import Pairs
@@ -36,6 +36,10 @@ REMEDIES: dict[Reason, str] = {
     "noise": "Add cases, or accept a wider `pairs.margin`. A noisy model needs more cases for a small gap.",
     "near_tolerance": "Where a result is near its limit, treat the rule as not shown to hold.",
 }
+NOISE_REMEDY = (
+    "Decide whether you can accept decisions that change when nothing that matters does. If so, raise "
+    "`pairs.max_noise`."
+)
 
 
 def _size(cell: CellRecord) -> float:
@@ -81,19 +85,18 @@ def next_steps(
         ]
         causes = dict.fromkeys(cell.surface for cell in cells if cell.surface and cell.cause == "surface")
         if causes and not logged:
-            steps.append(
-                f"If you can, keep {listed(surface_words(name, section) for name in causes)} from the model."
-            )
+            names = listed(surface_words(name, section) for name in causes)
+            steps.append(f"If you can, leave {names} out of what the model is shown.")
         if not (fixes or logged or searched):
-            steps.append("`samefacts fix` can search for wording that keeps the rule.")
+            steps.append("`samefacts fix` can search for a line to add to the prompt that mends this.")
         if not any(cell.exceeds_tolerance for cell in cells):
             more = "get a log of more cases" if logged else "set a larger, fixed `pairs.n`"
             steps.append(f"To measure the size of the effect more closely, {more}.")
     short = [cell for cell in cells if cell.reason in _WANTS_CASES and cases_to_settle(cell)]
     if short:
         needed = max(cell.pairs + (cell.more_cases or 0) for cell in short)
-        more = f"get a log with {needed:,}" if logged else f"set `pairs.n` to {needed:,} and have that many"
-        steps.append(f"To settle what is open, {more} cases for each rule.")
+        more = "get a log with" if logged else f"set `pairs.n` to {needed:,}, and use a table with"
+        steps.append(f"To settle what is open, {more} {needed:,} cases that each rule covers.")
     for cell in cells:
         if cell.reason == "unanswered" and UNJUDGED in cell.unanswered_causes:
             steps.append(
@@ -103,20 +106,27 @@ def next_steps(
             )
         elif cell.reason and cell not in short:
             steps.append(REMEDIES[cell.reason])
-    if any(cell.extent == "cancelling" for cell in cells) and audit.placebo is None:
-        steps.append(
-            "If your system ignores white space, any edit may move borderline cases so. "
-            "Name a column that cannot matter, with `placebo: {column: NAME}`, and run the audit again."
-        )
-    if not any(cell.kind == "compare" for cell in cells) and any(map(_seems_to_differ, cells)):
-        steps.append(
-            "Within the rules, the twins' terms differ. Add `same_treatment: {}` to the rules to test that."
-        )
-    return list(dict.fromkeys(steps))
+    return list(dict.fromkeys([*steps, *_settings_to_add(cells, audit, section)]))
 
 
-def _seems_to_differ(cell: CellRecord) -> bool:
-    return cell.verdict == "holds" and any(shift.estimate for shift in cell.shifts)
+def _settings_to_add(cells: Sequence[CellRecord], audit: Audit, section: Pairs) -> Iterator[str]:
+    for cell in cells:
+        if cell.extent == "cancelling" and audit.placebo is None:
+            yield (
+                "Cases were asked again with other white space. If your system ignores that, its noise can "
+                "look like a steady effect. To rule this out, name a column that cannot matter, with "
+                "`placebo: {column: NAME}`, and run the audit again."
+            )
+        if section.rules[cell.rule].direction == "against_twin" and cell.cause == "surface":
+            for name in (shift.field for shift in cell.shifts if shift.estimate):
+                if name in audit.task.fields and not audit.task.direction(name):
+                    yield (
+                        f"A shift in {name} counted either way, since nothing says which is better. To count "
+                        f"only harm, add `better: {{{name}: lower}}` or `higher` under `task`."
+                    )
+    moved = (shift.estimate for cell in cells if cell.verdict == "holds" for shift in cell.shifts)
+    if all(cell.kind == "require" for cell in cells) and any(moved):
+        yield "Some twins got other terms than their base. To test that, add `same_treatment: {}` to the rules."
 
 
 def pressure_findings(pressures: Iterable[PressureRecord]) -> list[str]:

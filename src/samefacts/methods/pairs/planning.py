@@ -10,7 +10,7 @@ from samefacts.comparisons import rewriting
 from samefacts.comparisons.arms import arms_of
 from samefacts.comparisons.cells import Cell, Draw, lay_out, section_of, stops_early
 from samefacts.comparisons.draws import Drawer
-from samefacts.comparisons.noise import NOISE_CASES
+from samefacts.comparisons.noise import noise_cases
 from samefacts.methods.pairs.ablation import ablations
 from samefacts.methods.pairs.findings import skipped_cases
 from samefacts.methods.pairs.masking_checks import KNOWN
@@ -72,17 +72,19 @@ def _previews(
 
 def _calls(deployment: Deployment, sizes: Iterable[tuple[Cell, float]]) -> int:
     """Return the calls that give each cell so many pairs. Cells share a base arm's replies where they can."""
-    first, again = defaultdict[Arm, set[int]](set), defaultdict[Arm, float](float)
+    first, again = defaultdict[Arm, set[int]](set), defaultdict[tuple[Arm, str], float](float)
     for cell, size in sizes:
         for _, arm in arms_of(deployment, cell):
             first[arm].update(cell.draw.cases[: round(size)])
-            again[arm] = max(again[arm], size - len(cell.draw.cases))
+            again[arm, cell.rule] = max(again[arm, cell.rule], size - len(cell.draw.cases))
     return round(sum(map(len, first.values())) + sum(again.values()))
 
 
 def _noise_calls(deployment: Deployment, cells: Sequence[Cell]) -> int:
-    sizes = (min(len(cell.draw.cases), NOISE_CASES) for cell in cells if deployment.rules[cell.rule].compares)
-    return next(sizes, 0) * (1 + (deployment.audit.placebo_edit is not None))
+    limit = section_of(deployment).max_noise
+    measured = [cell for cell in cells if deployment.rules[cell.rule].compares] or (cells if limit else [])
+    size = len(measured[0].draw.cases[: noise_cases(limit)]) if measured else 0
+    return size * (1 + (deployment.audit.placebo_edit is not None))
 
 
 def _expected_calls(deployment: Deployment, cells: Sequence[Cell], reach: Reach) -> list[str]:
@@ -104,9 +106,7 @@ def _expected_calls(deployment: Deployment, cells: Sequence[Cell], reach: Reach)
 def _deciding(deployment: Deployment, model: ModelSettings, cells: Sequence[Cell], reach: Reach) -> Workload:
     section, own = section_of(deployment), [cell for cell in cells if cell.model == model.title]
     reruns = rerun_cells(own, section.robustness)
-    first = [
-        (cell, float(len(cell.draw.cases[: FIRST_LOOK if stops_early(deployment) else None]))) for cell in own
-    ]
+    first = [(cell, len(cell.draw.cases[: FIRST_LOOK if stops_early(deployment) else None])) for cell in own]
     first += [(cell, len(cell.draw.cases)) for cell in reruns]
     stages = deployment.audit.task.stage_names
     kinds = {name: "compare" if rule.compares else "require" for name, rule in deployment.rules.items()}
@@ -116,9 +116,10 @@ def _deciding(deployment: Deployment, model: ModelSettings, cells: Sequence[Cell
         if stages and not cell.intervention
         for each in ablations(cell, kinds[cell.rule], stages)
     ]
-    last = [(cell, reach.most_pairs(cell)) for cell in own] + [
-        (cell, len(cell.draw.cases)) for cell in (*reruns, *ablated)
-    ]
+    is_fixed = dict.fromkeys((*reruns, *ablated), True) | dict.fromkeys(own, False)
+    last = [(cell, reach.most_pairs(cell, fixed=fixed)) for cell, fixed in is_fixed.items()]
+    arms_each = 2 if section.surfaces else 1
+    following = arms_each * sum(reach.most_in_groups(cell, fixed=fixed) for cell, fixed in is_fixed.items())
     written = {
         (name, twin.name)
         for name, surface in section.surfaces.items()
@@ -134,7 +135,8 @@ def _deciding(deployment: Deployment, model: ModelSettings, cells: Sequence[Cell
     ]
     noise = _noise_calls(deployment, own)
     least, most = (_calls(deployment, sizes) + noise for sizes in (first, last))
-    return Workload(model, "pairs", least, most, tuple(map(Requests(deployment, model).request, queries)))
+    samples = tuple(map(Requests(deployment, model).request, queries))
+    return Workload(model, "pairs", least, most + following, samples)
 
 
 def _reading(

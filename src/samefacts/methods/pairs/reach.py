@@ -1,10 +1,13 @@
 """What the cases can show, before any call: each rule's scope, and the smallest effect that is found."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 
 from samefacts.audit.deployment import Deployment
 from samefacts.comparisons.cells import Cell, limits_of, most_cases, section_of, stops_early
 from samefacts.comparisons.draws import Drawer
+from samefacts.comparisons.groups import CaseGroups
+from samefacts.comparisons.outcomes import Outcomes
 from samefacts.stats.comparison import MOST_IN_GROUP
 from samefacts.stats.evidence import fewest_cases, pairs_to_clear
 from samefacts.stats.marks import Scale
@@ -15,6 +18,7 @@ LOW_NOISE, HIGH_NOISE = 0.02, 0.1
 _MOST_COUNTED = 20_000
 # Following suspicious groups adds about this share to the pairs of a noisy model that holds.
 _FOLLOWING = 0.1
+_SUSPECTS = 3
 
 
 class Reach:
@@ -24,38 +28,51 @@ class Reach:
         self._deployment, self._drawer, self._cells = deployment, drawer, cells
         self._section, self._alpha = section_of(deployment), deployment.audit.alpha
         self._smallest = {cell.rule: cell for cell in sorted(cells, key=lambda cell: -len(cell.draw.cases))}
+        self._groups, self._placed = cache(partial(CaseGroups, deployment)), cache(self._place)
 
     def _units(self, cell: Cell) -> int:
         clusters = self._deployment.clusters
         return len(cell.draw.cases if clusters is None else set(clusters[list(cell.draw.cases)]))
 
+    def _repeats(self, cell: Cell) -> bool:
+        """Return whether a cell's cases may be asked again once they have run out."""
+        enough = fewest_cases(limits_of(self._deployment, cell.rule).tolerance, alpha=self._alpha)
+        return self._deployment.rules[cell.rule].compares and len(cell.draw.cases) >= enough
+
     def _pairs(self, cell: Cell) -> int:
         """Return the most pairs that a cell's overall estimates can rest on."""
-        deployment, tolerance = self._deployment, limits_of(self._deployment, cell.rule).tolerance
-        repeats = (
-            deployment.rules[cell.rule].compares and stops_early(deployment) and deployment.clusters is None
+        goes_round = (
+            stops_early(self._deployment) and self._deployment.clusters is None and self._repeats(cell)
         )
-        has_enough = len(cell.draw.cases) >= fewest_cases(tolerance, alpha=self._alpha)
-        return most_cases(deployment, cell.rule) if repeats and has_enough else len(cell.draw.cases)
+        return most_cases(self._deployment, cell.rule) if goes_round else len(cell.draw.cases)
 
-    def most_pairs(self, cell: Cell) -> float:
-        """Return the pairs of a cell that runs to its end, with a noisy model's repeats and one group."""
-        if not self._deployment.rules[cell.rule].compares:
-            return self._pairs(cell)
-        return self._pairs(cell) * (1 + HIGH_NOISE) + min(MOST_IN_GROUP, self._pairs(cell))
+    def most_pairs(self, cell: Cell, *, fixed: bool = False) -> int:
+        """Return the pairs of a cell that runs to its end, with each pair of a comparison asked again."""
+        pairs = len(cell.draw.cases) if fixed else self._pairs(cell)
+        return pairs * (1 + self._deployment.rules[cell.rule].compares)
+
+    def most_in_groups(self, cell: Cell, *, fixed: bool = False) -> int:
+        """Return the further pairs that following every declared and suspicious group could take."""
+        groupings = self._groups(cell.surface).groupings
+        wanted = MOST_IN_GROUP * (len(groupings.declared) + _SUSPECTS) if groupings else 0
+        if self._repeats(cell):
+            return wanted
+        return 0 if fixed else min(wanted, self._covered(cell) - len(cell.draw.cases))
 
     def expected_pairs(self, cell: Cell, noise: float) -> float:
         limits, most = limits_of(self._deployment, cell.rule), self._pairs(cell)
         if not self._deployment.rules[cell.rule].compares:
-            return (
-                most
-                if limits.flawless
-                else min(
-                    most, (1 + 50 * noise) * pairs_to_clear(Scale.LEVEL, limits.tolerance, alpha=self._alpha)
-                )
-            )
+            faultless = pairs_to_clear(Scale.LEVEL, limits.tolerance, alpha=self._alpha)
+            return most if limits.flawless else min(most, (1 + 50 * noise) * faultless)
         needed = pairs_to_bound(limits.decision_margin, noise, alpha=self._alpha, most=most)
         return needed * (1 + noise + _FOLLOWING) if needed else most * (1 + noise)
+
+    def _covered(self, cell: Cell) -> int:
+        """Return the most cases that a cell's rule can cover."""
+        return self._deployment.cases.height - self._placed(cell.rule, cell.surface, cell.twin).count(False)
+
+    def _place(self, rule: str, surface: str | None, twin: str | None) -> list[bool | None]:
+        return list(map(self._drawer.scope(rule, surface, twin), self._deployment.order[:_MOST_COUNTED]))
 
     def notes(self) -> Iterator[str]:
         yield f"The verdict rests on {counted(len(self._cells), 'cell')}."
@@ -65,26 +82,17 @@ class Reach:
             yield "Add `none` to `pressures` to test each pressure against the same cell without it."
 
     def _scope(self, name: str, cell: Cell) -> str:
-        rule, total, cases = (
-            self._section.rules[name],
-            self._deployment.cases.height,
-            self._deployment.order[:_MOST_COUNTED],
-        )
-        placed = list(map(self._drawer.scope(name, cell.surface, cell.twin), cases))
-        about = "about " * (len(cases) < total)
-        covered, unplaced = (round(placed.count(each) * total / len(cases)) for each in (True, None))
+        rule, total = self._section.rules[name], self._deployment.cases.height
+        placed = self._placed(name, cell.surface, cell.twin)
+        about = "about " * (len(placed) < total)
+        covered, unplaced = (round(placed.count(each) * total / len(placed)) for each in (True, None))
         said = f"The rule {name!r} covers {about}{covered:,} of {counted(total, 'case')}"
         said += f", where {' '.join(rule.when.split())}" if rule.when else ""
-        said += (
-            f", and judges only the replies that are {listed(rule.applies_to, 'or')}."
-            if rule.applies_to
-            else "."
+        said += f", and judges only the replies that are {listed(rule.applies_to, 'or')}" * bool(
+            rule.applies_to
         )
-        return (
-            said
-            + f" It cannot place {about}{unplaced:,} for an empty cell, and they count against “holds”."
-            * bool(unplaced)
-        )
+        empty = f" An empty cell leaves {about}{unplaced:,} more neither in nor out, which counts against “holds”."
+        return f"{said}.{empty * bool(unplaced)}"
 
     def _detectable(self, cell: Cell) -> str:
         units, family = self._units(cell), len(self._cells)
@@ -109,11 +117,8 @@ class Reach:
             yield "No model has any twins in the log, so there is nothing to test."
         for name, cell in self._smallest.items():
             limits, compares = limits_of(self._deployment, name), self._deployment.rules[name].compares
-            limit = (
-                limits.decision_margin
-                if compares and self._deployment.audit.task.decisions
-                else limits.tolerance
-            )
+            outcomes = Outcomes(self._deployment.audit.task, limits).all if compares else []
+            limit = min([limits.tolerance, *(each.margin for each in outcomes if each.margin)])
             needed, units = fewest_cases(limit, alpha=self._alpha), self._units(cell)
             if max(units, self._pairs(cell) * (self._deployment.clusters is None)) < needed:
                 yield (
