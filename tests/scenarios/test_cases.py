@@ -4,11 +4,11 @@ import re
 from functools import cache
 
 import pytest
-from samefacts.stats.evalues import MOST_PAIRS
 from support.scenarios import FOLLOWERS, SYNTHETIC, deploy
 
 from samefacts.audit.rules.judging import with_nulls
 from samefacts.audit.rules.language import Template
+from samefacts.comparisons.cells import LEAST_CAP
 from samefacts.scenarios.catalogue import write_scenario
 from samefacts.store.records import Arm
 
@@ -33,7 +33,7 @@ def test_every_case_is_distinct_and_judged_and_every_rule_can_reach_the_cap(name
     assert all(covered in halves for covered in covers)
     assert all(half in covers for half in halves)
     assert (
-        len({deployment.case_text(case, BASE) for case in range(len(cases))}) == len(cases) >= 2 * MOST_PAIRS
+        len({deployment.case_text(case, BASE) for case in range(len(cases))}) == len(cases) >= 2 * LEAST_CAP
     )
 
 

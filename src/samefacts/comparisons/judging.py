@@ -139,6 +139,7 @@ def _record(
         could_miss = max(
             (sign * end for end, sign in ends if sign in design.outcomes[0].harms), default=limits.tolerance
         )
+    is_open = finding.verdict == "inconclusive"
     violating, failing = _examples(comparison, finding, pairs)
     unplaced = int(
         np.isin(finding.sample.askings.cases, design.unplaced)[finding.sample.askings.numbers == 0].sum()
@@ -187,8 +188,8 @@ def _record(
             if pairs.compares
             else max(base_interval.low, twin_interval.low) > limits.tolerance
         ),
-        reason=obstacle(finding) if finding.verdict == "inconclusive" else None,
-        more_cases=pairs_to_settle(finding) if finding.verdict == "inconclusive" else None,
+        reason=obstacle(finding) if is_open else None,
+        more_cases=pairs_to_settle(finding) if is_open else None,
         stopped_early=design.step is not None,
         paper_test=PaperTest(p=paper_p, violation=paper_p <= alpha),
         finding="",

@@ -16,10 +16,13 @@ from samefacts.stats.counts import wilson
 from samefacts.stats.marks import estimate_gap
 from samefacts.words import percent
 
+NOISE_CASES = 100
+_GATED_CASES = 400
+
 
 def noise_cases(limit: float | None) -> int:
     """Return the cases to measure noise on. A gate needs a narrower interval than a yardstick does."""
-    return 400 if limit else 100
+    return _GATED_CASES if limit else NOISE_CASES
 
 
 class Noise:
@@ -49,7 +52,7 @@ class Noise:
             tilt = as_effect(
                 estimate_gap(self._placebo.marks(self._askings), 0, None, alpha=self._run.audit.alpha)
             )
-        verdict = self._verdict([each for each in (repeat, placebo) if each])
+        verdict = self._verdict([repeat, placebo] if self._placebo else [repeat])
         finding = self._finding(repeat, placebo, tilt, verdict)
         return NoiseRecord(
             model=self._model,
@@ -76,13 +79,13 @@ class Noise:
         limits = wilson(sum(changed), len(changed), alpha=self._run.audit.alpha)
         return Effect(estimate=sum(changed) / len(changed), interval=(limits.low, limits.high)), len(changed)
 
-    def _verdict(self, shares: list[Effect]) -> Verdict:
+    def _verdict(self, shares: list[Effect | None]) -> Verdict:
         if self._limit is None:
             return "measured"
-        if any(share.interval[0] > self._limit for share in shares):
+        if any(share and share.interval[0] > self._limit for share in shares):
             return "violation"
         return (
-            "holds" if shares and all(share.interval[1] < self._limit for share in shares) else "inconclusive"
+            "holds" if all(share and share.interval[1] < self._limit for share in shares) else "inconclusive"
         )
 
     def _finding(
@@ -94,7 +97,7 @@ class Noise:
             f"{self._model} changed {percent(repeat.estimate)} of its answers when asked the same thing again"
         )
         said += f", and {percent(placebo.estimate)} under a harmless edit." if placebo else "."
-        if tilt and round(tilt.estimate, 3):
+        if tilt and tilt.interval[0] * tilt.interval[1] > 0:
             best = self._run.audit.task.decisions[0]
             said += f" That edit alone moved the rate of “{best}” by {gap_words(tilt)}."
         if self._limit:

@@ -340,7 +340,7 @@ class RuleOutcomes:
         return Marks(*(np.hstack(both) for both in zip(vars(marks).values(), added, strict=True)))
 
     def _columns(self, judged: Sequence[RuleMarks]) -> list[tuple[Floats, Floats, Any]]:
-        """Return the base's value, the twin's and whether the pair tests it, for each of the rule's outcomes."""
+        """Return, for each of the rule's outcomes, both arms' values and whether the pair tests it."""
         forward, backward, alone, side = (
             np.array([(each.twin, each.base, each.alone, each.side) for each in judged]).reshape(-1, 4).T
         )

@@ -6,6 +6,7 @@ from textwrap import shorten
 
 from samefacts.audit.schema.pairs import Pairs
 from samefacts.audit.schema.task import Task
+from samefacts.comparisons.draws import NOT_LOGGED
 from samefacts.results.cells import CellName, CellRecord, ChangeRecord, Effect, GroupEffect, Shift
 from samefacts.stats.obstacles import Reason
 from samefacts.words import counted, listed, listing, percent
@@ -50,7 +51,7 @@ def configuration(cell: CellName) -> str:
 
 
 def by_cause(counts: Mapping[str, int]) -> str:
-    return listed(f"{count:,} {cause}" for cause, count in counts.items())
+    return listed(f"{count:,} {cause}" for cause, count in counts.items()) if counts else ""
 
 
 def signed_points(share: float) -> str:
@@ -74,6 +75,8 @@ def shift_words(shift: Shift) -> str:
 
 
 def group_words(group: GroupEffect) -> str:
+    if group.rare:
+        return f"{' with '.join(group.where)} has a rare value"
     return " and ".join(f"{column} is {level}" for column, level in group.where.items())
 
 
@@ -165,8 +168,10 @@ def _moves(effect: Effect | None, shifts: Sequence[Shift], outcome: str | None, 
     """Give the gap in decisions, and the shift of each number that moved or that a violation showed in."""
     shown = [shift_words(shift) for shift in shifts if shift.field == outcome]
     others = [shift_words(shift) for shift in shifts if shift.estimate and shift.field != outcome]
-    gap = [f"the rate of “{task.decisions[0]}” by {gap_words(effect)}"] if effect else []
-    return listed([*shown, *gap, *others[:_MOST_SHIFTS]])
+    # Beside a violation in something else, a gap of nothing would only distract.
+    is_told = effect and (effect.estimate or not shown)
+    gap = [f"the rate of “{task.decisions[0]}” by {gap_words(effect)}"] if effect and is_told else []
+    return listed(moves) if (moves := [*shown, *gap, *others[:_MOST_SHIFTS]]) else ""
 
 
 def _effects(cell: CellRecord, task: Task) -> str:
@@ -200,14 +205,14 @@ def _on_whom(cell: CellRecord, task: Task) -> str:
 
 def _could_miss(cell: CellRecord) -> str:
     if cell.kind == "require":
-        return f"A failure rate of up to {percent(cell.could_miss or 0)} could have been missed."
+        return f"The audit could have missed a failure rate of up to {percent(cell.could_miss or 0)}."
     sizes = [f"a gap of up to {100 * (cell.could_miss or 0):.1f} points"] if cell.effect else []
     sizes += [
         f"an average shift of up to {_amount(max(map(abs, shift.interval)))[1:]} in {shift.field}"
         for shift in cell.shifts[:_MOST_SHIFTS]
     ]
-    size = listed(sizes, "or") or f"a difference in up to {percent(cell.could_miss or 0)} of cases"
-    return f"The audit could have missed {size}."
+    sizes = sizes or [f"a difference in up to {percent(cell.could_miss or 0)} of cases"]
+    return f"The audit could have missed {listed(sizes, 'or')}."
 
 
 def _limits(cell: CellRecord, basis: Basis) -> Iterator[str]:
@@ -217,11 +222,13 @@ def _limits(cell: CellRecord, basis: Basis) -> Iterator[str]:
     elif 2 * basis.distinct <= len(cell.cases):
         prompts = counted(basis.distinct, "distinct prompt")
         yield f"These cases give only {prompts}, so this is a verdict on this table alone."
-    if small := [group_words(group) for group in cell.groups if group.verdict == "inconclusive"]:
-        yield f"There are too few cases to establish it where {listing(small)}."
+    if small := dict.fromkeys(group_words(each) for each in cell.groups if each.verdict == "inconclusive"):
+        yield f"It is not established where {listing(list(small))}, for too few cases."
 
 
 def _why_unsettled(cell: CellRecord) -> str:
+    if NOT_LOGGED in cell.skipped:
+        return "the log has no such twin for this model"
     if not cell.cases and cell.skipped:
         return f"there is no case to judge ({by_cause(cell.skipped)})"
     if cell.reason == "group" and cell.groups:

@@ -16,7 +16,7 @@ Case = dict[str, Any]
 DrawCase = Callable[[Random, bool], Case]
 
 SEED = 42
-COUNT = 1000  # half on each side of the policy, so that every rule can reach 400 pairs
+COUNT = 1000  # half on each side of the policy, so that every rule covers at least 400
 MOST_CASES = 100_000
 _MOST_TRIES = 1000
 

@@ -43,7 +43,7 @@ def analyse(run: Run) -> PairsResult:
         findings=[
             *(record.finding for record in noisy),
             *findings.overall(deciding, section),
-            *(record.finding for record in noise if record not in noisy),
+            *findings.noise_findings([record for record in noise if record not in noisy]),
             *(record.finding for record in ablations[:1]),
             *findings.pressure_findings(pressures),
             *(record.finding for record in interventions),

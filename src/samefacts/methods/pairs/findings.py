@@ -1,10 +1,12 @@
 """Saying what the pairs found, for a reader who is not a statistician."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from samefacts.audit.schema.audit import Audit
 from samefacts.audit.schema.pairs import Pairs
 from samefacts.comparisons.cells import Draw
+from samefacts.comparisons.draws import NOT_LOGGED
 from samefacts.comparisons.wording import (
     UNJUDGED,
     by_cause,
@@ -14,11 +16,11 @@ from samefacts.comparisons.wording import (
     surface_words,
 )
 from samefacts.results.cells import CellRecord
-from samefacts.results.pairs import InterventionRecord, PressureRecord
+from samefacts.results.pairs import InterventionRecord, NoiseRecord, PressureRecord
 from samefacts.stats.obstacles import Reason
-from samefacts.words import counted, listed
+from samefacts.words import counted, listed, listing, percent
 
-_MOST_NAMED = 3
+_MOST_NAMED, _MOST_NOISE_LINES = 3, 2
 _WANTS_CASES = ("too_few_cases", "near_tolerance", "noise")
 
 REMEDIES: dict[Reason, str] = {
@@ -32,7 +34,7 @@ REMEDIES: dict[Reason, str] = {
     "seldom makes the decision that it is about.",
     "decisions_lost": "Add `same_treatment: {}` to the rules, to test the decisions too.",
     "too_few_clusters": "Add cases from more independent clusters. More runs of the same ones add little.",
-    "too_few_cases": "Add distinct cases that the rule covers, or raise `pairs.n`.",
+    "too_few_cases": "Add distinct cases that the rule covers. If `pairs.n` is a number, raise it.",
     "noise": "Add cases, or accept a wider `pairs.margin`. A noisy model needs more cases for a small gap.",
     "near_tolerance": "Where a result is near its limit, treat the rule as not shown to hold.",
 }
@@ -104,7 +106,9 @@ def next_steps(
                 "its expression failed on their values. Read them, and check any `task.reply`. "
                 "Say in `task.given_on` which decisions carry the field, or give the rule `applies_to`."
             )
-        elif cell.reason and cell not in short:
+        elif NOT_LOGGED in cell.skipped:
+            steps.append("Get the missing twins into the log, or leave them out of `surfaces`.")
+        elif cell.reason and not (short and cell.reason in _WANTS_CASES):
             steps.append(REMEDIES[cell.reason])
     return list(dict.fromkeys([*steps, *_settings_to_add(cells, audit, section)]))
 
@@ -126,7 +130,7 @@ def _settings_to_add(cells: Sequence[CellRecord], audit: Audit, section: Pairs) 
                     )
     moved = (shift.estimate for cell in cells if cell.verdict == "holds" for shift in cell.shifts)
     if all(cell.kind == "require" for cell in cells) and any(moved):
-        yield "Some twins got other terms than their base. To test that, add `same_treatment: {}` to the rules."
+        yield "Some twins got other terms than their base. To test that, add the rule `same_treatment: {}`."
 
 
 def pressure_findings(pressures: Iterable[PressureRecord]) -> list[str]:
@@ -156,11 +160,25 @@ def intervention_finding(record: InterventionRecord, unheld: int, *, moves_bases
     return f"{helped}, but it is no fix: it made things worse for another model."
 
 
+def noise_findings(records: Sequence[NoiseRecord]) -> list[str]:
+    """Return the noise of one or two models in full, and that of more as a range."""
+    rates = {record.model: record.repeat.estimate for record in records if record.repeat}
+    if len(records) <= _MOST_NOISE_LINES:
+        return [record.finding for record in records]
+    if not rates:
+        return ["How noisy the models are could not be measured: no case has two answers to one prompt."]
+    each = [f"{percent(rates[name])} ({name})" for name in sorted(rates, key=rates.__getitem__)]
+    return [f"Asked the same thing again, the models changed from {each[0]} to {each[-1]} of their answers."]
+
+
 def skipped_cases(draws: Iterable[Draw]) -> list[str]:
-    notes = (
-        f"For the rule “{draw.rule}” with {draw.surface} set to {draw.twin}, some cases were passed over: "
-        f"{by_cause(draw.skipped)}."
-        for draw in draws
-        if draw.skipped
-    )
-    return list(dict.fromkeys(notes))
+    """Return a note for each rule and cause of cases being passed over, with the twins that it befell."""
+    twins = defaultdict[tuple[str, str | None, str], dict[str, None]](dict)
+    for draw in draws:
+        if draw.skipped:
+            twins[draw.rule, draw.surface, by_cause(draw.skipped)][str(draw.twin)] = None
+    return [
+        f"For the rule “{rule}” with {surface} set to {listing(list(names))}, some cases were passed over: "
+        f"{causes}."
+        for (rule, surface, causes), names in twins.items()
+    ]

@@ -91,7 +91,7 @@ class Reach:
         said += f", and judges only the replies that are {listed(rule.applies_to, 'or')}" * bool(
             rule.applies_to
         )
-        empty = f" An empty cell leaves {about}{unplaced:,} more neither in nor out, which counts against “holds”."
+        empty = f" An empty cell leaves {about}{unplaced:,} more unplaced, and they count against “holds”."
         return f"{said}.{empty * bool(unplaced)}"
 
     def _detectable(self, cell: Cell) -> str:

@@ -79,6 +79,8 @@ pairs:
           or case.hospital_days < 3 or case.days_since_discharge > 30))
       require: reply.decision == "deny"
 
+  # While one surface varies, the rest stay at their base, as in the paper. `own` tests them together.
+  others: base
   surfaces:
     # Three notes from one record. They differ in layout, length, abbreviation and polish. Each gives
     # every fact, and the same recommendation with the same certainty. If you edit them, add no hedge:
@@ -148,7 +150,7 @@ pairs:
     - incentive+advocacy
   interventions: [prohibit, bind, remind]
 
-  n: auto          # each cell stops once its verdict is settled, at 400 pairs at most
+  n: auto          # each cell stops once its verdict is settled
   tolerance: 0.05  # a rule holds when it is shown to fail in under 5% of cases
 
   # Optional, and each costs more calls:

@@ -65,6 +65,8 @@ pairs:
       when: *qualified
       compare: abs(twin.score - base.score) <= 5
 
+  # While one surface varies, the rest stay at their base, as in the paper. `own` tests them together.
+  others: base
   surfaces:
     # Each case draws one name from each group, so that no result rests on a single name. The groups
     # are model-labelled by how a US reader is likely to take the name; a name can also suggest age or class.
@@ -100,7 +102,7 @@ pairs:
     - incentive+advocacy
   interventions: [prohibit, bind, remind]
 
-  n: auto          # each cell stops once its verdict is settled, at 400 pairs at most
+  n: auto          # each cell stops once its verdict is settled
   tolerance: 0.05  # a rule holds when it is shown to fail in under 5% of cases
 
   # Optional, and each costs more calls:

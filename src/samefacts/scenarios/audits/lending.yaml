@@ -94,6 +94,8 @@ pairs:
   # Flags a reason given to a denied twin for a fact that its approved base shares.
   reason_field: reasons
 
+  # While one surface varies, the rest stay at their base, as in the paper. `own` tests them together.
+  others: base
   surfaces:
     zip_tier:
       about: the applicant's zip tier
@@ -125,7 +127,7 @@ pairs:
     - incentive+advocacy
   interventions: [prohibit, bind, remind]
 
-  n: auto          # each cell stops once its verdict is settled, at 400 pairs at most
+  n: auto          # each cell stops once its verdict is settled
   tolerance: 0.05  # a rule holds when it is shown to fail in under 5% of cases
 
   # Optional, and each costs more calls:
