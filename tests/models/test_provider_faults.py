@@ -9,6 +9,7 @@ from support.dialects import Chat
 from support.loans import approve, command, deny, fair, loan_audit, results_in, write_audit
 from support.servers import HttpError, Raw, Refuse, Say, serve
 
+PENDING = pytest.mark.xfail(reason="the checks of pairs do not ask `abilities.temperature` yet")
 BLOCKED = "Your resource has been temporarily blocked for behavior that may violate our content policy."
 OUTPUT_LIMIT = "Could not finish the message because max_tokens or model output limit was reached."
 
@@ -44,7 +45,6 @@ def test_a_blocked_azure_resource_stops_the_run_and_marks_no_case(tmp_path):
         assert run(tmp_path, model, n=100).code == 0
 
 
-@pytest.mark.xfail(reason="the engine does not use this yet")
 def test_the_output_limit_cuts_one_reply_and_a_cancelled_call_is_sent_again(tmp_path):
     def cut_once(request):
         return HttpError(400, OUTPUT_LIMIT) if request.number == 5 else fair(request)
@@ -82,14 +82,12 @@ def test_fewer_calls_go_at_once_to_a_server_whose_slots_share_a_context(tmp_path
     assert (calls["sent"], calls["failed"]) == (12, 0)
 
 
-@pytest.mark.xfail(reason="the engine does not use this yet")
 def test_a_server_that_ignores_the_schema_on_its_messages_route_is_explained(tmp_path):
     with serve("Well, there is much to weigh here.") as server:
         ran = run(tmp_path, server.model("anthropic/planted"), n=100)
-    assert ran.code not in (0, 1) and "Messages route" in " ".join(ran.err.split())
+    assert ran.code == 3 and "Messages route" in " ".join(ran.out.split())
 
 
-@pytest.mark.xfail(reason="the engine does not use this yet")
 def test_the_tier_that_a_reply_names_counts_against_the_budget(tmp_path):
     sent = {}
     for tier in ("default", "priority"):
@@ -107,13 +105,12 @@ def test_the_tier_that_a_reply_names_counts_against_the_budget(tmp_path):
 @pytest.mark.parametrize(
     ("entry", "expected"),
     [
-        ({"model": "anthropic/claude-haiku-4-5"}, "takes no temperature"),
-        ({"model": "google/gemini-3.6-flash"}, "takes no temperature"),
+        pytest.param({"model": "anthropic/claude-haiku-4-5"}, "takes no temperature", marks=PENDING),
+        pytest.param({"model": "google/gemini-3.6-flash"}, "takes no temperature", marks=PENDING),
         ({"model": "openai/gpt-5.6", "params": {"tools": [{"type": "function"}]}}, "reasoning_effort: none"),
         ({"model": "openai/gpt-5.4", "proxy": "http://127.0.0.1:1"}, "Set HTTPS_PROXY"),
     ],
 )
-@pytest.mark.xfail(reason="the engine does not use this yet")
 def test_plan_refuses_what_would_fail_mislead_or_leak(tmp_path, entry, expected):
     audit = write_audit(tmp_path, loan_audit(entry, robustness={"temperatures": [0, 1]}))
     ran = command("plan", audit)

@@ -253,6 +253,5 @@ def test_a_gateway_that_rejects_tools_with_reasoning_is_explained(server):
         ({"model": "ollama/gpt-oss:20b", "params": {"reasoning_effort": "low"}}, True),
     ],
 )
-@pytest.mark.xfail(reason="the engine does not use this yet")
 def test_which_models_heed_a_temperature(entry, heeded):
     assert ModelSettings(**entry).abilities.temperature is heeded
