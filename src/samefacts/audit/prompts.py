@@ -180,8 +180,8 @@ def respaced(text: str, asking: int) -> str:
     """
 
     def widened(gap: re.Match[str]) -> str:
-        extra = zlib.crc32(f"{gap[1]} {asking}".encode()) // 7 % (2 if gap[2] == "\n" else 4)
-        return gap[0] + gap[2] * extra
+        drawn = zlib.crc32(f"{gap[1]} {asking}".encode(errors="replace")) // 7
+        return gap[0] + gap[2] * (drawn % 2 if gap[2] == "\n" else 1 + drawn % 3)
 
     return _GAP.sub(widened, text) + "\n" * (1 + asking % 3) + " " * (asking // 3)
 

@@ -23,9 +23,10 @@ FIRST_LOOK: Final = 20
 _GROUP_STEP: Final = 10
 _MOST_PASSES: Final = 50
 _SEARCH_EVERY: Final = 100
+_FIRST_REPEAT: Final = 140.0
 _MOST_TO_FIND_CAUSE, _MOST_TO_LOCATE = 60, 200
 _LEAST_TO_GIVE_UP: Final = 200
-_LUCK, _NEARLY_SHOWN = 2.5, 2.5  # standard errors
+_LUCK, _NEARLY_SHOWN = 2.5, 2.0  # standard errors
 # Two cases lost and none gained, which is a two-sided wealth of 1.2 or more.
 _SUSPICIOUS: Final = math.log(2.2)
 # Shares of the chance of a false alarm. Any that a comparison does not use goes to the test of all cases.
@@ -252,7 +253,7 @@ class _Comparison:
         self._breach: int | None = None
 
     def run(self) -> Steps[Finding]:
-        design, repeat_at, search_at = self._design, float(_SEARCH_EVERY), _SEARCH_EVERY
+        design, repeat_at, search_at = self._design, _FIRST_REPEAT, _SEARCH_EVERY
         while True:
             yield from self._look()
             used, is_last = self._stream.used, self._ran_dry or not self._stream.left
@@ -333,8 +334,11 @@ class _Comparison:
         if evidence is self._evidence and self._repeated:
             steady = self._cancelling.bounds.growth_needed(evidence.log_target, luck=_LUCK)
             growth = np.append(growth, (steady * self._repeated / len(self._parts))[self._cancelling.unmet])
-        leads = [*evidence.tests.lead, *(self._cancelling.tests.lead if self._design.redraws else ())]
-        is_gaining = stream.has_new_cases and max(leads, default=0) > 1
+        is_gaining = stream.has_new_cases and (
+            evidence.tests.lead.max() > 1
+            or (self._design.redraws and (self._cancelling.tests.lead > -1).any())
+            or any(suspect.strength > 0 for suspect in self._found)
+        )
         return bool((growth > 1 + stream.left / evidence.pairs).any()) and not is_gaining
 
     def _ask_differing_again(self) -> Steps[None]:
