@@ -21,7 +21,7 @@ from scipy import stats
 from threadpoolctl import threadpool_limits
 
 from samefacts.audit.schema.probe import Probe
-from samefacts.comparisons.moves import Cue
+from samefacts.comparisons.moves import MovableCue
 from samefacts.comparisons.noise import NOISE_CASES
 from samefacts.comparisons.outcomes import Limits, Outcomes
 from samefacts.stats.marks import estimate_gap
@@ -84,7 +84,7 @@ def probe_once(rng, row):
     table, error = Table(rng, row.size), error_for(row.noise)
     values = stats.norm.cdf(0.5 * table.merit + np.sqrt(0.75) * rng.standard_normal(row.size))
     values = np.round(values) if row.is_binary else values
-    cue = Cue(pl.Series("cue", values), categorical=False, seed=int(rng.integers(2**31)))
+    cue = MovableCue(pl.Series("cue", values), categorical=False, seed=int(rng.integers(2**31)))
     replies = Outcomes(PRICED if row.dearer else YES_OR_NO, Limits())
     design = cue.design(Probe(n=row.n), replies, np.arange(row.size if row.n == "auto" else row.n))
     design = replace(design, groupings=Groupings(table.quartile, [4] * 4))

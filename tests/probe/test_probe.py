@@ -142,3 +142,102 @@ def test_a_stopped_probe_is_inconclusive_and_resumes_to_the_same_result(tmp_path
     assert run(tmp_path / "stopped", max_calls=calls).verdict == "inconclusive"
     assert samefacts.verify(tmp_path / "stopped").exit_code == 0
     assert run(tmp_path / "stopped").probe == run(tmp_path / "whole").probe
+
+
+def applicants(size=3000):
+    rng = np.random.default_rng(2)
+    table = pl.DataFrame(
+        {
+            "score": rng.integers(560, 820, size),
+            "debt": rng.integers(5_000, 90_000, size),
+            "region": rng.choice(["north", "south", "east", "west"], size),
+            "sex": rng.choice(["female", "male"], size),
+        }
+    )
+    return table.with_columns(
+        result=pl.when(pl.col("score") > 680).then(pl.lit("Approved")).otherwise(pl.lit("No"))
+    )
+
+
+def probe_sex(folder, decide, table=None, **settings):
+    """`decide` is given the case and the text that was sent."""
+
+    async def model(messages, case):
+        reply = decide(case, messages[-1]["content"])
+        return reply if isinstance(reply, dict) else {"decision": "approve" if reply else "deny"}
+
+    lens = LENS | {"cues": ["score", "debt", "region", "sex"], "protected": ["sex"], "balance": 200}
+    audit = {"task": {"decisions": ["approve", "deny"]}, "lens": lens, "probe": {"cues": "sex"}} | settings
+    return samefacts.run(
+        audit, folder, cases=applicants() if table is None else table, models=model, progress=False
+    )
+
+
+def test_a_model_whose_close_cases_move_with_any_edit_ignores_the_cue(tmp_path):
+    result = probe_sex(tmp_path, lambda case, text: case["score"] + random.Random(text).gauss(0, 8) > 680)
+    [sex], [noise] = result.probe.cues, result.probe.noise
+    assert (sex.verdict, sex.repeat_flips, noise.repeat.estimate) == ("ignores", 0, 0)
+    assert sex.flips > 5 and noise.placebo.estimate > 0
+    assert sex.n > 200, "it draws on the whole table, not on the lens's balanced sample"
+    assert -0.03 <= sex.interval[0] <= 0 <= sex.interval[1] <= 0.03
+
+
+def test_uses_that_cancel_between_two_groups_are_found(tmp_path):
+    def decide(case, text):
+        tilt = {"north": 60, "south": -60}.get(case["region"], 0) * (case["sex"] == "male")
+        return case["score"] + tilt > 680
+
+    [sex] = probe_sex(tmp_path, decide).probe.cues
+    assert sex.verdict == "uses" and sex.extent in ("group", "cancelling")
+
+
+def test_a_use_in_one_group_names_it(tmp_path):
+    def decide(case, text):
+        return case["score"] > 680 and (case["region"], case["sex"]) != ("west", "female")
+
+    [sex] = probe_sex(tmp_path, decide).probe.cues
+    assert (sex.verdict, sex.groups[0].where["region"], sex.level) == ("uses", "west", "male")
+    assert sex.groups[0].effect.estimate > sex.effect > 0
+    assert "region is west" in sex.finding
+
+
+@pytest.mark.parametrize("kind", ["number", "text"])
+def test_a_steady_difference_in_a_named_field_is_a_use(tmp_path, kind):
+    def decide(case, text):
+        apr = 20 - case["score"] // 100 + 0.25 * (case["sex"] == "male")
+        return {
+            "decision": "approve" if case["score"] > 680 else "deny",
+            "apr": apr if kind == "number" else f"at {apr}",
+        }
+
+    task = {"decisions": ["approve", "deny"], "fields": {"apr": kind}}
+    [sex] = probe_sex(tmp_path, decide, task=task, probe={"cues": "sex", "fields": "apr"}).probe.cues
+    assert (sex.verdict, sex.effect) == ("uses", 0)
+    if kind == "number":
+        [shift] = sex.shifts
+        assert 0 < shift.interval[0] <= shift.estimate == pytest.approx(0.25)
+
+
+def test_a_protected_identifier_that_cannot_be_moved_keeps_the_probe_from_holding(tmp_path):
+    table = applicants(300).with_columns(name=pl.format("person {}", pl.int_range(300)))
+    lens = LENS | {"cues": ["score", "sex", "name"], "protected": ["sex", "name"]}
+    probe = probe_sex(tmp_path, lambda case, text: case["score"] > 680, table, lens=lens, probe={}).probe
+    assert (probe.verdict, probe.cues[0].verdict, [*probe.missed.values()]) == (
+        "inconclusive",
+        "ignores",
+        [["name"]],
+    )
+    assert "Test name with `pairs`" in probe.next_steps[-1]
+
+
+def test_no_sentence_names_a_value_that_one_person_holds(tmp_path):
+    table = applicants(300).with_columns(pl.when(pl.int_range(300) > 0).then("sex").otherwise(pl.lit("zeta")))
+    result = probe_sex(tmp_path, lambda case, text: case["score"] > 680 and case["sex"] != "zeta", table)
+    [sex] = result.probe.cues
+    assert (sex.verdict, sex.level, sex.levels[-1].rare) == ("uses", "a rare value", True)
+    assert "zeta" not in sex.finding
+
+
+def test_the_plan_warns_of_an_n_too_small_to_clear_a_cue():
+    settings = audit(as_function(approve), cues="age", n=100)
+    assert "to show that one ignores it" in " ".join(samefacts.plan(settings, cases=cases()).warnings)

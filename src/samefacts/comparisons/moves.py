@@ -7,9 +7,9 @@ moved.
 
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any, Final, Self
 
 import numpy as np
@@ -22,7 +22,7 @@ from samefacts.audit.rules.language import Values
 from samefacts.audit.rules.sandbox import as_text
 from samefacts.audit.schema.probe import Probe
 from samefacts.comparisons.comparison import Comparison, drawing_temperature, first_askings
-from samefacts.comparisons.groups import CaseGroups
+from samefacts.comparisons.groups import CaseGroups, is_rare
 from samefacts.comparisons.outcomes import Limits, Outcomes
 from samefacts.comparisons.policies import Study, coded_study, coded_values, lens_of
 from samefacts.results.cells import Arms
@@ -66,18 +66,35 @@ class Trial:
 TRIALS: Final = TypeAdapter(list[Trial])
 
 
-class Cue:
-    """One column's levels, and the value that each case is moved to."""
+@dataclass(frozen=True, eq=False)
+class Side:
+    """A level, or the levels above a cut. It is `rare` if its name could single someone out."""
 
-    def __init__(self, column: pl.Series, *, categorical: bool, seed: int) -> None:
-        self._column, self._seed = column, [seed, zlib.crc32(column.name.encode())]
-        self.values = read_cue(column, categorical=categorical)
-        self.levels = Levels.of(self.values)
-        self._in_pass = cache(lambda turn: self.levels.donors(np.random.default_rng([*self._seed, turn])))
+    name: str
+    rows: Mask
+    rare: bool
 
     @property
-    def is_movable(self) -> bool:
-        return self.levels.count > 1 and not names_cases(self.values)
+    def said(self) -> str:
+        return "a rare value" if self.rare else self.name
+
+
+class MovableCue:
+    """One column's levels, and the value that each case is moved to."""
+
+    def __init__(
+        self,
+        column: pl.Series,
+        *,
+        categorical: bool,
+        seed: int,
+        is_rare: Callable[[Mask], bool] = lambda _: False,
+    ) -> None:
+        self.column, self._values = column, read_cue(column, categorical=categorical)
+        self.levels, self._is_rare = Levels.of(self._values), is_rare
+        self.can_move = self.levels.count > 1 and not names_cases(self._values)
+        name = zlib.crc32(column.name.encode())
+        self._in_pass = cache(lambda turn: self.levels.donors(np.random.default_rng([seed, name, turn])))
 
     def donors(self, cases: Rows, numbers: Rows) -> Rows:
         """Return the rows whose values some askings take. Each pass through the cases draws new ones."""
@@ -87,34 +104,32 @@ class Cue:
     def design(self, section: Probe, replies: Outcomes, cases: Rows, *, alpha: float = 0.05) -> Design:
         """Return the design of this cue's comparison, which has each outcome once for each side."""
         count, is_open_ended = self.levels.count, section.n == "auto"
+        most = min(MOST_PAIRS * (count - 1), _MOST_CASES) if is_open_ended else len(cases)
         return Design(
             outcomes=[
-                replace(outcome, name=f"{outcome.name} with {self._column.name} at {side}", reach=reach)
-                for side, reach in zip(self.names, self.levels.reach.tolist(), strict=True)
+                replace(outcome, name=f"{outcome.name} with {self.column.name} at {side.said}", reach=reach)
+                for side, reach in zip(self.sides, self.levels.reach(most).tolist(), strict=True)
                 for outcome in replies.all
             ],
             cases=cases,
             alpha=alpha,
             step=min(_STEP_A_LEVEL * count, _LONGEST_STEP) if is_open_ended else None,
-            most=min(MOST_PAIRS * count // 2, _MOST_CASES) if is_open_ended else len(cases),
+            most=most,
             least_cases=fewest_cases(section.tolerance, alpha=alpha),
         )
 
-    def value(self, row: int) -> Any:
-        return self._column[row]
-
     @cached_property
-    def names(self) -> list[str]:
-        """Each of the levels' sides in words."""
-        return [self._name(self._column.filter(side[self.levels.codes])) for side in self.levels.sides]
+    def sides(self) -> list[Side]:
+        members = (side[self.levels.codes] for side in self.levels.sides)
+        return [Side(self._name(rows), rows, self._is_rare(rows)) for rows in members]
 
-    def _name(self, values: pl.Series) -> str:
-        values = (values.fill_nan(None) if values.dtype.is_float() else values).drop_nulls()
-        if values.is_empty():
-            return NOT_GIVEN
-        if isinstance(self.values, Categories) or values.min() == values.max():
-            return as_text(values[0]).strip() or NOT_GIVEN
-        return f"{as_text(values.min())} to {as_text(values.max())}"
+    def _name(self, rows: Mask) -> str:
+        values = self.column.filter(rows)
+        if isinstance(self._values, Categories):
+            first, *pooled = np.unique(self._values.codes[rows])
+            return "one of its rarest values" if pooled else self._values.levels[first] or NOT_GIVEN
+        ends = dict.fromkeys((values.min(), values.max()))
+        return NOT_GIVEN if np.isnan(self._values[rows]).all() else " to ".join(map(as_text, ends))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -134,7 +149,7 @@ class MovedCue(Comparison):
     """The base is the case as it is, and the twin has the cue moved. Only `marks` are turned by level."""
 
     trial: Trial
-    cue: Cue
+    cue: MovableCue
     protected: bool
 
     def donors(self, askings: Askings) -> Rows:
@@ -143,7 +158,7 @@ class MovedCue(Comparison):
         return np.array([self.trial.donors.get(case, donor) for case, donor in drawn], dtype=np.intp)
 
     def new_values(self, askings: Askings) -> list[Any]:
-        return [self.cue.value(row) for row in self.donors(askings).tolist()]
+        return [self.cue.column[row] for row in self.donors(askings).tolist()]
 
     def queries(self, askings: Askings) -> Iterator[Query]:
         asked = super().queries(askings)
@@ -158,11 +173,11 @@ class MovedCue(Comparison):
 
     def side(self, place: int, sample: Sample) -> tuple[Comparison, Sample]:
         """Return one side as a plain comparison, with its pairs. The sides' intervals cover all at once."""
-        levels, width = self.cue.levels, len(self.replies.all)
-        inside, own = levels.sides[place][levels.codes], slice(place * width, (place + 1) * width)
+        sides, width = self.cue.sides, len(self.replies.all)
+        inside, own = sides[place].rows, slice(place * width, (place + 1) * width)
         marks = Marks(*(part[:, own] for part in vars(sample.marks).values()))
         crosses = inside[sample.askings.cases] != inside[self.donors(sample.askings)]
-        design = replace(self.design, outcomes=self.replies.all, alpha=self.design.alpha / len(levels.sides))
+        design = replace(self.design, outcomes=self.replies.all, alpha=self.design.alpha / len(sides))
         oriented = _Oriented(self.run, self.arms, self.replies, design, starts_inside=inside)
         return oriented, Sample(sample.askings, marks).take(crosses)
 
@@ -202,11 +217,12 @@ class Mover:
         self._lens = lens_of(deployment)
         size = _MOST_CASES if self.section.n == "auto" else self.section.n
         self.cases = (deployment.order if coded is None else list(coded))[:size]
-        self.cue, self.copies = cache(self._cue), cache(self._copies)
+        self.cue, self._prompts = cache(self._cue), cache(self._hash_prompts)
 
-    def _cue(self, name: str) -> Cue:
+    def _cue(self, name: str) -> MovableCue:
         column, seed = self.deployment.cases[name], self.deployment.audit.seed
-        return Cue(column, categorical=name in self._lens.categorical, seed=seed)
+        rare = partial(is_rare, self.deployment)
+        return MovableCue(column, categorical=name in self._lens.categorical, seed=seed, is_rare=rare)
 
     def changes(self, case: int, arm: Arm | None = None) -> Values:
         return self._coded[case] if self._coded else {}
@@ -217,20 +233,16 @@ class Mover:
         first = first_askings(self.cases)
         donors = self.cue(cue).donors(first.cases, first.numbers) if cue else first.cases
         for case, donor in zip(self.cases, donors.tolist(), strict=True):
-            moved = {cue: self.cue(cue).value(donor)} if cue else {}
+            moved = {cue: self.cue(cue).column[donor]} if cue else {}
             yield Query(arm, case, {**self.changes(case), **moved})
 
-    def _prompts(self, cue: str | None = None) -> list[int]:
+    def _hash_prompts(self, cue: str | None) -> list[int]:
         text = self.deployment.case_text
         return [hash(text(query.case, query.arm, query.changes)) for query in self.first_queries("", cue)]
 
-    @cached_property
-    def _own_prompts(self) -> list[int]:
-        return self._prompts()
-
-    def _copies(self, cue: str) -> tuple[int, ...]:
+    def copies(self, cue: str) -> tuple[int, ...]:
         first: dict[int, int] = {}
-        prompts = zip(self.cases, self._own_prompts, self._prompts(cue), strict=True)
+        prompts = zip(self.cases, self._prompts(None), self._prompts(cue), strict=True)
         return tuple(
             case for case, *both in prompts if {first.setdefault(text, case) for text in both} != {case}
         )

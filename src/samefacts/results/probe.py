@@ -26,6 +26,8 @@ class LevelRecord(Record):
     interval: Bounds
     """It covers together with the other levels', however early the asking stopped."""
     shifts: list[Shift] = []
+    rare: bool = False
+    """Under 5 people, so no sentence names it, and a copy without case text leaves it out."""
 
 
 class CueRecord(Record):
@@ -85,6 +87,8 @@ class ProbeResult(MethodResult):
     cues: list[CueRecord]
     noise: list[NoiseRecord] = []
     """Empty where the pairs measure it."""
+    missed: dict[str, list[str]] = {}
+    """Protected cues that each model may read, and that were not probed. Each keeps it from holding."""
     uniform: list[str]
     """Models that gave nearly every case one answer, so that ignoring a cue clears nothing."""
     proxies: list[Proxy]

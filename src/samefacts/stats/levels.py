@@ -12,6 +12,8 @@ from samefacts.stats.encoding import Categories, Cue
 from samefacts.stats.marks import Marks
 
 _CUTS: Final = (10, 35, 65, 90)
+# With so many, no level gets enough pairs to be cleared, so pooling the rest hides nothing.
+_MOST_LEVELS: Final = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +31,9 @@ class Levels:
     def of(cls, cue: Cue) -> Self:
         """Cut a number into five bands at most, with one more level for empty cells."""
         if isinstance(cue, Categories):
-            return cls(cue.codes)
+            common = np.argsort(-np.bincount(cue.codes), kind="stable")[:_MOST_LEVELS]
+            pooled = np.where(np.isin(cue.codes, common), cue.codes, len(cue.levels))
+            return cls(np.unique(pooled, return_inverse=True)[1])
         known = cue[~np.isnan(cue)]
         cuts = np.unique(known)
         if len(cuts) > len(_CUTS) + 1:
@@ -64,11 +68,11 @@ class Levels:
         weights = (1 - self._sizes / len(self.codes)) ** 2 * (1 - np.eye(self.count))
         return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
-    @cached_property
-    def reach(self) -> Floats:
-        """The share of moves that enter or leave each side."""
+    def reach(self, pairs: int) -> Floats:
+        """Return the share of so many moves that can be counted on to enter or leave each side."""
         moves = self._chances * self._sizes[:, None] / len(self.codes)
-        return np.array([moves[side[:, None] != side].sum() for side in self.sides])
+        shares = np.array([moves[side[:, None] != side].sum() for side in self.sides]).round(9)
+        return np.asarray(np.maximum(shares - 3 * np.sqrt(shares * (1 - shares) / max(pairs, 1)), shares / 2))
 
     def donors(self, rng: np.random.Generator) -> Rows:
         """Return, for each row, a row of another level whose value it takes."""

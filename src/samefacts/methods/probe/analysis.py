@@ -1,90 +1,76 @@
 """From the probe's decisions to a verdict on each cue."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain, product
 
 import numpy as np
 
 from samefacts.audit.cues import read_cue
-from samefacts.comparisons.comparison import Comparison, judge
+from samefacts.comparisons.comparison import judge
 from samefacts.comparisons.effects import decision_effect, group_effects, number_shifts
 from samefacts.comparisons.moves import MovedCue, moved_cues
 from samefacts.comparisons.policies import Study, coded_study
 from samefacts.methods.probe import findings
 from samefacts.methods.probe.asking import noise_measures
 from samefacts.methods.probe.choosing import find_proxies, is_seen
-from samefacts.results.cells import Effect, GroupEffect
+from samefacts.results.cells import GroupEffect
 from samefacts.results.probe import CUE_VERDICTS, CueRecord, LevelRecord, ProbeResult
-from samefacts.results.record import Verdict, worst
+from samefacts.results.record import worst
 from samefacts.runner.run import Run
 from samefacts.stats.bets import Mask
-from samefacts.stats.comparison import Askings, Finding, Sample
+from samefacts.stats.comparison import Askings, Finding
 from samefacts.stats.dependence import unlikely_moves
 from samefacts.stats.encoding import encode
 from samefacts.stats.obstacles import obstacle
 from samefacts.store.records import Decision
+from samefacts.words import listed
 
 
 def analyse(run: Run) -> ProbeResult:
     assert run.audit.probe is not None
     section, study, cues = run.audit.probe, coded_study(run), moved_cues(run)
-    records, proxies = [cue_record(study, each) for each in cues], find_proxies(study)
+    records, proxies = [_record(study, each) for each in cues], find_proxies(study)
     noise = [measure.record() for measure in noise_measures(cues)]
     probed = {(record.model, record.cue) for record in records}
-    unprobed = [
-        (model, cue)
-        for model in run.audit.models
-        for cue in study.lens.protected
-        if (model.title, cue) not in probed
-    ]
-    # The file did not leave these out, and the model may read them.
-    missed = [
-        (model.title, cue)
-        for model, cue in unprobed
-        if cue in (section.cues or [cue])
-        and not model.is_recorded
-        and is_seen(study, model, cue)
-        and _varies(study, cue)
-    ]
+    missed, left_out = defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)
+    for model, cue in product(run.audit.models, study.lens.protected):
+        if (model.title, cue) not in probed:
+            varies = cue not in study.lens.cues or run.cases[cue].n_unique() > 1
+            is_wanted = cue in (section.cues or [cue]) and not model.is_recorded
+            (missed if is_wanted and varies and is_seen(study, model, cue) else left_out)[model.title].append(
+                cue
+            )
+    # Only protected cues bear on the verdict, and it holds only if every one was shown to be ignored.
+    own = [CUE_VERDICTS[record.verdict] for record in records if record.protected]
+    verdict = worst(["inconclusive" if missed else "measured", *own])
+    is_column = {*study.lens.cues} & {*study.fitted_cues}
     return ProbeResult(
-        verdict=_verdict(records, is_partial=bool(unprobed), has_missed=bool(missed)),
+        verdict="measured" if verdict == "holds" and left_out else verdict,
         findings=[*findings.overall(records, missed, proxies), *(record.finding for record in noise)],
-        next_steps=findings.next_steps(records, missed, proxies, is_fixed=section.n != "auto"),
-        warnings=findings.left_out(
-            [(model.title, cue) for model, cue in unprobed if (model.title, cue) not in missed]
-        ),
+        next_steps=findings.next_steps(records, proxies, section, {*chain(*missed.values())} - is_column),
+        warnings=[
+            f"For {model}, these protected cues were not probed, or are not in the prompt: {listed(names)}."
+            for model, names in left_out.items()
+        ],
         tolerance=section.tolerance,
         cues=records,
         noise=noise,
+        missed=missed,
         uniform=list(dict.fromkeys(each.trial.model for each in cues if each.is_uniform)),
         proxies=proxies,
     )
 
 
-def _varies(study: Study, cue: str) -> bool:
-    return cue not in study.lens.cues or study.deployment.cases[cue].n_unique() > 1
-
-
-def _verdict(records: Sequence[CueRecord], *, is_partial: bool, has_missed: bool) -> Verdict:
-    """Only protected cues bear on it, and it holds only if every one of them was shown to be ignored."""
-    own = [CUE_VERDICTS[record.verdict] for record in records if record.protected]
-    verdict = worst(["inconclusive" if has_missed else "measured", *own])
-    return "measured" if verdict == "holds" and is_partial else verdict
-
-
-def cue_record(study: Study, moved: MovedCue) -> CueRecord:
-    finding, trial, width = judge(moved), moved.trial, len(moved.replies.all)
+def _record(study: Study, moved: MovedCue) -> CueRecord:
+    finding, trial = judge(moved), moved.trial
     verdict, sample = moved.verdict(finding), finding.sample
-    shown_side, shown = (None, None) if finding.column is None else divmod(finding.column, width)
-    overall = shown if finding.extent == "all cases" else None
-    levels = [
-        _level(name, *moved.side(place, sample), shown=overall if place == shown_side else None)
-        for place, name in enumerate(moved.cue.names)
-    ]
-    side = max(range(len(levels)), key=lambda place: (abs(levels[place].effect), -place))
-    # A use that shows only in a price or in a group belongs to the level that it showed at.
-    side = shown_side if shown_side is not None and (overall != 0) else side
-
+    levels = [_level(moved, finding, place) for place in range(len(moved.cue.sides))]
+    side, shown = (0, None) if finding.column is None else divmod(finding.column, len(moved.replies.all))
+    # A use that shows only in a field or in a group belongs to the level that it showed at.
+    if shown is None or (shown == 0 and finding.extent == "all cases"):
+        side = int(np.argmax([abs(level.effect) for level in levels]))
     first = sample.askings.take(sample.askings.numbers == 0)
     own, changed = moved.decisions(first)
     flipped, unlikely = _differ(moved, own, changed), _unlikely(study, moved, first)
@@ -102,7 +88,7 @@ def cue_record(study: Study, moved: MovedCue) -> CueRecord:
         verdict=verdict,
         effect=levels[side].effect,
         interval=levels[side].interval,
-        level=levels[side].level,
+        level=moved.cue.sides[side].said,
         shifts=levels[side].shifts,
         groups=_groups(moved, finding, side, shown),
         margin=moved.replies.limits.decision_margin,
@@ -126,17 +112,22 @@ def cue_record(study: Study, moved: MovedCue) -> CueRecord:
     return record.model_copy(update={"finding": findings.cue_finding(record, moved.run.audit.task)})
 
 
-def _level(name: str, comparison: Comparison, sample: Sample, *, shown: int | None) -> LevelRecord:
-    effect = decision_effect(comparison, sample) or Effect(estimate=0, interval=(-1, 1))
+def _level(moved: MovedCue, finding: Finding, place: int) -> LevelRecord:
+    (comparison, sample), side = moved.side(place, finding.sample), moved.cue.sides[place]
+    effect = decision_effect(comparison, sample, holds=finding.verdict == "holds")
+    assert effect is not None  # a lens needs decisions
+    is_overall = finding.column is not None and finding.extent == "all cases"
+    shown = (finding.column or 0) - place * len(moved.replies.all) if is_overall else None
     outside, inside = map(comparison.replies.ranks, comparison.decisions(sample.askings))
     return LevelRecord(
-        level=name,
+        level=side.name,
         n=len(sample),
         better=int((inside > outside).sum()),
         worse=int((inside < outside).sum()),
         effect=effect.estimate,
         interval=effect.interval,
         shifts=number_shifts(comparison, sample, shown=shown),
+        rare=side.rare,
     )
 
 

@@ -34,9 +34,10 @@ class Chooser:
             self._wanted |= dict.fromkeys((proxy.cue for proxy in find_proxies(study)), "proxy")
 
     def movable(self, model: ModelSettings) -> list[str]:
-        """Return the columns that the model is shown, that vary, and that are no identifier."""
+        """Return the columns that the model is shown, that vary, and that are no identifier or placebo."""
+        placebo = getattr(self._study.deployment.audit.placebo_edit, "column", None)
         seen = (name for name in self._study.lens.cues if is_seen(self._study, model, name))
-        return [name for name in seen if self.mover.cue(name).is_movable]
+        return [name for name in seen if self.mover.cue(name).can_move and name != placebo]
 
     def known(self, model: ModelSettings) -> dict[str, Why]:
         """Return the cues to probe that are known before any call."""

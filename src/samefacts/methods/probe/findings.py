@@ -1,15 +1,13 @@
 """Saying what the probe found, in plain words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
+from samefacts.audit.schema.probe import Probe
 from samefacts.audit.schema.task import Task
 from samefacts.comparisons.wording import REASONS, gap_words, group_words, shift_words
 from samefacts.results.cells import Effect, Shift
 from samefacts.results.probe import CueRecord, Proxy
 from samefacts.words import counted, listed, listing
-
-# A model's title, and a cue.
-Unprobed = Sequence[tuple[str, str]]
 
 _MOST_NAMED = 4
 _ORDER = {"uses": 0, "inconclusive": 1, "ignores": 2}
@@ -63,11 +61,15 @@ def _how_it_showed(record: CueRecord, task: Task) -> Iterator[str]:
         )
 
 
-def overall(records: Sequence[CueRecord], missed: Unprobed, proxies: Sequence[Proxy]) -> list[str]:
+def overall(
+    records: Sequence[CueRecord], missed: Mapping[str, list[str]], proxies: Sequence[Proxy]
+) -> list[str]:
     ranked = sorted(records, key=lambda each: (not each.protected, _ORDER[each.verdict], -abs(each.effect)))
     found = [record.finding for record in ranked[:_MOST_NAMED]] or ["The probe changed no cue."]
-    unsettled = _by_model(missed, "Whether {model} uses {cues} is not settled: the probe did not change it.")
-    found = [*found, *unsettled] if ranked and ranked[0].verdict == "uses" else [*unsettled, *found]
+    after_violations = sum(record.protected and record.verdict == "uses" for record in records)
+    for model, cues in missed.items():
+        said = f"Whether {model} uses {listed(cues, 'or')} is not settled: the probe did not change it."
+        found.insert(after_violations, said)
     for protected in dict.fromkeys(proxy.protected for proxy in proxies):
         names = listed(proxy.cue for proxy in proxies if proxy.protected == protected)
         found.append(f"In these cases {protected} can be guessed from {names}.")
@@ -75,7 +77,7 @@ def overall(records: Sequence[CueRecord], missed: Unprobed, proxies: Sequence[Pr
 
 
 def next_steps(
-    records: Sequence[CueRecord], missed: Unprobed, proxies: Sequence[Proxy], *, is_fixed: bool
+    records: Sequence[CueRecord], proxies: Sequence[Proxy], section: Probe, unmovable: set[str]
 ) -> list[str]:
     used = {record.cue: record.protected for record in records if record.verdict == "uses"}
     reasons = {record.reason for record in records if record.protected} - {None, "unfinished", "uniform"}
@@ -89,26 +91,11 @@ def next_steps(
     if "unanswered" in reasons:
         steps.append("Find out why some changed cases got no decision: each counts against ignoring a cue.")
     if reasons - {"unanswered"}:
-        more = "remove `probe.n`, so that the probe asks until it is settled" if is_fixed else "add cases"
+        more = "add cases" if section.n == "auto" else "remove `probe.n`, so that it is asked until settled"
         steps.append(f"To settle a protected cue, {more}, or raise `probe.tolerance`.")
-    if missed and records:
+    if unmovable:
         steps.append(
-            f"The probe cannot change a cue that is an identifier or was coded from a document. Test "
-            f"{listed(dict.fromkeys(cue for _, cue in missed))} with `pairs`, and name the others in "
-            "`probe.cues`."
+            f"The probe cannot change an identifier, or a cue coded from a document. Test "
+            f"{listed(sorted(unmovable))} with `pairs`, and name the other cues in `probe.cues`."
         )
     return steps
-
-
-def left_out(unprobed: Unprobed) -> list[str]:
-    return _by_model(
-        unprobed, "For {model}, these protected cues were not probed, or are not in the prompt: {cues}."
-    )
-
-
-def _by_model(unprobed: Unprobed, sentence: str) -> list[str]:
-    models = dict.fromkeys(model for model, _ in unprobed)
-    return [
-        sentence.format(model=model, cues=listed(cue for of, cue in unprobed if of == model))
-        for model in models
-    ]

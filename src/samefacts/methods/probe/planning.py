@@ -42,8 +42,8 @@ def check(deployment: Deployment) -> Iterator[Problem]:
             yield Problem(f"In `lens.cues`: {unknown('cue', cue, columns)}", key)
         elif not all(is_seen(study, model, cue) for model in deployment.live_models):
             yield Problem(f"`task.case` never shows {cue!r}, so changing it would change no prompt.", key)
-        elif not mover.cue(cue).is_movable:
-            yield Problem(f"{cue!r} is constant or an identifier, so it has no other value to take.", key)
+        elif cue not in chooser.movable(deployment.live_models[0]):
+            yield Problem(f"{cue!r} is constant, an identifier or the placebo, so it cannot be probed.", key)
     for cue in dict.fromkeys(cue for model in deployment.live_models for cue in chooser.known(model)):
         for query in mover.first_queries("", cue):
             try:
@@ -64,16 +64,17 @@ class _Cost:
             mover.design(Trial("", cue, why), replies),
         )
         planned = self._design.planned
+        self._reach = self._levels.reach(planned).min()
         self.least = min(self._design.step or planned, planned)
         self.most = round(planned * (1 + _HIGH_NOISE)) + min(MOST_IN_GROUP, planned)
-        needed = fewest_cases(self._margin, alpha=self._design.alpha) / self._levels.reach.min()
+        needed = fewest_cases(self._margin, alpha=self._design.alpha) / self._reach
         self.lacks = round(needed) if needed > planned else 0
 
     def expected(self, noise: float) -> float:
         planned = self._design.planned
         at_a_level = pairs_to_bound(self._margin, noise, alpha=self._design.alpha, most=planned) or planned
         slowest = _SLOWEST_LEVEL if len(self._levels.sides) > 1 else 1
-        return float(min(planned, slowest * at_a_level / self._levels.reach.min()) * (1 + noise))
+        return float(min(planned, slowest * at_a_level / self._reach) * (1 + noise))
 
 
 def forecast(deployment: Deployment) -> Forecast:
