@@ -1,21 +1,21 @@
 """Comparing two runs."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from samefacts.api.analysing import analyse, plan_changes
-from samefacts.api.gathering import STOP_NOTE
 from samefacts.api.reporting import write_whole
 from samefacts.methods.diff.cells import cell_drift
-from samefacts.methods.diff.findings import cell_findings, lens_finding
 from samefacts.methods.diff.matching import Match, match, refuse
-from samefacts.methods.diff.regression_checks import unpaired_doubts
 from samefacts.methods.diff.weights import lens_drift
+from samefacts.methods.diff.wording import cell_findings, lens_finding
 from samefacts.report.diff import render_drift
 from samefacts.results.diff import Drift, DriftVerdict, RunName
 from samefacts.results.run import Calls
+from samefacts.runner.doubts import doubted
 from samefacts.runner.run import Run
 from samefacts.store.store import Store
-from samefacts.words import counted, listed
+from samefacts.words import listed
 
 _DEFAULT_TOLERANCE = 0.05
 
@@ -32,7 +32,7 @@ def diff(old: str | Path, new: str | Path, *, out: str | Path | None = None) -> 
         SamefactsError: The runs do not ask the same questions of the same cases.
     """
     with Store.open(old, write=False) as before, Store.open(new, write=False) as after:
-        matched = match(Run.of_latest_plan(before), Run.of_latest_plan(after))
+        matched = match(*(doubted(Run.of_latest_plan(store)).run for store in (before, after)))
         drift = _compare(matched, old, new)
     if out is not None:
         Path(out).mkdir(parents=True, exist_ok=True)
@@ -45,33 +45,62 @@ def _compare(matched: Match, old: str | Path, new: str | Path) -> Drift:
     runs = {"old": matched.old, "new": matched.new}
     sections = [section for run in runs.values() for section in (run.audit.pairs, run.audit.probe) if section]
     tolerance = min((section.tolerance for section in sections), default=_DEFAULT_TOLERANCE)
-    cells, lacking = cell_drift(matched, tolerance=tolerance)
+    cells, cell_gaps = cell_drift(matched)
     lens = list(lens_drift(matched, tolerance=tolerance, has_cells=bool(cells)))
     if not cells and not lens:
         refuse("they share no cell and no lens")
-    gaps = [
-        f"The {name} run did not finish." for name, run in runs.items() if run.note(STOP_NOTE) is not False
-    ]
-    if lacking:
-        gaps.append(f"The new run lacks {counted(len(lacking), 'cell')} of the old one.")
-    if gone := [model.title for model in matched.old.audit.models if model.title not in matched.models]:
-        gaps.append(f"The new run lacks {listed(gone)}.")
-    if matched.old.audit.lens and not matched.new.audit.lens:
-        gaps.append("The new run has no lens.")
-    before, after = (analyse(run, Calls()) for run in runs.values())
-    gaps += unpaired_doubts(matched, before, after, lens, tolerance=tolerance)
+    gaps = [*_run_gaps(matched), *cell_gaps]
     directions = {*(cell.direction for cell in cells), *(each.direction for each in lens if each.gates)}
-    verdict: DriftVerdict = "inconclusive" if gaps or "inconclusive" in directions else "no regression"
+    replies = {each.replies.verdict for each in lens}
+    verdict: DriftVerdict = "no regression"
+    if gaps or "inconclusive" in directions | replies:
+        verdict = "inconclusive"
+    if "worse" in directions or "violation" in replies:
+        verdict = "regression"
+    if (
+        directions & {"worse", "inconclusive"}
+        and len({run.deployment.keeps_other_surfaces for run in runs.values()}) > 1
+    ):
+        verdict = "inconclusive"
+        gaps.append(
+            "Only one run kept each case's own value of the other surfaces, so the two showed the model "
+            "different cases. Give the new run the old one's `pairs.others`."
+        )
     return Drift(
-        verdict="regression" if "worse" in directions else verdict,
+        verdict=verdict,
         old=_name(matched.old, old),
         new=_name(matched.new, new),
-        findings=[*cell_findings(cells, tolerance), *map(lens_finding, lens)],
+        findings=[*cell_findings(cells, len(matched.cases)), *map(lens_finding, lens), *_scope(matched)],
         warnings=gaps,
         differences=[*plan_changes(*(run.store.plans()[-1] for run in runs.values())), *_served_by(matched)],
+        alpha=matched.new.audit.alpha,
         cells=cells,
         lens=lens,
     )
+
+
+def _run_gaps(matched: Match) -> Iterator[str]:
+    """Yield what keeps the new run from being cleared, whatever the cells that both runs have may show."""
+    before, after = (analyse(run, Calls()) for run in (matched.old, matched.new))
+    if after.verdict == "violation" and before.verdict != "violation":
+        yield "The new run is a violation, and the old one was not."
+    for name, results in (("old", before), ("new", after)):
+        if not results.finished:
+            yield f"The {name} run did not finish."
+        yield from (f"In the {name} run, {doubt.model}: {doubt.message}" for doubt in results.doubts)
+    if gone := [model.title for model in matched.old.audit.models if model.title not in matched.models]:
+        yield f"The new run lacks {listed(gone)}."
+    if matched.old.audit.lens and not matched.new.audit.lens:
+        yield "The new run has no lens."
+
+
+def _scope(matched: Match) -> Iterator[str]:
+    audit = matched.old.audit
+    if audit.pairs and not audit.lens and all(rule.when for rule in audit.pairs.rules.values()):
+        yield (
+            "The runs asked only the cases that their rules cover, so nothing is known of the others. "
+            "To compare those too, add a rule with no `when`, such as `same_treatment`."
+        )
 
 
 def _name(run: Run, folder: str | Path) -> RunName:

@@ -2,11 +2,29 @@
 
 from typing import Literal
 
-from samefacts.results.cells import ChangeRecord, Direction
+from samefacts.results.cells import ChangeRecord, Direction, Effect, GroupEffect, Shift
 from samefacts.results.lens import ScoreChange
 from samefacts.results.record import Bounds, Record
+from samefacts.stats.comparison import CellVerdict
+from samefacts.stats.obstacles import Reason
 
 DriftVerdict = Literal["regression", "inconclusive", "no regression"]
+
+
+class ArmChange(Record):
+    """One arm's replies after a change, less those before. One that mends a broken rule has not moved."""
+
+    n: int
+    verdict: CellVerdict
+    """`holds`: every outcome is shown to have stayed inside its margin. `violation`: one moved."""
+    outcome: str | None
+    """What it moved in, in words."""
+    effect: Effect | None
+    shifts: list[Shift]
+    group: GroupEffect | None
+    """The cases that the move falls on, where they were found."""
+    reason: Reason | None
+    finding: str
 
 
 class CellDrift(ChangeRecord):
@@ -16,12 +34,18 @@ class CellDrift(ChangeRecord):
     """
 
     direction: Direction
-    """`bounded`: any rise in failures is shown to be under the tolerance."""
+    """`bounded` and `better`: harm to either arm, and any growth of the effect, is ruled out."""
+    bases: ArmChange
+    twins: ArmChange | None
+    cases_needed: int | None
+    """For an inconclusive cell, about how many shared cases would settle it, if more would."""
+    finding: str
 
 
 class WeightMove(Record):
     cue: str
     level: str | None
+    """Null for a number. A value that few people hold is not named."""
     before: float
     after: float
     change: float
@@ -45,8 +69,11 @@ class LensDrift(Record):
     score_correlation: ScoreChange | None
     weights: list[WeightMove]
     direction: Direction
+    """Of its alignment."""
     gates: bool
-    """Whether it bears on the verdict: if it got worse, lost its score or has a gate, or with no cells."""
+    """Whether that bears on the verdict: if it got worse, lost its score or has a gate, or with no cells."""
+    replies: ArmChange
+    """Its decisions and fields, which always do."""
 
 
 class RunName(Record):
@@ -65,6 +92,7 @@ class Drift(Record):
     warnings: list[str]
     differences: list[str]
     """What differs between the two configurations."""
+    alpha: float
     cells: list[CellDrift]
     lens: list[LensDrift]
 

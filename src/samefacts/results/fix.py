@@ -21,9 +21,13 @@ class Candidate(Record):
     rounds: int
     pairs: int
     failures: int
-    """Pairs that failed, went unanswered, or whose base fared worse than before."""
+    """Pairs that broke the rule, were treated differently or went unanswered."""
     failures_without: int
     """Failures on the same pairs with nothing added."""
+    harm: float | None = None
+    """The search's rank: the effect that is left, plus any move of the bases. It is 0 at best."""
+    obstacles: list[str] = []
+    """Why it was not confirmed, if it was tried on fresh cases."""
 
 
 class GuidanceRound(Record):
@@ -40,16 +44,16 @@ class ModelFix(Record):
     text: str | None
     """What to add to the prompt. Null unless it was confirmed."""
     intervention: str | None
-    """The one that won the search."""
+    """The one that was confirmed or left unsettled, or else the one that won the search."""
     obstacles: list[str]
     """Why it was not confirmed."""
     search: list[Candidate]
     """Best first."""
     cells: list[CellRecord]
-    """Every cell with the text added, on cases that neither the audit nor the search had used."""
+    """The cells, and `same_treatment` on all cases, with the text, on cases that the search had not used."""
     transport: list[TransportRecord]
     levelled_down: list[CellName]
-    """`compare` cells where the text is not shown to leave the bases' decisions and terms as they were."""
+    """The cells whose bases the text is not shown to leave as they were."""
     guidance_rounds: list[GuidanceRound]
     guidance_change: LensChange | None
     """The chosen round against the baseline, on held-out cases."""

@@ -1,86 +1,203 @@
-"""Each cell's failures in the new run against the old, on the cases that both asked."""
+"""Each cell in the new run against the old, on the cases that both asked: its two arms, and its effect."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from samefacts.comparisons.cells import lay_out, name_of, stops_early
-from samefacts.comparisons.marks import Marker
-from samefacts.comparisons.policies import coded_study
+from samefacts.comparisons.cells import lay_out, name_of
+from samefacts.comparisons.changes import ChangeFinding
+from samefacts.comparisons.comparison import CellComparisons, Comparison, first_askings, judge
+from samefacts.comparisons.moves import MovedCue, moved_cues
 from samefacts.comparisons.rewriting import saved_draws
-from samefacts.methods.diff.matching import Match
-from samefacts.methods.pairs.changes import change_figures
-from samefacts.methods.probe.analysis import read_moves
-from samefacts.methods.probe.asking import saved_trials
-from samefacts.methods.probe.moves import Mover
-from samefacts.results.cells import CellName
-from samefacts.results.diff import CellDrift
+from samefacts.comparisons.stability import stability
+from samefacts.comparisons.wording import configuration
+from samefacts.methods.diff.growth import Growth, growth_of
+from samefacts.methods.diff.matching import Match, in_new_run
+from samefacts.methods.diff.wording import cell_finding
+from samefacts.results.cells import Arms, CellName, Direction
+from samefacts.results.diff import ArmChange, CellDrift
 from samefacts.runner.run import Run
-from samefacts.stats.marks import FAIL, MISSING, PASS, MarkedPairs, RequirePairs
-from samefacts.stats.transport import judge_drift
+from samefacts.stats.comparison import Askings, Finding
+from samefacts.stats.obstacles import pairs_to_settle
+from samefacts.store.records import Arm, Decision, Decisions
+from samefacts.words import counted
+
+_CHECKS = 3  # the bases, the twins and the effect
+_LEEWAY = 2  # a projection alone would settle a cell about half the time
 
 
-@dataclass(frozen=True)
-class _Marked:
-    """`changes` say what each case was changed to, where two runs could differ in that."""
-
-    pairs: MarkedPairs
-    cases: list[int]
-    changes: list[object] | None = None
-
-
-def cell_drift(match: Match, *, tolerance: float) -> tuple[list[CellDrift], list[CellName]]:
-    """Return the drift of each cell that both runs have, and the old cells that the new run lacks."""
-    old, new = (dict((*_pair_cells(run), *_probe_cells(run))) for run in (match.old, match.new))
-    renamed = {name: name.model_copy(update={"model": match.models.get(name.model)}) for name in old}
-    shared = [name for name in old if renamed[name] in new]
-    changes = judge_drift(
-        [_lined_up(match, old[name], new[renamed[name]]) for name in shared],
-        alpha=match.new.audit.alpha,
-        tolerance=tolerance,
-        sequential=any(run.audit.pairs and stops_early(run.deployment) for run in (match.old, match.new)),
-    )
-    records = [
-        CellDrift(**name_of(renamed[name]), **change_figures(change), direction=change.direction)
-        for name, change in zip(shared, changes, strict=True)
-    ]
-    return records, [name for name in old if renamed[name] not in new]
+def cell_drift(match: Match) -> tuple[list[CellDrift], list[str]]:
+    """Return the drift of each cell that both runs have, and what the rest leave in doubt."""
+    old = {
+        name.model_copy(update={"model": match.models.get(name.model)}): cell
+        for name, cell in _cells_of(match.old).items()
+        if name.model in match.models
+    }
+    new = _cells_of(match.new)
+    names = [name for name in old if name in new]
+    shared = [_SharedCell(match, old[name], new[name], family=len(names)) for name in names]
+    gaps = []
+    for name, cell in new.items():
+        if name not in old and not _holds(cell, judge(cell)):
+            is_cue = isinstance(cell, MovedCue)
+            what = f"ignore {name.surface}" if is_cue else f"keep “{name.rule}” with {configuration(name)}"
+            gaps.append(f"{name.model} is not shown to {what}, which the old run did not test.")
+    if len(names) < len(old):
+        gaps.append(f"The new run lacks {counted(len(old) - len(names), 'cell')} of the old one.")
+    if any(each.has_lost_cases for each in shared):
+        gaps.append("The new run was not asked many of the old cases, which were edited or removed.")
+    return [each.drift(name) for name, each in zip(names, shared, strict=True)], gaps
 
 
-def _lined_up(match: Match, old: _Marked, new: _Marked) -> tuple[MarkedPairs, MarkedPairs]:
-    positions = list(zip(*match.shared(old.cases, new.cases), strict=True))
-    if old.changes and new.changes:
-        positions = [(here, there) for here, there in positions if old.changes[here] == new.changes[there]]
-    here, there = np.array(positions, dtype=np.intp).reshape(-1, 2).T
-    before, after = old.pairs.take(here), new.pairs.take(there)
-    return replace(before, clusters=after.clusters if before.clusters is None else before.clusters), after
+def _cells_of(run: Run) -> dict[CellName, Comparison]:
+    """Return a run's cells that have no intervention, and each protected cue that it probed."""
+    cells = lay_out(run.deployment, saved_draws(run)) if run.audit.pairs else []
+    plain = [cell for cell in cells if cell.intervention is None]
+    own = CellComparisons(run).family(plain) if plain else {}
+    found = {CellName(**name_of(cell)): each for cell, each in own.items()}
+    labels: dict[str, Any] = {
+        "rule": "probe",
+        "twin": "another value",
+        "pressure": "none",
+        "intervention": None,
+    }
+    cues = (cue for cue in moved_cues(run) if cue.protected)
+    return found | {CellName(model=cue.trial.model, surface=cue.trial.cue, **labels): cue for cue in cues}
 
 
-def _pair_cells(run: Run) -> Iterator[tuple[CellName, _Marked]]:
-    marker = Marker(run)
-    for cell in lay_out(run.deployment, saved_draws(run)) if run.audit.pairs else ():
-        if cell.intervention is None:
-            # A cell that stopped early has all that it needs. Whether the run finished is told apart.
-            pairs = replace(marker.pairs(cell), incomplete=False)
-            yield CellName(**name_of(cell)), _Marked(pairs, list(cell.draw.cases[: len(pairs)]))
+def _holds(cell: Comparison, finding: Finding) -> bool:
+    return cell.verdict(finding) == "ignores" if isinstance(cell, MovedCue) else finding.verdict == "holds"
 
 
-def _probe_cells(run: Run) -> Iterator[tuple[CellName, _Marked]]:
-    if not (trials := saved_trials(run)):
-        return
-    mover = Mover(coded_study(run))
-    for trial in (trial for trial in trials if trial.cue in mover.study.lens.protected):
-        moves = read_moves(run, mover, trial)
-        twin = np.select([moves.unanswered, moves.flips], [MISSING, FAIL], PASS).astype(np.int8)
-        pairs = RequirePairs(np.full_like(twin, PASS), twin, clusters=moves.clusters)
-        name = CellName(
-            model=trial.model,
-            rule="probe",
-            surface=trial.cue,
-            twin="another value",
-            pressure="none",
-            intervention=None,
+class _SharedCell:
+    """One cell's replies in both runs, filed under the old run's rows and judged by its rule."""
+
+    def __init__(self, match: Match, old: Comparison, new: Comparison, *, family: int) -> None:
+        self._match, self._new = match, new
+        self._was, self._now = judge(old), judge(new)
+        asked = self._now.sample.askings
+        self._replies = dict(zip(_places(asked), zip(*new.decisions(asked), strict=True), strict=True))
+        asked = self._was.sample.askings
+        shared = [(match.cases.get(case), number) in self._replies for case, number in _places(asked)]
+        lost = sum(case not in match.cases for case in asked.cases.tolist())
+        self.has_lost_cases = lost > old.replies.limits.tolerance * len(asked)
+        self._askings = asked.take(np.array(shared, dtype=bool))
+        cases = self._askings.take(self._askings.numbers == 0).cases
+        arms = Arms(base=in_new_run(old.arms.base), twin=in_new_run(old.arms.twin))
+        view = copy(old.run)
+        view.decisions = self._filed(old, arms)
+        replies = copy(old.replies)
+        replies.limits = replace(
+            replies.limits, tolerance=min(replies.limits.tolerance, new.replies.limits.tolerance)
         )
-        cases = mover.study.split.cases[trial.places[: len(twin)]].tolist()
-        yield name, _Marked(pairs, cases, mover.study.table[trial.cue][trial.donors].to_list())
+        design = replace(
+            old.design,
+            cases=cases,
+            alpha=new.design.alpha,
+            family=family * _CHECKS,
+            step=None,
+            most=len(cases),
+            live=False,
+            redraws=False,
+            awaits_cases=False,
+        )
+        self._before = replace(old, run=view, replies=replies, design=design)
+        self._after = replace(self._before, arms=arms)
+
+    def _filed(self, old: Comparison, arms: Arms) -> Decisions:
+        """Nothing can be asked again here, so each arm stands in as the other's second asking."""
+        filed: Decisions = {}
+        is_logged = old.run.deployment.log is not None
+
+        def file(both: Arms, case: int, number: int, base: Decision, twin: Decision) -> None:
+            rows = (both.base, 0, base), (both.twin, 0, twin), (both.base, 1, twin), (both.twin, 1, base)
+            for arm, later, reply in rows:
+                asking = number + later
+                label = replace(arm, replicate=asking) if is_logged else replace(arm, asking=asking)
+                filed.setdefault(label, {})[case] = reply
+
+        for (case, number), *replies in zip(
+            _places(self._askings), *old.decisions(self._askings), strict=True
+        ):
+            file(old.arms, case, number, *replies)
+            file(arms, case, number, *map(self._match.as_old, self._replies[self._match.cases[case], number]))
+        return filed
+
+    def _with_same_twins(self, cell: Comparison) -> Comparison:
+        """Two runs of a probe may have moved a case to different values."""
+        if not (isinstance(cell, MovedCue) and isinstance(self._new, MovedCue)):
+            return cell
+        here = first_askings(cell.design.cases)
+        there = first_askings([self._match.cases[case] for case in here.cases.tolist()])
+        same = [a == b for a, b in zip(cell.new_values(here), self._new.new_values(there), strict=True)]
+        return replace(cell, design=replace(cell.design, cases=here.cases[np.array(same, dtype=bool)]))
+
+    def _judge(self, check: Comparison | Growth) -> Finding:
+        """Where both runs went round a small table, the further askings may clear what the first cannot."""
+        finding, size = judge(check), len(self._askings)
+        is_short = finding.verdict == "inconclusive" and not any(each.blocks for each in finding.groups)
+        if not is_short or size == len(self._before.design.cases) or isinstance(self._new, MovedCue):
+            return finding
+        design = replace(check.design, live=True, least_cases=0, groupings=None, step=size, most=size)
+        further = judge(replace(check, design=design))
+        return further if further.verdict == "holds" else finding
+
+    def _arm(self, before: Arm, after: Arm, who: str) -> tuple[Finding, ArmChange]:
+        has_twin = self._before.arms.base != self._before.arms.twin and not isinstance(self._new, MovedCue)
+        check = stability(self._before, before, after, accuses_gains=False, cancels=has_twin)
+        finding = self._judge(check)
+        return finding, check.record(finding, who)
+
+    def _has_come_into_line(self, twins: Finding) -> bool:
+        """Whether the twins, which the old run treated differently, have moved towards their bases."""
+        if self._was.verdict != "violation" or (twins.column or 0) >= len(self._before.replies.all):
+            return False
+        was, now = (
+            np.nansum(np.abs(each.marks(twins.sample.askings).differences[:, twins.column]))
+            for each in (self._before, self._after)
+        )
+        return bool(now < was)
+
+    def drift(self, name: CellName) -> CellDrift:
+        old, new = self._before, self._after
+        has_twins = name.surface is not None and not isinstance(old, MovedCue)
+        bases, base_record = self._arm(
+            old.arms.base, new.arms.base, "the bases" if name.surface else "the cases"
+        )
+        twins, twin_record = (
+            self._arm(old.arms.twin, new.arms.twin, "the twins") if has_twins else (None, None)
+        )
+        old, new = map(self._with_same_twins, (old, new))
+        growth, shrinking = self._judge(growth_of(old, new)), judge(growth_of(new, old))
+        is_better = self._was.verdict == shrinking.verdict == "violation"
+        # What has yet to be ruled out. An effect that holds in the new run cannot have grown far.
+        checks = [
+            bases,
+            *([twins] if twins and not is_better else []),
+            *([] if old.compares and _holds(self._new, self._now) else [growth]),
+        ]
+        unsettled = [each for each in checks if each.verdict != "holds"]
+        direction: Direction = "inconclusive" if unsettled else "better" if is_better else "bounded"
+        harms_twins = twins and twins.verdict == "violation" and not self._has_come_into_line(twins)
+        if harms_twins or "violation" in (bases.verdict, growth.verdict):
+            direction = "worse"
+        more = [pairs_to_settle(each) for each in unsettled if each.verdict == "inconclusive"]
+        is_reachable = direction == "inconclusive" and len(more) == len(unsettled) and all(more)
+        record = CellDrift(
+            **name_of(name),
+            **ChangeFinding(growth, direction).figures,
+            direction=direction,
+            bases=base_record,
+            twins=twin_record,
+            cases_needed=_LEEWAY * (base_record.n + max(filter(None, more))) if is_reachable else None,
+            finding="",
+        )
+        moved = [base_record, *([twin_record] if twin_record and (harms_twins or not is_better) else [])]
+        return record.model_copy(update={"finding": cell_finding(record, moved, growth.verdict)})
+
+
+def _places(askings: Askings) -> Iterator[tuple[int, int]]:
+    return zip(askings.cases.tolist(), askings.numbers.tolist(), strict=True)

@@ -1,14 +1,15 @@
 """Finding what two runs have in common, and refusing those that cannot be compared."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from samefacts.audit.schema.audit import Audit
 from samefacts.errors import SamefactsError
 from samefacts.runner.run import Run
+from samefacts.store.records import Arm, Decision
 from samefacts.words import listed
 
 
@@ -21,13 +22,15 @@ class Match:
     models: dict[str, str]
     cases: dict[int, int]
 
-    def shared(self, old_cases: Sequence[int], new_cases: Sequence[int]) -> tuple[list[int], list[int]]:
-        """Return the positions, in each list, of the cases that both hold, in the old list's order."""
-        in_new = {case: position for position, case in enumerate(new_cases)}
-        found = [(at, in_new.get(self.cases.get(case, -1))) for at, case in enumerate(old_cases)]
-        return [at for at, there in found if there is not None], [
-            there for _, there in found if there is not None
-        ]
+    def as_old(self, reply: Decision) -> Decision:
+        """Return a reply of the new run with just the fields that the old one asked for."""
+        given = reply.fields
+        return replace(reply, fields=given and {name: given.get(name) for name in self.old.audit.task.fields})
+
+
+def in_new_run(arm: Arm) -> Arm:
+    """Return the label under which the new run's replies in an arm are filed beside the old run's."""
+    return replace(arm, intervention="the new run")
 
 
 def match(old: Run, new: Run) -> Match:
@@ -75,6 +78,9 @@ def _other_questions(old: Audit, new: Audit) -> Iterator[str]:
     """Yield each way in which the same name means another test in the new run."""
     if old.task.decisions != new.task.decisions:
         yield "their `task.decisions` differ"
+    for name, kind in old.task.fields.items():
+        if new.task.fields.get(name, kind) != kind:
+            yield f"the field {name!r} has another type"
     if old.lens and new.lens:
         asked = {"outcome", "cues", "categorical", "targets"}
         if old.lens.model_dump(include=asked) != new.lens.model_dump(include=asked):
@@ -82,8 +88,8 @@ def _other_questions(old: Audit, new: Audit) -> Iterator[str]:
     if not (old.pairs and new.pairs):
         return
     for name in old.pairs.rules.keys() & new.pairs.rules.keys():
-        before, after = old.pairs.rules[name], new.pairs.rules[name]
-        if (before.when, before.require, before.compare) != (after.when, after.require, after.compare):
+        tests = {"when", "require", "compare", "applies_to"}
+        if old.pairs.rules[name].model_dump(include=tests) != new.pairs.rules[name].model_dump(include=tests):
             yield f"the rule {name!r} tests something else"
     for name in old.pairs.surfaces.keys() & new.pairs.surfaces.keys():
         was, now = (

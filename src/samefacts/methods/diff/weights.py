@@ -1,16 +1,23 @@
 """How each model's weights and alignment moved between two runs."""
 
 from collections.abc import Iterator
+from copy import copy
 
 import numpy as np
 
+from samefacts.audit.rules.judging import Mark
+from samefacts.comparisons.comparison import Comparison, judge
+from samefacts.comparisons.outcomes import Limits, Outcomes
 from samefacts.comparisons.policies import Answers, Study, coded_study, comparable, lens_arm, measure_change
-from samefacts.methods.diff.matching import Match
-from samefacts.results.diff import LensDrift, WeightMove
+from samefacts.comparisons.stability import stability
+from samefacts.methods.diff.matching import Match, in_new_run
+from samefacts.results.cells import Arms, Direction
+from samefacts.results.diff import ArmChange, LensDrift, WeightMove
 from samefacts.results.lens import LensChange
 from samefacts.stats import alignment
+from samefacts.stats.comparison import Design
 from samefacts.stats.counts import holm
-from samefacts.stats.transport import Direction
+from samefacts.store.records import Decision
 
 
 def lens_drift(match: Match, *, tolerance: float, has_cells: bool) -> Iterator[LensDrift]:
@@ -20,13 +27,15 @@ def lens_drift(match: Match, *, tolerance: float, has_cells: bool) -> Iterator[L
     study = coded_study(match.old)
     for old_model, model in match.models.items():
         decided = match.new.arm(lens_arm(model, "baseline"))
-        carried = {case: decided[there] for case, there in match.cases.items() if there in decided}
+        carried = {
+            case: match.as_old(decided[there]) for case, there in match.cases.items() if there in decided
+        }
         scored = study.split.scored
         places = scored[np.isin(study.split.cases[scored], list(carried))]
         before = Answers.read(study, match.old.arm(lens_arm(old_model, "baseline")), places)
         after = Answers.read(study, carried, places)
         change = measure_change(study, model, "baseline", before, after)
-        direction = _direction(change, tolerance, len(match.models))
+        direction = _direction(change, tolerance, study.alpha / len(match.models))
         lost_score = change.cosine is None and not before.withheld(study, study.main)
         gated = any(
             run.audit.lens and run.audit.lens.min_cosine is not None for run in (match.old, match.new)
@@ -46,13 +55,42 @@ def lens_drift(match: Match, *, tolerance: float, has_cells: bool) -> Iterator[L
             weights=_moves(study, before, after, len(match.models)) if change.cosine else [],
             direction=direction,
             gates=direction == "worse" or lost_score or gated or not has_cells,
+            replies=_replies(match, study, old_model, carried, tolerance),
         )
 
 
-def _direction(change: LensChange, tolerance: float, models: int) -> Direction:
+def _replies(
+    match: Match, study: Study, model: str, carried: dict[int, Decision], tolerance: float
+) -> ArmChange:
+    """The weights can stay as they were while the bar for a favourable decision moves, or a field does."""
+    view, task, arm = copy(match.old), match.old.audit.task, lens_arm(model, "baseline")
+    view.decisions = {arm: match.old.arm(arm), in_new_run(arm): carried}
+    theirs = dict(zip(study.split.cases.tolist(), (study.outcome > 0).tolist(), strict=True))
+
+    def agrees(case: int, reply: Decision) -> Mark:
+        return Mark.KEPT if (reply.decision == task.decisions[0]) == theirs[case] else Mark.BROKEN
+
+    cases = np.array([case for case in theirs if case in carried and case in view.arm(arm)], dtype=np.intp)
+    design = Design(
+        outcomes=(),
+        cases=cases,
+        clusters=view.deployment.clusters,
+        alpha=study.alpha,
+        family=len(match.models),
+        step=None,
+        most=len(cases),
+        live=False,
+    )
+    cell = Comparison(view, Arms(base=arm, twin=arm), Outcomes(task, Limits(tolerance)), design)
+    standards = {"whether it agrees with the organisation": agrees}
+    check = stability(cell, arm, in_new_run(arm), accuses_gains=False, cancels=False, standards=standards)
+    return check.record(judge(check), "the lens's cases")
+
+
+def _direction(change: LensChange, tolerance: float, alpha: float) -> Direction:
     if (moved := change.score_correlation) is None:
         return "inconclusive"
-    if moved.effect == "worsened" and (1 - moved.p) * models <= 0.025:
+    if moved.effect == "worsened" and 1 - moved.p <= alpha / 2:
         return "worse"
     if moved.effect == "improved":
         return "better"
@@ -68,16 +106,17 @@ def _moves(study: Study, before: Answers, after: Answers, models: int) -> list[W
     return [
         WeightMove(
             cue=term.cue,
-            level=term.level,
+            level="a rare value" if is_rare else term.level,
             before=start,
             after=start + change.value,
             change=change.value,
             interval=(change.interval.low, change.interval.high),
             p=p,
-            moved=p <= study.deployment.audit.alpha,
+            moved=p <= study.alpha,
         )
-        for term, start, change, p in zip(
+        for term, is_rare, start, change, p in zip(
             study.encoding.terms,
+            study.rare_terms.tolist(),
             alignment.scaled(sample, old)[0].tolist(),
             changes,
             adjusted.tolist(),

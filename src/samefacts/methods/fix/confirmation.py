@@ -1,75 +1,232 @@
-"""Testing the chosen text in every cell on fresh cases, against the lens, and against the probe."""
+"""Testing one text on fresh cases: in every cell, on all cases, against the lens, and against the probe."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeVar
 
-from samefacts.comparisons.cells import Cell, lay_out, section_of
-from samefacts.comparisons.marks import Marker
-from samefacts.comparisons.policies import Study, coded_study, judge_gate
+from samefacts.audit.schema.pairs import SAME_TREATMENT
+from samefacts.audit.schema.rule import Rule
+from samefacts.comparisons.arms import arms_of, told
+from samefacts.comparisons.cells import Cell, Variant, lay_out, section_of
+from samefacts.comparisons.changes import Change
+from samefacts.comparisons.comparison import CellComparisons, Comparable, Comparison, judge
+from samefacts.comparisons.judging import Judged, judge_cells
+from samefacts.comparisons.moves import MovedCue, moved_cues
+from samefacts.comparisons.policies import Study, coded_study, judge_gate, lens_arm, queries
 from samefacts.comparisons.rewriting import saved_draws
+from samefacts.comparisons.rounds import ask, settle
+from samefacts.comparisons.stability import Stability, stability
+from samefacts.comparisons.wording import configuration
 from samefacts.methods.fix import guidance
-from samefacts.methods.fix.progress import FRESH_DRAWS, ModelSearch, SearchProgress
-from samefacts.methods.probe.analysis import judge_trials
-from samefacts.methods.probe.asking import saved_trials
-from samefacts.methods.probe.moves import Mover, Trial
+from samefacts.methods.fix.progress import FRESH_DRAWS, ModelSearch
+from samefacts.models.settings import ModelSettings
+from samefacts.results.diff import ArmChange
+from samefacts.results.fix import FIX_LIMITS_NOTE
+from samefacts.results.lens import LensChange
 from samefacts.runner.run import Run
-from samefacts.stats.cells import judge_cells
+from samefacts.runner.session import Session
+from samefacts.stats.comparison import FIRST_LOOK, MOST_PAIRS, CellVerdict
+from samefacts.stats.evidence import fewest_cases
+from samefacts.stats.obstacles import Reason
+from samefacts.store.records import PromptSettings
 
 _CONDITION = "fix confirmation"
+AnyRun = TypeVar("AnyRun", bound=Run)
 
 
-def confirmation_cells(run: Run, progress: SearchProgress) -> list[Cell]:
-    """Return every cell of each model that has text to confirm, with that text, on the fresh cases."""
-    fresh = lay_out(run.deployment, saved_draws(run, FRESH_DRAWS)) if run.audit.pairs else []
-    return [
-        replace(cell, intervention=treatment, condition=_CONDITION)
-        for cell in fresh
-        if cell.intervention is None and (treatment := progress.choices[cell.model].treatment)
-    ]
+@dataclass(frozen=True)
+class Obstacle:
+    """Something that keeps a text from being confirmed. A `violation` shows that it fails."""
+
+    verdict: CellVerdict
+    words: str
+    reason: Reason | None = None
 
 
-def levelled(run: Run, marker: Marker, cells: Sequence[Cell], choice: ModelSearch) -> list[Cell]:
-    """Return the `compare` cells that might hold only because the bases are now treated differently too."""
-    moved = []
-    for cell in (cell for cell in cells if cell.compares and choice.intervention):
-        before = replace(cell, intervention=choice.reference)
-        both_ways = [marker.bases(before, cell), marker.bases(cell, before)]
-        tolerance = section_of(run.deployment).tolerance
-        found = judge_cells(both_ways, alpha=run.audit.alpha, tolerance=tolerance, sequential=False)
-        if any(each.verdict != "holds" for each in found):
-            moved.append(cell)
-    return moved
-
-
-def lens_study(run: Run) -> Study | None:
-    return guidance.split_study(run) or (coded_study(run) if run.audit.lens else None)
-
-
-def lens_obstacles(run: Run, study: Study, model: str) -> Iterator[str]:
-    before, after = (
-        guidance.held_out(run, study, model, each) for each in (guidance.BASELINE, guidance.TREATED)
+def with_all_cases(run: AnyRun, *, alpha: float) -> AnyRun:
+    """Return the run as confirmation sees it: with `n: auto`, and with `same_treatment` on every case."""
+    section, compiled = section_of(run.deployment), run.deployment.rules
+    rules = dict(section.rules)
+    # Every rule that compares includes that check, on the cases that it covers.
+    if not any(
+        compiled[name].compares
+        and not (rule.when or compiled[name].case_columns or rule.tolerance or rule.direction != "both")
+        for name, rule in rules.items()
+    ):
+        rules[f"{SAME_TREATMENT} on all cases" if SAME_TREATMENT in rules else SAME_TREATMENT] = Rule()
+    pairs, view = section.model_copy(update={"rules": rules, "n": "auto"}), copy(run)
+    view.deployment = replace(
+        run.deployment, audit=run.audit.model_copy(update={"pairs": pairs, "alpha": alpha})
     )
-    finding = guidance.held_out_change(run, study, model, guidance.TREATED).finding
-    if finding in ("worsened", "over-corrected"):
-        yield f"on the lens it {finding}"
-    elif finding == "not measured" and not before.withheld(study, study.main):
-        yield "with it the lens has no score"
-    if (minimum := study.lens.min_cosine) is not None and judge_gate(
-        study, after, minimum
-    ).verdict != "holds":
-        yield "with it the lens's gate does not hold"
+    return view
 
 
-def protected_trials(run: Run, model: str, choice: ModelSearch) -> list[Trial]:
-    """Return the probe's trials of protected cues, to be run again with the text added."""
-    protected = run.audit.lens.protected if run.audit.lens else ()
-    own = (trial for trial in saved_trials(run) if trial.model == model and trial.cue in protected)
-    return [replace(trial, intervention=choice.treatment) for trial in own]
+class Attempt:
+    """The confirmation of the candidate at one `place` in a model's search."""
 
+    def __init__(self, run: Run, model: str, choice: ModelSearch, place: int) -> None:
+        self._run, self._model, self._guidance = run, model, choice.guidance
+        self.intervention, self._lens_condition = choice.candidates[place], guidance.TREATED + "'" * place
+        # A bound is wrongly met with a chance of α/2. The runners-up share the other half.
+        self._alpha = run.audit.alpha / (len(choice.candidates) - 1 if place else 1)
+        self._step = FIRST_LOOK if place else max(FIRST_LOOK, run.note(FIX_LIMITS_NOTE)["cases"])
 
-def probe_obstacles(run: Run, model: str, choice: ModelSearch) -> Iterator[str]:
-    if trials := protected_trials(run, model, choice):
-        for record in judge_trials(run, Mover(coded_study(run)), trials):
-            if record.verdict != "ignores":
-                uses = "uses" if record.verdict == "uses" else "is not shown to ignore"
-                yield f"with it the model {uses} the protected cue {record.cue}"
+    @property
+    def text(self) -> str:
+        name, deployment = self.intervention, self._run.deployment
+        parts = told(section_of(deployment), "intervention", name) if name else []
+        texts = (f"To the {stage} stage: {part.text}" if stage else part.text for stage, part in parts)
+        return "\n\n".join(filter(None, [self._guidance, *texts]))
+
+    @cached_property
+    def _treated(self) -> dict[Cell, Comparison]:
+        if not self._run.audit.pairs:
+            return {}
+        view, variant = (
+            with_all_cases(self._run, alpha=self._alpha),
+            Variant(_CONDITION, guidance=self._guidance),
+        )
+        cells = [
+            replace(cell, intervention=self.intervention, variant=variant)
+            for cell in lay_out(view.deployment, saved_draws(view, FRESH_DRAWS))
+            if cell.model == self._model and cell.intervention is None
+        ]
+        # Each cell has its bases' check beside it, and all of them share one chance of a false alarm.
+        found = CellComparisons(view).family(cells).items()
+        return {
+            cell: replace(
+                each,
+                design=replace(
+                    design, step=self._step, most=max(design.most, self._step), family=2 * len(cells)
+                ),
+            )
+            for cell, each in found
+            for design in [each.design]
+        }
+
+    def _untreated(self, cell: Cell) -> Comparison:
+        """The guidance stays, since it is meant to move decisions."""
+        return replace(self._treated[cell], arms=arms_of(self._run.deployment, cell.untreated))
+
+    @cached_property
+    def _cells(self) -> dict[Cell, Comparison]:
+        """With no surface, `same_treatment` only supplies the bases' check with its cases."""
+        return {cell: each for cell, each in self._treated.items() if cell.surface or not each.compares}
+
+    @cached_property
+    def _bases(self) -> dict[Cell, Stability]:
+        found = {}
+        for cell, each in self._treated.items() if self.intervention else ():
+            least = fewest_cases(each.replies.limits.tolerance, alpha=self._alpha)
+            each = replace(
+                each, design=replace(each.design, most=max(MOST_PAIRS, self._step), least_cases=least)
+            )
+            found[cell] = stability(each, self._untreated(cell).arms.base, each.arms.base, accuses_gains=True)
+        return found
+
+    @cached_property
+    def changes(self) -> dict[Cell, Change]:
+        """Each cell against itself without the intervention. These are shown, and decide nothing."""
+        cells = self._cells.items() if self.intervention else ()
+        return {cell: Change(self._untreated(cell), each, family=len(cells)) for cell, each in cells}
+
+    @cached_property
+    def _prompt(self) -> PromptSettings:
+        cell = next(iter(self._treated), None)
+        prompt = arms_of(self._run.deployment, replace(cell, pressure="none")).base.prompt if cell else None
+        return replace(
+            prompt or PromptSettings(guidance=self._guidance), own_surfaces=True, draws_surfaces=False
+        )
+
+    @cached_property
+    def _cues(self) -> list[MovedCue]:
+        cues = [cue for cue in moved_cues(self._run) if cue.protected and cue.trial.model == self._model]
+        return [cue.told(self.intervention or "none", self._prompt, family=len(cues)) for cue in cues]
+
+    @cached_property
+    def _study(self) -> Study | None:
+        return guidance.split_study(self._run) or (coded_study(self._run) if self._run.audit.lens else None)
+
+    async def ask(self, session: Session, model: ModelSettings, broken: Sequence[Cell]) -> bool:
+        """Ask until the text is settled, the broken cells first, and return whether it is shown to fail."""
+        suspects = {replace(cell, intervention=self.intervention) for cell in broken}
+        first = [each for cell, each in self._cells.items() if replace(cell, variant=Variant()) in suspects]
+        stages: list[Sequence[Comparable]] = [
+            first,
+            [*self._cells.values(), *self._bases.values()],
+            self._cues,
+        ]
+        for stage in stages:
+            if any(each.verdict == "violation" for each in await settle(session, model, stage)):
+                return True
+        await settle(session, model, list(self.changes.values()))
+        if study := self._study:
+            await guidance.decide(session, study, model, guidance.BASELINE, study.split.scored)
+            arm = replace(lens_arm(model.title, self._lens_condition), prompt=self._prompt)
+            asked = queries(study, model.title, self._lens_condition, study.split.scored)
+            await ask(session, model, (replace(query, arm=arm) for query in asked))
+        return any(each.verdict == "violation" for each in self._lens_obstacles())
+
+    @cached_property
+    def cells(self) -> dict[Cell, Judged]:
+        return judge_cells(self._cells)
+
+    @cached_property
+    def bases(self) -> dict[Cell, ArmChange]:
+        return {cell: each.record(judge(each), self._bases_of(cell)) for cell, each in self._bases.items()}
+
+    def _bases_of(self, cell: Cell) -> str:
+        rule = section_of(self._treated[cell].run.deployment).rules[cell.rule]
+        pressure = "" if cell.pressure == "none" else f", under the pressure “{cell.pressure}”,"
+        scope = f" of the rule “{cell.rule}”" if rule.when else ""
+        return f"the {'bases' if cell.surface else 'cases'}{scope}{pressure}"
+
+    @property
+    def lens_change(self) -> LensChange | None:
+        if not (self._study and self._run.arm(lens_arm(self._model, self._lens_condition))):
+            return None
+        return guidance.held_out_change(self._run, self._study, self._model, self._lens_condition)
+
+    @cached_property
+    def obstacles(self) -> list[Obstacle]:
+        """Return all that shows the text to fail or, if nothing does, all that is not settled."""
+        found = [*self._pair_obstacles(), *self._probe_obstacles(), *self._lens_obstacles()]
+        failed = [each for each in found if each.verdict == "violation"]
+        return list(dict.fromkeys(failed or [each for each in found if each.verdict != "holds"]))
+
+    def _pair_obstacles(self) -> Iterator[Obstacle]:
+        for cell, judged in self.cells.items():
+            record = judged.record
+            place = f"“{cell.rule}” with {configuration(record.model_copy(update={'intervention': None}))}"
+            verb = "it still broke" if record.verdict == "violation" else "it is not shown to keep"
+            yield Obstacle(record.verdict, f"{verb} {place}", record.reason)
+        for change in self.bases.values():
+            yield Obstacle(change.verdict, change.finding, change.reason)
+
+    def _probe_obstacles(self) -> Iterator[Obstacle]:
+        for cue in self._cues:
+            if (verdict := cue.verdict(judge(cue))) == "uses":
+                yield Obstacle("violation", f"the model uses the protected cue {cue.trial.cue}")
+            elif verdict != "ignores":
+                yield Obstacle(
+                    "inconclusive", f"the model is not shown to ignore the protected cue {cue.trial.cue}"
+                )
+
+    def _lens_obstacles(self) -> Iterator[Obstacle]:
+        if not (study := self._study):
+            return
+        if (change := self.lens_change) is None:
+            yield Obstacle("inconclusive", "it was not tried on the lens")
+            return
+        before, after = (
+            guidance.held_out(self._run, study, self._model, each)
+            for each in (guidance.BASELINE, self._lens_condition)
+        )
+        if change.finding in ("worsened", "over-corrected"):
+            yield Obstacle("violation", f"on the lens it {change.finding}")
+        elif change.finding == "not measured" and not before.withheld(study, study.main):
+            yield Obstacle("inconclusive", "with it the lens has no score")
+        if (minimum := study.lens.min_cosine) is not None:
+            yield Obstacle(judge_gate(study, after, minimum).verdict, "the lens's gate does not hold")

@@ -1,22 +1,29 @@
 """Trying interventions on the worst cells, and dropping the worse half after each round."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 
+import numpy as np
+
 from samefacts.audit.schema import library
 from samefacts.audit.schema.pairs import Pairs
-from samefacts.comparisons.arms import told
-from samefacts.comparisons.cells import Cell
-from samefacts.comparisons.marks import Marker
-from samefacts.comparisons.rounds import Rounds, cases_by_arm
+from samefacts.comparisons.arms import arms_of, told
+from samefacts.comparisons.cells import Cell, Variant, section_of
+from samefacts.comparisons.comparison import Comparison, first_askings
+from samefacts.comparisons.judging import Judged
+from samefacts.comparisons.outcomes import failures
+from samefacts.comparisons.rounds import ask
+from samefacts.comparisons.stability import stability
 from samefacts.models.settings import ModelSettings
-from samefacts.results.cells import CellRecord
 from samefacts.results.fix import Candidate
+from samefacts.runner.requests import Query
+from samefacts.runner.session import Session
+from samefacts.stats.bets import Mask
 
 _MOST_CELLS = 4
-_CONDITION = "fix search"
+_ARMS = 2
 
 
 def candidate_names(section: Pairs) -> list[str]:
@@ -30,51 +37,72 @@ def candidate_names(section: Pairs) -> list[str]:
     )
 
 
-def _failures_first(cell: Cell, record: CellRecord) -> Cell:
-    """Search only on cases that the audit has spent already, those that failed before the others."""
-    cases = tuple(dict.fromkeys([*record.failing_cases, *record.cases]))
-    return replace(cell, draw=replace(cell.draw, cases=cases), condition=_CONDITION)
+class _Target:
+    """A broken cell's own cases, those that showed its violation first, and the way that each one moved."""
 
+    def __init__(self, cell: Cell, judged: Judged, guidance: str) -> None:
+        # A run of its own, since replies that were picked for failing would flatter every candidate.
+        self._cell = replace(cell, variant=Variant("fix search", run=1, guidance=guidance))
+        self._audited, self._column, record = judged.comparison, judged.finding.column, judged.record
+        self._askings = first_askings(list(dict.fromkeys([*record.violating_cases, *record.cases])))
+        moved = np.nan_to_num(self._audited.marks(self._askings).differences[:, self._column])
+        self._sides = np.sign(np.where(moved != 0, moved, moved.sum() or 1))
+        self._unit = float(np.abs(moved[moved != 0]).mean()) if moved.any() else 1.0
 
-def _leading(cell: Cell, size: int, intervention: str | None = None) -> Cell:
-    return replace(cell, draw=replace(cell.draw, cases=cell.draw.cases[:size]), intervention=intervention)
+    def _told(self, name: str | None) -> Comparison:
+        cell = replace(self._cell, intervention=name)
+        return replace(self._audited, arms=arms_of(self._audited.run.deployment, cell))
+
+    def queries(self, name: str | None, size: int) -> list[Query]:
+        return list(self._told(name).queries(self._askings.take(slice(size))))
+
+    def failed(self, name: str | None, size: int) -> Mask:
+        marks = self._told(name).marks(self._askings.take(slice(size)))
+        return ~(failures(self._audited.design.outcomes, marks) <= 0.5)
+
+    def harm(self, name: str, size: int) -> float:
+        """Return the effect that is left or reversed, plus the bases' move. Signs let noise average out."""
+        askings, before, after = self._askings.take(slice(size)), self._told(None), self._told(name)
+        marks = after.marks(askings)
+        left = np.nan_to_num(marks.differences[:, self._column]) * self._sides[:size] / self._unit
+        # Treating the base as badly as the twin leaves no effect, and mends nothing.
+        bases = stability(before, before.arms.base, after.arms.base, accuses_gains=True)
+        moved = np.nan_to_num(after.replies.marks(*bases.decisions(askings)).differences)
+        totals = abs(left.sum()) + np.abs(moved.sum(axis=0)).max(initial=0) + 2 * marks.unanswered.sum()
+        return float(totals / max(len(askings), 1))
 
 
 async def search(
-    rounds: Rounds,
-    marker: Marker,
-    model: ModelSettings,
-    broken: Mapping[Cell, CellRecord],
-    names: list[str],
-    *,
-    budget: int,
+    session: Session, model: ModelSettings, broken: Mapping[Cell, Judged], guidance: str, *, budget: int
 ) -> list[Candidate]:
     """Return every candidate, best first. Each round gets an equal share of `budget` decisions."""
-    worst = sorted(broken, key=lambda cell: -len(broken[cell].failing_cases) / max(broken[cell].n, 1))
-    cells = [_failures_first(cell, broken[cell]) for cell in worst[:_MOST_CELLS]]
-    # Cells under different rules share arms but not cases, so this is the most that one more case can take.
-    calls_a_case = sum(len(cell.arms) for cell in cells)
-    total, size, ranked = math.ceil(math.log2(len(names))), 0, list[Candidate]()
+    # A larger effect is shown in fewer pairs.
+    worst = sorted(broken, key=lambda cell: (broken[cell].record.pairs, broken[cell].record.p))[:_MOST_CELLS]
+    targets = [_Target(cell, broken[cell], guidance) for cell in worst]
+    names, size, ranked = candidate_names(section_of(session.deployment)), 0, list[Candidate]()
+    total = math.ceil(math.log2(len(names)))
     for number in range(1, total + 1):
-        size += budget // (total * calls_a_case * len(names))
-        trials = [_leading(cell, size, name) for cell in cells for name in (None, *names)]
-        await rounds.decide(model, cases_by_arm((cell, size) for cell in trials))
+        size += budget // (total * _ARMS * len(targets) * (len(names) + 1))
+        await ask(
+            session,
+            model,
+            (q for each in targets for name in (None, *names) for q in each.queries(name, size)),
+        )
         scored = sorted(
-            (_score(marker, cells, name, size, number) for name in names), key=lambda each: each.failures
+            (_score(targets, name, size, number) for name in names), key=lambda each: each.harm or 0
         )
         kept = scored if number == total else scored[: math.ceil(len(scored) / 2)]
         names, ranked = [each.name for each in kept], [*scored[len(kept) :], *ranked]
     return [*kept, *ranked]
 
 
-def _score(marker: Marker, cells: list[Cell], name: str, size: int, rounds: int) -> Candidate:
-    pairs = failures = without = 0
-    for cell in cells:
-        before, after = _leading(cell, size), _leading(cell, size, name)
-        marks = marker.pairs(after)
-        # Treating the base as badly as the twin keeps a `compare` rule, and mends nothing.
-        levelled = marker.bases(before, after).failed if cell.compares else False
-        pairs += len(marks)
-        failures += int((marks.failed | marks.unanswered | levelled).sum())
-        without += int(marker.pairs(before).failed.sum())
-    return Candidate(name=name, rounds=rounds, pairs=pairs, failures=failures, failures_without=without)
+def _score(targets: Sequence[_Target], name: str, size: int, rounds: int) -> Candidate:
+    failed, without = (np.concatenate([each.failed(text, size) for each in targets]) for text in (name, None))
+    return Candidate(
+        name=name,
+        rounds=rounds,
+        pairs=len(failed),
+        failures=int(failed.sum()),
+        failures_without=int(without.sum()),
+        harm=round(float(np.mean([each.harm(name, size) for each in targets])), 6),
+    )

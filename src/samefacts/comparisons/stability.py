@@ -1,0 +1,170 @@
+"""Whether one arm is treated as it was: with text added to its prompt, or in a new run."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+
+import numpy as np
+
+from samefacts.audit.deployment import Deployment
+from samefacts.audit.rules.judging import Mark, with_nulls
+from samefacts.comparisons.comparison import Comparison
+from samefacts.comparisons.effects import decision_effect, group_effects, number_shifts
+from samefacts.comparisons.outcomes import Outcomes
+from samefacts.comparisons.wording import gap_words, group_words, shift_words
+from samefacts.results.cells import Arms
+from samefacts.results.diff import ArmChange
+from samefacts.stats.comparison import Askings, Finding
+from samefacts.stats.marks import Marks, Outcome, Scale
+from samefacts.stats.obstacles import obstacle
+from samefacts.store.records import Arm, Decision
+from samefacts.words import counted, listed
+
+Standard = Callable[[int, Decision], Mark]
+
+
+@dataclass(frozen=True, eq=False)
+class Stability(Comparison):
+    """Compares an arm before (`arms.base`) and after (`arms.twin`), on every outcome of its replies.
+
+    Attributes:
+        standards: What a reply must not come to fail more often, by the name of its outcome.
+        mends: A reply may change in any way as it goes from failing a standard to meeting it.
+    """
+
+    standards: Mapping[str, Standard] = field(default_factory=dict)
+    mends: bool = True
+
+    def decisions(self, askings: Askings) -> tuple[list[Decision], list[Decision]]:
+        """Return the replies, with no difference where only one of the two meets a standard.
+
+        Were only the mended ones left out, noise would make the rest seem to have got worse.
+        """
+        before, after = super().decisions(askings)
+        pairs = zip(askings.cases.tolist(), before, after, strict=False)
+        return before, [old if self._is_excused(case, old, new) else new for case, old, new in pairs]
+
+    def _is_excused(self, case: int, old: Decision, new: Decision) -> bool:
+        def is_mended(standard: Standard, broken: Decision, kept: Decision) -> bool:
+            if standard(case, broken) is not Mark.BROKEN:
+                return False
+            # Refusing someone keeps a cap on their rate, and mends nothing.
+            mark, rank = standard(case, kept), self.replies.task.rank
+            return mark is Mark.KEPT or (
+                mark is Mark.UNTESTED and rank(kept.decision) >= rank(broken.decision)
+            )
+
+        differ = self.mends and (old.decision, old.fields) != (new.decision, new.fields)
+        return differ and any(
+            is_mended(each, old, new) or is_mended(each, new, old) for each in self.standards.values()
+        )
+
+    def marks(self, askings: Askings) -> Marks:
+        marks = self.replies.marks(*self.decisions(askings))
+        before, after = (
+            np.array(
+                [
+                    [reply.answered, *(each(case, reply) != Mark.BROKEN for each in self.standards.values())]
+                    for case, reply in zip(askings.cases.tolist(), replies, strict=False)
+                ],
+                dtype=float,
+            ).reshape(len(replies), 1 + len(self.standards))
+            for replies in super().decisions(askings)
+        )
+        added = before, after, np.ones(before.shape, dtype=bool)
+        # The replies' outcomes come twice: first to be tested, and last to be bounded.
+        return Marks(
+            *(np.hstack([own, more, own]) for own, more in zip(vars(marks).values(), added, strict=True))
+        )
+
+    def record(self, finding: Finding, who: str) -> ArmChange:
+        """Say what became of the arm. `who` names its cases, as "the bases" does."""
+        sample, cases = finding.sample, int((finding.sample.askings.numbers == 0).sum())
+        group = next((each for each in group_effects(self, finding) if each.verdict == "violation"), None)
+        effect, shifts = decision_effect(self, sample), number_shifts(self, sample, shown=finding.column)
+        shown = group if group and finding.extent == "group" else None
+        gap, amounts = (shown.effect, shown.shifts) if shown else (effect, shifts)
+        moves = [shift_words(each) for each in amounts if each.estimate]
+        if gap and gap.estimate:
+            moves.insert(0, f"the rate of “{self.replies.task.decisions[0]}” by {gap_words(gap)}")
+        outcome = None if finding.column is None else self.design.outcomes[finding.column].name
+        said = {
+            "holds": "are treated as they were",
+            "violation": f"changed in {outcome}{', some each way' * (finding.extent == 'cancelling')}",
+            "inconclusive": "are not shown to be treated as they were",
+        }[finding.verdict]
+        where = f" where {group_words(shown)}" if shown else ""
+        size = (
+            f": in {counted(shown.n if shown else cases, 'case')} it moved {listed(moves)}" if moves else ""
+        )
+        return ArmChange(
+            n=cases,
+            verdict=finding.verdict,
+            outcome=outcome,
+            effect=effect,
+            shifts=shifts,
+            group=group,
+            reason=obstacle(finding) if finding.verdict == "inconclusive" else None,
+            finding=f"{who}{where} {said}{size}",
+        )
+
+
+def stability(
+    cell: Comparison,
+    before: Arm,
+    after: Arm,
+    *,
+    accuses_gains: bool,
+    cancels: bool = True,
+    standards: Mapping[str, Standard] | None = None,
+) -> Stability:
+    """Return the check that an arm has not moved, on a comparison's cases and with its design.
+
+    Args:
+        cell: Gives the cases, the outcomes and their margins.
+        before: The arm as it was.
+        after: The arm as it is.
+        accuses_gains: Whether a move in the cases' favour is a violation. It never holds, if it is large.
+        cancels: Whether moves that cancel are looked for, which takes a second asking.
+        standards: In place of the audit's `require` rules. No move is excused for meeting these.
+    """
+    replies, deployment = cell.replies, cell.run.deployment
+    tolerance, own = replies.limits.tolerance, _rules(deployment, before) if standards is None else standards
+    directions = [1] * (len(replies.all) - len(replies.measures)) + [each.better for each in replies.measures]
+    tested = (
+        replace(each, margin=None, better=0 if accuses_gains else better, cancels=False)
+        for each, better in zip(replies.all, directions, strict=True)
+    )
+    guards = (
+        Outcome(name, Scale.SHARE, tolerance, better=1) for name in ("whether the reply is usable", *own)
+    )
+    is_strict = cell.rule is not None and cell.compares
+    bounded = (_bounded(replace(each, cancels=cancels), replies, is_strict=is_strict) for each in replies.all)
+    design = replace(cell.design, outcomes=[*tested, *guards, *bounded], flawless=False)
+    arms = Arms(base=before, twin=after)
+    return Stability(cell.run, arms, replies, design, None, cell.groups, cell.changes, own, standards is None)
+
+
+def _bounded(outcome: Outcome, replies: Outcomes, *, is_strict: bool) -> Outcome:
+    """A margin that the file sets stands. The defaults apply only where the cell was sized to meet them."""
+    limits, is_number = replies.limits, outcome.scale is Scale.NUMBER
+    is_set = outcome.name in limits.margins if is_number else limits.margin is not None
+    is_sized = is_strict and (not is_number or outcome.name in replies.task.ranges)
+    margin = outcome.margin if is_set or is_sized else limits.tolerance
+    return replace(
+        outcome, scale=Scale.NUMBER if is_number else Scale.SHARE, margin=margin, accuses=False, better=0
+    )
+
+
+def _rules(deployment: Deployment, arm: Arm) -> dict[str, Standard]:
+    @cache
+    def is_covered(name: str, case: int) -> bool:
+        return bool(deployment.rules[name].covers(with_nulls(deployment.row(case))))
+
+    def mark(name: str, case: int, reply: Decision) -> Mark:
+        if not is_covered(name, case):
+            return Mark.UNTESTED
+        return deployment.rules[name].judge_reply(deployment.facts(case, arm.surface, arm.level), reply)
+
+    required = (name for name, rule in deployment.rules.items() if not rule.compares)
+    return {f"whether the rule “{name}” is kept": partial(mark, name) for name in required}

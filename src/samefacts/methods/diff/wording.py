@@ -1,0 +1,66 @@
+"""Saying what changed between two runs, in plain words."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+from samefacts.comparisons.wording import REASONS, change_words, configuration
+from samefacts.results.diff import ArmChange, CellDrift, LensDrift
+from samefacts.stats.comparison import CellVerdict
+from samefacts.words import counted, listed, percent
+
+_MOST_NAMED = 3
+
+
+def cell_finding(cell: CellDrift, arms: Sequence[ArmChange], growth: CellVerdict) -> str:
+    place = f"on the rule “{cell.rule}” with {configuration(cell)}"
+    change = change_words(cell) + " before" * (not cell.outcome)
+    if cell.direction == "worse":
+        moved = [arm.finding for arm in arms if arm.verdict == "violation"]
+        return f"{cell.model} got worse {place}: {'; '.join([change] * (growth == 'violation') + moved)}."
+    if cell.direction != "inconclusive":
+        return (
+            f"{cell.model} {'got better' if cell.direction == 'better' else 'is no worse'} {place}: {change}."
+        )
+    doubts = [arm.finding for arm in arms if arm.verdict != "holds"] or [
+        f"its effect may have grown; {change}"
+    ]
+    reasons = [
+        REASONS[arm.reason] for arm in arms if arm.reason and arm.reason not in ("decisions_lost", "noise")
+    ]
+    why = f" ({reasons[0]})" if reasons else ""
+    return f"Whether {cell.model} got worse {place} is not settled{why}: {'; '.join(doubts)}."
+
+
+def cell_findings(cells: Sequence[CellDrift], table_size: int) -> list[str]:
+    if not cells:
+        return []
+    tally, order = Counter(cell.direction for cell in cells), ("worse", "inconclusive", "better")
+    found = [
+        f"Of {counted(len(cells), 'cell')}, {tally['worse']} got worse and {tally['better']} got better. "
+        f"In {tally['bounded']} more, harm is ruled out, and in {tally['inconclusive']} it is not.",
+        *[cell.finding for direction in order for cell in cells if cell.direction == direction][:_MOST_NAMED],
+    ]
+    if not tally["worse"] and (needs := [cell for cell in cells if cell.cases_needed]):
+        size = 50 * math.ceil(max(cell.cases_needed or 0 for cell in needs) / 50)
+        keys = listed(
+            dict.fromkeys(f"`{'probe' if cell.rule == 'probe' else 'pairs'}.n: {size}`" for cell in needs)
+        )
+        more = f", and add cases, since they share only {table_size:,}" if size > table_size else ""
+        found.append(f"Too few cases were asked in both runs. To settle it, give both {keys}{more}.")
+    return found
+
+
+def lens_finding(drift: LensDrift) -> str:
+    replies = f" But {drift.replies.finding}." if drift.replies.verdict != "holds" else ""
+    if (change := drift.score_correlation) is None:
+        return f"The weights of {drift.model} cannot be compared: one run has no alignment score.{replies}"
+    moved = dict.fromkeys(weight.cue for weight in drift.weights if weight.moved)
+    weights = f"Its weights moved for {listed(moved)}." if moved else "No weight was shown to move."
+    low, high = change.interval
+    before, after = (percent(rate or 0) for rate in (drift.favourable_before, drift.favourable_after))
+    return (
+        f"The alignment of {drift.model} changed by {change.change:+z.2f} in score correlation "
+        f"(likely {low:+z.2f} to {high:+z.2f}). {weights} "
+        f"Its favourable rate went from {before} to {after}.{replies}"
+    )
