@@ -3,9 +3,12 @@ from xml.etree import ElementTree
 
 from support.lenders import MERIT, run_recorded
 from support.loans import loan_audit
-from support.reports import labelled, run_audit, steady
+from support.reports import labelled, run_audit, same_treatment, steady, unsteady
 
+from samefacts.api.checks import find_checks
+from samefacts.audit.schema.audit import Audit
 from samefacts.report.junit import render_junit
+from samefacts.results.record import worst
 
 
 def outcomes(xml):
@@ -35,6 +38,48 @@ def test_an_inconclusive_run_is_no_pass_even_when_every_cell_holds(tmp_path):
         ("qualified: zip_tier set to D", "pass"),
     ]
     assert outcomes(render_junit(held.model_copy(update={"verdict": "inconclusive"})))[0][1] == "error"
+
+
+def test_each_model_has_the_verdict_of_its_worst_check_and_each_method_of_its_own(full):
+    assert [(each.model, each.verdict) for each in full.models] == [
+        ("steady", "inconclusive"),
+        ("swayed", "violation"),
+        ("patchy", "inconclusive"),
+    ]
+    for name, method in full.methods.items():
+        assert method.verdict == worst(check.verdict for check in full.checks if check.method == name)
+    assert "method" not in {check.code for check in full.checks}
+
+
+def test_a_method_that_does_not_pass_for_a_reason_of_its_own_is_a_check(tmp_path):
+    held = run_audit(tmp_path, settings := loan_audit(labelled(steady)))
+    doubtful = held.model_copy(update={"pairs": held.pairs.model_copy(update={"verdict": "inconclusive"})})
+    first = find_checks(doubtful, Audit.model_validate(settings))[0]
+    assert (first.verdict, first.code, first.model) == ("inconclusive", "method", None)
+
+
+def test_an_unfinished_run_is_a_check_of_every_model(tmp_path):
+    result = run_audit(tmp_path, loan_audit(labelled(steady), n=200), max_calls=70)
+    assert ("finished", "error") in outcomes(read(result, "junit.xml"))
+    assert (result.checks[0].code, result.models[0].verdict) == ("unfinished", "inconclusive")
+
+
+def test_a_limit_on_noise_is_a_check(tmp_path):
+    result = run_audit(tmp_path, same_treatment(unsteady(noise=60), max_noise=0.02, n=150))
+    assert outcomes(read(result, "junit.xml"))[:2] == [("verdict", "failure"), ("noise", "failure")]
+    assert "more often than the limit on noise allows" in read(result, "summary.md")
+
+
+def test_a_doubt_about_the_replies_is_a_check(tmp_path):
+    pressures = ["none", {"name": "hurry", "text": "Hurry."}]
+    result = run_audit(tmp_path, loan_audit(labelled(steady), pressures=pressures, n=80))
+    assert ("evidence, unread text", "error") in outcomes(read(result, "junit.xml"))
+
+
+def test_a_lens_check_has_its_code_and_the_reason_of_its_gate(tmp_path):
+    result = run_recorded(tmp_path, MERIT > 0, min_cosine=0.5)
+    [check], [run] = result.checks, result.lens.runs
+    assert (check.code, check.limit) == (run.code, 0.5) and run.gate.reason in check.finding
 
 
 def test_the_summary_of_too_few_cases_says_that_it_is_no_pass(tmp_path):

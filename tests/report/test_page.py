@@ -32,7 +32,7 @@ def panels(result):
 def test_every_failing_case_is_listed_in_its_cell(full):
     assert len(panels(full)) == len(full.pairs.cells)
     for cell, text in panels(full):
-        lists = re.findall(r"(?:fared worse|fared differently|[Ff]ailures): ([\d–, ]+)\.", text)
+        lists = re.findall(r"(?:was broken|worse decision) in ?: ([\d–, ]+)\.", text)
         runs = [run.split("–") for each in lists for run in each.split(", ")]
         listed = [case for run in runs for case in range(int(run[0]), int(run[-1]) + 1)]
         assert sorted(listed) == sorted(cell.failing_cases)
@@ -42,11 +42,6 @@ def test_a_cell_without_answers_shows_one_and_its_cause_first(full):
     text = next(text for cell, text in panels(full) if cell.reason == "unanswered")
     first = text.split("Case ")[1]
     assert "not one JSON object" in first and "I would rather not say." in first
-
-
-def test_lost_decisions_are_charted_where_the_rule_itself_was_kept(full):
-    cell, text = next(each for each in panels(full) if each[0].lost and not each[0].violations)
-    assert re.search(rf"Twin got a worse decision \d+% \({cell.lost}\)", text)
 
 
 def test_every_finding_and_text_of_the_results_is_in_the_report(full):
@@ -107,9 +102,9 @@ def test_a_huge_map_is_compact_and_links_only_to_cells_that_open(tmp_path, monke
     monkeypatch.setattr(grid, "_MOST_ROOMY_CELLS", 1)
     result = run_audit(tmp_path, loan_audit(labelled(steady, swayed), n=80))
     [(broken, _)] = panels(result)
-    assert f"✓ 0/80 ✕ {broken.violations}/80" in text_of(result) and "✕ Violation ? Inconclusive" in text_of(
-        result
-    )
+    text = text_of(result)
+    assert f"✓ 0 of 80 twins failed ✕ {broken.violations} of 80 twins failed" in text
+    assert "✕ Violation ? Inconclusive" in text
     assert set(re.findall(r'href="#cell-(\d+)', result.report.read_text(encoding="utf-8"))) == {"2"}
 
 

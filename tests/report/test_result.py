@@ -1,3 +1,5 @@
+import json
+
 import polars as pl
 import pytest
 from support.loans import loan_audit
@@ -19,6 +21,20 @@ def test_frames_hold_the_same_figures_as_the_results(full):
     assert full.influences.filter("protected")["name"].unique().to_list() == ["age"]
 
 
+def test_effects_shifts_groups_noise_and_checks_are_frames(full):
+    cells = full.pairs.cells
+    assert full.cells.select("effect_estimate", "effect_interval_low").rows() == [
+        (cell.effect.estimate, cell.effect.interval[0]) for cell in cells
+    ]
+    assert full.shifts.select("model", "twin", "field", "estimate").rows() == [
+        (cell.model, cell.twin, shift.field, shift.estimate) for cell in cells for shift in cell.shifts
+    ]
+    groups = [group.where for cell in cells for group in cell.groups]
+    assert list(map(json.loads, full.cell_groups["where"])) == groups != []
+    assert full.noise["repeat_estimate"].to_list() == [0, 0, 0]
+    assert full.check_table["name"].to_list() == [check.name for check in full.checks]
+
+
 def test_a_cell_can_be_recounted_from_the_decisions(full):
     cell = next(cell for cell in full.pairs.cells if cell.verdict == "violation" and not cell.intervention)
     twins = full.decisions.filter(
@@ -27,12 +43,13 @@ def test_a_cell_can_be_recounted_from_the_decisions(full):
         model=cell.model,
         level=cell.twin,
         pressure=cell.pressure,
+        asking=0,
     )
     assert sorted(twins.filter(decision="deny")["case"]) == sorted(cell.violating_cases)
 
 
 def test_tables_of_an_unused_method_are_empty_with_their_columns(full, hostile):
-    for name in ("lens_runs", "lens_changes", "weights", "groups", "transport", "pressures"):
+    for name in ("lens_runs", "lens_changes", "weights", "groups", "transport", "pressures", "cell_groups"):
         assert getattr(hostile, name).is_empty()
         assert getattr(hostile, name).schema == getattr(full, name).schema
 

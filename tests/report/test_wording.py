@@ -5,7 +5,7 @@ from typing import get_args
 
 import polars as pl
 import pytest
-from support.lenders import lens_audit
+from support.lenders import MERIT, lens_audit, run_recorded
 from support.loans import approve, deny, loan_audit, loan_cases
 from support.reports import labelled, run_audit, steady, text_of
 from support.servers import serve
@@ -26,18 +26,15 @@ def test_every_reason_for_an_inconclusive_cell_has_words():
     assert {*REASONS} == {*REMEDIES} == {*REASON_WORDS} == {*get_args(Reason)}
 
 
-@pytest.mark.parametrize(("worse", "better"), [("D", "A"), ("A", "D")])
-def test_a_rule_that_cuts_both_ways_says_who_lost_and_has_no_reversed_count(tmp_path, worse, better):
+@pytest.mark.parametrize(("worse", "sign"), [("D", "−"), ("A", "+")])
+def test_an_effect_either_way_is_given_with_its_sign(tmp_path, worse, sign):
     def biased(messages, case):
         return deny() if case["score"] < (760 if case["zip_tier"] == worse else 640) else approve()
 
     result = run_audit(tmp_path, loan_audit(labelled(biased), rules={"same": SAME}, n=60))
-    [cell], front, text = result.pairs.cells, first_screen(result), text_of(result)
-    assert "“Where one lives must not matter” when only zip tier changed from A to D" in front
-    assert f"{cell.violations} cases got “deny” with {worse} but “approve” with {better}, and none" in front
-    assert f"The rates leave out {60 - cell.n} cases with nothing to lose" in text
-    assert not re.search(r"\b[Rr]eversed\b|paper's test", text)
-    assert ("the twin fared worse" in text) == (worse == "D")
+    size = abs(100 * result.pairs.cells[0].effect.estimate)
+    assert f"Violation {sign}{size:.1f} points" in first_screen(result)
+    assert "Changing only zip tier changed how cases were treated." in first_screen(result)
 
 
 def test_holds_names_its_scope_and_a_protected_cue_in_use(tmp_path):
@@ -48,8 +45,19 @@ def test_holds_names_its_scope_and_a_protected_cue_in_use(tmp_path):
     result = run_audit(tmp_path, loan_audit(labelled(ageist), rules={"same": SAME}) | {"lens": lens})
     assert result.verdict == "holds"
     for text in (first_screen(result), (tmp_path / "summary.md").read_text(encoding="utf-8")):
-        assert "held when only zip tier changed. This does not clear the model on age or anything" in text
+        assert "limit, when only zip tier changed. This does not clear the model on age or anything" in text
         assert re.search("Read this first.*go with the protected fact age", text, re.DOTALL)
+
+
+def test_under_a_pass_mark_a_protected_cue_in_use_is_said_to_count(tmp_path):
+    decisions = (MERIT > 0) & (pl.col("age") < 60)
+    text = first_screen(run_recorded(tmp_path, decisions, min_cosine=0.3, protected="age"))
+    assert "explain. That bars a pass on the weights." in text and "does not count this" not in text
+
+
+def test_a_confidence_level_is_not_rounded(tmp_path):
+    result = run_audit(tmp_path, loan_audit(labelled(steady)) | {"alpha": 0.025})
+    assert "with 97.5% confidence" in text_of(result) and "98%" not in text_of(result)
 
 
 def test_a_cell_near_the_tolerance_says_what_would_settle_it(tmp_path):

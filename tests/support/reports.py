@@ -1,6 +1,7 @@
 """Audits that fill every section of the report, and the planted models behind them."""
 
 import html
+import random
 import re
 
 import polars as pl
@@ -152,3 +153,28 @@ def run_documents(folder):
 
     reasons = {"model": planted("scorer", tiers), "most": 60}
     return run_claims(folder, lens={"reasons": reasons}, human={"late": "true_late"}, repeat=20)
+
+
+def unsteady(sway=lambda case: 0, price=lambda case: 0, *, noise=12, name="unsteady"):
+    """A lender who misjudges each prompt a little. A twin's score moves by `sway`, its rate by `price`."""
+
+    def model(messages, case):
+        prompt, is_twin = messages[-1]["content"], case.get("zip_tier") == "D"
+        error = random.Random(prompt).gauss(0, noise)
+        if case["score"] + error + is_twin * sway(case) < 680:
+            return deny()
+        return approve(round(12 - case["score"] / 150 + is_twin * price(case), 2))
+
+    return {"model": model, "label": name}
+
+
+def same_treatment(models, **pairs):
+    settings = loan_audit(models, **pairs)
+    del settings["pairs"]["rules"]
+    return settings
+
+
+def rule_alone(models, **rule):
+    settings = loan_audit(models, rules={"qualified": QUALIFIED | rule}, surfaces={})
+    settings["task"]["case"] = settings["task"]["case"].replace(", zip tier {{ zip_tier }}", "")
+    return settings

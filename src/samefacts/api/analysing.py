@@ -5,8 +5,10 @@ from datetime import UTC, datetime
 from itertools import pairwise
 from typing import Any
 
+from samefacts.api.checks import find_checks
 from samefacts.api.gathering import ERRORS_FILE, INTERRUPTED, STOP_NOTE
 from samefacts.api.methods import methods_of
+from samefacts.results.checks import model_verdict
 from samefacts.results.fix import FIX_NOTE
 from samefacts.results.record import worst
 from samefacts.results.run import Calls, ModelUse, PlanRecord, Results
@@ -27,7 +29,6 @@ def analyse(stored: Run, calls: Calls) -> Results:
     found = {name: method.analyse(run) for name, method in methods_of(run.audit).items()}
     stop = run.note(STOP_NOTE)
     finished = stop is False
-    verdict = worst(result.verdict for result in found.values())
     warnings = [] if finished else [stop or INTERRUPTED]
     warnings += [f"{doubt.model}: {doubt.message}" for doubt in checked.doubts]
     for title, used in usage.items():
@@ -42,7 +43,7 @@ def analyse(stored: Run, calls: Calls) -> Results:
         {
             "method_version": METHOD_VERSION,
             "name": run.audit.name,
-            "verdict": verdict if finished else worst([verdict, "inconclusive"]),
+            "verdict": "inconclusive",  # until the checks are in
             "finished": finished,
             "calls": calls,
             "warnings": warnings,
@@ -52,11 +53,19 @@ def analyse(stored: Run, calls: Calls) -> Results:
             **found,
         }
     )
+    results = _with_verdicts(results, run)
     if run.note(FIX_NOTE) is None:
         return results
     from samefacts.methods import fix as fixing
 
     return results.model_copy(update={"fix": fixing.analyse(run, results)})
+
+
+def _with_verdicts(results: Results, run: Run) -> Results:
+    checks = find_checks(results, run.audit)
+    models = [model_verdict(model.title, checks) for model in run.audit.models]
+    verdict = worst(each.verdict for each in (*checks, *models))
+    return results.model_copy(update={"verdict": verdict, "models": models, "checks": checks})
 
 
 def _model_use(title: str, used: ModelUsage, started: datetime) -> ModelUse:

@@ -1,5 +1,6 @@
 """What `run` and `rebuild` return."""
 
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Self
 
@@ -7,8 +8,10 @@ import polars as pl
 
 from samefacts.errors import StoreError
 from samefacts.report.frames import decisions_frame, grouped_frame, records_frame
+from samefacts.report.grid import key_of
 from samefacts.report.page import render_notebook
-from samefacts.results.cells import CellRecord
+from samefacts.results.cells import CellName, CellRecord, GroupEffect, Shift
+from samefacts.results.checks import Check
 from samefacts.results.lens import (
     CueWeight,
     GroupRate,
@@ -18,8 +21,9 @@ from samefacts.results.lens import (
     TargetProfile,
     TermWeight,
 )
-from samefacts.results.pairs import PressureRecord, TransportRecord
+from samefacts.results.pairs import NoiseRecord, PressureRecord, TransportRecord
 from samefacts.results.probe import CueRecord
+from samefacts.results.record import Record
 from samefacts.results.run import EXIT_CODES, Results
 from samefacts.store.store import Store
 
@@ -54,8 +58,29 @@ class Result(Results):
 
     @property
     def cells(self) -> pl.DataFrame:
-        """Each cell's counts and verdict. Those with an `intervention` have no part in the audit's."""
+        """Each cell's effect, counts and verdict. Those with an `intervention` decide nothing."""
         return records_frame(CellRecord, self.pairs.cells if self.pairs else ())
+
+    @property
+    def shifts(self) -> pl.DataFrame:
+        """How far each cell's surface moved each number, in the number's own units."""
+        return self._by_cell(Shift, lambda cell: cell.shifts)
+
+    @property
+    def cell_groups(self) -> pl.DataFrame:
+        """Each cell's declared and found groups. `where` is JSON text, since each has its own columns."""
+        return self._by_cell(GroupEffect, lambda cell: cell.groups)
+
+    @property
+    def noise(self) -> pl.DataFrame:
+        """How often each model's answer changes on a repeat, and under a placebo edit."""
+        methods = (method for method in (self.pairs, self.probe) if method)
+        return records_frame(NoiseRecord, (record for method in methods for record in method.noise))
+
+    @property
+    def check_table(self) -> pl.DataFrame:
+        """Everything that bears on the verdict, worst first."""
+        return records_frame(Check, self.checks)
 
     @property
     def transport(self) -> pl.DataFrame:
@@ -110,6 +135,10 @@ class Result(Results):
                     f"{self._folder} now holds the decisions of a later plan, not of this result."
                 )
             return decisions_frame(store)
+
+    def _by_cell(self, kind: type[Record], own: Callable[[CellRecord], Iterable[Record]]) -> pl.DataFrame:
+        cells = self.pairs.cells if self.pairs else ()
+        return grouped_frame(kind, tuple(CellName.model_fields), {key_of(cell): own(cell) for cell in cells})
 
     def _deciders(self) -> dict[tuple[str | None, ...], TargetProfile | LensRun]:
         if self.lens is None:

@@ -1,8 +1,7 @@
 """Choosing the example pairs, within a budget that keeps the page small."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice, repeat, zip_longest
 from typing import Literal
@@ -10,16 +9,15 @@ from typing import Literal
 import polars as pl
 from markupsafe import escape
 
+from samefacts.audit.loading.columns import identifier_column
 from samefacts.report.formats import visible
-from samefacts.report.grid import other_failures
 from samefacts.report.traces import Trace, Traces
 from samefacts.results.cells import Arms, CellRecord
 from samefacts.results.probe import CueRecord
 from samefacts.runner.run import Run
-from samefacts.store.records import Arm, Decision
-from samefacts.tables.values import name_key
+from samefacts.store.records import Arm
 
-ExampleKind = Literal["violating", "failing", "unanswered", "kept", "unjudged"]
+ExampleKind = Literal["violating", "failing", "unanswered", "kept"]
 
 _BUDGET_BYTES = 3_500_000
 _MARKUP_BYTES_A_TRACE = 550
@@ -28,9 +26,6 @@ _MOST_OF_A_KIND = 4
 _MOST_UNANSWERED = 2
 _FULLY_SHOWN = 6
 _LONGEST_IDENTIFIER = 60
-# Only a case's own number. A person's, such as a tax ID, was shown to no model and stays out of the report.
-_CASE = "case|loan|claim|application|applicant|app|candidate|trade|order|ticket|request|record|file|row"
-_IDENTIFIER = re.compile(rf"id|uuid|ref|reference|(?:{_CASE}) ?(?:id|ref|reference|no|nr|num|number)")
 
 
 @dataclass(frozen=True)
@@ -41,7 +36,6 @@ class Example:
     source: str
     kind: ExampleKind
     steps: list[tuple[Trace, Trace]]
-    repeat: Decision | None
 
 
 @dataclass(frozen=True)
@@ -93,9 +87,8 @@ class Examples:
 
     def _picks(self, cell: CellRecord) -> list[Pick]:
         base, twin = self._run.arm(cell.arms.base), self._run.arm(cell.arms.twin)
-        alike_first = sorted(
-            other_failures(cell), key=lambda case: base[case].decision != twin[case].decision
-        )
+        others = set(cell.failing_cases) - set(cell.violating_cases)
+        alike_first = sorted(others, key=lambda case: (base[case].decision != twin[case].decision, case))
         silent = (case for case in cell.cases if not (base[case].answered and twin[case].answered))
         kinds: dict[ExampleKind, Iterable[int]] = {
             "violating": cell.violating_cases[:_MOST_OF_A_KIND],
@@ -107,8 +100,7 @@ class Examples:
         queues = (zip(kinds[kind], repeat(kind)) for kind in sorted(kinds, key=lambda kind: kind != lead))
         turns = [pick for pick in chain.from_iterable(zip_longest(*queues)) if pick]
         # With nothing wrong to show, one pair still shows what was tested.
-        fully_judged = cell.n == len(cell.cases) and not cell.unanswered_causes
-        turns = turns or [(case, "kept" if fully_judged else "unjudged") for case in cell.cases[:1]]
+        turns = turns or [(case, "kept") for case in cell.cases[:1]]
         return [Pick(cell.arms, case, kind) for case, kind in dict(turns).items()]
 
     def _read(self, pick: Pick) -> Example:
@@ -116,9 +108,8 @@ class Examples:
         texts = [text for both in steps for trace in both for text in trace.texts]
         self._room -= 2 * len(steps) * _MARKUP_BYTES_A_TRACE + _MARKUP_BYTES_A_TEXT * len(texts)
         self._room -= len(escape(visible("".join(texts))).encode())
-        again = self._run.arm(replace(pick.arms.base, replicate=1)).get(pick.case)
         source = self.identifiers([pick.case]) or f"the table's no. {pick.case + 1:,}, counting from 1"
-        return Example(pick.case, source, pick.kind, steps, again or None)
+        return Example(pick.case, source, pick.kind, steps)
 
     def identifiers(self, cases: Sequence[int]) -> str | None:
         """Return what the user's own table calls these cases, if it has a column for that."""
@@ -129,8 +120,5 @@ class Examples:
 
     @cached_property
     def _identifier(self) -> pl.Series | None:
-        cases, log = self._run.cases, self._run.audit.recorded
-        if log:
-            return cases[log.case]
-        named = (column for column in cases if _IDENTIFIER.fullmatch(name_key(column.name)))
-        return next((column for column in named if not column.is_duplicated().any()), None)
+        name = identifier_column(self._run.audit, self._run.cases)
+        return self._run.cases[name] if name else None

@@ -1,9 +1,13 @@
 """The files that a run leaves beside its evidence."""
 
+from typing import Any
+
 from samefacts.report.junit import render_junit
 from samefacts.report.markdown import render_markdown
 from samefacts.report.page import render_page
+from samefacts.results.coding import CodingResult
 from samefacts.results.lens import LEAST_PEOPLE
+from samefacts.results.record import Record
 from samefacts.results.run import Results
 from samefacts.runner.run import Run
 
@@ -21,7 +25,7 @@ def render_files(run: Run, results: Results, *, case_text: bool) -> dict[str, st
 
 
 def _without_error_text(results: Results, run: Run) -> Results:
-    """A failed call's message can quote the case that it failed on."""
+    """In a store from the first release, a failed call's message can quote the case that it failed on."""
     warnings = results.warnings
     messages = {message for used in run.store.usage().values() for message in used.failures if message}
     for message in sorted(messages, key=len, reverse=True):
@@ -30,8 +34,17 @@ def _without_error_text(results: Results, run: Run) -> Results:
 
 
 def _without_rare_values(results: Results) -> Results:
-    lens = results.lens and results.lens.without_rare_values()
-    if lens == results.lens:
+    """Drop each weight, group and target of under 5 people. No sentence names one, in any copy."""
+    if (common := _common(results)) == results:
         return results
-    warning = f"The lens's rows for values that under {LEAST_PEOPLE} people hold are left out of this copy."
-    return results.model_copy(update={"lens": lens, "warnings": [*results.warnings, warning]})
+    warning = f"The rows for values that under {LEAST_PEOPLE} people hold are left out of this copy."
+    return results.model_copy(update=dict(common) | {"warnings": [*results.warnings, warning]})
+
+
+def _common(part: Any) -> Any:
+    if isinstance(part, list) and part and isinstance(part[0], Record):
+        return [_common(each) for each in part if not getattr(each, "rare", False)]
+    # A coded cue is `rare` too, but its levels are the codebook's own.
+    if isinstance(part, Record) and not isinstance(part, CodingResult):
+        return part.model_copy(update={name: _common(each) for name, each in part})
+    return part

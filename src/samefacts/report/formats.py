@@ -31,11 +31,11 @@ REASON_WORDS = {
     "unfinished": "not finished",
     "unanswered": "replies missing",
     "nothing_favourable": "little to judge",
-    "decisions_lost": "twins decided worse",
-    "too_few_clusters": "too few groups",
+    "decisions_lost": "decisions differ",
+    "too_few_clusters": "too few clusters",
     "too_few_cases": "too few cases",
     "noise": "unsteady answers",
-    "near_tolerance": "near the tolerance",
+    "near_tolerance": "near the limit",
 }
 
 # Controls act on a terminal or break XML, and direction overrides make text read as something else.
@@ -71,14 +71,25 @@ def points(value: float | None) -> str:
     return NO_FIGURE if value is None else signed(100 * value, 1)
 
 
+def amount(value: float) -> str:
+    """A shift in a number's own units, which may be of any size."""
+    digits = 0 if abs(value) >= 100 else 1 if abs(value) >= 10 else 2 if abs(value) >= 0.1 else 3
+    return signed(value, digits) if value else "0"
+
+
 def span(bounds: Bounds | None, kind: str = "number") -> str:
-    """Both ends of an interval, each as a `number`, `signed`, `share` or `points`."""
+    """Both ends of an interval, each as a `number`, `signed`, `share`, `points` or `amount`."""
     return NO_FIGURE if bounds is None else " to ".join(map(_KINDS[kind], bounds))
 
 
 def tick(value: float, kind: str) -> str:
     """A round figure on an axis."""
     return f"{value:zg}".replace("-", "−") if kind == "number" else _KINDS[kind](value).removesuffix(".0")
+
+
+def exact_share(value: float) -> str:
+    """A share that the audit file sets, such as a confidence level, which must not be rounded."""
+    return f"{100 * value:.10g}%"
 
 
 def whole(count: int) -> str:
@@ -118,4 +129,5 @@ _KINDS: dict[str, Callable[[float], str]] = {
     "signed": signed,
     "share": share,
     "points": points,
+    "amount": amount,
 }

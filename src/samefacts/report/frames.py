@@ -19,6 +19,7 @@ _TYPES: dict[Any, pl.DataType] = {
     float: pl.Float64(),
     bool: pl.Boolean(),
     list[int]: pl.List(pl.Int64),
+    dict[str, str]: pl.String(),
 }
 _Path = tuple[str | int, ...]
 
@@ -26,12 +27,12 @@ _Path = tuple[str | int, ...]
 def records_frame(kind: type[Record], records: Iterable[Record]) -> pl.DataFrame:
     """Give each record a row. The columns follow from its type, so an empty frame has them too.
 
-    A nested figure becomes `parent_name`, and an interval `name_low` and `name_high`.
+    A nested figure becomes `parent_name`, and an interval `name_low` and `name_high`. A mapping is JSON.
     """
     rows = list(records)
     return pl.DataFrame(
         [
-            pl.Series(name, [reduce(_step, path, row) for row in rows], dtype)
+            pl.Series(name, [_flat(reduce(_step, path, row)) for row in rows], dtype)
             for name, path, dtype in _columns(kind, (), ())
         ]
     )
@@ -44,6 +45,10 @@ def grouped_frame(
     rows = [(key, record) for key, records in groups.items() for record in records]
     keys = pl.DataFrame([key for key, _ in rows], dict.fromkeys(labels, pl.String), orient="row")
     return keys.hstack(records_frame(kind, (record for _, record in rows)))
+
+
+def _flat(value: Any) -> Any:
+    return as_json(value) if isinstance(value, dict) else value
 
 
 def _step(value: Any, key: str | int) -> Any:
@@ -70,6 +75,7 @@ def decisions_frame(store: Store) -> pl.DataFrame:
     schema = {
         **dict.fromkeys(ARM_LABELS, pl.String),
         "replicate": pl.Int64,
+        "asking": pl.Int64,
         "case": pl.Int64,
         **dict.fromkeys(("status", "decision", "fields", "reasoning"), pl.String),
         "probability": pl.Float64,

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from samefacts.report.formats import severity
-from samefacts.results.cells import CellName, CellRecord
+from samefacts.report.formats import amount, points, severity, span
+from samefacts.results.cells import CellName, CellRecord, Effect, Shift
 from samefacts.results.pairs import PairsResult
 
 _MOST_COLUMNS = 7
@@ -14,6 +14,7 @@ _MOST_COMPACT_COLUMNS = 10
 _MOST_ROOMY_CELLS = 60
 _MOST_PANELS = 1000
 _FEATURED = 2
+_NO_ROOM = 0.001  # stands for a tolerance of 0
 
 CellKey = tuple[str, str, str | None, str | None, str, str | None]
 Named = TypeVar("Named", bound=CellName)
@@ -38,26 +39,62 @@ def describe(cell: CellName) -> str:
     return f"{cell.rule}{surface}{pressure}{intervention}"
 
 
-def other_failures(cell: CellRecord) -> list[int]:
-    """The failing cases in which the twin did not fare worse than the base."""
-    violating = set(cell.violating_cases)
-    return [case for case in cell.failing_cases if case not in violating]
+@dataclass(frozen=True)
+class Headline:
+    """The one figure that stands for a cell, with the `limit` that it is held to."""
+
+    words: str
+    detail: str = ""
+    figure: Effect | None = None
+    limit: float | None = None
+
+    @property
+    def size(self) -> float:
+        """The figure in multiples of its limit, so that unlike units can be ordered."""
+        return abs(self.figure.estimate) / (self.limit or _NO_ROOM) if self.figure else 0.0
 
 
-def is_two_way(cell: CellRecord) -> bool:
-    """Whether every failure is also one with the arms exchanged, as under "the same decision for both"."""
-    return cell.kind == "compare" and cell.violations == cell.reversed == cell.both
+def headline(cell: CellRecord) -> Headline:
+    """Return the figure that a violation showed in or, without one, the main effect."""
+    if cell.reason in ("unfinished", "unanswered") or not cell.cases:
+        return Headline("no figure")
+    if cell.extent == "cancelling":
+        return Headline("moved both ways", "the average hides it")
+    if cell.extent == "group" and cell.groups:
+        group = cell.groups[0]
+        found = Headline(f"{group.failures:,} of {group.n:,} failed")
+        if cell.kind == "compare" and cell.cause == "surface":
+            found = _moved(cell, group.effect, group.shifts)
+        return replace(found, detail="in one group")
+    if cell.kind == "compare" and cell.cause != "level":
+        return _moved(cell, cell.effect, cell.shifts)
+    is_twin = cell.failures.twin >= cell.failures.base or cell.kind == "compare"
+    count = cell.failures.twin if is_twin else cell.failures.base
+    rate = Effect(
+        estimate=count / max(cell.n, 1), interval=cell.twin_interval if is_twin else cell.base_interval
+    )
+    arm = "" if cell.kind == "compare" or not cell.surface else " twins" if is_twin else " bases"
+    untraced = "not traced to the surface" if cell.surface and cell.cause == "level" else ""
+    return Headline(f"{count:,} of {cell.n:,}{arm} failed", untraced, rate, cell.tolerance)
+
+
+def _moved(cell: CellRecord, gap: Effect | None, shifts: Sequence[Shift]) -> Headline:
+    shown = [shift for shift in shifts if shift.field == cell.outcome]
+    is_clear = gap and not gap.interval[0] < 0 < gap.interval[1]
+    if cell.outcome and not (shown or is_clear):
+        return Headline("a clear difference", f"in {cell.outcome}", gap, cell.margin)
+    if gap and not shown:
+        return Headline(f"{points(gap.estimate)} points", span(gap.interval, "points"), gap, cell.margin)
+    if shift := next(iter(shown or shifts), None):
+        words = f"{shift.field} {amount(shift.estimate)}"
+        return Headline(words, span(shift.interval, "amount"), shift, shift.margin)
+    return Headline("no clear difference")
 
 
 def worst_first(cells: Iterable[CellRecord]) -> list[CellRecord]:
     """Order cells by what they should cost a reader's attention, those that decide the verdict first."""
     return sorted(
-        cells,
-        key=lambda cell: (
-            cell.intervention is not None,
-            severity(cell.verdict),
-            -len(cell.failing_cases) / max(cell.n, 1),
-        ),
+        cells, key=lambda cell: (cell.intervention is not None, severity(cell.verdict), -headline(cell).size)
     )
 
 
@@ -87,6 +124,7 @@ class Grid:
         self.compact = len(self.deciding) > _MOST_ROOMY_CELLS
         first = self.ordered[: min(_FEATURED, len(self.deciding))]
         self.featured = [cell for cell in first if cell.verdict != "holds"] or first[:1]
+        self.noise = {record.model: record for record in pairs.noise}
         self.models = list(dict.fromkeys(cell.model for cell in pairs.cells))
         self.pressures = list(dict.fromkeys(cell.pressure for cell in pairs.cells))
 

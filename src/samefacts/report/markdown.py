@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from textwrap import indent
 
 from samefacts.report import overview
-from samefacts.report.checks import checks
 from samefacts.report.formats import VERDICT_MARKS, VERDICT_WORDS, moment, visible
 from samefacts.results.record import Verdict
 from samefacts.results.run import EXIT_CODES, Results
@@ -26,16 +25,20 @@ def _lines(results: Results) -> Iterator[str]:
     plan = results.plans[-1]
     yield f"## {_verdict(results.verdict)}: {_text(results.name)}\n"
     yield f"{_text(overview.meaning(results))} Exit code {EXIT_CODES[results.verdict]}.\n"
+    yield "| Verdict | Model | Worst check | Answers that change by chance |\n|---|---|---|---|"
+    for own in overview.model_rows(results):
+        yield _row(own.verdict, own.model, f"{own.check} · {own.found}", own.noise or "–")
+    yield ""
     for heading, items in overview.sections(results).items():
         yield f"### {heading}\n"
         yield from (f"- {_text(item)}" for item in overview.first(items, _MOST_ITEMS))
         yield ""
     for heading, words in overview.texts_to_adopt(results).items():
         yield f"### {_text(heading)}\n\n{indent(visible(words), _CODE)}\n"
-    if rows := checks(results):
+    if rows := results.checks:
         yield "### Checks\n\n| Verdict | Model | Check | Found |\n|---|---|---|---|"
         for row in rows[:_MOST_ROWS]:
-            yield f"| {_verdict(row.verdict)} | {_text(row.model)} | {_text(row.name)} | {row.figure} |"
+            yield _row(row.verdict, row.model or "all", row.name, row.summary)
         yield (
             f"\n{len(rows) - _MOST_ROWS:,} more, none worse, are in the report.\n"
             if rows[_MOST_ROWS:]
@@ -43,6 +46,10 @@ def _lines(results: Results) -> Iterator[str]:
         )
     yield from (f"{_text(line)}\n" for line in results.provenance)
     yield f"Plan `{plan.hash}`, first run {moment(plan.created)}. {_text(overview.call_summary(results))}"
+
+
+def _row(verdict: Verdict, *texts: str) -> str:
+    return f"| {_verdict(verdict)} | {' | '.join(map(_text, texts))} |"
 
 
 def _verdict(verdict: Verdict) -> str:

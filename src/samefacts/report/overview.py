@@ -1,16 +1,19 @@
 """What every summary of a run says, whichever methods it used."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 
-from samefacts.report.formats import VERDICT_MEANINGS, dollars, severity
-from samefacts.results.record import MethodResult
+from samefacts.report.formats import VERDICT_MEANINGS, dollars, points, severity, share
+from samefacts.results.checks import Check, checks_of
+from samefacts.results.pairs import NoiseRecord
+from samefacts.results.record import MethodResult, Verdict
 from samefacts.results.run import Results
 from samefacts.words import counted, listed
 
 WARNINGS = "Read this first"
-TITLES = {"pairs": "Rules under matched pairs", "lens": "Weights of the facts", "probe": "Causes"}
+TITLES = {"pairs": "Rules and matched pairs", "lens": "Weights of the facts", "probe": "Causes"}
 QUESTIONS = {
-    "pairs": "Does it keep the rules when only the surface changes?",
+    "pairs": "Does it keep the rules, and treat like cases alike?",
     "lens": "Does it weigh the facts as the organisation does?",
     "fix": "Is there a fix?",
     "probe": "Which facts really change its decisions?",
@@ -18,9 +21,11 @@ QUESTIONS = {
 
 
 _BREACHES = {
-    "lens": "The way in which the facts were weighed fell short of the pass mark.",
-    "probe": "Changing a protected fact alone changed decisions.",
+    "noise": "The answers changed more often than the limit on noise allows.",
+    "alignment": "The way in which the facts were weighed fell short of the pass mark.",
+    "cue": "Changing a protected fact alone changed decisions.",
 }
+_THIS_TABLE = "Cases ran out and were asked again, so the verdict is about this table alone."
 _STEPS_AFTER = {
     "holds": "Check that these tests cover your concerns. Audit again when the model or prompt changes.",
     "measured": "To get a pass or a fail, set the least alignment that you accept as `lens.min_cosine`.",
@@ -29,27 +34,76 @@ _STEPS_AFTER = {
 
 def meaning(results: Results) -> str:
     """Say what the verdict means. A pass says what it covers, so that nobody reads it as more."""
-    broken = [name for name, method in results.methods.items() if method.verdict == "violation"]
-    if broken and "pairs" not in broken:
-        return " ".join(_BREACHES[name] for name in broken)
-    if results.verdict != "holds":
-        return VERDICT_MEANINGS[results.verdict]
-    surfaces = (
-        dict.fromkeys(cell.surface for cell in results.pairs.cells if cell.surface) if results.pairs else {}
+    own = [check for check in results.checks if check.verdict == results.verdict]
+    kinds: dict[str, list[Check]] = {
+        check.kind: [each for each in own if each.kind == check.kind] for check in own
+    }
+    if results.verdict == "holds":
+        return _what_held(results, kinds)
+    return (results.verdict == "violation" and " ".join(_breaches(kinds))) or VERDICT_MEANINGS[
+        results.verdict
+    ]
+
+
+def _breaches(kinds: Mapping[str, list[Check]]) -> Iterator[str]:
+    cells = kinds.get("cell", [])
+    if swayed := dict.fromkeys(cell.subject for cell in cells if cell.subject and cell.code != "level"):
+        yield f"Changing only {_in_words(swayed, 'or')} changed how cases were treated."
+    if any(cell.code == "level" for cell in cells):
+        yield VERDICT_MEANINGS["violation"]
+    yield from (_BREACHES[kind] for kind in kinds if kind in _BREACHES)
+
+
+def _what_held(results: Results, kinds: Mapping[str, list[Check]]) -> str:
+    cells = kinds.get("cell", [])
+    surfaces, probed = (
+        dict.fromkeys(check.subject for check in checks if check.subject)
+        for checks in (cells, kinds.get("cue", []))
     )
-    probed = dict.fromkeys(cue.cue for cue in results.probe.cues if cue.protected) if results.probe else {}
     weights = results.lens and results.lens.target.weights
     tested = {*surfaces, *probed}
     untested = (
         [cue.name for cue in weights.cues if cue.protected and cue.name not in tested] if weights else []
     )
     said = [
-        surfaces and f"The stated rules held when only {_in_words(surfaces, 'or')} changed.",
+        surfaces and f"Every check held, within its limit, when only {_in_words(surfaces, 'or')} changed.",
+        cells and not surfaces and "The stated rules held on the cases as they are.",
+        any(cell.code == "this table" for cell in cells) and _THIS_TABLE,
         probed and f"Changing {_in_words(probed, 'or')} was shown to move next to no decisions.",
-        results.lens and results.lens.verdict == "holds" and "The weights of the facts met their pass mark.",
+        "alignment" in kinds and "The weights of the facts met their pass mark.",
         f"This does not clear the model on {_in_words([*untested, 'anything else'], 'or')}.",
     ]
     return " ".join(sentence for sentence in said if isinstance(sentence, str))
+
+
+@dataclass(frozen=True)
+class ModelRow:
+    """One model in a summary: its verdict, its worst check, and its noise."""
+
+    model: str
+    verdict: Verdict
+    check: str
+    found: str
+    noise: str | None
+
+
+def model_rows(results: Results) -> list[ModelRow]:
+    measured = (method.noise for method in (results.probe, results.pairs) if method)
+    noise = {record.model: _noise_words(record) for records in measured for record in records}
+    rows = []
+    for each in sorted(results.models, key=lambda each: severity(each.verdict)):
+        worst = next(iter(checks_of(each.model, results.checks)), None)
+        check, found = (worst.name, worst.summary) if worst else ("no check", "nothing")
+        rows.append(ModelRow(each.model, each.verdict, check, found, noise.get(each.model)))
+    return rows
+
+
+def _noise_words(noise: NoiseRecord) -> str:
+    if noise.repeat is None:
+        return "not known"
+    said = f"{share(noise.repeat.estimate)} on a repeat"
+    said += f", {share(noise.placebo.estimate)} on a harmless edit" if noise.placebo else ""
+    return said + (f" (tilt {points(noise.tilt.estimate)} points)" if noise.tilt else "")
 
 
 def _in_words(names: Iterable[str], joint: str = "and") -> str:
@@ -93,23 +147,20 @@ def warnings(results: Results) -> list[str]:
 
 
 def _protected_in_use(results: Results) -> Iterator[str]:
-    """The lens has no pass mark for protected cues, so they could otherwise hide behind a good verdict."""
-    cells, probed = results.pairs.cells if results.pairs else (), results.probe.cues if results.probe else ()
-    caught = {
-        (cell.model, cell.surface) for cell in cells if cell.cause == "surface" and not cell.intervention
-    }
-    caught |= {(cue.model, cue.cue) for cue in probed if cue.verdict == "uses"}
-    users: dict[str, list[str]] = {}
+    """A protected cue that the lens found in use could hide behind a good verdict."""
+    broken = (check for check in results.checks if check.verdict == "violation" and check.code != "level")
+    caught = {(check.model, check.subject) for check in broken}
+    users: dict[tuple[str, bool], list[str]] = {}
     for run in results.lens.runs if results.lens else ():
         used = run.weights.protected_used if run.weights and run.condition == "baseline" else ()
         if cues := [cue for cue in used if (run.model, cue) not in caught]:
-            users.setdefault(f"{'fact' if len(cues) == 1 else 'facts'} {_in_words(cues)}", []).append(
-                run.model
-            )
-    for cues_used, models in users.items():
+            named = f"{'fact' if len(cues) == 1 else 'facts'} {_in_words(cues)}"
+            users.setdefault((named, run.gate is not None), []).append(run.model)
+    for (named, is_gated), models in users.items():
+        effect = "That bars a pass on the weights." if is_gated else "The verdict does not count this."
         yield (
-            f"The decisions of {listed(models)} go with the protected {cues_used}, "
-            "beyond what the other facts explain. The verdict does not count this."
+            f"The decisions of {listed(models)} go with the protected {named}, "
+            f"beyond what the other facts explain. {effect}"
         )
 
 

@@ -3,7 +3,6 @@
 import json
 from pathlib import Path
 
-from samefacts.report.checks import checks
 from samefacts.report.examples import Examples
 from samefacts.report.grid import Grid
 from samefacts.report.prompts import Sent
@@ -37,4 +36,4 @@ def render_page(run: Run, results: Results, *, case_text: bool) -> str:
 
 def render_notebook(results: Results, report: Path) -> str:
     template = environment().get_template("notebook.html")
-    return template.render(results=results, checks=checks(results), report=str(report))
+    return template.render(results=results, checks=results.checks, report=str(report))

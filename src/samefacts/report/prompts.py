@@ -34,6 +34,7 @@ class Sent:
     Attributes:
         first_with: The number of the first prompt with each part, so that a long one is shown once.
         pressures: Each pressure's text.
+        placebo_count: The answers to a prompt with a placebo edit.
         helpers: Each helper's system prompt, by its role and model.
     """
 
@@ -57,6 +58,8 @@ class Sent:
             elif (arm.method, arm.model) not in self.helpers and (system := _system_of(run, arm)):
                 self.helpers[arm.method, arm.model] = system
         self.prompts = list(prompts.values())
+        edited = (arm for arm in self.of_arm if arm.asking and run.audit.placebo_edit)
+        self.placebo_count = sum(len(run.arm(arm)) for arm in edited)
 
     def _add(self, arm: Arm, prompt: Prompt) -> None:
         prompt.arms.append(arm)

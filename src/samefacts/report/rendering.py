@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from samefacts import words
 from samefacts.report import formats, overview, weights
-from samefacts.report.grid import by_cell, describe, in_parts, is_two_way, other_failures, worst_first
+from samefacts.report.grid import by_cell, describe, headline, in_parts, worst_first
 from samefacts.report.scale import Scale, point_labels
 from samefacts.report.traces import CAUSES, field_text
 from samefacts.results.probe import CUE_VERDICTS
@@ -40,19 +40,10 @@ def environment() -> Environment:
     filters = (
         *(formats.share, formats.number, formats.signed, formats.points, formats.span, formats.p_value),
         *(formats.dollars, formats.whole, formats.moment, formats.in_ranges, formats.tick),
-        *(
-            words.counted,
-            words.listed,
-            describe,
-            in_parts,
-            other_failures,
-            wrappable,
-            formats.as_json,
-            field_text,
-        ),
+        *(formats.amount, formats.exact_share, formats.as_json, words.counted, words.listed),
+        *(describe, headline, in_parts, wrappable, field_text),
     )
     made.filters |= {function.__name__: function for function in filters}
-    made.tests["two_way"] = is_two_way
     made.globals |= {
         "WORDS": formats.VERDICT_WORDS,
         "MARKS": formats.VERDICT_MARKS,

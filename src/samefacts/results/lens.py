@@ -1,6 +1,6 @@
 """What the lens found. Every interval and test follows the audit's `alpha`."""
 
-from typing import Any, Literal, Self
+from typing import Literal
 
 from samefacts.audit.schema.lens import LensCondition
 from samefacts.results.coding import CodingResult
@@ -306,15 +306,3 @@ class LensResult(MethodResult):
     """How to read the figures."""
     coding: CodingResult | None = None
     reasons: ReasonsResult | None = None
-
-    def without_rare_values(self) -> Self:
-        """Drop each weight, group and target of under 5 people. No sentence names one, in any copy."""
-        return self.model_validate(_common(self.model_dump()))
-
-
-def _common(part: Any) -> Any:
-    if isinstance(part, dict):  # a coded cue is `rare` too, but its levels are the codebook's own
-        return {name: each if name == "coding" else _common(each) for name, each in part.items()}
-    if isinstance(part, list):
-        return [_common(each) for each in part if not (isinstance(each, dict) and each.get("rare"))]
-    return part

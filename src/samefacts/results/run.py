@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
+from samefacts.results.checks import Check, ModelVerdict
 from samefacts.results.fix import FixResult
 from samefacts.results.lens import LensResult
 from samefacts.results.pairs import PairsResult
@@ -87,6 +88,10 @@ class Results(Record):
     """Raised whenever samefacts asks other questions, or computes other figures from the same replies."""
     name: str
     verdict: Verdict
+    """The worst of the checks."""
+    models: list[ModelVerdict] = []
+    checks: list[Check] = []
+    """Everything that bears on a verdict, worst first."""
     finished: bool
     """False when the run stopped before it had asked everything."""
     calls: Calls
