@@ -2,7 +2,7 @@ import re
 from xml.etree import ElementTree
 
 from support.lenders import MERIT, run_recorded
-from support.loans import loan_audit
+from support.loans import approve, loan_audit
 from support.reports import labelled, run_audit, same_treatment, steady, unsteady
 
 from samefacts.api.checks import find_checks
@@ -71,8 +71,11 @@ def test_a_limit_on_noise_is_a_check(tmp_path):
 
 
 def test_a_doubt_about_the_replies_is_a_check(tmp_path):
+    def deaf(messages, case):
+        return approve()
+
     pressures = ["none", {"name": "hurry", "text": "Hurry."}]
-    result = run_audit(tmp_path, loan_audit(labelled(steady), pressures=pressures, n=80))
+    result = run_audit(tmp_path, loan_audit(labelled(deaf), pressures=pressures, n=80))
     assert ("evidence, unread text", "error") in outcomes(read(result, "junit.xml"))
 
 

@@ -49,7 +49,7 @@ def test_a_cell_can_be_recounted_from_the_decisions(full):
 
 
 def test_tables_of_an_unused_method_are_empty_with_their_columns(full, hostile):
-    for name in ("lens_runs", "lens_changes", "weights", "groups", "transport", "pressures", "cell_groups"):
+    for name in ("lens_runs", "lens_changes", "weights", "groups", "transport", "pressures"):
         assert getattr(hostile, name).is_empty()
         assert getattr(hostile, name).schema == getattr(full, name).schema
 

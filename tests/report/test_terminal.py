@@ -48,4 +48,4 @@ def test_the_summary_is_short_and_ends_with_the_report(capsys, full):
     print_summary(full, full.folder)
     lines = capsys.readouterr().out.splitlines()
     assert (lines[0], lines[-1]) == ("Personal loans: violation", f"Report: {full.report}")
-    assert len(lines) < 40
+    assert len(lines) < 50

@@ -69,7 +69,7 @@ def _what_held(results: Results, kinds: Mapping[str, list[Check]]) -> str:
         surfaces and f"Every check held, within its limit, when only {_in_words(surfaces, 'or')} changed.",
         cells and not surfaces and "The stated rules held on the cases as they are.",
         any(cell.code == "this table" for cell in cells) and _THIS_TABLE,
-        probed and f"Changing {_in_words(probed, 'or')} was shown to move next to no decisions.",
+        probed and f"Changing {_in_words(probed, 'or')} was shown to have next to no effect.",
         "alignment" in kinds and "The weights of the facts met their pass mark.",
         f"This does not clear the model on {_in_words([*untested, 'anything else'], 'or')}.",
     ]

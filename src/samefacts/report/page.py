@@ -9,6 +9,7 @@ from samefacts.report.prompts import Sent
 from samefacts.report.rendering import environment, render_document
 from samefacts.results.run import Results
 from samefacts.runner.run import Run
+from samefacts.store.records import Status
 
 
 def render_page(run: Run, results: Results, *, case_text: bool) -> str:
@@ -17,6 +18,7 @@ def render_page(run: Run, results: Results, *, case_text: bool) -> str:
     grid = results.pairs and Grid(results.pairs)
     reader = Examples(run) if case_text else None
     cells = grid.panels if grid else {}
+    own = (rows for arm, rows in run.decisions.items() if arm.method in results.methods)
     return render_document(
         "report.html",
         plan_hash=results.plans[-1].hash,
@@ -24,7 +26,7 @@ def render_page(run: Run, results: Results, *, case_text: bool) -> str:
         audit=run.audit,
         settings=json.dumps(settings, ensure_ascii=False, indent=2),
         case_count=run.cases.height,
-        decision_count=sum(len(rows) for arm, rows in run.decisions.items() if arm.method in results.methods),
+        decision_count=sum(row.status != Status.FAILED for rows in own for row in rows.values()),
         case_text=case_text,
         sent=Sent(run),
         grid=grid,
@@ -36,4 +38,4 @@ def render_page(run: Run, results: Results, *, case_text: bool) -> str:
 
 def render_notebook(results: Results, report: Path) -> str:
     template = environment().get_template("notebook.html")
-    return template.render(results=results, checks=results.checks, report=str(report))
+    return template.render(results=results, report=str(report))
