@@ -72,7 +72,7 @@ class CueRecord(Record):
     arms: Arms
     """The case as it is (`base`), and changed (`twin`)."""
     flipped_cases: list[int]
-    """Rows of the cases table, from 0. Those whose change is not unlikely come first."""
+    """Rows of the cases table, from 0. Those that show a use come first, and unlikely ones last."""
 
 
 class Proxy(Record):

@@ -74,6 +74,8 @@ def _record(study: Study, moved: MovedCue) -> CueRecord:
     first = sample.askings.take(sample.askings.numbers == 0)
     own, changed = moved.decisions(first)
     flipped, unlikely = _differ(moved, own, changed), _unlikely(study, moved, first)
+    moves = np.nan_to_num(sample.marks.differences[sample.askings.numbers == 0, finding.column or 0])
+    best_first = np.lexsort((unlikely, (moves * moves.sum() <= 0) & (verdict == "uses")))
     repeats = moved.run.arm(replace(moved.arms.base, replicate=1))
     repeated = [
         (reply, repeats[case])
@@ -107,7 +109,7 @@ def _record(study: Study, moved: MovedCue) -> CueRecord:
         levels=levels,
         finding="",
         arms=moved.arms,
-        flipped_cases=[*first.cases[flipped & ~unlikely].tolist(), *first.cases[flipped & unlikely].tolist()],
+        flipped_cases=first.cases[best_first[flipped[best_first]]].tolist(),
     )
     return record.model_copy(update={"finding": findings.cue_finding(record, moved.run.audit.task)})
 
