@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 import pytest
+from support.claims import claim_audit, claim_cases
 from support.loans import approve, as_function, deny, loan_cases
 from support.servers import serve
 
@@ -241,3 +242,21 @@ def test_no_sentence_names_a_value_that_one_person_holds(tmp_path):
 def test_the_plan_warns_of_an_n_too_small_to_clear_a_cue():
     settings = audit(as_function(approve), cues="age", n=100)
     assert "to show that one ignores it" in " ".join(samefacts.plan(settings, cases=cases()).warnings)
+
+
+def test_a_column_is_moved_beside_coded_cues_and_a_protected_coded_cue_is_not_cleared(tmp_path):
+    async def by_region(messages, case):
+        return {"decision": "pay" if case["region"] == 0 or not case["late"] else "reject"}
+
+    settings = claim_audit(by_region) | {"probe": {}}
+    settings["lens"] |= {"cues": ["region"], "protected": ["region", "abroad"]}
+    cases = claim_cases().with_columns(region=pl.int_range(pl.len()) % 2)
+    probe = samefacts.run(settings, tmp_path, cases=cases, progress=False).probe
+    assert [(cue.cue, cue.verdict) for cue in probe.cues] == [("region", "uses")]
+    assert [*probe.missed.values()] == [["abroad"]]
+
+
+def test_a_few_large_clusters_cannot_clear_a_cue(tmp_path):
+    table = applicants(600).with_columns(branch=pl.int_range(600) % 12)
+    [sex] = probe_sex(tmp_path, lambda case, text: case["score"] > 680, table, cluster="branch").probe.cues
+    assert (sex.verdict, sex.reason) == ("inconclusive", "too_few_clusters")

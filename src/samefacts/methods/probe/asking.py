@@ -15,8 +15,9 @@ from samefacts.runner.session import Session, together
 
 
 def measures_noise(deployment: Deployment) -> bool:
-    """Whether the models' noise is left to the probe, since the pairs have no cell that compares."""
-    return not any(rule.compares for rule in deployment.rules.values())
+    """Whether the models' noise is left to the probe, since the pairs do not measure it."""
+    pairs = deployment.audit.pairs
+    return not (pairs and (pairs.max_noise or any(rule.compares for rule in deployment.rules.values())))
 
 
 def noise_measures(cues: Sequence[MovedCue]) -> list[Noise]:
