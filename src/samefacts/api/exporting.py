@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -9,22 +10,23 @@ from samefacts.api.analysing import analyse
 from samefacts.api.gathering import STOP_NOTE
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.schema.audit import Audit
-from samefacts.comparisons.cells import lay_out, name_of
+from samefacts.comparisons.cells import Cell, Draw, lay_out, name_of
+from samefacts.comparisons.comparison import CellComparisons
+from samefacts.comparisons.judging import Judged, judge_cells
 from samefacts.comparisons.rewriting import saved_draws
-from samefacts.engine.engine import BudgetSpent
 from samefacts.errors import SamefactsError
-from samefacts.methods import pairs
 from samefacts.models.settings import ModelSettings
+from samefacts.results.cells import CellName
 from samefacts.results.run import Calls
-from samefacts.results.sharing import Manifest
 from samefacts.runner.doubts import doubted
 from samefacts.runner.run import Run
 from samefacts.runner.session import Session
 from samefacts.runner.waiting import wait_for
 from samefacts.sharing.bundle import MANIFEST_NOTE, asking_for, reads_back_as, restore_local_parts
 from samefacts.sharing.choosing import CellChoice, choose_cell
-from samefacts.sharing.extract_cell import Narrowed, narrow
-from samefacts.sharing.packing import Packing, describe, recount
+from samefacts.sharing.extract_cell import CellAudit, extract_cell
+from samefacts.sharing.grounds import GROUNDS_NOTE, askings_read, comparisons_by_name, recount_bundle
+from samefacts.sharing.packing import Packing, describe, grounds_of, named_groups
 from samefacts.sharing.readable import readable_files
 from samefacts.sharing.replay import Replay, ask_bundle
 from samefacts.sharing.table import TABLE_SUFFIXES, write_decisions
@@ -79,8 +81,10 @@ def _export_bundle(
     if whole.audit.recorded:
         raise SamefactsError("A log holds no prompts, so it gives no bundle. --table writes its decisions.")
     trusted = doubted(whole).run
-    cells = pairs.analyse(trusted).cells if whole.audit.pairs else []
-    record = choose_cell(cells, choice)
+    cells = lay_out(whole.deployment, saved_draws(whole)) if whole.audit.pairs else []
+    judged = judge_cells(CellComparisons(trusted).of_audit(cells)) if cells else {}
+    records = [each.record for each in judged.values()]
+    record = choose_cell(records, choice)
     if trusted.arm(record.arms.base) != whole.arm(record.arms.base):
         raise SamefactsError("This cell's replies are not evidence about its model. The report says why.")
     if not record.cases:
@@ -89,48 +93,66 @@ def _export_bundle(
     target = Path(out) if out else folder / f"bundle-{re.sub(r'[^A-Za-z0-9_+-]+', '-', names)[:150]}"
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise SamefactsError(f"{target} already holds something. Remove it, or choose another --out.")
-    cell = lay_out(whole.deployment, saved_draws(whole))[cells.index(record)]
     restore_local_parts(whole)
-    narrowed, manifest = narrow(whole, cell, columns), describe(whole, record, cells)
+    cell = cells[records.index(record)]
+    extracted = _extracted(whole, cell, judged[cell], columns)
     target.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=target.parent, prefix=".export-") as scratch:
-        _write_bundle(Path(scratch, "bundle"), whole, narrowed, manifest)
+        _write_bundle(Path(scratch, "bundle"), whole, judged[cell], extracted)
         target.mkdir(PRIVATE_FOLDER, exist_ok=True)
         for file in Path(scratch, "bundle").glob("[!.]*"):
             file.replace(target / file.name)
     return target
 
 
-def _write_bundle(folder: Path, whole: Run, narrowed: Narrowed, manifest: Manifest) -> None:
-    asked = next(model for model in whole.audit.models if model.title == manifest.cell.model)
-    audit = narrowed.audit.model_copy(
-        update={"models": (ModelSettings(model=asked.model, label=asked.label, answers_as=asked.answers_as),)}
-    )
-    deployment = asking_for(Deployment(audit, narrowed.cases), manifest.local_parts)
+def _extracted(whole: Run, cell: Cell, judged: Judged, columns: Collection[str]) -> CellAudit:
+    """Return the cell's audit, with only those of its spare cases that were asked."""
+    asked, known = set(askings_read(judged.comparison).cases.tolist()), judged.comparison.groups
+    draw = replace(cell.draw, spare=tuple(case for case in cell.draw.spare if case in asked))
+    groups = [each.group for each in named_groups(judged)]
+    if known and _model_of(whole, cell.model).abilities.sees_whole_case:
+        # It may have read a group's columns although no prompt shows them.
+        read = (name for group in groups for name in known.where(group) if name in whole.cases.columns)
+        columns = [*columns, *read]
+    return extract_cell(whole, replace(cell, draw=draw), groups, columns)
+
+
+def _model_of(whole: Run, title: str) -> ModelSettings:
+    return next(model for model in whole.audit.models if model.title == title)
+
+
+def _write_bundle(folder: Path, whole: Run, judged: Judged, extracted: CellAudit) -> None:
+    manifest, asked = describe(whole, judged), _model_of(whole, judged.record.model)
+    # An effect that is measured from probabilities depends on the temperature.
+    params = {name: value for name, value in asked.params.items() if name == "temperature"}
+    model = ModelSettings(model=asked.model, label=asked.label, answers_as=asked.answers_as, params=params)
+    audit = extracted.audit.model_copy(update={"models": (model,)})
+    deployment = asking_for(Deployment(audit, extracted.cases), manifest.local_parts)
+    # Beside its own cell, a bundle has the one without the intervention, and any for a pressure's parts.
+    cells = lay_out(deployment, [Draw(manifest.cell.rule, manifest.cell.surface, manifest.cell.twin)])
+    of_whole = comparisons_by_name(whole)
+    comparisons = [of_whole[CellName(**name_of(cell))] for cell in cells]
+    grounds = grounds_of(whole, comparisons, named_groups(judged), extracted.origins)
     extra = whole.store.plans()[-1].extra | {
         "tables": deployment.table_hashes,
         "method_version": METHOD_VERSION,
     }
     with Store.open(folder, write=True) as store:
         store.begin_plan(deployment.frozen, deployment.plan_hash, deployment.tables, extra)
-        session = Session(deployment, store, Replay(Packing(store, whole, narrowed.origins).answer))
+        packing = Packing(store, whole, extracted.origins, judged.record.arms)
+        session = Session(deployment, store, Replay(packing.answer))
         session.save(MANIFEST_NOTE, manifest.model_dump(mode="json"))
-        try:
-            wait_for(ask_bundle(session, manifest))
-            session.save(STOP_NOTE, False)
-        except BudgetSpent as stop:
-            session.save(STOP_NOTE, str(stop))
-        if recount(session, manifest) != manifest.counts:
+        session.save(GROUNDS_NOTE, grounds.model_dump(mode="json"))
+        wait_for(ask_bundle(session, grounds))
+        session.save(STOP_NOTE, False)
+        if recount_bundle(session, manifest, grounds) != manifest:
             raise SamefactsError(
                 "Alone, this cell would not give the audit's counts. "
-                "Its rule may read a column that has the name of another surface. "
-                "If an earlier version of samefacts ran the audit, run it again first."
+                "Its rule may read a column that has the name of a surface."
             )
-        results = analyse(session, Calls())
-        files = readable_files(session, manifest, results) | {
-            "results.json": results.model_dump_json(indent=1)
-        }
+        results = analyse(session, Calls()).model_dump_json(indent=1)
+        files = readable_files(session, manifest) | {"results.json": results}
     for name, text in files.items():
         create(folder / name, text.encode(errors="backslashreplace"))
-    if not reads_back_as(folder, narrowed.audit, narrowed.cases):
+    if not reads_back_as(folder, extracted.audit, extracted.cases):
         raise SamefactsError("A setting or a case of this cell cannot be written to a bundle unchanged.")

@@ -7,16 +7,18 @@ from samefacts.api.gathering import gather
 from samefacts.api.loading import AllowedFiles, AuditInput, ModelChoices, announce, default_folder, load
 from samefacts.audit.deployment import Deployment
 from samefacts.comparisons.cells import Draw
-from samefacts.comparisons.draws import drawer_of
-from samefacts.comparisons.rewriting import draw_cases
+from samefacts.comparisons.draws import Drawer
+from samefacts.comparisons.rewriting import draw_cases, rewritten_text
 from samefacts.engine.budget import RunOptions
 from samefacts.engine.engine import BudgetSpent
 from samefacts.errors import SamefactsError
 from samefacts.results.sharing import ReviewResult, ReviewSheet, TwinReviewResult
+from samefacts.runner.doubts import doubted
 from samefacts.runner.run import Run
 from samefacts.runner.session import Session
 from samefacts.sharing import pair_review, twin_review
 from samefacts.sharing.sheets import refuse_existing
+from samefacts.store.records import Arm
 from samefacts.store.store import Store
 
 PAIRS_SAMPLE = 400
@@ -60,23 +62,23 @@ def review(
         return twin_review.read_labels(Path(labels))
     if twins:
         deployment, origin = load(source, models=models, cases=cases, allow_files=allow_files)
-        if deployment.audit.pairs is None or deployment.log:
+        if not (deployment.audit.pairs and deployment.audit.pairs.surfaces) or deployment.log:
             raise SamefactsError(
-                "This audit makes no twins: that needs `pairs`, and cases in place of a log."
+                "This audit makes no twins: that needs `surfaces`, and cases in place of a log."
             )
         folder, size = Path(out or default_folder(origin)), size or TWINS_SAMPLE
         refuse_existing(path := Path(sheet or folder / "twins.xlsx"))
         if progress:
             announce(deployment, origin)
-        draws = _draw_twins(deployment, size, folder=origin.folder, out=folder, progress=progress)
+        draws, rewrites = _draw_twins(deployment, size, folder=origin.folder, out=folder, progress=progress)
         seed = deployment.audit.seed if seed is None else seed
-        return twin_review.write_sample(drawer_of(deployment), draws, path, size=size, seed=seed)
+        return twin_review.write_sample(Drawer(deployment), draws, rewrites, path, size=size, seed=seed)
     if not isinstance(source, str | Path) or Path(source).is_file():
         raise SamefactsError("Give the folder of a run, or add --twins to review an audit's twins.")
     if out or models or cases is not None:
         raise SamefactsError("--out and --model go with --twins. To name the new file, use --sheet.")
     with Store.open(source, write=False) as store:
-        evidence = Run.of_latest_plan(store)
+        evidence = doubted(Run.of_latest_plan(store)).run
         if labels is not None:
             return pair_review.read_labels(evidence, Path(labels))
         refuse_existing(path := Path(sheet or Path(source, "review.xlsx")))
@@ -84,14 +86,21 @@ def review(
         return pair_review.write_sample(evidence, path, size=size or PAIRS_SAMPLE, seed=seed)
 
 
-def _draw_twins(deployment: Deployment, size: int, *, folder: Path, out: Path, progress: bool) -> list[Draw]:
+def _draw_twins(
+    deployment: Deployment, size: int, *, folder: Path, out: Path, progress: bool
+) -> tuple[list[Draw], twin_review.Rewrites]:
     each = twin_review.cases_to_draw(deployment, size)
-    draws = drawer_of(deployment).draws(each)
+    draws, rewrites = Drawer(deployment).draws(each), twin_review.Rewrites()
     if not any(draw.unwritten for draw in draws):
-        return draws
+        return draws, rewrites
 
     async def ask(session: Session) -> None:
-        _, draws[:] = await draw_cases(session, each)
+        draws[:] = await draw_cases(session, each)
+        for draw in draws:
+            arm = Arm("pairs", "", draw.surface, draw.twin)
+            for case in draw.cases:
+                for surface, text in (rewritten_text(session, case, arm) or {}).items():
+                    rewrites[surface, str(draw.twin), case] = text
         # Ending as a stopped run keeps `report` from taking the twins for a finished audit.
         raise BudgetSpent("Only the twins have been written. `samefacts run` does the audit.")
 
@@ -100,4 +109,4 @@ def _draw_twins(deployment: Deployment, size: int, *, folder: Path, out: Path, p
     )
     if gathered.outage:
         raise gathered.outage
-    return draws
+    return draws, rewrites

@@ -21,8 +21,8 @@ from samefacts.sharing import figures
 from samefacts.sharing.bundle import AUDIT, MANIFEST, MANIFEST_NOTE, restore_local_parts, written_and_stored
 from samefacts.sharing.checking import Checking, check_plans
 from samefacts.sharing.earlier_runs import EarlierChecking
+from samefacts.sharing.grounds import GROUNDS_NOTE, Grounds, comparisons_by_name, recount_bundle
 from samefacts.sharing.mismatches import Mismatches
-from samefacts.sharing.packing import recount
 from samefacts.sharing.readable import README, readable_files
 from samefacts.sharing.replay import ask_bundle
 from samefacts.store.store import Store
@@ -62,7 +62,6 @@ class _Verifier:
         self._method_version = self._known(run.store.plans()[-1].method_version)
         self._files: list[str] = []
         self._unchecked = [_NOT_SIGNED]
-        self._changed: list[str] = []
         self._found = Mismatches()
 
     def verify(self) -> Verification:
@@ -83,7 +82,7 @@ class _Verifier:
             mismatches=self._found.kept,
             counts=dict(self._found.counts),
             unchecked=self._unchecked,
-            changed=self._changed,
+            changed=self._found.changed,
         )
 
     def _known(self, method_version: int) -> int:
@@ -108,7 +107,7 @@ class _Verifier:
 
     async def _ask(self, session: Checking) -> None:
         if self._manifest:
-            await ask_bundle(session, self._manifest)
+            await ask_bundle(session, Grounds.model_validate(self._run.note(GROUNDS_NOTE)))
             return
         await ask_all(session)
         if self._run.note(FIX_NOTE) and (limits := self._run.note(FIX_LIMITS_NOTE)):
@@ -125,7 +124,9 @@ class _Verifier:
         self._unchecked.append("An earlier method chose these questions, so its choice is not checked.")
         if session.read_otherwise:
             replies = counted(session.read_otherwise, "stored answer")
-            self._changed.append(f"This version reads {replies} differently. A new run reads each again.")
+            self._found.changed.append(
+                f"This version reads {replies} differently. A new run reads each again."
+            )
         return session.found
 
     def _check_files(self, results: Results) -> None:
@@ -144,7 +145,7 @@ class _Verifier:
             self._found.add("results", _RESULTS, "it is not in the form that samefacts writes")
             return
         if self._manifest:
-            self._check_bundle(self._manifest, results, current=current)
+            self._check_bundle(self._manifest)
         elif (self._folder / MANIFEST).exists():
             self._found.add("file", MANIFEST, "the evidence beside it is not a bundle's")
         present = (name for name in REPORT_FILES if name != _RESULTS and (self._folder / name).exists())
@@ -189,17 +190,24 @@ class _Verifier:
         if results.pairs:
             cells = enumerate(zip(stated["pairs"]["cells"], results.pairs.cells, strict=False), 1)
             verdicts += [(f"cell {number}", old["verdict"], new.verdict) for number, (old, new) in cells]
-        self._changed += [
+        self._found.changed += [
             f"For {what}, the earlier method gave “{old}”, and today's gives “{new}” on the same replies."
             for what, old, new in verdicts
             if old != new
         ]
 
-    def _check_bundle(self, manifest: Manifest, results: Results, *, current: bool) -> None:
-        found, counts = self._found, recount(self._run, manifest)
-        found.compare("results", f"{MANIFEST} counts", dict(manifest.counts), counts and dict(counts))
+    def _check_bundle(self, manifest: Manifest) -> None:
+        found, run, earlier = self._found, self._run, self._method_version < METHOD_VERSION
+        if earlier:
+            comparison, counts = comparisons_by_name(run)[manifest.cell], dict(manifest.counts)
+            cases = comparison.design.cases[: manifest.cases_used].tolist()
+            figures.check_earlier_counts(found, f"{MANIFEST} counts", counts, comparison, cases)
+        else:
+            recounted = recount_bundle(run, manifest, Grounds.model_validate(run.note(GROUNDS_NOTE)))
+            says, gives = (each.model_dump(mode="json") for each in (manifest, recounted))
+            found.compare("results", MANIFEST, says, gives)
         self._unchecked.append("The whole audit's p and verdict rest on cells that are not in the bundle.")
-        for name, text in readable_files(self._run, manifest, results).items():
+        for name, text in readable_files(run, manifest).items():
             self._files.append(name)
             if (stated := self._read(name)) is None:
                 found.add("file", name, "it is missing")
@@ -207,13 +215,11 @@ class _Verifier:
                 continue
             elif name == README:
                 figures.check_headline(found, name, stated, manifest.verdict)
-                # Today's method may judge the cell alone otherwise than an earlier one did.
-                kept = (line for line in text.split("\n") if current or not line.startswith("Alone"))
-                figures.check_figures(found, name, stated, "\n".join(kept))
+                figures.check_figures(found, name, stated, text)
             elif name == AUDIT:
                 found.compare("file", name, *written_and_stored(self._folder, self._run.audit))
             else:
-                found.compare_json(name, stated, text, may_lack_keys=self._method_version < METHOD_VERSION)
+                found.compare_json(name, stated, text, may_lack_keys=earlier)
 
     def _read(self, name: str) -> str | None:
         path = self._folder / name

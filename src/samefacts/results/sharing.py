@@ -1,12 +1,12 @@
 """What a bundle states, and what `verify` and `review` found."""
 
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
-from samefacts.results.cells import CellName, CellRecord
+from samefacts.results.cells import CellName, Effect, Shift
 from samefacts.results.masking import JudgeShare
 from samefacts.results.record import Bounds, Record
-from samefacts.stats.comparison import CellVerdict
+from samefacts.stats.comparison import CellVerdict, Extent
 
 
 class BundleCounts(Record):
@@ -17,9 +17,22 @@ class BundleCounts(Record):
     violating: int
     """Pairs that broke the rule or, under `compare`, lost a decision."""
 
-    @classmethod
-    def of(cls, cell: CellRecord) -> Self:
-        return cls.model_validate(dict(cell) | {"violating": len(cell.violating_cases)})
+
+class BundleFigures(Record):
+    pairs: int
+    """Any that `when` cannot place are included."""
+    effect: Effect | None
+    shifts: list[Shift]
+    failures: int
+    """The pairs that broke the rule, or that were treated differently."""
+
+
+class BundleGroup(Record):
+    """A group that the effect falls on, or that could not be cleared."""
+
+    where: dict[str, str]
+    verdict: CellVerdict
+    figures: BundleFigures | None = None
 
 
 class Manifest(Record):
@@ -42,6 +55,16 @@ class Manifest(Record):
     p: float
     """As adjusted in the whole audit, for `family` cells."""
     family: int
+    pairs: int | None = None
+    """How many of the leading askings `overall` rests on. The first release gave none of what follows."""
+    overall: BundleFigures | None = None
+    groups: list[BundleGroup] = []
+    extent: Extent | None = None
+    outcome: str | None = None
+    asked_again: int | None = None
+    """Where effects cancel, the pairs that differed and so were asked again under a placebo edit."""
+    moved_again: int | None = None
+    """Those of them that differed in `outcome`, the same way both times."""
 
 
 Layer = Literal["plan", "request", "reply", "decision", "results", "file"]

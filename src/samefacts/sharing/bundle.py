@@ -25,7 +25,7 @@ AUDIT = "audit.yaml"
 CASES = "cases.jsonl"
 MANIFEST_NOTE = "bundle"
 
-_SETTINGS = ("name", "description", "cases", "seed", "alpha", "task", "pairs", "cluster")
+_SETTINGS = ("name", "description", "cases", "seed", "alpha", "task", "pairs", "cluster", "groups", "placebo")
 _NO_MODELS = "A bundle cannot name a model. Only --model says where its cases are sent."
 
 

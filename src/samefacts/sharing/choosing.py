@@ -9,7 +9,7 @@ CellChoice = int | str | Sequence[str] | Mapping[str, str | None] | CellName | N
 
 _PARTS = tuple(CellName.model_fields)
 _MOST_LISTED = 60
-_HOW = "Choose one with --cell NUMBER, or by name, as in --cell rule={0.rule},twin={0.twin}."
+_HOW = "Choose one with --cell NUMBER, or by name, as in --cell rule={rule},twin={twin}."
 
 
 def choose_cell(cells: Sequence[CellRecord], choice: CellChoice) -> CellRecord:
@@ -30,7 +30,9 @@ def choose_cell(cells: Sequence[CellRecord], choice: CellChoice) -> CellRecord:
     else:
         opening = f"{f'{len(fitting):,} cells fit' if fitting else 'No cell fits'} {', '.join(terms)}."
     shown = fitting or numbered
-    raise SamefactsError(f"{opening} {_HOW.format(next(iter(shown.values())))}\n\n{_listing(shown)}")
+    raise SamefactsError(
+        f"{opening} {_HOW.format(**_values(next(iter(shown.values()))))}\n\n{_listing(shown)}"
+    )
 
 
 def _values(cell: CellName) -> dict[str, str]:
@@ -57,11 +59,15 @@ def _fits(number: int, cell: CellRecord, term: str) -> bool:
     return term in spellings or term == f"{cell.surface}={cell.twin}"
 
 
+def _failed(cell: CellRecord) -> str:
+    return f"{len({*cell.failing_cases} & {*cell.cases}):,} of {len(cell.cases):,}"
+
+
 def _listing(cells: Mapping[int, CellRecord]) -> str:
     broken_first = sorted(cells.items(), key=lambda entry: entry[1].verdict != "violation")
-    rows = [("cell", *_PARTS, "verdict", "violating")]
+    rows = [("cell", *_PARTS, "verdict", "cases that failed")]
     rows += [
-        (str(number), *_values(cell).values(), cell.verdict, f"{len(cell.violating_cases)} of {cell.n}")
+        (str(number), *_values(cell).values(), cell.verdict, _failed(cell))
         for number, cell in broken_first[:_MOST_LISTED]
     ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

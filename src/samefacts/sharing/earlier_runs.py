@@ -1,17 +1,19 @@
 """Checking a run that an earlier method made, whose questions today's method would not choose."""
 
 import json
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from samefacts.comparisons.arms import Setups
+from samefacts.comparisons.arms import arms_of
+from samefacts.comparisons.cells import Cell, Draw, section_of
+from samefacts.comparisons.moves import saved_trials
 from samefacts.comparisons.policies import Study, coded_study, coded_values
-from samefacts.comparisons.rewriting import writer_question
+from samefacts.comparisons.rewriting import rewritten_text
 from samefacts.engine.engine import BudgetSpent
-from samefacts.methods.probe.asking import saved_trials
+from samefacts.methods.pairs.ablation import ablations
+from samefacts.methods.pairs.robustness import rerun_cells
 from samefacts.models.interface import Reply, Request, StopReason
 from samefacts.runner.requests import Query
 from samefacts.runner.run import Transcript
@@ -82,26 +84,23 @@ class EarlierChecking(Checking):
     def _prompt_settings(self, arm: Arm) -> PromptSettings:
         if arm.method != "pairs":
             return PromptSettings(own_surfaces=True)
-        return Setups(self.deployment).of(replace(arm, pressure="none", intervention=None)).prompt
+        plain = Cell(arm.model, "", None, None, "none", None, Draw("", None, None))
+        reruns = rerun_cells([plain], section_of(self.deployment).robustness)
+        reruns += ablations(plain, "require", self.audit.task.stage_names)
+        cell = next((each for each in reruns if each.variant.label == arm.condition), plain)
+        return arms_of(self.deployment, cell).base.prompt
 
     def _changes(self, arm: Arm, case: int) -> dict[str, Any]:
         """Return the values that a writer, a coder or the probe put in place of the case's own."""
         if arm.method == "pairs":
-            return dict(self._rewritten(arm, case))
+            return dict(rewritten_text(self.stored, case, arm) or {})
         if (place := self._places.get(case)) is None:
             return {}
         changes = coded_values(self._study, place) or {}
         if arm.method == "probe" and arm.condition:
-            donor = self._donors[arm.model, arm.condition][place]
+            donor = self._places[self._donors[arm.model, arm.condition][case]]
             changes[arm.condition] = self._study.table[arm.condition][donor]
         return changes
-
-    def _rewritten(self, arm: Arm, case: int) -> Iterator[tuple[str, str]]:
-        for name, surface in self.audit.pairs.surfaces.items() if self.audit.pairs else ():
-            for twin in surface.twins:
-                if twin.rewrite and (name, twin.name) == (arm.surface, arm.level):
-                    written = self.stored.arm(writer_question(self.deployment, name, twin, case).arm)[case]
-                    yield name, (written.fields or {})["rewritten"].strip()
 
     @cached_property
     def _study(self) -> Study:
@@ -113,8 +112,7 @@ class EarlierChecking(Checking):
 
     @cached_property
     def _donors(self) -> dict[tuple[str, str], dict[int, int]]:
-        trials = saved_trials(self.stored)
-        return {(each.model, each.cue): dict(zip(each.places, each.donors, strict=True)) for each in trials}
+        return {(each.model, each.cue): each.donors for each in saved_trials(self.stored)}
 
 
 def _has_one_reading(stored: Transcript, today: Decision) -> bool:

@@ -1,30 +1,36 @@
 """Rewriting an audit as a smaller one that has a single cell, and sends that cell's very prompts."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.loading.checks import named_columns
-from samefacts.audit.schema.audit import Audit
+from samefacts.audit.schema.audit import Audit, PlaceboColumn
 from samefacts.audit.schema.pairs import Level
 from samefacts.audit.schema.section import unknown
-from samefacts.comparisons.arms import WordingKind, told
+from samefacts.comparisons.arms import WordingKind, arms_of, told
 from samefacts.comparisons.cells import Cell, section_of
-from samefacts.comparisons.rewriting import writer_question
+from samefacts.comparisons.groups import CaseGroups
+from samefacts.comparisons.rewriting import rewrite_of
 from samefacts.errors import SamefactsError
 from samefacts.runner.run import Run
+from samefacts.stats.search import Subgroup
 from samefacts.store.records import Arm
 
 CellSettings = dict[str, Any]
-_BASE = Arm("pairs", "")
+Columns = dict[str, list[Any]]
+
+_IN_SCOPE = "in scope"
+_CARRIED_OVER = {"domain", "n", "tolerance", "margin", "margins", "reason_field"}
 
 
 @dataclass(frozen=True)
-class Narrowed:
+class CellAudit:
     """An audit with no models. `origins` gives each of its cases' rows in the whole audit."""
 
     audit: Audit
@@ -32,61 +38,77 @@ class Narrowed:
     origins: list[int]
 
 
-def narrow(run: Run, cell: Cell, extra_columns: Collection[str] = ()) -> Narrowed:
-    """Return the cell's audit. What depended on other cells, rows or models is written out in it."""
+def extract_cell(
+    run: Run, cell: Cell, groups: Sequence[Subgroup], extra_columns: Collection[str] = ()
+) -> CellAudit:
+    """Return the cell's audit. What depended on other cells, rows or models is written out in it.
+
+    It declares `groups`, so that a fresh run asks about them without having to find them again.
+    """
     whole, section = run.deployment, section_of(run.deployment)
-    origins = _in_same_order(whole, cell)
-    surface, written = _surface(run, cell, origins)
-    written |= {
-        name: _values(whole, name, origins, _BASE) for name in section.surfaces if name != cell.surface
-    }
+    origins = _in_same_order(whole, [*cell.draw.cases, *cell.draw.spare])
+    surfaces, written = _surface(run, cell, origins)
+    written |= _other_surfaces(whole, cell, origins)
+    rule, scope = _rule(whole, cell, origins, {*written, *whole.hidden})
+    members = _group_columns(whole, cell, groups, origins)
     pairs = {
-        "rules": {cell.rule: _rule(whole, cell, {*written, *whole.hidden})},
-        "surfaces": {cell.surface: surface},
+        "rules": {cell.rule: rule},
+        "surfaces": surfaces,
         "pressures": _wordings(whole, "pressure", cell.pressure),
         "interventions": _wordings(whole, "intervention", cell.intervention),
-        **section.model_dump(include={"domain", "n", "tolerance", "reason_field"}),
+        **section.model_dump(include=_CARRIED_OVER),
     }
-    settings = whole.audit.model_dump(include={"name", "seed", "alpha", "cluster"})
-    audit = Audit.model_validate(settings | {"task": _task(whole, cell), "pairs": pairs})
-    table = whole.cases[origins].with_columns(pl.Series(name, values) for name, values in written.items())
-    return Narrowed(audit, _needed_columns(audit, table, extra_columns), origins)
+    settings = whole.audit.model_dump(include={"name", "seed", "alpha", "cluster", "placebo"})
+    audit = Audit.model_validate(
+        settings | {"task": _task(whole, cell), "pairs": pairs, "groups": [*members]}
+    )
+    columns = (pl.Series(name, values) for name, values in (written | scope | members).items())
+    table = whole.cases[origins].with_columns(columns)
+    return CellAudit(audit, _needed_columns(audit, table, extra_columns), origins)
 
 
-def _in_same_order(whole: Deployment, cell: Cell) -> list[int]:
+def _in_same_order(whole: Deployment, cases: list[int]) -> list[int]:
     """Lay the cases out so that the seeded order of the smaller table meets them as they were asked."""
-    order = Deployment(whole.audit, whole.cases[list(cell.draw.cases)]).order
-    return [case for _, case in sorted(zip(order, cell.draw.cases, strict=True))]
+    order = Deployment(whole.audit, whole.cases[cases]).order
+    return [case for _, case in sorted(zip(order, cases, strict=True))]
 
 
-def _values(whole: Deployment, surface: str, cases: list[int], arm: Arm) -> list[Any]:
-    return [whole.values(case, arm)[surface] for case in cases]
-
-
-def _surface(run: Run, cell: Cell, cases: list[int]) -> tuple[CellSettings, dict[str, list[Any]]]:
+def _surface(run: Run, cell: Cell, cases: list[int]) -> tuple[CellSettings, Columns]:
     """Return the surface with its one twin, and the columns that replace pool draws and a writer model."""
-    whole = run.deployment
-    surface = section_of(whole).surfaces[cell.surface]
-    twin = next(level for level in surface.twins if level.name == cell.twin)
-    levels, columns = [], {}
-    for level, arm in ((surface.base, _BASE), (twin, cell.twin_arm)):
-        if level.rewrite or level.name in surface.pool:
-            column = f"{cell.surface} ({level.name})"
-            columns[column] = (
-                [_rewritten(run, cell, level, case) for case in cases]
-                if level.rewrite
-                else _values(whole, cell.surface, cases, arm)
-            )
-            level = Level(name=level.name, column=column)
-        levels.append(level)
+    if (name := cell.surface) is None:
+        return {}, {}
+    whole, levels, columns = run.deployment, [], Columns()
+    surface = section_of(whole).surfaces[name]
+    for level in (surface.base, *(twin for twin in surface.twins if twin.name == cell.twin)):
+        column, arm = f"{name} ({level.name})", Arm("pairs", "", name, level.name)
+        if level.rewrite:
+            columns[column] = [(twin := rewrite_of(run, name, level.name, at)) and twin.text for at in cases]
+        elif level.name in surface.pool:
+            columns[column] = [whole.values(case, arm)[name] for case in cases]
+        levels.append(Level(name=level.name, column=column) if column in columns else level)
     text = {level.name: surface.text[level.name] for level in levels if level.name in surface.text}
-    narrowed = {"base": levels[0], "twins": levels[1:], "text": text, "about": surface.about}
-    return narrowed | {"new": True}, columns  # the bundle's few cases may lack a level
+    settings = {"base": levels[0], "twins": levels[1:], "text": text, "about": surface.about}
+    return {name: settings | {"new": True}}, columns  # the bundle's few cases may lack a level
 
 
-def _rewritten(run: Run, cell: Cell, twin: Level, case: int) -> str:
-    fields = run.arm(writer_question(run.deployment, cell.surface, twin, case).arm)[case].fields
-    return str((fields or {})["rewritten"]).strip()
+def _other_surfaces(whole: Deployment, cell: Cell, cases: list[int]) -> Columns:
+    """Return what each case showed of the other surfaces: its own level, a drawn one or the base."""
+    others = {name: each for name, each in section_of(whole).surfaces.items() if name != cell.surface}
+    base = arms_of(whole, cell).base
+    shown = [whole.values(case, base) for case in cases] if others else []
+    names = [*others, *(each.base.column for each in others.values() if each.base.column)]
+    return {name: [values[name] for values in shown] for name in names}
+
+
+def _group_columns(whole: Deployment, cell: Cell, groups: Sequence[Subgroup], cases: list[int]) -> Columns:
+    """Mark each group's cases. Its own columns may be absent from a bundle, or be banded otherwise there."""
+    known, columns = CaseGroups(whole, cell.surface), Columns()
+    for number, group in enumerate(groups, 1):
+        assert known.groupings is not None
+        words = ", ".join(f"{column} {level}" for column, level in known.where(group).items())
+        is_member = known.groupings.members(group, np.array(cases))
+        columns[f"named group {number}"] = np.where(is_member, words, "the rest").tolist()
+    return columns
 
 
 def _has_other_texts(whole: Deployment, cell: Cell) -> bool:
@@ -94,21 +116,25 @@ def _has_other_texts(whole: Deployment, cell: Cell) -> bool:
     return not whole.audit.task.verbatim and any(rule.text for rule in others)
 
 
-def _rule(whole: Deployment, cell: Cell, unavailable: set[str]) -> CellSettings:
+def _rule(
+    whole: Deployment, cell: Cell, cases: list[int], unavailable: set[str]
+) -> tuple[CellSettings, Columns]:
+    """Return the rule and, if its `when` reads a column that a bundle lacks, one that stands in for it."""
     rule, when = section_of(whole).rules[cell.rule].model_dump(), whole.rules[cell.rule].when
     if _has_other_texts(whole, cell):
         del rule["text"]
-    # Every case of the bundle is covered, so a `when` that cannot be kept loses nothing.
-    if when and when.parts_of("case") & unavailable:
-        del rule["when"]
-    return rule
+    if not (when and when.parts_of("case") & unavailable):
+        return rule, {}
+    unplaced = set(cell.draw.unplaced)
+    scope = {_IN_SCOPE: [None if case in unplaced else 1 for case in cases]}
+    return rule | {"when": f'case["{_IN_SCOPE}"] > 0'}, scope
 
 
 def _task(whole: Deployment, cell: Cell) -> CellSettings:
     task = whole.audit.task.model_dump(exclude={"stages": {"__all__": {"model"}}})
     if _has_other_texts(whole, cell):
         # A rule that stayed would be a cell of its own, so all of their text joins the system prompt.
-        parts = whole.prompts.frame(_BASE).system_parts
+        parts = whole.prompts.frame(Arm("pairs", "")).system_parts
         task["system"] = "\n\n".join(part.text for part in parts if part.added in (None, "rules"))
     if task["case"] is None:
         lens = whole.audit.lens
@@ -138,12 +164,13 @@ def _needed_columns(audit: Audit, table: pl.DataFrame, extra: Collection[str]) -
     if strangers := [name for name in extra if name not in table.columns]:
         raise SamefactsError(f"--column: {unknown('column', strangers[0], table.columns)}")
     deployment = Deployment(audit, table)
-    [judge] = deployment.rules.values()
+    [rule] = deployment.rules.values()
     needed = {
         *extra,
+        *([audit.placebo.column] if isinstance(audit.placebo, PlaceboColumn) else []),
         *deployment.prompts.shown,
         *(name for key, name in named_columns(audit) if key != ("cluster",)),
-        *(name for code in (judge.when, judge.test) if code for name in code.parts_of("case")),
+        *(name for code in (rule.when, rule.test) if code for name in code.parts_of("case")),
     }
     if audit.cluster and audit.cluster not in needed:
         # Only who belongs together matters, not who they are.

@@ -2,18 +2,17 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from samefacts.comparisons.cells import lay_out, name_of
-from samefacts.comparisons.judging import judge_family
-from samefacts.comparisons.marks import Marker
-from samefacts.comparisons.rewriting import saved_draws
+from samefacts.comparisons.comparison import Comparison, first_askings
 from samefacts.report.formats import VERDICT_MARKS, VERDICT_WORDS
+from samefacts.results.cells import Arms, CellName
 from samefacts.results.probe import CUE_VERDICTS
 from samefacts.results.record import worst
 from samefacts.runner.run import Run
+from samefacts.sharing.grounds import comparisons_by_name, counts_on
 from samefacts.sharing.mismatches import Mismatches
 
 Json = dict[str, Any]
@@ -30,7 +29,6 @@ _PROSE = {
     "changes",
 }
 # What every method makes of the same decisions.
-_CELL_COUNTS = {"violations", "reversed", "both", "favourable", "cases", "violating_cases"}
 _COUNTS = {
     ("usage",): ("model", "calls", "input_tokens", "output_tokens"),
     ("plans",): ("hash",),
@@ -119,24 +117,39 @@ def _at(results: Json, path: tuple[str, ...]) -> list[Json]:
 
 
 def _check_cells(found: Mismatches, run: Run, stated: Json) -> None:
-    cells = lay_out(run.deployment, saved_draws(run))
-    own = stated["pairs"]["cells"]
-    found.compare("results", "results.json pairs.cells, in number", len(own), len(cells))
-    recounted = [
-        (f"pairs.cells[{at}]", says, cell, cell.draw.cases[: len(says["cases"])])
-        for at, (says, cell) in enumerate(zip(own, cells, strict=False))
-    ]
+    comparisons, own = comparisons_by_name(run), stated["pairs"]["cells"]
+    found.compare("results", "results.json pairs.cells, in number", len(own), len(comparisons))
+    for at, (says, (name, comparison)) in enumerate(zip(own, comparisons.items(), strict=False)):
+        place = f"results.json pairs.cells[{at}]"
+        gives = dict(name) | {"cases": comparison.design.cases[: len(says["cases"])].tolist()}
+        found.compare("results", place, {key: says[key] for key in gives}, gives)
+        check_earlier_counts(found, place, says, comparison, gives["cases"])
     for model in _at(stated, ("fix", "models")):
         for at, says in enumerate(model["cells"]):
-            labels = {name: says["arms"]["base"][name] for name in ("intervention", "condition")}
-            treated = (replace(cell, **labels) for cell in cells)
-            cell = next(cell for cell in treated if name_of(cell).items() <= says.items())
-            recounted.append((f"fix, {model['model']}, cells[{at}]", says, cell, tuple(says["cases"])))
-    for place, says, cell, cases in recounted:
-        used = replace(cell, draw=replace(cell.draw, cases=cases))
-        record = judge_family(run, Marker(run), [used], sequential=False)[used]
-        gives = name_of(cell) | record.model_dump(mode="json", include=_CELL_COUNTS)
-        found.compare("results", f"results.json {place}", {name: says.get(name) for name in gives}, gives)
+            plain = CellName.model_validate(says | {"intervention": None})
+            treated = replace(comparisons[plain], arms=Arms.model_validate(says["arms"]))
+            place = f"results.json fix, {model['model']}, cells[{at}]"
+            check_earlier_counts(found, place, says, treated, says["cases"])
+
+
+def check_earlier_counts(
+    found: Mismatches, place: str, says: Json, comparison: Comparison, cases: Sequence[int]
+) -> None:
+    """Recount a cell. A rule on fields may be read otherwise today, so its counts are no mismatch."""
+    replies, task = comparison.decisions(first_askings(cases)), comparison.replies.task
+    if len(replies[0]) < len(cases):
+        found.add("results", place, "it counts cases that the decisions table lacks")
+        return
+    if "favourable" in says and task.decisions:
+        base, twin = (sum(each.decision == task.decisions[0] for each in arm) for arm in replies)
+        found.compare("results", f"{place} favourable", says["favourable"], {"base": base, "twin": twin})
+    gives = counts_on(comparison, cases).model_dump(include={"violations", "reversed", "both"})
+    stated = {name: says[name] for name in gives}
+    if not (comparison.rule and comparison.rule.rule.reads & task.fields.keys()):
+        found.compare("results", place, stated, gives)
+    elif stated != gives:
+        counts = ", ".join(f"{name} {gives[name]:,} in place of {stated[name]:,}" for name in gives)
+        found.changed.append(f"Today's reading of the rule gives other counts for {place}: {counts}.")
 
 
 def _verdicts(run: Run, stated: Json) -> Iterator[tuple[str, str, str]]:

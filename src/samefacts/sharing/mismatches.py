@@ -15,9 +15,14 @@ _LONGEST_VALUE = 60
 
 
 class Mismatches:
-    """Counts every mismatch, and keeps the first few of each layer."""
+    """Counts every mismatch, and keeps the first few of each layer.
+
+    Attributes:
+        changed: Where today's method makes something else of an earlier one's evidence. None is a mismatch.
+    """
 
     def __init__(self) -> None:
+        self.changed: list[str] = []
         self.kept: list[Mismatch] = []
         self.counts: Counter[Layer] = Counter()
 
@@ -55,7 +60,8 @@ class Mismatches:
 def row_name(arm: Arm, case: int) -> str:
     side = f"{arm.surface}={arm.level}" if arm.surface else "repeat" if arm.replicate % 2 else None
     pressure = None if arm.pressure == "none" else arm.pressure
-    parts = (arm.method, arm.model, side, pressure, arm.intervention, arm.condition, arm.stage)
+    asking = f"asking {arm.asking}" if arm.asking else None
+    parts = (arm.method, arm.model, side, pressure, arm.intervention, arm.condition, arm.stage, asking)
     return f"{', '.join(filter(None, parts))}, case {case}"
 
 

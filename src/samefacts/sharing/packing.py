@@ -4,19 +4,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from samefacts.comparisons.cells import lay_out, name_of
-from samefacts.comparisons.judging import judge_family
-from samefacts.comparisons.marks import Marker
-from samefacts.comparisons.rewriting import saved_draws
+from samefacts.audit.schema.audit import PlaceboColumn
+from samefacts.comparisons.cells import name_of
+from samefacts.comparisons.comparison import Comparison
+from samefacts.comparisons.judging import Judged
 from samefacts.errors import SamefactsError
 from samefacts.models.interface import Request
 from samefacts.models.registry import without_secrets
 from samefacts.models.settings import ModelSettings
-from samefacts.results.cells import CellName, CellRecord
-from samefacts.results.sharing import BundleCounts, Manifest
+from samefacts.results.cells import Arms, CellName
+from samefacts.results.sharing import BundleGroup, Manifest
 from samefacts.runner.requests import Requests
 from samefacts.runner.run import Run
 from samefacts.runner.session import Answer
+from samefacts.sharing.grounds import Grounds, as_list, askings_read, counts_on, recount
+from samefacts.stats.comparison import GroupFinding
 from samefacts.store.keys import Keys
 from samefacts.store.records import Arm
 from samefacts.store.store import Store
@@ -32,14 +34,17 @@ class Packing:
 
     Attributes:
         origins: The row of each of the bundle's cases in the whole audit.
+        arms: The cell's arms there. Its base may have a surface's labels, which a bundle's has not.
     """
 
     store: Store
     whole: Run
     origins: Sequence[int]
+    arms: Arms
 
     def answer(self, model: ModelSettings, arm: Arm, case: int, request: Request) -> Answer | None:
-        origin = self.origins[case]
+        origin, base = self.origins[case], self.arms.base
+        arm = arm if arm.surface else replace(arm, surface=base.surface, level=base.level)
         if origin not in self.whole.arm(arm) or not (exchange := self.whole.transcript(arm, origin).exchange):
             return None
         sent = exchange.request
@@ -71,33 +76,47 @@ class Packing:
         return failure or reply
 
 
-def describe(whole: Run, record: CellRecord, cells: Sequence[CellRecord]) -> Manifest:
+def named_groups(judged: Judged) -> list[GroupFinding]:
+    """Return the groups that decide a cell's verdict. A bundle says nothing of the others."""
+    deciding = (group for group in judged.finding.groups if group.verdict == "violation" or group.blocks)
+    return [group for group in deciding if len(group.sample)]
+
+
+def grounds_of(
+    whole: Run, comparisons: Sequence[Comparison], groups: Sequence[GroupFinding], origins: Sequence[int]
+) -> Grounds:
+    rows, placebo = {origin: row for row, origin in enumerate(origins)}, whole.audit.placebo
+    cells = [as_list(askings_read(comparison), rows) for comparison in comparisons]
+    values: dict[int, dict[int, object]] = {}
+    if isinstance(placebo, PlaceboColumn):
+        for case, number in sorted({asking for listed in cells for asking in listed if asking[1]}):
+            shown = whole.deployment.values(origins[case], Arm("pairs", "", asking=number))
+            values.setdefault(number, {})[case] = shown[placebo.column]
+    listed = [as_list(group.sample.askings, rows) for group in groups]
+    return Grounds(cells=cells, groups=listed, placebo_values=values)
+
+
+def describe(whole: Run, judged: Judged) -> Manifest:
     """Say what the whole audit found in one of its cells."""
+    record, comparison, finding = judged.record, judged.comparison, judged.finding
     model = next(model for model in whole.audit.models if model.title == record.model)
     local = Requests(whole.deployment, ModelSettings(model="local/any")).frame(record.arms.base).form
     asked = (
         whole.transcript(arm, case) for arm in (record.arms.base, record.arms.twin) for case in record.cases
     )
     times = [each.exchange.time for each in asked if each.exchange]
-    return Manifest(
+    groups, known = named_groups(judged), comparison.groups
+    stated = Manifest(
         cell=CellName(**name_of(record)),
         plan=whole.plan_hash,
         asked=(min(times), max(times)) if times else None,
         params=without_secrets(model).get("params", {}),
         local_parts=[*(["reasoning"] if local.reasoning else []), *local.fields],
         cases_used=len(record.cases),
-        counts=BundleCounts.of(record),
-        verdict=record.verdict,
-        p=record.p,
-        family=sum((cell.intervention is None) == (record.intervention is None) for cell in cells),
+        counts=counts_on(comparison, record.cases),
+        pairs=len(finding.sample),
+        groups=[BundleGroup(where=known.where(each.group), verdict=each.verdict) for each in groups if known],
+        family=finding.design.family,
+        **record.model_dump(include={"verdict", "p", "extent", "outcome"}),
     )
-
-
-def recount(bundle: Run, manifest: Manifest) -> BundleCounts | None:
-    """Count the bundle's cell over the cases that the whole audit used. None if it has no such cell."""
-    for cell in lay_out(bundle.deployment, saved_draws(bundle)):
-        if name_of(cell) == name_of(manifest.cell):
-            used = replace(cell, draw=replace(cell.draw, cases=cell.draw.cases[: manifest.cases_used]))
-            record = judge_family(bundle, Marker(bundle), [used], sequential=False)[used]
-            return BundleCounts.of(record)
-    return None
+    return recount(comparison, stated, askings_read(comparison), (each.sample.askings for each in groups))

@@ -2,20 +2,17 @@
 
 import io
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from typing import Any
 
 from ruamel.yaml import YAML
 
-from samefacts.comparisons.cells import name_of
-from samefacts.methods.pairs.findings import configuration
+from samefacts.comparisons.wording import configuration, gap_words, shift_words
 from samefacts.report.formats import p_value
-from samefacts.results.run import Results
-from samefacts.results.sharing import BundleCounts, Manifest
+from samefacts.results.sharing import BundleFigures, Manifest
 from samefacts.runner.run import Run
 from samefacts.sharing.bundle import AUDIT, CASES, MANIFEST
-from samefacts.store.records import Arm
 from samefacts.words import counted
 
 README = "README.txt"
@@ -29,12 +26,12 @@ Model:  {manifest.cell.model}, with the settings {params}
 Rule:   {manifest.cell.rule}
 Cell:   {configuration}
 
-In the whole audit:  {whole}
-Alone, as here:      {alone}
+In the whole audit:  {manifest.verdict}; p {p}
+{figures}
 
 {family}
 
-To check that the result follows from the replies, with no model and no network:
+To check that these counts and effects follow from the replies, with no model and no network:
 
     samefacts verify THIS_FOLDER
 
@@ -48,17 +45,19 @@ Give `run` the folder, not the file in it: a folder is always held to these limi
 audit.yaml       the prompt, the rule and the surface
 cases.jsonl      the {cases} drawn for the cell, asked in a seeded order until the verdict was reached
 prompts.jsonl    each prompt as it was sent; `case` is a line of cases.jsonl, from 0
+                 an `asking` above 0 is the case asked again, under a placebo edit
 replies.jsonl    each reply, and the decision that was read from it
-results.json     the cell judged alone
+results.json     the cell judged alone, which is inconclusive if it wants a reply that the audit did not
 bundle.json      what the whole audit found
 evidence.sqlite  all of the above, with the providers' raw replies
 """
 
 
-def readable_files(bundle: Run, manifest: Manifest, results: Results) -> dict[str, str]:
+def readable_files(bundle: Run, manifest: Manifest) -> dict[str, str]:
     prompts, replies = [], []
     for arm, case, row, reasoning in bundle.store.rows():
-        place = {"case": case, "arm": _side(arm), "pressure": arm.pressure}
+        side = "twin" if arm.surface else "repeat" if arm.replicate else "base"
+        place = {"case": case, "arm": side, "asking": arm.asking, "pressure": arm.pressure}
         place |= {"intervention": arm.intervention, "stage": arm.stage, "key": row.key}
         read: dict[str, Any] = {
             "status": row.status,
@@ -66,15 +65,14 @@ def readable_files(bundle: Run, manifest: Manifest, results: Results) -> dict[st
             "fields": row.fields,
             "reasoning": reasoning,
         }
-        exchange = bundle.store.exchange(row.key) if row.key else None
-        if exchange:
-            request = exchange.request
+        transcript = bundle.transcript(arm, case)
+        if request := transcript.request:
             prompts.append(place | {"system": request.system, "user": request.user, "schema": request.schema})
-        if exchange and (reply := exchange.reply):
+        if reply := transcript.reply:
             read |= {"text": reply.text, "tool_calls": [*map(asdict, reply.tool_calls)], "model": reply.model}
         replies.append(place | read)
     return {
-        README: _readme(bundle, manifest, results),
+        README: _readme(bundle, manifest),
         AUDIT: _audit_file(bundle),
         CASES: bundle.cases.write_ndjson(),
         "prompts.jsonl": _json_lines(prompts),
@@ -91,10 +89,6 @@ def _family_note(manifest: Manifest) -> str:
         "This cell was picked after the results were known, so quote the audit's p and verdict for these "
         "replies.\nThe unadjusted p is fair only for a fresh run of the bundle."
     )
-
-
-def _side(arm: Arm) -> str:
-    return "twin" if arm.surface else "repeat" if arm.replicate else "base"
 
 
 def _json_lines(records: Iterable[dict[str, Any]]) -> str:
@@ -119,13 +113,7 @@ def _audit_file(bundle: Run) -> str:
     return text.getvalue()
 
 
-def _readme(bundle: Run, manifest: Manifest, results: Results) -> str:
-    cells = results.pairs.cells if results.pairs else []
-    alone = [
-        _outcome(cell.verdict, BundleCounts.of(cell), cell.p)
-        for cell in cells
-        if name_of(cell) == name_of(manifest.cell)
-    ]
+def _readme(bundle: Run, manifest: Manifest) -> str:
     family = _family_note(manifest)
     if manifest.cell.intervention:
         family += (
@@ -136,12 +124,27 @@ def _readme(bundle: Run, manifest: Manifest, results: Results) -> str:
         manifest=manifest,
         params=json.dumps(manifest.params),
         configuration=configuration(manifest.cell),
-        whole=_outcome(manifest.verdict, manifest.counts, manifest.p),
-        alone="".join(alone),
+        p=p_value(manifest.p),
+        figures="\n".join(_figure_lines(manifest)),
         family=family,
         cases=counted(bundle.cases.height, "case"),
     )
 
 
-def _outcome(verdict: str, counts: BundleCounts, p: float) -> str:
-    return f"{verdict}; {counts.violating:,} of {counted(counts.n, 'pair')} violating; p {p_value(p)}"
+def _figure_lines(manifest: Manifest) -> Iterator[str]:
+    if manifest.outcome:
+        yield f"It showed in:        {manifest.outcome}"
+    if manifest.overall:
+        yield f"Over all cases:      {_in_words(manifest.overall)}"
+    for group in manifest.groups:
+        where = " and ".join(f"{column} is {level}" for column, level in group.where.items())
+        yield from [f"Where {where} ({group.verdict}): {_in_words(group.figures)}"] if group.figures else []
+    if manifest.asked_again:
+        again = f"{manifest.moved_again:,} of the {counted(manifest.asked_again, 'pair')} that differed"
+        yield f"Effects that cancel: {again} did so the same way when asked again"
+
+
+def _in_words(figures: BundleFigures) -> str:
+    said = [f"{figures.failures:,} of {counted(figures.pairs, 'pair')} failed"]
+    said += [f"the best decision moved by {gap_words(figures.effect)}"] if figures.effect else []
+    return "; ".join([*said, *(shift_words(shift) for shift in figures.shifts if shift.estimate)])

@@ -1,16 +1,16 @@
 """Asking a method's questions again, with stored replies in the place of a model."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from samefacts.comparisons.cells import lay_out, name_of
+from samefacts.audit.schema.audit import PlaceboColumn
 from samefacts.comparisons.rewriting import draw_cases
-from samefacts.comparisons.rounds import Rounds, cases_by_arm
+from samefacts.comparisons.rounds import ask
 from samefacts.engine.engine import BudgetSpent
 from samefacts.models.interface import Request
 from samefacts.models.settings import ModelSettings
-from samefacts.results.sharing import Manifest
 from samefacts.runner.session import Answer, Session, Slot
+from samefacts.sharing.grounds import Grounds, as_askings, comparisons_by_name
 from samefacts.store.records import Arm
 
 
@@ -38,7 +38,7 @@ class Replay:
             else:
                 complete = False
         if not complete:
-            raise BudgetSpent("The audit stopped before it had asked all that this cell needs.")
+            raise BudgetSpent("The stored replies end here.")
 
     def expect(self, calls: int) -> None:
         """Do nothing, since a replay shows no progress."""
@@ -46,11 +46,18 @@ class Replay:
     may_need = expect
 
 
-async def ask_bundle(session: Session, manifest: Manifest) -> None:
-    """Ask a bundle's cell until it is settled alone, and at least as far as the whole audit took it."""
-    drawer, draws = await draw_cases(session)
-    cells = lay_out(session.deployment, draws)
-    rounds, [model] = Rounds(session, drawer, cells), session.audit.models
-    used = ((cell, manifest.cases_used) for cell in cells if name_of(cell) == name_of(manifest.cell))
-    await rounds.decide(model, cases_by_arm(used))
-    await rounds.settle(model)
+async def ask_bundle(session: Session, grounds: Grounds) -> None:
+    """Ask just what the whole audit asked for a bundle's cells."""
+    await draw_cases(session)
+    [model], placebo = session.audit.models, session.audit.placebo
+    for comparison, listed in zip(comparisons_by_name(session).values(), grounds.cells, strict=True):
+        queries = list(comparison.queries(as_askings(listed)))
+        if isinstance(placebo, PlaceboColumn):
+            shown = (
+                grounds.placebo_values[each.arm.asking][each.case] for each in queries if each.arm.asking
+            )
+            queries = [
+                replace(each, changes={placebo.column: next(shown)}) if each.arm.asking else each
+                for each in queries
+            ]
+        await ask(session, model, queries)

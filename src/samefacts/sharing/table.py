@@ -28,8 +28,7 @@ def write_decisions(store: Store, task: Task, path: Path) -> None:
     """Write a row for each arm and case, with a column `reply.NAME` for each of the task's fields."""
     schema = {
         **dict.fromkeys(ARM_LABELS, pl.String),
-        "replicate": pl.Int64,
-        "case": pl.Int64,
+        **dict.fromkeys(("replicate", "asking", "case"), pl.Int64),
         **dict.fromkeys(("status", "decision"), pl.String),
         **{f"reply.{name}": _TYPES.get(str(kind), pl.String) for name, kind in task.fields.items()},
         **dict.fromkeys(("helper_fields", "reasoning"), pl.String),

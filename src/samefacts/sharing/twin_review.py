@@ -18,6 +18,9 @@ from samefacts.stats.counts import wilson
 
 SAME, CHANGED = "same", "changed"
 
+# What a writer model wrote, by surface, level and case.
+Rewrites = dict[tuple[str, str, int], str]
+
 FORM = Form(
     instructions=(
         "How to label the Review sheet",
@@ -35,19 +38,26 @@ FORM = Form(
 
 def cases_to_draw(deployment: Deployment, size: int) -> int:
     """Return how many cases each twin level needs. They are the ones that a run would start with."""
-    levels = sum(len(surface.twins) for surface in section_of(deployment).surfaces.values())
-    return min(most_cases(deployment), -(-size // levels))
+    section = section_of(deployment)
+    levels = sum(len(surface.twins) for surface in section.surfaces.values())
+    return min(max(most_cases(deployment, rule) for rule in section.rules), -(-size // levels))
 
 
-def write_sample(drawer: Drawer, draws: Sequence[Draw], path: Path, *, size: int, seed: int) -> ReviewSheet:
+def write_sample(
+    drawer: Drawer, draws: Sequence[Draw], rewrites: Rewrites, path: Path, *, size: int, seed: int
+) -> ReviewSheet:
+    def texts(surface: str, twin: str, case: int) -> list[str]:
+        arms, written = drawer.arms(surface, twin), rewrites.get((surface, twin, case))
+        return [drawer.text(case, arms.base), drawer.text(case, arms.twin, rewritten=written)]
+
     levels: dict[tuple[str, str], set[int]] = defaultdict(set)
     for draw in draws:
-        levels[draw.surface, draw.twin].update(draw.cases)
+        levels[str(draw.surface), str(draw.twin)].update({*draw.cases} - {*draw.unplaced})
     rng, sizes = random.Random(seed), [len(cases) for cases in levels.values()]
     if not any(sizes):
         raise SamefactsError(" ".join(["No twin could be used.", *skipped_cases(draws)]))
     rows = [
-        (row_id(*level, case), [*level, drawer.text(case), drawer.text(case, *level)])
+        (row_id(*level, case), [*level, *texts(*level, case)])
         for (level, cases), count in zip(levels.items(), allocate(sizes, size), strict=True)
         for case in rng.sample(sorted(cases), count)
     ]
