@@ -364,6 +364,14 @@ class _Comparison:
             return
         search = Search(groupings, sample.askings.cases)
         found, suspects = search.by_tests(values, evidence.tests.stakes, evidence.weights)
+        # A pair of levels within the level that was found says more exactly where the effect falls.
+        within = [
+            replace(each, group=pair.group)
+            for each in found
+            for pair in suspects[:1]
+            if {*each.group} < {*pair.group}
+        ]
+        found = [*within, *found]
         self._found = max(self._found, found, key=lambda best: [each.strength for each in best])
         # Where no further pair can be had, mild suspicion could never be cleared.
         least = _SUSPICIOUS if self._design.live else -math.log(self._design.alpha)
@@ -430,8 +438,9 @@ class _Comparison:
         """Name the groups in which a violation is concentrated, asking a little further on a hint of one."""
         evidence, enough = self._evidence, self._stream.used + _MOST_TO_LOCATE
         while True:
-            sample = self._independent()
-            harm = evidence.test_values(sample.marks)[:, self._strongest(evidence)]
+            sample, test = self._independent(), self._strongest(evidence)
+            sample = sample.take(sample.marks.tested[:, evidence.tests.columns[test]])
+            harm = evidence.test_values(sample.marks)[:, test]
             harmed = harm > max(0.0, float(np.median(harm)) if len(np.unique(harm)) > 3 else 0.0)
             found = Search(groupings, sample.askings.cases).by_concentration(harmed)
             self._located = [each.group for each in found if each.strength >= -math.log(self._design.alpha)]

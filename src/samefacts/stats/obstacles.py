@@ -29,6 +29,8 @@ def obstacle(finding: Finding) -> Reason:
     design, evidence, sample = finding.design, finding.evidence, finding.sample
     if finding.unfinished:
         return "unfinished"
+    if finding.cancelling.unmet.any() and finding.cancelling.best >= -math.log(design.alpha):
+        return "cancelling"
     if not evidence.unmet.any() and len(sample):
         return "cancelling" if finding.cancelling.unmet.any() else "group"
     # The bound that is furthest from being met speaks for the rest.
