@@ -1,6 +1,6 @@
 """Run the probe's verdict code on simulated models whose truth is known.
 
-    python benchmarks/probe_honesty.py [--runs 40] [--seed 0] [--only WORDS]
+    python benchmarks/probe_honesty.py [--runs 100] [--seed 0] [--only WORDS]
 
 Prints a Markdown table. Exits 1 if false "uses" pass 5%, or false "ignores" 3%, by more than chance allows.
 No prompt is built: a planted model sees each case's merit with a normal error, and the value of one cue.
@@ -131,7 +131,7 @@ def probe_once(rng, row):
     return finding.verdict, len(own.replies) + len(moved.replies) + 2 * NOISE_CASES, covers
 
 
-def probe_honesty(rows=ROWS, *, runs=40, seed=0):
+def probe_honesty(rows=ROWS, *, runs=100, seed=0):
     """Yield each row with its shares of "uses", "ignores" and covering intervals, and its mean calls."""
     for row in rows:
         rng = np.random.default_rng([seed, zlib.crc32(f"{row.truth} {row.noise}".encode())])
@@ -142,7 +142,7 @@ def probe_honesty(rows=ROWS, *, runs=40, seed=0):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=40)
+    parser.add_argument("--runs", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="")
     given, missed = parser.parse_args(), False
