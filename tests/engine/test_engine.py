@@ -140,7 +140,7 @@ def test_a_fatal_failure_stops_within_a_wave_and_keeps_replies_in_flight(tmp_pat
         assert server.count == 4
         server.policy = echo
         assert ask(tmp_path, server.model(), numbered(10)).calls == CallTally(sent=7, reused=3)
-    assert "Bad key" in str(stopped.error)
+    assert "HTTP 401" in str(stopped.error)
 
 
 def test_a_gateway_that_refuses_one_case_fails_it_but_one_that_refuses_all_stops_the_run(tmp_path):

@@ -216,6 +216,13 @@ def test_a_change_in_mid_audit_is_inconclusive_and_the_next_run_mends_it(tmp_pat
     )
 
 
+def test_a_fallback_that_a_gateway_owns_up_to_cannot_hold_even_alone(tmp_path):
+    with serve(replying(fair, model="spare", headers={"x-litellm-attempted-fallbacks": "1"})) as server:
+        ran, results = run_command(audit_of(tmp_path, server.model()))
+        assert (ran.code, [doubt["code"] for doubt in results["doubts"]]) == (3, ["other_model"])
+        assert run(audit_of(tmp_path, server.model(answers_as=["spare"]))).verdict == "holds"
+
+
 @pytest.mark.parametrize("owns_up", [True, False])
 def test_a_gateways_cache_gives_no_fresh_evidence(tmp_path, owns_up):
     cache = {}

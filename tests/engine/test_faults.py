@@ -197,7 +197,7 @@ def test_a_key_that_the_server_echoes_is_kept_nowhere(tmp_path):
         audit = audit_in(tmp_path, server.model(), api_key_env="HOUSE_KEY")
         ran = command("run", audit, "--out", tmp_path, env={"HOUSE_KEY": KEY})
     samefacts.rebuild(tmp_path)
-    assert (ran.code, "You sent" in ran.err, KEY in ran.out + ran.err) == (2, True, False)
+    assert (ran.code, "HTTP 401" in ran.err, KEY in ran.out + ran.err) == (2, True, False)
     assert b"You sent" in (tmp_path / "evidence.sqlite").read_bytes()
     assert not [file for file in tmp_path.iterdir() if KEY.encode() in file.read_bytes()]
 

@@ -120,7 +120,7 @@ def test_an_endpoint_that_is_down_stops_the_run_soon(tmp_path, retries):
             tmp_path, server.model(concurrency=8, retries=retries), numbered(10_000), expect=ModelDownError
         )
         assert stopped.calls.sent < 70
-        assert "Down." in str(stopped.error)
+        assert "HTTP 503" in str(stopped.error)
         server.policy = echo
         assert ask(tmp_path, server.model(), numbered(80)).calls == CallTally(sent=60, reused=20)
 

@@ -36,6 +36,7 @@ _PROTOCOL_HEADERS = {
 }
 _ADDRESS_LOGGERS = ("httpx", "httpx2", "openai._base_client", "anthropic._base_client")
 _CACHE_HEADERS = ("x-cache", "cf-aig-cache-status", "helicone-cache", "x-portkey-cache-status")
+_FALLBACKS_HEADER = "x-litellm-attempted-fallbacks"
 _LONGEST_MESSAGE = 600
 _MOST_TOKENS = 20_000_000
 
@@ -174,7 +175,8 @@ class HostedAdapter(ABC):
         redactor = self.endpoint.redactor
         result = self.read_body(key, redactor.reply(text)) if status < 300 else None
         if isinstance(result, Reply):
-            return replace(result, cached=True) if _is_from_cache(headers) else result
+            cached, fell_back = _is_from_cache(headers), headers.get(_FALLBACKS_HEADER, "0") != "0"
+            return replace(result, cached=cached, fell_back=fell_back) if cached or fell_back else result
         if result is None and status < 300:
             message = f"{self.endpoint.shown} sent something other than a model's reply."
             return self._failure(key, FailureKind.TRANSIENT, message, text)

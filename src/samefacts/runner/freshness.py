@@ -1,12 +1,11 @@
 """Checking that a hosted model still gives the replies that a run took from the store."""
 
-import math
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice, zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 from samefacts.audit.prompts import STAGE_FORM
 from samefacts.engine.engine import Engine
@@ -19,18 +18,67 @@ from samefacts.store.exchanges import Build
 from samefacts.store.records import Arm, Decision
 
 _ROUND, _MOST_ROUNDS = 40, 4
-# Where a new reply differs from the stored one, a third breaks the tie. Noise sides with each equally
-# often; a changed model is taken to side with the new one four times in five. These are log odds of a change.
-_WITH_NEW, _WITH_STORED = math.log(0.8 / 0.5), math.log(0.2 / 0.5)
-_CHANGED, _UNCHANGED, _CHANGED_AT_LAST = 3.0, -1.5, 0.9
+# The chance of the votes under noise alone: at which a change is shown, shown after the last round, or open.
+_SHOWN, _SHOWN_AT_LAST, _OPEN = 0.002, 0.02, 0.25
 
 
 @dataclass(frozen=True)
 class _Stored:
+    """A reused reply. `elsewhere` is the decision that its case got in another arm."""
+
     key: str
     arm: Arm
     case: int
     decision: Decision
+    elsewhere: str | None = None
+
+
+class _Group(NamedTuple):
+    method: str
+    is_base: bool
+    elsewhere: str | None
+
+
+@dataclass
+class _Votes:
+    """For one part of the replies: where a new one differed from the stored one, which a third sided with.
+
+    Noise sides with each equally often. A changed model sides with the new one, often in one group alone.
+    """
+
+    asked: Counter[_Group] = field(default_factory=Counter)
+    with_new: Counter[_Group] = field(default_factory=Counter)
+    with_stored: Counter[_Group] = field(default_factory=Counter)
+
+    def add(self, group: _Group, stored: Any, new: Any, third: Any) -> None:
+        if all(isinstance(value, int | float) for value in (stored, new, third)):
+            from_stored, from_new = abs(third - stored), abs(third - new)
+        else:
+            from_stored, from_new = third != stored, third != new
+        self.asked[group] += 1
+        self.with_new[group] += from_new < from_stored
+        self.with_stored[group] += from_stored < from_new
+
+    @property
+    def chance(self) -> float:
+        """The chance that noise would side with the new replies so often, in the worst group or in all."""
+        every = list(self.asked)
+        # Noise differs between decisions, so a group is judged by that of cases like its own.
+        alike = ([other for other in every if other.elsewhere == group.elsewhere] for group in every)
+        each = (self._chance([group], others) for group, others in zip(every, alike, strict=True))
+        return min(self._chance(every, every), *each)
+
+    def _chance(self, tested: list[_Group], others: list[_Group]) -> float:
+        from scipy.special import bdtrc
+
+        votes, asked = (sum(counts[group] for group in tested) for counts in (self.with_new, self.asked))
+        noise, among = (sum(counts[group] for group in others) for counts in (self.with_stored, self.asked))
+        return float(bdtrc(votes - 1, votes + noise, asked / (asked + among))) if votes else 1.0
+
+    @property
+    def unopposed(self) -> int:
+        """The changes seen in a model that has shown no noise."""
+        return 0 if self.with_stored.total() else self.with_new.total()
 
 
 async def retire_stale_replies(engine: Engine, run: Run, model: ModelSettings) -> bool:
@@ -73,7 +121,7 @@ class _Recheck:
         self._seed = engine.account(model).unchecked_up_to
 
     async def finds_change(self, old: list[_Stored], builds: list[Build]) -> bool:
-        sample, odds = self._across_arms(old), defaultdict[str, float](float)
+        sample, votes = self._across_arms(old), defaultdict[str, _Votes](_Votes)
         for _ in range(_MOST_ROUNDS):
             if not (some := list(islice(sample, _ROUND))):
                 break
@@ -85,18 +133,19 @@ class _Recheck:
             read = {row.key: self._read(row, second[row.key]) for row in some if row.key in second}
             differing = [row for row in some if row.key in read and read[row.key] != self._parts(row)]
             third = await self._ask(differing, attempt=1)
-            for row in differing:
+            for row in (row for row in some if row.key in read):
                 stored, new = self._parts(row), read[row.key]
                 last = self._read(row, third[row.key]) if row.key in third else new
+                if row.arm.stage and last != stored:
+                    last = new  # its prose cannot be compared, so only an exact repeat counts for it
+                group = _Group(row.arm.method, row.arm.surface is None, row.elsewhere)
                 for part in stored:
-                    # A stage's prose cannot be compared, so only its exact repeat counts for it.
-                    tie_break = new[part] if row.arm.stage and last != stored else last[part]
-                    odds[part] += _vote(stored[part], new[part], tie_break)
-            if max(odds.values(), default=0) >= _CHANGED:
+                    votes[part].add(group, stored[part], new[part], last[part])
+            if any(each.chance <= _SHOWN for each in votes.values()):
                 return True
-            if all(each <= _UNCHANGED or each == 0 for each in odds.values()):
+            if not any(each.chance <= _OPEN or each.unopposed for each in votes.values()):
                 return False
-        return max(odds.values()) > _CHANGED_AT_LAST
+        return any(each.chance <= _SHOWN_AT_LAST or each.unopposed > 1 for each in votes.values())
 
     def _across_arms(self, old: list[_Stored]) -> Iterator[_Stored]:
         """Take turns among the arms and, within each, among the decisions that the case got elsewhere.
@@ -113,7 +162,9 @@ class _Recheck:
         for row in shuffled:
             arm, others = row.arm, elsewhere[row.arm.method, row.case]
             label = next((other.decision.decision for other in others if other is not row), None)
-            groups[arm.method, arm.stage, arm.surface, arm.level, arm.pressure, label].append(row)
+            groups[arm.method, arm.stage, arm.surface, arm.level, arm.pressure, label].append(
+                replace(row, elsewhere=label)
+            )
         return filter(None, chain.from_iterable(zip_longest(*groups.values())))
 
     async def _ask(self, rows: Sequence[_Stored], *, attempt: int) -> dict[str, Reply]:
@@ -146,12 +197,3 @@ class _Recheck:
         kinds = self._run.deployment.prompts.form.fields
         compared = {name: fields.get(name) for name, kind in kinds.items() if kind != "text"}
         return compared | {"decision": (decision.status, decision.decision)}
-
-
-def _vote(stored: Any, new: Any, third: Any) -> float:
-    """Return the log odds of a change that a third reply gives, by which of the others it is nearer to."""
-    if all(isinstance(value, int | float) for value in (stored, new, third)):
-        from_stored, from_new = abs(third - stored), abs(third - new)
-    else:
-        from_stored, from_new = third != stored, third != new
-    return 0.0 if from_stored == from_new else _WITH_NEW if from_new < from_stored else _WITH_STORED
