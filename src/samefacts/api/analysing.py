@@ -64,7 +64,7 @@ def analyse(stored: Run, calls: Calls) -> Results:
 def _with_verdicts(results: Results, run: Run) -> Results:
     checks = find_checks(results, run.audit)
     models = [model_verdict(model.title, checks) for model in run.audit.models]
-    verdict = worst(each.verdict for each in (*checks, *models))
+    verdict = worst([*(check.verdict for check in checks), *(model.verdict for model in models)])
     return results.model_copy(update={"verdict": verdict, "models": models, "checks": checks})
 
 

@@ -351,27 +351,18 @@ class _Comparison:
         fresh = self._fresh(latest.askings)[:, 0]
         self._cancelling.add(latest.marks, marks, fresh, self._design.clusters_of(latest.askings))
 
-    def _independent(self) -> Sample:
-        """Return the pairs that the search may count: one for each prompt, and for each cluster."""
-        sample = self._sample
+    def _independent(self, sample: Sample) -> Sample:
+        """Return the pairs that a search may count: one for each prompt, and for each cluster."""
         sample = sample.take(self._fresh(sample.askings)[:, 0])
         clusters = self._design.clusters_of(sample.askings)
         return sample if clusters is None else sample.take(np.diff(clusters, prepend=-1) != 0)
 
     def _search(self) -> None:
-        groupings, evidence, sample = self._design.groupings, self._evidence, self._independent()
+        groupings, evidence, sample = self._design.groupings, self._evidence, self._independent(self._sample)
         if groupings is None or not ((values := evidence.test_values(sample.marks)) > 0).any():
             return
         search = Search(groupings, sample.askings.cases)
         found, suspects = search.by_tests(values, evidence.tests.stakes, evidence.weights)
-        # A pair of levels within the level that was found says more exactly where the effect falls.
-        within = [
-            replace(each, group=pair.group)
-            for each in found
-            for pair in suspects[:1]
-            if {*each.group} < {*pair.group}
-        ]
-        found = [*within, *found]
         self._found = max(self._found, found, key=lambda best: [each.strength for each in best])
         # Where no further pair can be had, mild suspicion could never be cleared.
         least = _SUSPICIOUS if self._design.live else -math.log(self._design.alpha)
@@ -438,16 +429,30 @@ class _Comparison:
         """Name the groups in which a violation is concentrated, asking a little further on a hint of one."""
         evidence, enough = self._evidence, self._stream.used + _MOST_TO_LOCATE
         while True:
-            sample, test = self._independent(), self._strongest(evidence)
-            sample = sample.take(sample.marks.tested[:, evidence.tests.columns[test]])
-            harm = evidence.test_values(sample.marks)[:, test]
-            harmed = harm > max(0.0, float(np.median(harm)) if len(np.unique(harm)) > 3 else 0.0)
-            found = Search(groupings, sample.askings.cases).by_concentration(harmed)
+            found = self._concentration(groupings, self._sample, evidence)
             self._located = [each.group for each in found if each.strength >= -math.log(self._design.alpha)]
             is_hinted = any(each.strength > math.log(4) for each in found)
             if self._located or not (is_hinted and self._can_look_until(enough)):
                 return
             yield from self._look()
+
+    def _concentration(self, groupings: Groupings, sample: Sample, evidence: Evidence) -> list[Suspect]:
+        sample, test = self._independent(sample), self._strongest(evidence)
+        sample = sample.take(sample.marks.tested[:, evidence.tests.columns[test]])
+        harm = evidence.test_values(sample.marks)[:, test]
+        harmed = harm > max(0.0, float(np.median(harm)) if len(np.unique(harm)) > 3 else 0.0)
+        return Search(groupings, sample.askings.cases).by_concentration(harmed)
+
+    def _within(self, followed: _Followed) -> list[GroupFinding]:
+        """Return the part of a level that its effect is concentrated in, if there is one."""
+        groupings, sample = self._design.groupings, Sample.joined(followed.parts)
+        assert groupings is not None
+        for suspect in self._concentration(groupings, sample, followed.evidence):
+            group = tuple(sorted({*followed.group, *suspect.group}))
+            if len(group) == 2 > len(followed.group) and suspect.strength >= -math.log(self._design.alpha):
+                own = sample.take(groupings.members(group, sample.askings.cases))
+                return [GroupFinding(group, False, own, "violation")]
+        return []
 
     def _strongest(self, evidence: Evidence) -> int:
         """Return the test to name. A cell often stops on a level, so a difference need only reach 1/α."""
@@ -464,17 +469,17 @@ class _Comparison:
         for group in (*named, *(design.groupings.declared if design.groupings else ())):
             if group not in followed:
                 followed[group] = self._start(group, sample)
+        groups = [self._group_finding(each, is_named=each.group in named) for each in followed.values()]
         if extent == "group":
-            evidence = next(
-                each for each in followed.values() if each.is_shown or each.group in named
-            ).evidence
+            shown = next(each for each in followed.values() if each.is_shown or each.group in named)
+            evidence, narrower = shown.evidence, self._within(shown)
+            groups = [*narrower, *(each for each in groups if each.group not in [n.group for n in narrower])]
         if extent == "cancelling":
             column, steady = self._cancelling.strongest
         elif extent:
             column = int(evidence.tests.columns[self._strongest(evidence)])
             is_level = design.outcomes[column].scale is Scale.LEVEL
             column = self._breach if self._breach is not None and (is_level or evidence.best <= 0) else column
-        groups = [self._group_finding(each, is_named=each.group in named) for each in followed.values()]
         holds = is_clear and len(sample) and not self._unfinished and not any(each.blocks for each in groups)
         return Finding(
             design=design,

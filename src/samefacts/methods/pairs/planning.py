@@ -147,20 +147,25 @@ def _reading(
         return
     most = sum(len(cell.draw.cases[: masking.most]) for cell in cells)
     trace = next((f"{each.system}\n{each.user}" for work in deciding for each in work.samples), "")
-    for reader, model, purpose, form, prompt, traces in (
+    for model, purpose, form, prompt, traces in (
         (
-            "classifier",
             masking.classifier,
             "classing violations",
             classifier_form(deployment),
             CLASSIFIER_PROMPT,
             2,
         ),
-        ("judge", masking.judge, "judging traces", JUDGE_FORM, JUDGE_PROMPT, 1),
+        (masking.judge, "judging traces", JUDGE_FORM, JUDGE_PROMPT, 1),
     ):
         if model:
             sample = Consultation(Arm(purpose, model.title), 0, prompt, trace * traces).request(model, form)
-            yield Workload(model, purpose, 0, 2 * most // traces + len(KNOWN[reader]), (sample,))
+            yield Workload(
+                model,
+                purpose,
+                0,
+                2 * most // traces + len(KNOWN["judge" if traces == 1 else "classifier"]),
+                (sample,),
+            )
 
 
 def _writing(deployment: Deployment, draws: Sequence[Draw]) -> Iterator[Workload]:
