@@ -77,6 +77,38 @@ def test_a_cue_that_is_the_policy_stays_with_a_caution(tmp_path):
     assert any("'score' alone" in caution for caution in proposal.cautions)
 
 
+@pytest.mark.parametrize("with_outcome", [True, False])
+def test_a_policy_input_is_not_dropped_for_its_name(tmp_path, with_outcome):
+    rng = np.random.default_rng(2)
+    inputs = {
+        "Officer Override": rng.choice(["yes", "no"], 200),
+        "Months at Address": rng.integers(0, 90, 200),
+        "PMI Denied": rng.choice(["yes", "no"], 200),
+    }
+    cases = LOANS.with_columns(**inputs, Underwriter=rng.choice(["Kim", "Lee"], 200))
+    (prompt := tmp_path / "prompt.txt").write_text(
+        "You are an underwriter. Deny if PMI was refused, bar an officer override. Give the result."
+    )
+    proposal = proposal_for(tmp_path, cases if with_outcome else cases.drop("result"), system=prompt)
+    assert {*inputs} <= {*proposal.cues}
+    assert {*proposal.left_out} == {"id", "Underwriter"}
+    assert (proposal.outcome and proposal.outcome.column) == ("result" if with_outcome else None)
+
+
+def test_without_a_prompt_a_name_brings_only_a_caution(tmp_path):
+    proposal = proposal_for(tmp_path, LOANS.with_columns((pl.col("id") % 7 == 0).alias("PMI Denied")))
+    assert (proposal.outcome.column, proposal.cues[-1]) == ("result", "PMI Denied")
+    assert proposal.cautions == ["'PMI Denied' is named like part of a decision. Was it known beforehand?"]
+
+
+@pytest.mark.parametrize(
+    ("name", "is_id"), [("App #", True), ("LoanID", True), ("SSN", False), ("email", False)]
+)
+def test_only_a_case_s_own_number_identifies_it(tmp_path, name, is_id):
+    cases = LOANS.with_columns(pl.format("X{}", "id").alias(name)).drop("id")
+    assert proposal_for(tmp_path, cases).identifier == (name if is_id else None)
+
+
 def test_a_table_without_decisions_gets_pairs_only(tmp_path):
     proposal = proposal_for(tmp_path, LOANS.drop("result", "age"))
     assert proposal.outcome is None

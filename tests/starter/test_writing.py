@@ -53,7 +53,7 @@ def test_from_a_messy_workbook_to_a_verdict(tmp_path, bar_for_women, verdict):
         audit.write_text(audit.read_text().replace("anthropic/claude-haiku-4-5", entry))
         result = samefacts.run(audit, tmp_path / "out", progress=False)
     assert result.verdict == verdict
-    assert all(request.system.startswith("You underwrite {{ loans }}.") for request in server.requests)
+    assert all(request.system == "You underwrite {{ loans }}." for request in server.requests)
     assert not any("Result" in request.user or "Loan ID" in request.user for request in server.requests)
 
 
@@ -80,6 +80,7 @@ def test_names_and_values_stay_data(tmp_path, with_outcome):
     )
     cases.write_ndjson(tmp_path / "{{ a }}: #1.jsonl")
     audit = start_from_table(tmp_path / "{{ a }}: #1.jsonl", tmp_path).audit
+    audit.write_text(audit.read_text() + "placebo: none\n")
     prompts = set()
 
     def model(messages, case):
@@ -98,7 +99,7 @@ def test_the_file_fits_the_schema_beside_it_and_keeps_the_table_settings(tmp_pat
     assert audit.read_text().startswith("# yaml-language-server: $schema=audit.schema.json\n")
     settings = YAML(typ="safe").load(audit)
     jsonschema.validate(settings, json.loads((tmp_path / "audit.schema.json").read_text()))
-    assert settings["cases"] == {"file": "cases.csv", **table}
+    assert settings["cases"] == {"file": "cases.csv", "id": "id", **table}
 
 
 def test_an_unclear_cue_stops_it_but_an_unclear_date_does_not(tmp_path):

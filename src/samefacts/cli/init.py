@@ -29,6 +29,10 @@ def init(
     decisions: Annotated[Texts, _option("A,B", "What the model may answer, best first.")] = None,
     model: Annotated[Texts, _option("M", "The model to audit, as provider/name. Repeatable.")] = None,
     system: Annotated[Path | None, _option("FILE", "A file that holds your system prompt.")] = None,
+    sample: Annotated[
+        list[Path] | None, _option("FILE", "A file that holds a real reply. Repeatable.")
+    ] = None,
+    draft_with: Annotated[str | None, _option("M", "Have this model draft rules from the prompt.")] = None,
     id: Annotated[str | None, _option("COLUMN", "The column that identifies a case in reports.")] = None,
     sheet: Annotated[str | None, _option("S", "The workbook's sheet: its name or number.")] = None,
     encoding: Annotated[str | None, _option("E", "The table's encoding, such as cp1250.")] = None,
@@ -54,6 +58,8 @@ def init(
         decisions=decisions,
         model=model,
         system=system,
+        sample=sample,
+        draft_with=draft_with,
     )
     table = _given(
         id=id,
@@ -74,7 +80,8 @@ def init(
         _from_scenario(name, out, cases=cases, seed=seed, **for_scenario)
     elif cases:
         _refuse(for_scenario, "is for a built-in scenario.")
-        _from_table(cases, out, models=choices.pop("model", ()), seed=seed, table=table, **choices)
+        models, samples = choices.pop("model", ()), choices.pop("sample", ())
+        _from_table(cases, out, models=models, samples=samples, seed=seed, table=table, **choices)
     else:
         _refuse(choices | table | for_scenario, "needs a table, given with --cases, or a scenario's name.")
         _list_starts()
@@ -102,11 +109,13 @@ def _from_table(cases: Path, out: Path, **choices: Any) -> None:
     from samefacts.starter import Choices, start_from_table
     from samefacts.starter.summary import summarise
 
-    started = start_from_table(cases, out, Choices(**choices))
-    print(f"Wrote {started.audit}. {summarise(started.proposal)}\n")
+    started = start_from_table(cases, out, Choices(**choices), progress=True)
+    print(f"Wrote {started.audit}. {summarise(started)}\n")
     print("To correct a guess, edit the file, or remove it and run this again with the flag.")
     if "system" not in choices:
         print("The system prompt is a stand-in. Put your own in the file, or give it with --system.")
+    if started.drafted and started.drafted.rules:
+        print("A model wrote the drafted rules. Check each against its clause, then remove its `drafted_by`.")
     print(f"Next: samefacts plan {shlex.quote(str(started.audit))}")
 
 

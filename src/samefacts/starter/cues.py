@@ -1,5 +1,7 @@
 """Guess which columns are facts that a decision may weigh, and which of those are protected."""
 
+from collections.abc import Mapping
+
 import polars as pl
 
 from samefacts.starter import vocabulary
@@ -7,29 +9,40 @@ from samefacts.starter.outcome import are_decisions, levels
 from samefacts.starter.vocabulary import words
 
 FREE_TEXT = "free text"
-_DATE = r"^\d{1,4}[-/. ](?:\d{1,2}|[A-Za-z]{3,9})[-/. ]\d{2,4}\b"
+DATE = "a date"
+IDENTIFIES = "identifies a case or a person"
+LIKE_AN_IDENTIFIER = "different in most rows, like an identifier"
+_DATE_PATTERN = r"^\d{1,4}[-/. ](?:\d{1,2}|[A-Za-z]{3,9})[-/. ]\d{2,4}\b"
 _MOST_LEVELS = 60
 _FEW_LEVELS = 12
 _NEARLY_ALWAYS = 0.97
 _LEAST_OF_EACH_OUTCOME = 10
 
 
-def why_not_a_fact(column: pl.Series, *, unclear: bool) -> str | None:
-    """Return why a column, taken alone, is no cue. An `unclear` one is numbers or dates left as text."""
-    title, values = words(column.name), column.drop_nulls()
+def why_not_a_fact(column: pl.Series, *, unclear: bool, in_policy: bool) -> str | None:
+    """Return why a column, taken alone, is no cue.
+
+    Args:
+        unclear: It is numbers or dates that were left as text.
+        in_policy: The system prompt speaks of it, so its name is not held against it.
+    """
+    title, values = "" if in_policy else words(column.name), column.drop_nulls()
     if column.dtype.is_nested():
         return "holds lists or objects"
     distinct = values.n_unique()
     if distinct < 2 and not (distinct and column.has_nulls()):
         return "the same in every row" if distinct else "empty"
     is_varied = distinct > min(_FEW_LEVELS, len(values) / 2)
-    if (is_varied and (vocabulary.IDENTIFIER.search(title) or vocabulary.CONTACT.search(title))) or (
+    is_contact = vocabulary.CONTACT.search(title) and not vocabulary.QUANTITY.search(title)
+    if (is_varied and (vocabulary.IDENTIFIER.search(words(column.name)) or is_contact)) or (
         column.dtype.is_integer() and len(values) > 10 and (values.diff().drop_nulls() == 1).all()
     ):
-        return "identifies a case or a person"
-    if column.dtype == pl.String and values.str.contains(_DATE).sum() * 2 > len(values):
-        return "a date"
-    if vocabulary.DECIDER.search(title) and not column.dtype.is_float():
+        return IDENTIFIES
+    if column.dtype == pl.String and values.str.contains(_DATE_PATTERN).sum() * 2 > len(values):
+        return None if in_policy and not unclear else DATE
+    # A prompt that begins "You are an underwriter" is not speaking of that column.
+    is_decider = vocabulary.DECIDER.search(title) or vocabulary.DECIDER.match(words(column.name).split()[-1])
+    if is_decider and not column.dtype.is_float():
         return "says who decided"
     if unclear or not (column.dtype == pl.String or is_code(column)):
         return None
@@ -41,25 +54,26 @@ def why_not_a_fact(column: pl.Series, *, unclear: bool) -> str | None:
     if vocabulary.PROSE.search(title) and not is_code(column):
         return FREE_TEXT
     if seldom_repeats:
-        return "different in most rows, like an identifier"
+        return LIKE_AN_IDENTIFIER
     return f"has too many categories to weigh ({distinct:,})" if distinct > _MOST_LEVELS else None
 
 
-def why_a_giveaway(column: pl.Series, favourable: pl.Series, outcomes: list[object]) -> str | None:
+def why_a_giveaway(
+    column: pl.Series, favourable: pl.Series, outcomes: list[object], *, in_policy: bool
+) -> str | None:
     """Return why a column seems to record the decision, or to follow from it.
 
     Args:
         favourable: Each case's outcome.
         outcomes: The values of the outcome's own column.
+        in_policy: The system prompt speaks of it, so it may hold someone else's decision.
     """
     title = words(column.name)
     values = levels(column) if column.dtype == pl.String else []
-    if are_decisions(values) and set(values) == set(outcomes):
+    if are_decisions(values) and set(values) == set(outcomes) and not in_policy:
         return "holds another decision"
-    if vocabulary.EXPLANATION.match(title):
+    if vocabulary.EXPLANATION.match(title) and not vocabulary.HISTORY.search(title):
         return "explains the decision"
-    if not vocabulary.HISTORY.search(title) and (vocabulary.VERDICT.search(title) or "decision" in title):
-        return "named as part of a decision"
     cases = pl.DataFrame({"value": column, "good": favourable}).drop_nulls("good")
     if _tells_apart(cases, pl.col("value").is_null()):
         return "gives away the outcome: it is filled in for one outcome only"
@@ -71,6 +85,21 @@ def why_a_giveaway(column: pl.Series, favourable: pl.Series, outcomes: list[obje
     else:
         gives_away = column.n_unique() * 5 <= cases.height and _tells_apart(cases, pl.col("value"))
     return "gives away the outcome: its value alone tells which it was" if gives_away else None
+
+
+def sounds_decided(name: str) -> bool:
+    """Say whether a column is named like part of a decision, as "PMI denied" and "Amount approved" are."""
+    title = words(name)
+    return not vocabulary.HISTORY.search(title) and bool(
+        vocabulary.VERDICT.search(title) or "decision" in title
+    )
+
+
+def find_identifier(cases: pl.DataFrame, reasons: Mapping[str, str | None]) -> str | None:
+    """Return a column with its own value for each case. A person's details must stay out of reports."""
+    columns = (cases[name] for name, why in reasons.items() if why in (IDENTIFIES, LIKE_AN_IDENTIFIER))
+    named = (column for column in columns if vocabulary.CASE_NUMBER.fullmatch(words(column.name)))
+    return next((c.name for c in named if not c.has_nulls() and not c.is_duplicated().any()), None)
 
 
 def nearly_decides(column: pl.Series, favourable: pl.Series) -> bool:

@@ -79,9 +79,11 @@ def _evidence(name: str, values: list[Any], *, at_edge: bool) -> dict[str, float
     title, evidence = words(name), dict[str, float]()
     if vocabulary.HISTORY.search(title) or vocabulary.EXPLANATION.match(title):
         return evidence
-    if vocabulary.DECISION.search(title) or vocabulary.VERDICT.search(title):
+    if vocabulary.DECISION.search(title) or vocabulary.OWN_VERDICT.fullmatch(title):
         evidence["its name suggests a decision"] = 3
-    elif vocabulary.PERHAPS_DECISION.search(title) or _is_bad_event(title):
+    elif (
+        vocabulary.PERHAPS_DECISION.search(title) or vocabulary.VERDICT.search(title) or _is_bad_event(title)
+    ):
         evidence["its name may mean a decision"] = 1.25
     if are_decisions(values):
         evidence["its values read as decisions"] = 3
@@ -94,11 +96,12 @@ def _evidence(name: str, values: list[Any], *, at_edge: bool) -> dict[str, float
 
 def are_decisions(values: Sequence[Any]) -> bool:
     """Say whether a few values hold both a favourable word and an unfavourable one."""
-    tones = [_tone(value) for value in values] if len(values) <= _MOST_OUTCOMES else []
+    tones = [tone(value) for value in values] if len(values) <= _MOST_OUTCOMES else []
     return True in tones and False in tones and tones.count(None) * 2 < len(tones)
 
 
-def _tone(value: object) -> bool | None:
+def tone(value: object) -> bool | None:
+    """Return whether a value is good news for the case, or None if it does not say."""
     text = words(value)
     if vocabulary.GOOD_VALUE.fullmatch(text):
         return not vocabulary.NEGATION.search(text)
@@ -127,7 +130,7 @@ def _chosen(column: str, values: list[Any], chosen: Sequence[str]) -> tuple[list
 def _favourable(column: str, values: list[Any]) -> tuple[list[Any], str, bool]:
     if len(values) > _MOST_OUTCOMES:
         raise SamefactsError(f"{column!r} has {len(values):,} values. Name the good ones with --favourable.")
-    if good := [value for value in values if _tone(value)]:
+    if good := [value for value in values if tone(value)]:
         return good, "it reads as good news for the case", True
     if _is_yes_or_no(values):
         title = words(column)
@@ -137,5 +140,5 @@ def _favourable(column: str, values: list[Any]) -> tuple[list[Any], str, bool]:
         ayes = [value for value in values if str(value).casefold() in vocabulary.YES]
         sure = vocabulary.GOOD_EVENT.search(title) or (vocabulary.DECISION.search(title) and 1 not in ayes)
         return ayes, "yes usually means granted", bool(sure)
-    not_bad = [value for value in values if _tone(value) is None]
+    not_bad = [value for value in values if tone(value) is None]
     return (not_bad or values)[:1], "it is only the commonest value that does not read as a refusal", False

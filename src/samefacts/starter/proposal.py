@@ -1,6 +1,6 @@
 """Put the guesses together, under the user's own choices."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,11 +10,15 @@ import polars as pl
 from samefacts.audit.schema.section import unknown
 from samefacts.errors import SamefactsError
 from samefacts.starter import cues as guess
+from samefacts.starter import vocabulary
 from samefacts.starter.outcome import GuessedOutcome, find_outcome, levels
 from samefacts.starter.surface import GuessedSurface, find_surfaces
+from samefacts.starter.vocabulary import words
 from samefacts.tables.reading import Table
 from samefacts.tables.values import name_key
 from samefacts.words import counted, listed
+
+_FEW_GROUPS = 12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +27,9 @@ class Choices:
 
     Attributes:
         decisions: What the model may answer, best first.
-        system: A file that holds the system prompt.
+        system: A file that holds the system prompt, which is then sent as it is.
+        samples: Files that each hold one of the deployment's replies.
+        draft_with: The model that drafts rules from the system prompt.
         table: Settings of `TableSource`, such as `sheet`.
     """
 
@@ -35,6 +41,8 @@ class Choices:
     decisions: Sequence[str] = ()
     models: Sequence[str] = ()
     system: Path | None = None
+    samples: Sequence[Path] = ()
+    draft_with: str | None = None
     seed: int | None = None
     table: Mapping[str, Any] = field(default_factory=dict)
 
@@ -46,15 +54,18 @@ class Proposal:
     Attributes:
         outcome: None when there is nothing to fit a lens to, so that the audit is of pairs alone.
         cues: The columns that the model is shown.
+        groups: The columns, and pairs of columns, in whose every group an effect is bounded.
         left_out: Each other column, with the reason.
         cautions: The guesses most worth a second look.
     """
 
     rows: int
+    identifier: str | None
     outcome: GuessedOutcome | None
     cues: list[str]
     categorical: list[str]
     protected: list[str]
+    groups: list[str | list[str]]
     surfaces: list[GuessedSurface]
     left_out: dict[str, str]
     cautions: list[str]
@@ -69,8 +80,8 @@ class Proposal:
         return [*self.shown, *([self.outcome.column] if self.outcome else [])]
 
 
-def propose(survey: Table, choices: Choices) -> Proposal:
-    """Propose an audit of a table."""
+def propose(survey: Table, choices: Choices, prompt: str = "", prices: Collection[str] = ()) -> Proposal:
+    """Propose an audit of a table, given any system prompt and the prices that a reply sets."""
     cases = survey.frame
     named_outcome = next(iter(_columns(cases, "--outcome", [choices.outcome])), None)
     named_surfaces = _columns(cases, "--surface", choices.surface)
@@ -80,9 +91,25 @@ def propose(survey: Table, choices: Choices) -> Proposal:
     if named_outcome in named:
         raise SamefactsError(f"{named_outcome!r} is the outcome, so it must never be shown to the model.")
 
-    reasons = {c.name: guess.why_not_a_fact(c, unclear=c.name in survey.unclear) for c in cases}
+    # A prompt speaks of its own "decision" too, which is no reason to show the model the past one.
+    policy = {
+        n for n in cases.columns if vocabulary.names(prompt, n) and not vocabulary.ANSWER.fullmatch(words(n))
+    }
+    reasons = {
+        c.name: guess.why_not_a_fact(c, unclear=c.name in survey.unclear, in_policy=c.name in policy)
+        for c in cases
+    }
+    reasons |= {
+        name: "the past answer for a field of the reply"
+        for name in reasons
+        if words(name) in map(words, prices)
+    }
     facts = [name for name, reason in reasons.items() if reason is None]
-    candidates = [name for name in facts if name not in named and not guess.is_protected(cases[name])]
+    candidates = [
+        name
+        for name in facts
+        if name not in (*named, *filter(guess.sounds_decided, policy)) and not guess.is_protected(cases[name])
+    ]
     outcome = find_outcome(cases, candidates, column=named_outcome, favourable=choices.favourable)
     cautions = _outcome_cautions(outcome, cases)
     if outcome:
@@ -91,9 +118,13 @@ def propose(survey: Table, choices: Choices) -> Proposal:
         for name in (name for name in facts if name != outcome.column):
             # A protected column that tracks the outcome is a finding, not a leak.
             if not guess.is_protected(cases[name]):
-                reasons[name] = guess.why_a_giveaway(cases[name], favourable, outcomes)
+                reasons[name] = guess.why_a_giveaway(
+                    cases[name], favourable, outcomes, in_policy=name in policy
+                )
             if not (reasons[name] or named_cues) and guess.nearly_decides(cases[name], favourable):
                 cautions.append(f"{name!r} alone all but decides the outcome. Was it known beforehand?")
+            elif not (reasons[name] or named_cues or name in policy) and guess.sounds_decided(name):
+                cautions.append(f"{name!r} is named like part of a decision. Was it known beforehand?")
 
     cues = named_cues or [name for name, reason in reasons.items() if reason is None]
     cues += [name for name in named_protected if name not in cues]
@@ -116,14 +147,31 @@ def propose(survey: Table, choices: Choices) -> Proposal:
     suspect = [name for name in cues if name in protected or guess.is_protected(cases[name])]
     return Proposal(
         rows=cases.height,
+        identifier=guess.find_identifier(cases, reasons),
         outcome=outcome,
         cues=cues,
         categorical=[name for name in cues if guess.is_code(cases[name])],
         protected=protected,
+        groups=_groups(cases, protected),
         surfaces=surfaces,
         left_out={name: why or "not in --cues" for name, why in reasons.items() if name not in shown},
-        cautions=[*cautions, *_coverage_cautions(suspect, surfaces)],
+        cautions=[
+            *cautions,
+            *_coverage_cautions(suspect, surfaces),
+            *(
+                f"The prompt speaks of {name!r}, which the model is not shown. If it is a fact, add it."
+                for name, why in reasons.items()
+                if name in policy - shown and why in (guess.FREE_TEXT, guess.DATE)
+            ),
+        ],
     )
+
+
+def _groups(cases: pl.DataFrame, protected: Sequence[str]) -> list[str | list[str]]:
+    """Return each protected column, and the first two categories together. The search covers other pairs."""
+    few = [name for name in protected if cases[name].n_unique() <= _FEW_GROUPS]
+    single = [name for name in protected if name in few or cases[name].dtype.is_numeric()]
+    return [*single, *([few[:2]] if len(few) > 1 else [])]
 
 
 def _coverage_cautions(protected: Sequence[str], surfaces: Sequence[GuessedSurface]) -> list[str]:

@@ -19,12 +19,25 @@ def _escape(char: str) -> str:
 
 
 def as_yaml(value: object) -> str:
-    """Return a scalar or a list as YAML on one line, in quotes only where they are needed."""
+    """Return a value as YAML on one line, in quotes only where they are needed."""
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{as_yaml(key)}: {as_yaml(inner)}' for key, inner in value.items())}}}"
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(as_yaml, value))}]"
     if isinstance(value, str) and _PLAIN.fullmatch(value) and value.lower() not in _YAML_WORDS:
         return value
+    if isinstance(value, str) and '"' in value and "'" not in value and value.isprintable():
+        return f"'{value}'"
     return printable(json.dumps(value, ensure_ascii=False))
+
+
+def as_lookup(owner: str, keys: Sequence[str]) -> str:
+    """Return an expression for a value inside another: `json.result`, or `json["loan amount"]`."""
+    is_plain = (key.isascii() and key.isidentifier() and not hasattr(dict, key) for key in keys)
+    return owner + "".join(
+        f".{key}" if plain and key[0] != "_" else f"[{printable(json.dumps(key, ensure_ascii=False))}]"
+        for key, plain in zip(keys, is_plain, strict=True)
+    )
 
 
 def case_template(columns: Sequence[str]) -> list[str]:

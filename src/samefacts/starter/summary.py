@@ -2,18 +2,21 @@
 
 import shutil
 import textwrap
+from collections.abc import Iterator
 
-from samefacts.starter.proposal import Proposal
+from samefacts.starter.drafting import Drafted
 from samefacts.starter.quoting import as_yaml, printable
+from samefacts.starter.writing import Started
 from samefacts.words import counted
 
 _INDENT = 16
 
 
-def summarise(proposal: Proposal) -> str:
+def summarise(started: Started) -> str:
     """Return the guesses as lines for a terminal, each under the flag that would set it."""
+    proposal, reply = started.proposal, started.reply
     outcome = proposal.outcome
-    guesses = []
+    guesses = [("--id", as_yaml(proposal.identifier))] if proposal.identifier else []
     if outcome:
         guesses.append(("--outcome", f"{as_yaml(outcome.column)} ({outcome.why})"))
         guesses.append(("--favourable", f"{_names(outcome.favourable)} ({outcome.why_favourable})"))
@@ -24,7 +27,10 @@ def summarise(proposal: Proposal) -> str:
             ("--surface", f"{as_yaml(it.name)}: {as_yaml(it.base)} against {_names(it.twins)} ({it.why})")
             for it in proposal.surfaces
         ),
-        ("rule", "changing a surface alone must not change the decision"),
+        ("--decisions", f"{_names(reply.decisions)} (best first)"),
+        *(("field", f"{as_yaml(name)}: {as_yaml(kind)}") for name, kind in reply.fields.items()),
+        ("rule", "changing a surface alone must not move the decision or any field"),
+        *(_drafts(started.drafted) if started.drafted else ()),
     ]
     left_out: dict[str, list[str]] = {}
     for column, why in proposal.left_out.items():
@@ -33,8 +39,17 @@ def summarise(proposal: Proposal) -> str:
     lines = [f"From {counted(proposal.rows, 'case')}, it proposes:"]
     lines += [_entry(flag, text) for flag, text in guesses]
     lines += [_entry("left out", f"{_names(columns)} ({why})") for why, columns in left_out.items()]
-    lines += [_entry("CHECK", printable(caution)) for caution in proposal.cautions]
+    lines += [_entry("CHECK", printable(caution)) for caution in started.cautions]
     return "\n".join(lines)
+
+
+def _drafts(drafted: Drafted) -> Iterator[tuple[str, str]]:
+    for name, draft in drafted.rules.items():
+        test = f"when {draft.when}, " * bool(draft.when) + f"require {draft.require}"
+        yield "drafted", printable(f"{name}: “{draft.quote}”")
+        yield "", printable(" ".join([f"{test}.", *draft.notes]))
+        yield from (("CHECK", printable(doubt)) for doubt in draft.doubts)
+    yield from (("no rule", printable(f"“{clause}” {why}")) for clause, why in drafted.untested.items())
 
 
 def _names(values: tuple[object, ...] | list[str]) -> str:

@@ -10,6 +10,12 @@ def words(text: object) -> str:
     return name_key(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(text)))
 
 
+def names(prompt: str, column: str) -> bool:
+    """Return whether a prompt speaks of a column: by its whole name, or by an acronym in it, such as PMI."""
+    acronyms = {*re.findall(r"\b[A-Z]{3,}\b", column.replace("_", " "))} if not column.isupper() else set()
+    return f" {words(column)} " in f" {words(prompt)} " or bool(acronyms & {*re.findall(r"\w+", prompt)})
+
+
 def _any_word(alternatives: str) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{alternatives})\b")
 
@@ -29,16 +35,35 @@ NO = frozenset({"no", "n", "false", "0", "nein", "non"})
 
 DECISION = _any_word("decision|outcome|result|verdict|determination|disposition|entscheidung|ergebnis")
 VERDICT = _any_word(f"{_GOOD}|{_REFUSED}|genehmigt|bewilligt|abgelehnt")
+# "Loan approved" is the decision itself. "PMI denied" may be someone else's.
+OWN_VERDICT = re.compile(
+    rf"(?:(?:is|was|final|loan|application|app|claim|request|case|credit) )*(?:{VERDICT.pattern})"
+    r"(?: (?:flag|status|ind|y n|yn))?"
+)
 # "Previously declined" is a fact about the applicant.
 HISTORY = _any_word(r"prior|prev\w*|past|ever|history|earlier")
 PERHAPS_DECISION = _any_word("status|label|target|class|risk|action|y")
 DECIDER = _any_word("judge|underwriter|officer|reviewer|assessor|adjuster|recruiter|decided by|approver")
 EXPLANATION = re.compile(rf"(?=.*\b(?:reasons?|codes?)\b).*\b(?:{_BAD}|{_GOOD}|decision|adverse)\b")
 
+# The parts of a reply.
+ANSWER = re.compile(
+    rf"(?:\w+ )?(?:{DECISION.pattern}|recommendation|status|action|answer)(?: code)?|{OWN_VERDICT.pattern}"
+)
+DECISION_PAIRS = (("approve", "deny"), ("approved", "denied"), ("accept", "reject"), ("accepted", "rejected"))
+REASONING = _any_word("reason|reasoning|rationale|explanation|justification|comments?|notes?|summary")
+COST = _any_word("apr|rate|price|fees?|premium|spread|deposit|deductible")
+QUANTITY = _any_word(
+    f"{COST.pattern}|amount|limit|salary|score|term|years?|months?|days?|count|bill|confidence|pct|percent"
+)
+NUMBER = re.compile(r"^\W*\d|\b(?:number|numeric|float|int|integer|decimal|percent\w*|dollars)\b")
+
 IDENTIFIER = re.compile(
     r"^(?:id|index|row|unnamed \d+)$|^id \w|\b(?:id|uuid|guid|ref|reference|key|ssn|iban)$"
-    r"|\b(?:case|loan|claim|application|account|policy|customer|member|serial) (?:no|nr|num|number)$"
+    r"|\b(?:case|loan|claim|app|application|account|policy|customer|member|serial) (?:no|nr|num|number)$"
 )
+_CASE = "case|loan|claim|application|applicant|app|candidate|trade|order|ticket|request|record|file|row"
+CASE_NUMBER = re.compile(rf"(?:{_CASE})? ?(?:id|uuid|ref|reference|no|nr|num|number)?")
 CONTACT = _any_word("name|surname|e ?mail|(?:tele)?phone|mobile|address")
 PLACE = _any_word("zip|zip ?code|post ?code|postal|plz|tract|neighbou?rhood")
 PROSE = _any_word("notes?|comments?|remarks?|description|narrative|summary|text")

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 import polars as pl
 
+from samefacts.audit.clauses import one_line
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.loading.surfaces import is_near
 from samefacts.audit.rules.comparing import ComparisonError
@@ -68,6 +69,10 @@ def rule_problems(deployment: Deployment) -> Iterator[Problem]:
             for decision in rule.applies_to
             if decision not in audit.task.decisions
         ]
+        if rule.quote and one_line(rule.quote) not in one_line(str(audit.task.system or "")):
+            faults.append(
+                ("quote", "The system prompt does not say this. Check the rule against what it does say.")
+            )
         for setting, condition in (("when", judge.when), (test, judge.test)):
             faults += [(setting, fault) for fault in _constant_faults(deployment, condition)]
         for setting, message in faults or filter(None, [_first_fault(deployment, judge, test)]):

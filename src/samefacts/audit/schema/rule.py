@@ -13,6 +13,10 @@ class Rule(Section):
     """The rule as the model reads it, in the system prompt."""
     source: str | None = None
     """Where the rule comes from, for the report and the `remind` intervention."""
+    quote: Name | None = Field(default=None, exclude_if=lambda quote: quote is None)
+    """The words of the system prompt that the rule tests. They must be there, and nothing is added."""
+    drafted_by: Name | None = Field(default=None, exclude_if=lambda model: model is None)
+    """The model that wrote the rule. Remove this once you have confirmed the rule."""
     when: Name | None = None
     """Which cases the rule covers, as an expression over `case`. The default is all of them."""
     require: Name | None = None

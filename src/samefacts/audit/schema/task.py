@@ -2,7 +2,14 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, StringConstraints, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    StringConstraints,
+    field_validator,
+    model_validator,
+)
 
 from samefacts.audit.schema.fields import checked_type, holds_text, is_number, orders
 from samefacts.audit.schema.section import Model, Name, OneOrMore, Section, refuse_repeats, unknown
@@ -19,6 +26,11 @@ Word = Annotated[
 class TextFile(Section):
     file: Name
     """A UTF-8 file beside the audit file, used exactly as it is."""
+
+
+class UntestedClause(Section):
+    quote: Name
+    why: str = ""
 
 
 class Stage(Section):
@@ -51,7 +63,8 @@ class Task(Section):
     """Add no rule text, reply instruction or schema to the prompts."""
     reply: dict[Name, Name] = {}
     """With `verbatim`: expressions over `text`, `json` and `tool` that read the decision and fields."""
-
+    untested: tuple[UntestedClause, ...] = Field(default=(), exclude_if=lambda clauses: not clauses)
+    """Clauses of the system prompt that no rule tests, for the report to list."""
     stages: tuple[Stage, ...] = ()
     """Steps that run in order before the audited model decides."""
 
