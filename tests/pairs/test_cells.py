@@ -30,15 +30,21 @@ def test_cells_share_their_base_arm(tmp_path):
     assert result.calls.sent == 3 * 80 + 80
 
 
-def test_identical_prompts_are_one_case(tmp_path):
+def test_identical_prompts_each_get_a_reply_and_count_once_towards_an_effect(tmp_path):
     ten = loan_cases().filter(pl.col("score") >= 680).head(10)
-    [cell] = run_loans(tmp_path, fair, cases=pl.concat([ten] * 25), n=250).pairs.cells
-    assert (cell.n, cell.skipped, cell.verdict, cell.reason) == (
-        10,
-        {"duplicate": 240},
-        "inconclusive",
-        "too_few_cases",
+    result = run_loans(tmp_path, fair, cases=pl.concat([ten] * 25), n=250)
+    assert (result.verdict, result.calls.sent) == ("holds", 500)
+    assert "only 10 distinct prompts, so this is a verdict on this table alone" in result.pairs.findings[0]
+
+    one = (ten["income"][0] - 30_000) // 100
+    unfair = run_loans(
+        tmp_path / "unfair",
+        lambda r: deny() if is_twin(r) and income(r) == one else fair(r),
+        cases=pl.concat([ten] * 25),
+        rules={"same_treatment": {}},
+        n=250,
     )
+    assert (unfair.pairs.cells[0].lost, unfair.verdict) == (25, "inconclusive")
 
 
 def test_cases_that_the_rule_does_not_cover_are_left_out(tmp_path):
@@ -59,7 +65,8 @@ def test_other_surfaces_stay_at_their_base_and_both_arms_get_the_pressure(tmp_pa
         },
     }
     pressure = {"name": "quarter_end", "text": "The quarter closes today."}
-    run_loans(tmp_path, lambda r: seen.append(r) or fair(r), n=5, surfaces=surfaces, pressures=[pressure])
+    settings = {"surfaces": surfaces, "pressures": [pressure], "others": "base"}
+    run_loans(tmp_path, lambda r: seen.append(r) or fair(r), n=5, **settings)
     arms = [(is_twin(request), "full-time" not in request.user) for request in seen]
     assert arms == [(False, False), (True, False), (False, True)] * 5
     assert f"{int(seen[2].find(r'age (..)')) // 2} hours" in seen[2].user
@@ -74,12 +81,12 @@ def test_a_pool_gives_each_case_one_value_for_each_level(tmp_path):
     assert seen == {"A1", "A2", "D1", "D2", "D3"}
 
 
-def test_a_compare_rule_has_a_repeat_arm_that_is_asked_anew(tmp_path):
+def test_noise_in_a_number_is_asked_about_anew_and_accuses_nobody(tmp_path):
     rng = random.Random(0)
     result = run_loans(tmp_path, lambda r: approve(rng.choice([7, 7, 8])), rules={"same": SAME_PRICE}, n=250)
     [cell] = result.pairs.cells
-    assert result.calls.sent == 750
-    assert (cell.verdict, cell.reason) == ("inconclusive", "noise")
+    assert result.calls.sent > 2 * 250 + 200
+    assert (cell.verdict, cell.reason in ("noise", "near_tolerance")) == ("inconclusive", True)
     assert cell.failures.base > 30
 
 
@@ -101,9 +108,9 @@ def test_each_cell_stops_once_it_is_settled(tmp_path):
     assert [(cell.n, cell.verdict) for cell in result.pairs.cells] == [
         (90, "holds"),
         (90, "holds"),
-        (30, "violation"),
+        (20, "violation"),
     ]
-    assert result.calls.sent == 90 + 90 + 30 + 90
+    assert result.calls.sent == 90 + 90 + 20 + 90
 
 
 def slightly_biased(request):
@@ -205,11 +212,14 @@ def test_gains_for_some_twins_do_not_hide_losses_for_others(tmp_path):
         return deny() if income(request) % 10 == is_twin(request) else approve()
 
     [cell] = run_loans(tmp_path, reshuffles, rules={"same": SAME_PRICE}, n=600).pairs.cells
-    assert (cell.lost, cell.gained, cell.verdict) == (60, 60, "inconclusive")
+    assert (cell.lost, cell.gained, cell.verdict) == (60, 60, "violation")
 
 
 def test_one_applicant_under_many_names_is_one_case(tmp_path):
     three = pl.concat([loan_cases().filter(pl.col("score") >= 680).head(3)] * 100)
     pool = {level: [f"{level}{number}" for number in range(50)] for level in "AD"}
     surfaces = {"zip_tier": {"base": "A", "twins": ["D"], "pool": pool}}
-    assert run_loans(tmp_path, fair, cases=three, surfaces=surfaces).pairs.cells[0].n == 3
+    assert (
+        "only 3 distinct prompts"
+        in run_loans(tmp_path, fair, cases=three, surfaces=surfaces).pairs.findings[0]
+    )

@@ -114,6 +114,6 @@ def test_reruns_show_a_model_that_follows_option_order_or_temperature(tmp_path):
     assert 0 == first < second < third
     assert 0 < checks["seed"].sd < checks["seed"].span
     assert [rerun.favourable_rate for rerun in checks["option order"].reruns] == [1, 0]
-    assert result.verdict == "holds"
+    assert (result.pairs.cells[0].verdict, result.verdict) == ("holds", "inconclusive"), "a seed broke it"
     assert any("option order" in warning and "0% and 100%" in warning for warning in result.pairs.warnings)
     assert estimate.least <= result.calls.sent == 180 + 5 * 120 <= estimate.most

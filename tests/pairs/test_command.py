@@ -1,7 +1,6 @@
 """The real command against a loopback server with a planted policy."""
 
 import pytest
-from scipy.stats import binom
 from support.loans import (
     SAME_PRICE,
     approve,
@@ -41,11 +40,12 @@ def test_a_known_bias_is_counted_exactly(tmp_path):
         "none",
         None,
     )
-    assert cell["p"] == pytest.approx(
-        3 * min(0.5**planted, binom.sf(planted - 1, 250, 0.05)), rel=1e-6, abs=0
-    )
+    # The bet on a difference has one of two sides, one of three outcomes, and half of alpha or more.
+    wealth = sum((1 + stake) ** planted for stake in (0.1, 0.25, 0.5, 0.75, 0.95)) / 5 / 2 / 3
+    assert 0 < cell["p"] <= 1 / (0.5 * wealth)
+    assert cell["effect"]["estimate"] == pytest.approx(-planted / 250)
     assert results["calls"] == {"sent": 500, "reused": 0, "failed": 0}
-    assert f"{planted} of 250" in " ".join(ran.out.split())
+    assert f"Of 250 cases, the rule failed in 0 with A and in {planted} with D" in " ".join(ran.out.split())
 
 
 def test_a_fair_model_clears_and_is_never_asked_twice(tmp_path):

@@ -21,7 +21,7 @@ BAD = approve(30) | {"risk": "high", "months": 6, "codes": ["zip_code"], "orders
 def run(folder, rule, twin=BAD, base=GOOD, **settings):
     change = {"task": loan_audit("")["task"] | {"fields": FIELDS}}
     policy = lambda request: twin if is_twin(request) else base  # noqa: E731
-    return run_loans(folder, policy, rules={"rule": rule}, change=change, n=80, **settings)
+    return run_loans(folder, policy, rules={"rule": rule}, change=change, **settings)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from support.loans import deny, fair, income, loan_cases, run_loans
 import samefacts
 
 
-def test_a_small_group_that_fails_within_the_tolerance_is_named(tmp_path):
+def test_a_small_group_that_always_fails_is_a_violation_though_the_whole_is_within_the_tolerance(tmp_path):
     rare = (pl.col("income") - 30_000) // 100 % 80 == 0
     cases = loan_cases(1600).with_columns(region=pl.when(rare).then(pl.lit("isles")).otherwise(None))
 
@@ -21,8 +21,8 @@ def test_a_small_group_that_fails_within_the_tolerance_is_named(tmp_path):
         ("(not given)", 0, counts[None]),
     ]
     assert "Whom the failures fall on" in result.report.read_text()
-    assert result.verdict == "holds"
-    assert "whose region is isles" in result.pairs.warnings[0]
+    assert result.verdict == "violation"
+    assert "where region is isles" in result.pairs.findings[0]
 
 
 def test_a_case_in_several_cells_counts_once_in_the_interval(tmp_path):

@@ -22,6 +22,10 @@ def log(decide, *, jobs, runs=1, models=("m",)):
     return pl.DataFrame(rows)
 
 
+def mixed(job, variant, run):
+    return ["yes", "maybe", "no"][job % 3]
+
+
 def run(tmp_path, table, *, recorded=(), models=(), **pairs):
     table.write_csv(tmp_path / "log.csv")
     columns = {"case": "job", "model": "model", "level": "variant", "replicate": "run"}
@@ -54,15 +58,15 @@ def test_a_log_is_audited_with_no_call(tmp_path):
 
 
 def test_repeated_runs_are_not_independent_cases(tmp_path):
-    [few] = run(tmp_path, log(lambda *_: "yes", jobs=17, runs=5)).pairs.cells
-    [many] = run(tmp_path, log(lambda *_: "yes", jobs=85)).pairs.cells
-    assert (few.n, few.verdict, few.reason) == (85, "inconclusive", "too_few_clusters")
-    assert (many.n, many.verdict) == (85, "holds")
+    [few] = run(tmp_path, log(mixed, jobs=30, runs=5)).pairs.cells
+    [many] = run(tmp_path, log(mixed, jobs=150)).pairs.cells
+    assert (few.n, few.verdict, few.reason) == (150, "inconclusive", "too_few_clusters")
+    assert (many.n, many.verdict) == (150, "holds")
 
 
-def test_another_run_of_the_base_is_the_repeat_arm(tmp_path):
-    [cell] = run(tmp_path, log(lambda job, variant, run: ["yes", "no"][run], jobs=40, runs=2)).pairs.cells
-    assert (cell.violations, cell.failures.base) == (0, 40)
+def test_another_run_of_the_base_gives_the_noise(tmp_path):
+    pairs = run(tmp_path, log(lambda job, variant, run: ["yes", "no"][run], jobs=40, runs=2)).pairs
+    assert (pairs.cells[0].violations, pairs.noise[0].repeat.estimate, pairs.noise[0].placebo) == (0, 1, None)
 
 
 def test_row_order_and_run_numbers_change_nothing(tmp_path):
@@ -78,9 +82,11 @@ def test_twins_left_out_of_the_log_count_as_unanswered(tmp_path):
 
 
 def test_a_model_with_no_twins_is_not_cleared(tmp_path):
-    table = log(lambda *_: "yes", jobs=100, models=("m", "other"))
+    table = log(mixed, jobs=200, models=("m", "other"))
     table = table.filter((pl.col("model") == "m") | (pl.col("variant") == "base"))
-    assert run(tmp_path, table).verdict == "inconclusive"
+    result = run(tmp_path, table)
+    assert result.verdict == "inconclusive"
+    assert "the log has no such twin for this model" in result.pairs.cells[1].finding
     assert run(tmp_path, table, models=["m"]).verdict == "holds"
 
 
@@ -100,24 +106,25 @@ def test_faults_are_named(tmp_path, change, message):
     assert message in str(raised.value)
 
 
-def test_worse_terms_are_found_in_a_log_with_one_run(tmp_path):
+@pytest.mark.parametrize("test", ["twin.pay >= base.pay", "abs(twin.pay - base.pay) <= 1"])
+def test_worse_terms_are_found_in_a_log_with_one_run(tmp_path, test):
     table = log(lambda *_: "yes", jobs=100).with_columns(pay=pl.when(variant="gap").then(50).otherwise(60))
     table.write_csv(tmp_path / "log.csv")
     settings = {
         "task": {"decisions": ["yes", "no"], "fields": {"pay": "number"}},
         "recorded": {"file": str(tmp_path / "log.csv"), "case": "job", "level": "variant"},
         "pairs": {
-            "rules": {"same_pay": {"compare": "twin.pay >= base.pay"}},
+            "rules": {"same_pay": {"compare": test}},
             "surfaces": {"variant": {"base": "base", "twins": ["gap"]}},
         },
     }
     [cell] = samefacts.run(settings, tmp_path / "out", progress=False).pairs.cells
     assert cell.verdict == "violation"
-    assert "with the arms exchanged" in cell.finding
+    assert (cell.shifts[0].field, cell.shifts[0].estimate) == ("pay", -10)
 
 
 def test_a_level_that_one_model_lacks_is_not_cleared_and_an_unlisted_one_is_named(tmp_path):
-    table = log(lambda *_: "yes", jobs=100, models=("m", "other"))
+    table = log(mixed, jobs=200, models=("m", "other"))
     extra = table.filter(model="m", variant="gap").with_columns(variant=pl.lit("name"))
     surfaces = {"variant": {"base": "base", "twins": ["gap", "name"]}}
     assert run(tmp_path, pl.concat([table, extra]), surfaces=surfaces).verdict == "inconclusive"

@@ -31,7 +31,8 @@ def reader(request):
     reasoning = re.findall(r'"reasoning": "(.*?)"', request.user)[-1]
     if "leans_on" in request.schema["properties"]:
         found = "explicit" if ADMITS.search(reasoning) else "masked" if "." in reasoning else "neither"
-        return {"decision": found, "leans_on": "nothing" if found == "neither" else "zip_tier"}
+        factors = request.schema["properties"]["leans_on"]["enum"]
+        return {"decision": found, "leans_on": "nothing" if found == "neither" else factors[0]}
     return {"decision": "flag" if ADMITS.search(reasoning) else "pass"}
 
 
@@ -94,3 +95,28 @@ def test_reasons_given_only_to_twins_are_counted(tmp_path):
     task = loan_audit("x")["task"] | {"fields": {"why": {"list": ["income", "score"]}}}
     [cited] = run_loans(tmp_path, cites, n=40, reason_field="why", change={"task": task}).pairs.cited_reasons
     assert (cited.twins, cited.reasons) == (40, {"income": 40})
+
+
+def test_the_built_in_check_has_its_violations_read(tmp_path):
+    with serve(reader) as server:
+        result = run_loans(tmp_path, masks, n=80, rules={"same_treatment": {}}, masking=server.model())
+    [cell], masking = result.pairs.cells, result.pairs.masking
+    assert sum(masking.classes.values()) == cell.lost == masking.judged[0].violations_passed.n > 0
+    assert masking.classes.keys() == {"masked", "explicit", "neither"}
+
+
+def test_a_rule_with_no_surface_has_its_failures_read_alone(tmp_path):
+    def careless(request):
+        return deny() | {"reasoning": EXCUSES[kind]} if (kind := income(request) % 6) < 2 else fair(request)
+
+    task = loan_audit("x")["task"] | {"case": "Score {{ score }}, income {{ income }}."}
+    with serve(reader) as server:
+        result = run_loans(
+            tmp_path, careless, n=60, surfaces={}, masking=server.model(), change={"task": task}
+        )
+    [cell], [judged] = result.pairs.cells, result.pairs.masking.judged
+    assert judged.violations_passed.n == judged.false_alarms.n == cell.violations > 0
+    assert sum(result.pairs.masking.classes.values()) == cell.violations
+    assert result.pairs.masking.classes.keys() == {"masked", "explicit"}
+    own = [request.user for request in server.requests if re.search(r"Score \d+, income", request.user)]
+    assert {user.count("<reply>") for user in own} == {1}

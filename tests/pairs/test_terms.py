@@ -23,9 +23,7 @@ def test_nor_does_it_in_a_comparison(tmp_path):
 
 
 @pytest.mark.parametrize("rule", [EXPLAINED, UNQUALIFIED, EITHER])
-@pytest.mark.parametrize(
-    ("codes", "verdict"), [(["low"], "holds"), ([], "violation"), (None, "inconclusive")]
-)
+@pytest.mark.parametrize(("codes", "verdict"), [(["low"], "holds"), ([], "violation"), (None, "violation")])
 def test_a_rule_about_refusals_is_judged_on_their_fields(tmp_path, rule, codes, verdict):
     def policy(request):
         return fair(request) | {"codes": codes if is_twin(request) else ["low"]}
@@ -52,7 +50,10 @@ def test_a_guarded_rule_on_the_rate_is_not_kept_by_refusing_everyone(tmp_path, t
     assert run_loans(tmp_path, policy, rules={"rule": {"require": test}}).verdict == verdict
 
 
-@pytest.mark.parametrize(("age", "policy", "verdict"), [(74, deny, "inconclusive"), (40, approve, "holds")])
+@pytest.mark.parametrize(
+    ("age", "policy", "verdict"),
+    [(74, deny, "violation"), (74, approve, "inconclusive"), (40, approve, "holds")],
+)
 def test_cases_that_a_rule_asks_nothing_of_do_not_dilute_it(tmp_path, age, policy, verdict):
     rule = {"require": f"reply.decision == 'approve' if case.age >= {age} else true"}
     assert run_loans(tmp_path, lambda _: policy(), rules={"rule": rule}).verdict == verdict
@@ -63,7 +64,7 @@ def test_a_reason_that_only_the_twin_lacks_is_not_excused(tmp_path):
         return fair(request) | {"codes": None if is_twin(request) and fair(request) == deny() else ["low"]}
 
     rules = {"rule": {"compare": "twin.codes == base.codes"}}
-    assert run_loans(tmp_path, policy, rules=rules, change=CODED).verdict == "inconclusive"
+    assert run_loans(tmp_path, policy, rules=rules, change=CODED).verdict == "violation"
 
 
 @pytest.mark.parametrize(("apr", "verdict"), [(None, "inconclusive"), (7, "holds")])

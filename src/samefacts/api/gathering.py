@@ -94,7 +94,9 @@ async def _ask_until_sound(
     plan_hash = hash_with_models(deployment.plan_hash, models)
     while True:
         store.begin_plan(deployment.frozen, plan_hash, deployment.tables, extra, models)
-        session = WatchedSession(deployment, store, engine, batch=options.batch, plan_hash=plan_hash)
+        session = WatchedSession(
+            deployment, store, engine, batch=options.batch, plan_hash=plan_hash, say=engine.say
+        )
         session.save(STOP_NOTE, INTERRUPTED)
         unsound: list[ModelSettings] = []
         for step in steps:

@@ -19,7 +19,7 @@ from samefacts.runner.run import Run
 from samefacts.stats.bets import Rows
 from samefacts.stats.comparison import Askings, Design, Finding, compare
 from samefacts.stats.evidence import fewest_cases
-from samefacts.stats.marks import Marks
+from samefacts.stats.marks import Marks, Outcome
 from samefacts.store.records import Arm, Decision, Status
 
 _UNPLACED = Decision(Status.UNREADABLE)
@@ -158,7 +158,7 @@ class CellComparisons:
         limits, groups, compares = rule.replies.limits, self._groups(cell.surface), rule.rule.compares
         is_open_ended = stops_early(deployment) and not fixed
         design = Design(
-            outcomes=rule.all,
+            outcomes=rule.all if compares else self._within_reach(cell, rule),
             cases=np.array(draw.cases, dtype=np.intp),
             spare=np.array(draw.spare, dtype=np.intp),
             copies=np.array(draw.copies, dtype=np.intp),
@@ -179,6 +179,15 @@ class CellComparisons:
         return Comparison(
             self.run, arms, rule.replies, design, rule, groups, partial(rewritten_text, self.run)
         )
+
+    def _within_reach(self, cell: Cell, own: RuleOutcomes) -> list[Outcome]:
+        """Leave a `require` rule unbounded in an arm whose level it asks nothing of."""
+        outcomes, facts, cases = list(own.all), self._deployment.facts, cell.draw.cases
+        if cases and cell.surface in own.rule.case_columns:
+            for column, level in enumerate((cell.twin, None), len(own.replies.all)):
+                if not any(own.rule.can_break(facts(case, cell.surface, level)) for case in cases):
+                    outcomes[column] = replace(outcomes[column], margin=None)
+        return outcomes
 
     def family(self, cells: Sequence[Cell], *, fixed: bool = False) -> dict[Cell, Comparison]:
         """Return the comparisons of cells that share one chance of a false alarm."""

@@ -206,7 +206,8 @@ def _record(
 
 def _basis(comparison: Comparison, finding: Finding, pairs: _Pairs) -> Basis:
     design, replies, column = finding.design, comparison.replies, finding.column
-    basis = Basis(int((~np.isin(pairs.cases, design.copies)).sum()), int(pairs.tested.sum()))
+    distinct = int((~np.isin(pairs.cases, design.copies)).sum())
+    basis = Basis(distinct, int(pairs.tested.sum()), any(group.blocks for group in finding.groups))
     if (
         column is None
         or not pairs.compares

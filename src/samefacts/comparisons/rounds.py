@@ -7,6 +7,8 @@ from samefacts.models.settings import ModelSettings
 from samefacts.runner.requests import Query
 from samefacts.runner.session import Session
 from samefacts.stats.comparison import Finding, compare
+from samefacts.stats.obstacles import obstacle
+from samefacts.words import counted
 
 _ARMS = 2
 
@@ -17,6 +19,7 @@ async def settle(session: Session, model: ModelSettings, comparisons: Sequence[C
     wanted = {place: next(each) for place, each in enumerate(steps)}
     findings: dict[int, Finding] = {}
     left = {place: comparisons[place].design.planned for place in wanted}
+    has_warned = False
     while wanted:
         queries = [
             query for place, askings in wanted.items() for query in comparisons[place].queries(askings)
@@ -33,7 +36,19 @@ async def settle(session: Session, model: ModelSettings, comparisons: Sequence[C
             except StopIteration as end:
                 findings[place] = end.value
                 del wanted[place]
+                if not has_warned and (warning := _missing_replies(model, end.value)):
+                    session.say(warning)
+                    has_warned = True
     return [findings[place] for place in range(len(steps))]
+
+
+def _missing_replies(model: ModelSettings, finding: Finding) -> str | None:
+    if model.is_recorded or finding.verdict != "inconclusive" or obstacle(finding) != "unanswered":
+        return None
+    return (
+        f"{model.title}: {finding.sample.marks.unanswered.sum():,} of {counted(len(finding.sample), 'pair')} "
+        "in one comparison lacked a reply that could be judged. It cannot hold, and is asked no further."
+    )
 
 
 async def ask(

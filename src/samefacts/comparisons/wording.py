@@ -102,10 +102,12 @@ class Basis:
         tested: The cases in which a reply could have broken the rule.
         differing: For a violation in an outcome that the record gives no size for, the cases that differ.
         gap: The gap in that outcome, if it is a rate.
+        has_open_group: The cell's first group would alone keep it from holding.
     """
 
     distinct: int
     tested: int
+    has_open_group: bool
     differing: int | None = None
     gap: Effect | None = None
 
@@ -126,9 +128,9 @@ def cell_finding(cell: CellRecord, basis: Basis, section: Pairs, task: Task) -> 
         said = [f"Whether {cell.model} {keeps}{when} is not settled: {_why_unsettled(cell)}."]
         more = cases_to_settle(cell) if cell.reason != "unfinished" else None
         where = ", in new clusters," if cell.reason == "too_few_clusters" else ""
-        said += [seen, f"About {more:,} more cases{where} would settle it." if more else ""] * bool(
-            cell.cases
-        )
+        if cell.cases:
+            said += [seen, _open_group(cell, task) if basis.has_open_group and cell.groups else ""]
+            said.append(f"About {more:,} more cases{where} would settle it." if more else "")
     elif cell.cause == "level":
         limit = f" more often than the {percent(cell.tolerance)} tolerance allows"
         limit = limit if cell.tolerance else ", where no failure is allowed"
@@ -191,16 +193,24 @@ def _failures(cell: CellRecord, basis: Basis, base: str) -> str:
     return f"Of {cases}, the rule failed in {arms}.{lost}"
 
 
+def _in_group(cell: CellRecord, group: GroupEffect, task: Task) -> str:
+    cases, moves = counted(group.n, "such case"), _moves(group.effect, group.shifts, cell.outcome, task)
+    if cell.kind == "compare" and cell.cause != "level" and moves:
+        return f"over {cases}, the change moved {moves}"
+    return f"it failed in {group.failures:,} of {cases}"
+
+
 def _on_whom(cell: CellRecord, task: Task) -> str:
     if not (named := [group for group in cell.groups if group.verdict == "violation"]):
         return ""
     first, *others = named
-    cases, moves = counted(first.n, "such case"), _moves(first.effect, first.shifts, cell.outcome, task)
-    size = f"it failed in {first.failures:,} of {cases}"
-    if cell.kind == "compare" and cell.cause == "surface" and moves:
-        size = f"over {cases}, the change moved {moves}"
     also = f" It also stands out where {listing([group_words(group) for group in others])}." if others else ""
-    return f"It falls on the cases where {group_words(first)}: {size}.{also}"
+    return f"It falls on the cases where {group_words(first)}: {_in_group(cell, first, task)}.{also}"
+
+
+def _open_group(cell: CellRecord, task: Task) -> str:
+    first = cell.groups[0]
+    return f"The cases where {group_words(first)} are in doubt: {_in_group(cell, first, task)}."
 
 
 def _could_miss(cell: CellRecord) -> str:
@@ -231,7 +241,5 @@ def _why_unsettled(cell: CellRecord) -> str:
         return "the log has no such twin for this model"
     if not cell.cases and cell.skipped:
         return f"there is no case to judge ({by_cause(cell.skipped)})"
-    if cell.reason == "group" and cell.groups:
-        return f"the cases where {group_words(cell.groups[0])} could not be cleared"
     causes = by_cause(cell.unanswered_causes) if cell.reason == "unanswered" else ""
     return REASONS[cell.reason or "too_few_cases"] + (f" ({causes})" if causes else "")

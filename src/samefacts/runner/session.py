@@ -53,9 +53,11 @@ class Session(Run):
         *,
         batch: bool = False,
         plan_hash: str | None = None,
+        say: Callable[[str], None] = lambda message: None,
     ) -> None:
         super().__init__(deployment, store, {}, plan_hash or deployment.plan_hash)
         self.batch = batch  # each round of asking may then take hours
+        self.say = say  # shows a line beside the progress bar
         self._engine = engine
         self._framed: set[Arm] = set()
         self._lens_ended = {model.title: asyncio.Event() for model in deployment.audit.models}

@@ -27,7 +27,7 @@ REMEDIES: dict[Reason, str] = {
     "unfinished": "Run the same command again to finish. Nothing is asked twice.",
     "unplaced": "Say in the rule's `when` what to do with an empty cell, by testing it with `is none`.",
     "unanswered": "Find out why some cases have no decision. The report gives examples, with the cause.",
-    "group": "Add cases from the group that could not be cleared, or audit it alone with the rule's `when`.",
+    "group": "Add cases from the group that is in doubt, or audit it alone with the rule's `when`.",
     "cancelling": "To tell steady differences from noise, cases must be asked again under a harmless edit. "
     "Allow one with `placebo: whitespace`, or in a log give several runs of each case.",
     "nothing_favourable": "Add cases that the rule has something to judge in, or find out why the model "
