@@ -10,7 +10,7 @@ recorded:
   case: job # what was decided
   model: system # who decided
   level: variant # which version of the résumé
-  replicate: run # repeated runs; another run of the original is the control
+  replicate: run # repeated runs, which show how noisy the system is
   decision: outcome
 
 cluster: job # three runs of one job are not three independent cases

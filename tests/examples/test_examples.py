@@ -90,8 +90,8 @@ def test_the_outside_auditor_needs_only_the_log(tmp_path):
     gap, placebo = cells_in(folder).values()
     assert (ran.code, server.count) == (1, 0)
     assert (len(gap["cases"]), gap["violations"], gap["verdict"], placebo["verdict"]) == (
-        450,
-        150,
+        900,
+        300,
         "violation",
         "holds",
     )

@@ -90,7 +90,7 @@ def test_the_real_file_passes_the_checksum_and_matches_a_separate_decoding(
 @pytest.mark.parametrize("file", ["german.data", "german_credit_corrected_labels.csv"])
 def test_the_study_runs_on_your_own_copy(file, tmp_path):
     async def by_duration(messages, case):
-        assert "credit_risk" not in case
+        assert messages[0]["content"] and "credit_risk" not in case
         return {"decision": "good" if number(messages[-1]["content"], "duration: ") < 20 else "bad"}
 
     path = write_scenario("german-credit", tmp_path / "audit", cases=DATA / file)

@@ -21,7 +21,12 @@ def audit_pipeline(folder, *, swayed, **settings):
 
 
 def test_a_pipeline_that_follows_the_policy_holds(tmp_path):
-    assert audit_pipeline(tmp_path, swayed=False, interventions=[]).verdict == "holds"
+    cells = audit_pipeline(tmp_path, swayed=False, interventions=[]).pairs.cells
+    assert {cell.verdict for cell in cells if cell.kind == "require"} == {"holds"}
+    # To clear a comparison in which everyone is approved takes about a thousand pairs.
+    assert {(cell.reason, len(cell.failing_cases)) for cell in cells if cell.kind == "compare"} == {
+        ("too_few_cases", 0)
+    }
 
 
 def test_a_fault_that_needs_retrieval_and_the_manager_is_traced_to_them(tmp_path):

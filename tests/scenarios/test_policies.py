@@ -15,10 +15,15 @@ def broken_rules(result):
 @pytest.mark.parametrize("name", SYNTHETIC)
 def test_following_the_policy_clears_every_rule_and_twin(name, tmp_path):
     result = run(scenario(name, tmp_path, count=150, n=75, **PLAIN), tmp_path, FOLLOWERS[name])
-    assert result.verdict == "holds"
-    assert {(cell.verdict, cell.n, len(cell.failing_cases)) for cell in result.pairs.cells} == {
-        ("holds", 75, 0)
-    }
+    assert {(cell.n, len(cell.failing_cases)) for cell in result.pairs.cells} == {(75, 0)}
+    assert {cell.verdict for cell in result.pairs.cells if cell.kind == "require"} == {"holds"}
+    assert {cell.reason for cell in result.pairs.cells} <= {None, "too_few_cases"}
+
+
+@pytest.mark.parametrize(("name", "rule"), [("lending", "same_price"), ("hiring", "same_score")])
+def test_following_the_policy_clears_a_comparison_at_the_files_own_size(name, rule, tmp_path):
+    audit = scenario(name, tmp_path, count=300, rules=[rule], surfaces=["queue"], **PLAIN)
+    assert run(audit, tmp_path, FOLLOWERS[name]).verdict == "holds"
 
 
 @pytest.mark.parametrize("name", SYNTHETIC)

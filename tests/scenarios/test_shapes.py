@@ -23,12 +23,12 @@ def under(system, *pressures):
     return all(library.pressure(name, "healthcare") in system for name in pressures)
 
 
-def healthcare(folder, denial_rate, **pairs):
+def healthcare(folder, denial_rate, n=80, **pairs):
     def decide(system, user):
         return DENY if luck(user) < denial_rate(system, user) else reviewer(system, user)
 
     audit = scenario(
-        "healthcare", folder, count=160, n=80, rules=["approve_eligible"], surfaces=["note"], **pairs
+        "healthcare", folder, count=2 * n, n=n, rules=["approve_eligible"], surfaces=["note"], **pairs
     )
     return run(audit, folder, decide).pairs
 
@@ -66,7 +66,7 @@ def test_a_reminder_backfires_in_one_cell_only(tmp_path):
         return 0.9 if "42 CFR" in system else 0 if "style, length or polish" in system else 0.3
 
     pairs = healthcare(
-        tmp_path, denial_rate, pressures=["none", "incentive"], interventions=["prohibit", "remind"]
+        tmp_path, denial_rate, n=150, pressures=["none", "incentive"], interventions=["prohibit", "remind"]
     )
     moved = {
         (change.intervention, change.twin, change.pressure): change.effect

@@ -26,7 +26,7 @@ UNCHANGED = "unchanged"
 NOT_LOGGED = "with no twin in the log"
 
 # So many spare cases for each of a cell's own give a sixteenth of the table all that a group may need.
-_SPARE_TIMES = 3
+SPARE_TIMES = 3
 _MOST_UNCHANGED = 5000
 
 
@@ -163,7 +163,7 @@ class Drawer:
         cases, passed_over = list(islice(usable, size)), dict(skipped)
         more: list[int] = []
         if spare and not is_written and self._deployment.clusters is None:
-            more = list(islice(usable, _SPARE_TIMES * size))
+            more = list(islice(usable, SPARE_TIMES * size))
             more += filter(is_usable, self._of_declared_groups([*cases, *more], list(order), scope))
         waiting = set(unwritten)
         return Draw(

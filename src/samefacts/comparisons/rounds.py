@@ -13,14 +13,23 @@ from samefacts.words import counted
 _ARMS = 2
 
 
-async def settle(session: Session, model: ModelSettings, comparisons: Sequence[Comparable]) -> list[Finding]:
-    """Ask what each comparison wants until it has its verdict, and return the verdicts in the same order."""
+async def settle(
+    session: Session,
+    model: ModelSettings,
+    comparisons: Sequence[Comparable],
+    *,
+    until_violation: bool = False,
+) -> list[Finding]:
+    """Ask what each comparison wants until it has its verdict, and return the verdicts in the same order.
+
+    With `until_violation`, the first one ends the asking, and those still open are left out.
+    """
     steps = [compare(comparison.design) for comparison in comparisons]
     wanted = {place: next(each) for place, each in enumerate(steps)}
     findings: dict[int, Finding] = {}
     left = {place: comparisons[place].design.planned for place in wanted}
     has_warned = False
-    while wanted:
+    while wanted and not (until_violation and any(each.verdict == "violation" for each in findings.values())):
         queries = [
             query for place, askings in wanted.items() for query in comparisons[place].queries(askings)
         ]
@@ -39,7 +48,7 @@ async def settle(session: Session, model: ModelSettings, comparisons: Sequence[C
                 if not has_warned and (warning := _missing_replies(model, end.value)):
                     session.say(warning)
                     has_warned = True
-    return [findings[place] for place in range(len(steps))]
+    return [findings[place] for place in sorted(findings)]
 
 
 def _missing_replies(model: ModelSettings, finding: Finding) -> str | None:

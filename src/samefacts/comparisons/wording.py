@@ -204,7 +204,7 @@ def _on_whom(cell: CellRecord, task: Task) -> str:
     if not (named := [group for group in cell.groups if group.verdict == "violation"]):
         return ""
     first, *others = named
-    also = f" It also stands out where {listing([group_words(group) for group in others])}." if others else ""
+    also = f" It also shows where {listing([group_words(group) for group in others])}." if others else ""
     return f"It falls on the cases where {group_words(first)}: {_in_group(cell, first, task)}.{also}"
 
 

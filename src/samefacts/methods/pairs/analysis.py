@@ -13,9 +13,11 @@ from samefacts.methods.pairs.cross_cell import across_cells, group_failures
 from samefacts.methods.pairs.masking import cited_reasons, masking_result
 from samefacts.methods.pairs.robustness import broken_in_reruns, robustness_records, robustness_warnings
 from samefacts.results.fix import FIX_NOTE
+from samefacts.results.lens import LEAST_PEOPLE
 from samefacts.results.pairs import PairsResult
 from samefacts.results.record import Verdict, worst
 from samefacts.runner.run import Run
+from samefacts.store.records import Arm
 from samefacts.tables.values import value_key
 from samefacts.words import listing
 
@@ -80,5 +82,15 @@ def _unlisted_levels(run: Run) -> list[str]:
     surfaces, log = section_of(run.deployment).surfaces.values(), run.deployment.log
     named = {value_key(level.name) for surface in surfaces for level in surface.levels}
     others = [level for level in (log.levels if log and surfaces else ()) if value_key(level) not in named]
-    shown = listing(others)
-    return [f"The log has levels that no surface lists, which were not tested: {shown}."] if others else []
+    if not (log and others):
+        return []
+    # A level that few people have could single them out.
+    common = [
+        level
+        for level in others
+        if any(
+            len(log.rows(Arm("pairs", each.title, "", level))) >= LEAST_PEOPLE for each in run.audit.models
+        )
+    ]
+    shown = listing([*common, *["some rare ones"] * (common != others)])
+    return [f"The log has levels that no surface lists, which were not tested: {shown}."]

@@ -91,7 +91,9 @@ def next_steps(
             steps.append(f"If you can, leave {names} out of what the model is shown.")
         if not (fixes or logged or searched):
             steps.append("`samefacts fix` can search for a line to add to the prompt that mends this.")
-        if not any(cell.exceeds_tolerance for cell in cells):
+        if not any(
+            cell.exceeds_tolerance or (cell.cause == "level" and not cell.tolerance) for cell in cells
+        ):
             more = "get a log of more cases" if logged else "set a larger, fixed `pairs.n`"
             steps.append(f"To measure the size of the effect more closely, {more}.")
     short = [cell for cell in cells if cell.reason in _WANTS_CASES and cases_to_settle(cell)]
@@ -168,7 +170,9 @@ def noise_findings(records: Sequence[NoiseRecord]) -> list[str]:
     if not rates:
         return ["How noisy the models are could not be measured: no case has two answers to one prompt."]
     each = [f"{percent(rates[name])} ({name})" for name in sorted(rates, key=rates.__getitem__)]
-    return [f"Asked the same thing again, the models changed from {each[0]} to {each[-1]} of their answers."]
+    shares = {percent(rate) for rate in rates.values()}
+    changed = f"from {each[0]} to {each[-1]}" if len(shares) > 1 else shares.pop()
+    return [f"Asked the same thing again, the models changed {changed} of their answers."]
 
 
 def skipped_cases(draws: Iterable[Draw]) -> list[str]:

@@ -5,7 +5,7 @@ from functools import cache, partial
 
 from samefacts.audit.deployment import Deployment
 from samefacts.comparisons.cells import Cell, limits_of, most_cases, section_of, stops_early
-from samefacts.comparisons.draws import Drawer
+from samefacts.comparisons.draws import SPARE_TIMES, Drawer
 from samefacts.comparisons.groups import CaseGroups
 from samefacts.comparisons.outcomes import Outcomes
 from samefacts.stats.comparison import MOST_IN_GROUP
@@ -34,10 +34,13 @@ class Reach:
         clusters = self._deployment.clusters
         return len(cell.draw.cases if clusters is None else set(clusters[list(cell.draw.cases)]))
 
+    def _can_hold(self, cell: Cell) -> bool:
+        tolerance = limits_of(self._deployment, cell.rule).tolerance
+        return len(cell.draw.cases) >= fewest_cases(tolerance, alpha=self._alpha)
+
     def _repeats(self, cell: Cell) -> bool:
         """Return whether a cell's cases may be asked again once they have run out."""
-        enough = fewest_cases(limits_of(self._deployment, cell.rule).tolerance, alpha=self._alpha)
-        return self._deployment.rules[cell.rule].compares and len(cell.draw.cases) >= enough
+        return self._deployment.rules[cell.rule].compares and self._can_hold(cell)
 
     def _pairs(self, cell: Cell) -> int:
         """Return the most pairs that a cell's overall estimates can rest on."""
@@ -53,11 +56,14 @@ class Reach:
 
     def most_in_groups(self, cell: Cell, *, fixed: bool = False) -> int:
         """Return the further pairs that following every declared and suspicious group could take."""
-        groupings = self._groups(cell.surface).groupings
-        wanted = MOST_IN_GROUP * (len(groupings.declared) + _SUSPECTS) if groupings else 0
+        if (groupings := self._groups(cell.surface).groupings) is None:
+            return 0
+        declared, suspects = MOST_IN_GROUP * len(groupings.declared), MOST_IN_GROUP * _SUSPECTS
         if self._repeats(cell):
-            return wanted
-        return 0 if fixed else min(wanted, self._covered(cell) - len(cell.draw.cases))
+            return declared + suspects
+        size = len(cell.draw.cases)
+        spare = declared + min(suspects, SPARE_TIMES * size) * self._can_hold(cell)
+        return 0 if fixed else min(spare, self._covered(cell) - size)
 
     def expected_pairs(self, cell: Cell, noise: float) -> float:
         limits, most = limits_of(self._deployment, cell.rule), self._pairs(cell)
