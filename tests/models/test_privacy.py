@@ -150,8 +150,10 @@ def test_the_params_that_are_shown_are_those_that_an_sdk_names():
     from anthropic.types.message_create_params import MessageCreateParamsNonStreaming
     from google.genai.types import GenerateContentConfig
     from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming
+    from openai.types.responses.response_create_params import ResponseCreateParamsNonStreaming
 
     named = {*GenerateContentConfig.model_fields, *MessageCreateParamsNonStreaming.__annotations__}
+    named |= {*ResponseCreateParamsNonStreaming.__annotations__}
     assert NAMED_PARAMS - named - {*CompletionCreateParamsNonStreaming.__annotations__} == {"provider"}
 
 

@@ -40,7 +40,7 @@ def settings(model="openai/m", **given):
         ({"proxy": URL, "headers": {"Authorization": {"env": "GEMINI_API_KEY"}}}, "Set HTTPS_PROXY"),
         ({"model": "anthropic/m", "ca_bundle": certifi.where()}, "Set SSL_CERT_FILE"),
         ({"model": "openai/gpt-5.6", "params": {"tools": [{}]}}, "reasoning_effort: none"),
-        ({"model": "openai/gpt-5.4", "params": {"tools": [{}], "reasoning_effort": "low"}}, "Responses API"),
+        ({"model": "openai/gpt-5.4", "params": {"tools": [{}], "reasoning_effort": "low"}}, "api: responses"),
         ({"api_key_env": "sk-0123456789"}, "not the secret itself"),
         ({"headers": {"X-App": "a\r\nX-Other: b"}}, "one line"),
         ({"api_key_env": "gsk_aB3dE5fG7hI9"}, "not the secret itself"),

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from aiohttp import web
-from support.dialects import Chat, Messages
+from support.dialects import Chat, Messages, Responses
 from support.scripts import Drop
 
 
@@ -78,8 +78,10 @@ class BatchRoutes:
     async def _create_chat(self, http):
         body = await http.json()
         requests = [(line["custom_id"], line["body"]) for line in self.files[body["input_file_id"]]]
+        assert {line["url"] for line in self.files[body["input_file_id"]]} == {body["endpoint"]}
+        dialect = {"/v1/chat/completions": Chat, "/v1/responses": Responses}[body["endpoint"]]
         return await self._create(
-            http, Chat, requests, {name: body.get(name) for name in ("metadata", "input_file_id")}
+            http, dialect, requests, {name: body.get(name) for name in ("metadata", "input_file_id")}
         )
 
     async def _create_messages(self, http):
@@ -97,8 +99,8 @@ class BatchRoutes:
         return web.json_response(self._describe(job, ended=False))
 
     async def _list(self, http):
-        dialect = Messages if "messages" in http.path else Chat
-        jobs = [job for job in reversed(self.jobs.values()) if job.dialect is dialect]
+        anthropic = "messages" in http.path
+        jobs = [job for job in reversed(self.jobs.values()) if (job.dialect is Messages) == anthropic]
         if after := http.query.get("after") or http.query.get("after_id"):
             jobs = jobs[[job.id for job in jobs].index(after) + 1 :]
         page = [self._describe(job, self._has_ended(job)) for job in jobs[:2]]

@@ -7,6 +7,15 @@ from typing import Any
 
 
 @dataclass
+class Result:
+    """A call that the model made earlier in the episode, and what came back."""
+
+    name: str
+    arguments: dict
+    text: str
+
+
+@dataclass
 class Request:
     """One question as a loopback server received it, whichever API it came through."""
 
@@ -16,8 +25,16 @@ class Request:
     number: int  # from 0, in order of arrival
     model: str
     system: str | None
-    user: str
+    user: str  # the first user turn
     schema: dict | None
+    tools: list = field(default_factory=list)  # the names on offer
+    turns: list = field(default_factory=list)  # the later user turns
+    results: list = field(default_factory=list)
+    signed: bool = False  # whether the reply carries a signature, which the next step must send back
+
+    def result(self, tool):
+        """The text of a tool's latest result, or None if it has not been called."""
+        return next((result.text for result in reversed(self.results) if result.name == tool), None)
 
     @property
     def text(self):
@@ -65,8 +82,14 @@ class CutOff(Say):
 
 @dataclass
 class CallTool:
+    """A list of these is a step's parallel calls. Text in place of `arguments` is sent as it is."""
+
     name: str
-    arguments: dict
+    arguments: dict | str = field(default_factory=dict)
+
+    @property
+    def written(self):
+        return self.arguments if isinstance(self.arguments, str) else json.dumps(self.arguments)
 
 
 @dataclass

@@ -9,8 +9,13 @@
         assert len(server.requests) == 500
 
 A policy is a plain or async function of a `Request`, or one fixed answer. An answer is a dict (sent as
-JSON), text, or one of the scripts below. The server speaks Chat Completions, Anthropic's Messages and
-Gemini's generateContent, and the batch APIs of the first two.
+JSON), text, or one of the scripts below. The server speaks Chat Completions, Responses, Anthropic's
+Messages and Gemini's generateContent, and the batch APIs of all but the last. An agent is a policy too:
+
+    def agent(request):
+        if (report := request.result("get_credit_report")) is None:
+            return CallTool("get_credit_report", {"id": 1})
+        return {"decision": "deny" if "late" in report and not request.turns else "approve"}
 """
 
 import asyncio
@@ -22,10 +27,11 @@ from pathlib import Path
 
 from aiohttp import web
 from support.batch_routes import BatchRoutes
-from support.dialects import Chat, Gemini, Messages
+from support.dialects import BrokenEpisode, Chat, Gemini, Messages, Responses, read_episode
 from support.scripts import CallTool, CutOff, Drop, Filter, HttpError, Raw, Refuse, Request, Say, Stall
 
 __all__ = [
+    "DIALECTS",
     "CallTool",
     "CutOff",
     "Drop",
@@ -43,6 +49,13 @@ __all__ = [
 
 APPROVE = {"decision": "approve", "reasoning": "The facts support it."}
 ROOTS = {"openai": "/v1", "openrouter": "/v1", "ollama": "/v1"}
+# For `server.model(**DIALECTS[name])`.
+DIALECTS = {
+    "chat": {"name": "openai/planted"},
+    "responses": {"name": "openai/planted", "api": "responses"},
+    "messages": {"name": "anthropic/planted"},
+    "gemini": {"name": "google/planted"},
+}
 
 
 def in_turn(*answers):
@@ -70,9 +83,10 @@ class ModelServer:
         tls: A folder. Serve HTTPS, and write the private authority's certificate there as `ca.pem`.
         record: Keep each request in `requests`. Benchmarks turn this off and read `count`.
         port: A fixed port, to bring a server back at the same address.
+        signs: Sign each reply to a request with tools, and refuse a step that does not send that back.
     """
 
-    def __init__(self, policy, *, key=None, key_header=None, tls=None, record=True, port=0):
+    def __init__(self, policy, *, key=None, key_header=None, tls=None, record=True, port=0, signs=True):
         self.policy, self.key, self.port = policy, key, port
         self.requests = []
         self.count = 0
@@ -84,6 +98,7 @@ class ModelServer:
             [key_header.lower()] if key_header else ["authorization", "api-key", "x-goog-api-key"]
         )
         self._record = record
+        self._signs = signs
         self._in_flight = 0
         self._errors = []
 
@@ -120,6 +135,7 @@ class ModelServer:
         app = web.Application(client_max_size=2**28, middlewares=[self._check_key])
         for path, dialect in (
             ("/{root:.*}chat/completions", Chat),
+            ("/{root:.*}responses", Responses),
             ("/v1/messages", Messages),
             ("/{version}/models/{model:.*}:generateContent", Gemini),
         ):
@@ -181,7 +197,26 @@ class ModelServer:
     async def answer(self, dialect, body, http):
         """Put one request to the policy, and return its answer as `Raw` or `Drop`."""
         headers = {name.lower(): value for name, value in http.headers.items()}
-        request = Request(body, headers, http.path_qs, self.count, *dialect.read(body, http.path))
+        try:
+            model, system, schema, tools, turns = dialect.read(body, http.path)
+            signed = self._signs and bool(tools)
+            (user, *later), results = read_episode(turns, signed)
+        except BrokenEpisode as error:
+            return Raw(dialect.error(HttpError(400, str(error), detail={"param": "input"})), 400)
+        request = Request(
+            body,
+            headers,
+            http.path_qs,
+            self.count,
+            model,
+            system,
+            user,
+            schema,
+            tools,
+            later,
+            results,
+            signed,
+        )
         self.count += 1
         if self._record:
             self.requests.append(request)
@@ -200,4 +235,5 @@ class ModelServer:
         if isinstance(answer, HttpError):
             wait = {} if answer.retry_after is None else {"retry-after": str(answer.retry_after)}
             return Raw(dialect.error(answer), answer.status, wait | answer.headers)
-        return Raw(dialect.reply(request, answer if isinstance(answer, Say | CallTool) else Say(answer)))
+        first = answer[0] if isinstance(answer, list) and answer else answer
+        return Raw(dialect.reply(request, answer if isinstance(first, Say | CallTool) else Say(answer)))

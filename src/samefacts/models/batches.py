@@ -22,7 +22,9 @@ class HostedBatches(ABC):
 
     most_requests: ClassVar[int]
     most_bytes: ClassVar[int]
-    live: HostedAdapter
+
+    def __init__(self, live: HostedAdapter) -> None:
+        self.live = live
 
     @abstractmethod
     def line(self, request: Request) -> dict[str, Any]:

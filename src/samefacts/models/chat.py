@@ -1,7 +1,7 @@
 """The Chat Completions API: OpenAI, Azure, OpenRouter, Ollama and any compatible server."""
 
 import json
-from typing import Any
+from typing import Any, ClassVar
 
 import httpx2
 import openai
@@ -18,8 +18,8 @@ from samefacts.models.hosted import (
     text_of,
     usage_of,
 )
-from samefacts.models.interface import Reply, Request, StopReason, ToolCall, Usage
-from samefacts.models.providers import TOOLS_NEED_NO_REASONING, generation
+from samefacts.models.interface import Message, Reply, Request, StopReason, ToolCall, Usage
+from samefacts.models.providers import TOOLS_NEED_NO_REASONING, generation, takes_schema_beside_tools
 from samefacts.models.settings import ModelSettings
 
 RESPONSE: type[httpx2.Response] = http_library(openai.DefaultAioHttpClient).Response
@@ -34,6 +34,9 @@ _OUTCOMES = {
     "length": StopReason.TRUNCATED,
     "content_filter": StopReason.FILTERED,
 }
+# Where DeepSeek, vLLM, OpenRouter, LiteLLM and Gemini put what they want back at the next step.
+_REASONING = ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks")
+_SIGNATURES = ("extra_content", "provider_specific_fields")
 # OpenRouter's names for makers' own hosts, where they differ from the model's prefix.
 _MAKERS_HOSTS = {"google": "google-ai-studio", "mistralai": "mistral", "x-ai": "xai", "qwen": "alibaba"}
 
@@ -47,7 +50,11 @@ class _Client(openai.AsyncOpenAI):
         return {"Accept": kind, "Content-Type": kind, "User-Agent": self.user_agent}
 
 
-class ChatAdapter(HostedAdapter):
+class OpenAIAdapter(HostedAdapter):
+    """What Chat Completions and Responses share."""
+
+    path: ClassVar[str]
+
     def __init__(self, settings: ModelSettings, endpoint: Endpoint) -> None:
         super().__init__(settings, endpoint)
         self.client = _Client(
@@ -57,31 +64,63 @@ class ChatAdapter(HostedAdapter):
             timeout=None,
             http_client=http_client(openai.DefaultAioHttpClient, endpoint),
         )
-        self._url = f"{endpoint.url.rstrip('/')}/chat/completions"
+        self._url = endpoint.url.rstrip("/") + self.path
         self._marks_cache = _pays_for_cache_writes(settings)
+        self._schema_beside_tools = takes_schema_beside_tools(settings.model)
 
-    def body(self, request: Request) -> dict[str, Any]:
+    def settings_for(self, request: Request) -> dict[str, Any]:
         settings = self.settings
-        body = {**settings.params, **request.params, "model": settings.name, "messages": request.messages}
+        body = {**settings.params, **request.params, "model": settings.name}
         if settings.provider == "openrouter":
             body["provider"] = _pinned_host(settings)
-        if request.schema is None:
-            return body
-        if settings.structured_output == "schema":
-            schema = {"name": "reply", "strict": True, "schema": dict(request.schema)}
-            body["response_format"] = {"type": "json_schema", "json_schema": schema}
-        elif settings.structured_output == "json":
-            body["response_format"] = {"type": "json_object"}
-        if self._marks_cache and request.system:
-            body.setdefault("prompt_cache_options", {"mode": "explicit"})
-            block = {"type": "text", "text": request.system, "prompt_cache_breakpoint": {"mode": "explicit"}}
-            body["messages"][0] = {"role": "system", "content": [block]}
         return body
+
+    def system_message(self, request: Request, body: dict[str, Any], text_type: str) -> dict[str, Any]:
+        """Write the system prompt. Where that saves money, mark it for the cache, and say so in `body`."""
+        if not (self._marks_cache and request.system and request.schema is not None):
+            return {"role": "system", "content": request.system}
+        body.setdefault("prompt_cache_options", {"mode": "explicit"})
+        block = {"type": text_type, "text": request.system, "prompt_cache_breakpoint": {"mode": "explicit"}}
+        return {"role": "system", "content": [block]}
+
+    def reply_format(self, request: Request) -> dict[str, Any] | None:
+        enforced = self.settings.structured_output
+        if request.schema is None or enforced == "none" or (request.tools and not self._schema_beside_tools):
+            return None
+        if enforced == "json":
+            return {"type": "json_object"}
+        schema = {"name": "reply", "strict": True, "schema": dict(request.schema)}
+        return {"type": "json_schema", "json_schema": schema}
 
     async def send(self, body: dict[str, Any]) -> httpx2.Response:
         # The typed `create` would walk the whole request and build a model of the response, for nothing.
         content = _ENCODER.encode(body).encode()
         return await self.client.post(self._url, content=content, options=_OPTIONS, cast_to=RESPONSE)
+
+    def advice(self, error: ProviderError) -> str:
+        if self.settings.provider == "openrouter" and error.status == 404:
+            return "Name a host that serves this model, with `params: {provider: {order: [HOST]}}`."
+        if error.status == 400 and all(word in error.message for word in ("tools", "reasoning_effort")):
+            return TOOLS_NEED_NO_REASONING
+        return super().advice(error)
+
+    async def close(self) -> None:
+        await self.client.close()
+
+
+class ChatAdapter(OpenAIAdapter):
+    path = "/chat/completions"
+
+    def body(self, request: Request) -> dict[str, Any]:
+        body = self.settings_for(request)
+        system = [] if request.system is None else [self.system_message(request, body, "text")]
+        body["messages"] = [*system, {"role": "user", "content": request.user}, *map(_turn, request.later)]
+        if request.tools:
+            tools = [{"type": "function", "function": tool.as_function} for tool in request.tools]
+            body["tools"] = [*body.get("tools", ()), *tools]
+        if form := self.reply_format(request):
+            body["response_format"] = form
+        return body
 
     @staticmethod
     def parse(key: str, body: dict[str, Any], raw: str) -> Reply | ProviderError:
@@ -95,11 +134,15 @@ class ChatAdapter(HostedAdapter):
             content = "".join(part["text"] for part in content if part.get("type") == "text")
         if message.get("refusal"):
             outcome, content = StopReason.REFUSED, message["refusal"]
-        functions = [call.get("function") for call in message.get("tool_calls") or ()]
+        given = [*(message.get("tool_calls") or ()), {"function": message.get("function_call")}]
         calls = tuple(
-            ToolCall(text_of(function.get("name")), text_of(function.get("arguments")))
-            for function in (*functions, message.get("function_call"))
-            if function
+            ToolCall(
+                text_of(function.get("name")),
+                text_of(function.get("arguments")),
+                text_of(call.get("id")) or f"call_{number}",
+            )
+            for number, call in enumerate(given)
+            if (function := call.get("function"))
         )
         return Reply(
             key,
@@ -114,15 +157,16 @@ class ChatAdapter(HostedAdapter):
             tier=name_of(body.get("service_tier")),
         )
 
-    def advice(self, error: ProviderError) -> str:
-        if self.settings.provider == "openrouter" and error.status == 404:
-            return "Name a host that serves this model, with `params: {provider: {order: [HOST]}}`."
-        if error.status == 400 and all(word in error.message for word in ("tools", "reasoning_effort")):
-            return TOOLS_NEED_NO_REASONING
-        return super().advice(error)
 
-    async def close(self) -> None:
-        await self.client.close()
+def _turn(message: Message) -> dict[str, Any]:
+    """Write a later message. The model's own goes back with its reasoning and its calls' signatures."""
+    turn = message.as_chat
+    if message.raw:
+        said = json.loads(message.raw)["choices"][0]["message"]
+        turn |= {name: said[name] for name in _REASONING if said.get(name)}
+        for call, given in zip(turn.get("tool_calls", ()), said.get("tool_calls") or (), strict=False):
+            call |= {name: given[name] for name in _SIGNATURES if given.get(name)}
+    return turn
 
 
 def _usage(usage: dict[str, Any] | None) -> Usage | None:

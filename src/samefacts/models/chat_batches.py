@@ -9,29 +9,23 @@ from urllib.parse import quote
 import httpx2
 
 from samefacts.models.batches import HostedBatches
-from samefacts.models.chat import RESPONSE, ChatAdapter
-from samefacts.models.endpoint import Endpoint
+from samefacts.models.chat import RESPONSE, OpenAIAdapter
 from samefacts.models.failures import ProviderError
 from samefacts.models.interface import Failure, FailureKind, Reply, Request
-from samefacts.models.settings import ModelSettings
 
-_ENDPOINT = "/v1/chat/completions"
 _ENDED = ("completed", "expired", "cancelled", "failed")
 
 
 class ChatBatches(HostedBatches):
     most_requests = 50_000
     most_bytes = 190_000_000
-    live: ChatAdapter
-
-    def __init__(self, settings: ModelSettings, endpoint: Endpoint) -> None:
-        self.live = ChatAdapter(settings, endpoint)
+    live: OpenAIAdapter
 
     def line(self, request: Request) -> dict[str, Any]:
         return {
             "custom_id": request.key,
             "method": "POST",
-            "url": _ENDPOINT,
+            "url": f"/v1{self.live.path}",
             "body": self.live.body(request),
         }
 
@@ -47,7 +41,7 @@ class ChatBatches(HostedBatches):
         )
         job = {
             "input_file_id": (await self.fetch(upload))["id"],
-            "endpoint": _ENDPOINT,
+            "endpoint": f"/v1{self.live.path}",
             "completion_window": "24h",
             "metadata": {"samefacts": _digest([request.key for request in requests])},
         }

@@ -13,7 +13,7 @@ from samefacts.models.providers import HOSTED, PROVIDERS, TOOLS_NEED_NO_REASONIN
 from samefacts.models.python_code import locate
 from samefacts.models.settings import FromEnvironment, ModelSettings
 
-_HTTP_SETTINGS = ("base_url", "api_key_env", "headers", "proxy", "ca_bundle")
+_HTTP_SETTINGS = ("api", "base_url", "api_key_env", "headers", "proxy", "ca_bundle")
 _PROVIDER_KEYS = {name: provider.url_env for provider in HOSTED.values() for name in provider.key_envs}
 _ROUTE_VARIABLES = {"proxy": "HTTPS_PROXY", "ca_bundle": "SSL_CERT_FILE"}
 
@@ -22,7 +22,8 @@ _STREAM = "is not supported: each reply is read whole"
 _FALLBACK = "would let another model answer"
 _FORBIDDEN = {
     **dict.fromkeys(("model", "messages", "system", "contents", "systeminstruction", "prefill"), _PROMPT),
-    **dict.fromkeys(("stream", "streamoptions"), _STREAM),
+    **dict.fromkeys(("input", "instructions", "previousresponseid", "conversation"), _PROMPT),
+    **dict.fromkeys(("background", "stream", "streamoptions"), _STREAM),
     **dict.fromkeys(("models", "route", "fallbacks"), _FALLBACK),
     **dict.fromkeys(("extrabody", "extraheaders", "httpoptions"), "is an SDK's option, not a provider's"),
     "apikey": "would be stored with the audit. Use `api_key_env`",
@@ -36,13 +37,16 @@ _IGNORED_BY_OLLAMA = {
 }
 
 
-def check(settings: ModelSettings, folder: Path, *, verbatim: bool = False) -> list[Problem]:
+def check(
+    settings: ModelSettings, folder: Path, *, verbatim: bool = False, tools: bool = False
+) -> list[Problem]:
     """Return every fault in one entry of `models`. Each problem's key is relative to that entry.
 
     Args:
         settings: The entry.
         folder: The audit file's folder.
         verbatim: Whether the task sends no schema of ours, which leaves `params` free to hold one.
+        tools: Whether the task has tools.
     """
     if settings.provider not in PROVIDERS or not settings.name:
         prefixes = [f"{name}/" for name in PROVIDERS]
@@ -54,7 +58,7 @@ def check(settings: ModelSettings, folder: Path, *, verbatim: bool = False) -> l
             *_address_problems(settings, folder),
             *_secret_problems(settings),
             *_param_problems(settings, verbatim),
-            *_provider_problems(settings),
+            *_provider_problems(settings, tools),
         ]
     unused = _HTTP_SETTINGS if settings.provider == "local" else (*_HTTP_SETTINGS, "params")
     problems = [
@@ -75,7 +79,7 @@ def _address_problems(settings: ModelSettings, folder: Path) -> Iterator[Problem
         if (url := getattr(settings, name)) is not None and not is_http_url(url):
             yield Problem("must be an address that starts with http:// or https://.", (name,))
     base_url = settings.base_url or ""
-    if base_url.rstrip("/").endswith(("/chat/completions", "/v1/messages")):
+    if base_url.rstrip("/").endswith(("/chat/completions", "/responses", "/v1/messages")):
         yield Problem("must stop at the API's root, such as https://host/v1.", ("base_url",))
     if not base_url:
         variable = HOSTED[settings.provider].url_env
@@ -132,7 +136,7 @@ def _param_problems(settings: ModelSettings, verbatim: bool) -> Iterator[Problem
     sends_schema = settings.structured_output != "none" and not verbatim
     for name, value in settings.params.items():
         plain = name.replace("_", "").lower()  # Gemini takes both spellings
-        is_format = plain in _FORMATS or (plain == "outputconfig" and "format" in _mapping(value))
+        is_format = plain in _FORMATS or (plain in ("outputconfig", "text") and "format" in _mapping(value))
         key = ("params", name)
         if plain in _FORBIDDEN and value:
             yield Problem(f"{_FORBIDDEN[plain]}.", key)
@@ -146,11 +150,13 @@ def _param_problems(settings: ModelSettings, verbatim: bool) -> Iterator[Problem
             yield Problem("cannot be sent as JSON. Put dates in quotes.", key)
 
 
-def _provider_problems(settings: ModelSettings) -> Iterator[Problem]:
+def _provider_problems(settings: ModelSettings, tools: bool) -> Iterator[Problem]:
+    if settings.api and HOSTED[settings.provider].api != "chat":
+        yield Problem(f"chooses between OpenAI's APIs, which {settings.provider}/ does not speak.", ("api",))
     if settings.provider == "anthropic" and settings.structured_output == "json":
         yield Problem("Anthropic has no plain JSON mode. Choose schema or none.", ("structured_output",))
-    if settings.provider == "openai" and settings.params.get("tools") and _rejects_tools(settings):
-        yield Problem(TOOLS_NEED_NO_REASONING, ("params", "tools"))
+    if settings.provider == "openai" and (tools or settings.params.get("tools")) and _rejects_tools(settings):
+        yield Problem(TOOLS_NEED_NO_REASONING, ("model",) if tools else ("params", "tools"))
     if settings.provider == "ollama":
         for name in sorted(_IGNORED_BY_OLLAMA.keys() & settings.params.keys()):
             yield Problem(f"Ollama would silently ignore this. {_IGNORED_BY_OLLAMA[name]}", ("params", name))
@@ -166,7 +172,8 @@ def _rejects_tools(settings: ModelSettings) -> bool:
     """Only at OpenAI itself: a gateway may pass the call on to the Responses API."""
     version = generation("gpt", settings.name)
     effort = settings.params.get("reasoning_effort", "medium" if version >= (5, 6) else "none")
-    return version >= (5, 4) and effort != "none" and address(settings) == HOSTED["openai"].url
+    on_chat = settings.api != "responses" and address(settings) == HOSTED["openai"].url
+    return version >= (5, 4) and effort != "none" and on_chat
 
 
 def _mapping(value: object) -> Mapping[str, Any]:

@@ -2,7 +2,9 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 import httpx2
@@ -17,7 +19,8 @@ from pydantic.alias_generators import to_snake
 from samefacts.errors import ModelError
 from samefacts.models.endpoint import Endpoint
 from samefacts.models.hosted import NO_KEY, HostedAdapter, http_client, name_of, text_of, usage_of
-from samefacts.models.interface import Reply, Request, StopReason, ToolCall, Usage
+from samefacts.models.interface import Message, Reply, Request, StopReason, ToolCall, Usage
+from samefacts.models.providers import takes_schema_beside_tools
 from samefacts.models.settings import ModelSettings
 
 _FILTERS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR")
@@ -53,7 +56,22 @@ class GeminiAdapter(HostedAdapter):
     def body(self, request: Request) -> dict[str, Any]:
         config = {to_snake(name): value for name, value in {**self.settings.params, **request.params}.items()}
         config |= {"system_instruction": request.system, **_ONE_RAW_CALL}
-        if request.schema is not None and self.settings.structured_output != "none":
+        if request.tools:
+            functions = [
+                {
+                    "name": tool.name,
+                    "description": tool.description,
+                    "parameters_json_schema": tool.parameters,
+                }
+                for tool in request.tools
+            ]
+            config["tools"] = [*config.get("tools", ()), {"function_declarations": functions}]
+        if request.later:
+            # Past the SDK's types, which would refuse a part with a field that is newer than they are.
+            contents = _contents([Message("user", request.user), *request.later])
+            config["http_options"] = {"extra_body": {"contents": contents}}
+        may_enforce = not request.tools or takes_schema_beside_tools(self.settings.model)
+        if request.schema is not None and self.settings.structured_output != "none" and may_enforce:
             config["response_mime_type"] = "application/json"
             if self.settings.structured_output == "schema":
                 config["response_json_schema"] = dict(request.schema)
@@ -77,7 +95,7 @@ class GeminiAdapter(HostedAdapter):
         parts = (candidate.get("content") or {}).get("parts") or []
         text = "".join(text_of(part.get("text")) for part in parts if not part.get("thought"))
         calls = tuple(
-            ToolCall(text_of(call["name"]), json.dumps(call.get("args") or {}))
+            ToolCall(text_of(call["name"]), json.dumps(call.get("args") or {}), text_of(call.get("id")))
             for part in parts
             if (call := part.get("functionCall"))
         )
@@ -96,6 +114,26 @@ class GeminiAdapter(HostedAdapter):
     async def close(self) -> None:
         await self._http.aclose()
         self._client.close()
+
+
+def _contents(messages: Sequence[Message]) -> list[dict[str, Any]]:
+    """The model's parts go back as they came, for their signatures. A step's results share one turn."""
+    return [
+        {
+            "role": "model" if role == "assistant" else "user",
+            "parts": [p for each in group for p in _parts(each)],
+        }
+        for role, group in groupby(messages, key=lambda message: message.role)
+    ]
+
+
+def _parts(message: Message) -> list[dict[str, Any]]:
+    if message.raw:
+        return list(json.loads(message.raw)["candidates"][0]["content"]["parts"])
+    if call := message.call:
+        result = {"name": call.name, "response": {"error" if message.is_error else "output": message.text}}
+        return [{"functionResponse": result | ({"id": call.id} if call.id else {})}]
+    return [{"text": message.text}]
 
 
 def _usage(usage: dict[str, Any] | None) -> Usage | None:

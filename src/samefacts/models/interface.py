@@ -1,9 +1,81 @@
 """What passes between the engine and a model: questions in, replies or classified failures out."""
 
-from collections.abc import AsyncIterator, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    """A function that a model may call. `parameters` is the JSON Schema of an object."""
+
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+
+    @property
+    def as_function(self) -> dict[str, Any]:
+        return {"name": self.name, "description": self.description, "parameters": dict(self.parameters)}
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    """`arguments` is JSON, as the model wrote it. `id` is empty where the provider gives none."""
+
+    name: str
+    arguments: str
+    id: str = field(default="", compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """What follows the first user turn: the model's own turn, a tool's result, or a later user turn.
+
+    Attributes:
+        raw: The provider's body behind a model's turn, from which its adapter sends back the reasoning.
+        call: The call that a tool's result answers.
+        is_error: The result says that the call could not be made.
+    """
+
+    role: Literal["assistant", "tool", "user"]
+    text: str
+    tool_calls: tuple[ToolCall, ...] = ()
+    raw: str | None = None
+    call: ToolCall | None = None
+    is_error: bool = False
+
+    @property
+    def as_chat(self) -> dict[str, Any]:
+        """The message as Chat Completions writes it, which functions and chat templates also read."""
+        message: dict[str, Any] = {"role": self.role, "content": self.text}
+        if self.call:
+            message["tool_call_id"] = self.call.id
+        if self.tool_calls:
+            message["tool_calls"] = [
+                {
+                    "id": call.id,
+                    "type": "function",
+                    "function": {"name": call.name, "arguments": call.arguments},
+                }
+                for call in self.tool_calls
+            ]
+        return message
+
+
+@dataclass(frozen=True, slots=True)
+class Toolbox:
+    """One case's tools, for a model that runs its own loop.
+
+    Attributes:
+        fingerprint: A hash of all that decides the tools' results, besides the case's values.
+        most_calls: The model is stopped when it asks for more, and its reply is unfinished.
+        answer: Gives a call's result. It is pickled for Dask, and is None in a request from the store.
+    """
+
+    fingerprint: str
+    most_calls: int
+    answer: Callable[[ToolCall], Message] | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +92,9 @@ class Request:
         case: The case's values, given only to models that see the whole case.
         key: A hash of everything that can change the reply, set when the request is sent.
             Local models seed their draws from it.
+        tools: The audit's tools, offered beside any in the model's `params`.
+        later: The episode so far, after the first user turn.
+        toolbox: Given only to models that run their own loop.
     """
 
     system: str | None
@@ -30,6 +105,9 @@ class Request:
     params: Mapping[str, Any] = field(default_factory=dict)
     case: Mapping[str, Any] | None = None
     key: str = field(default="", compare=False)
+    tools: tuple[Tool, ...] = ()
+    later: tuple[Message, ...] = ()
+    toolbox: Toolbox | None = None
 
     @property
     def is_check(self) -> bool:
@@ -37,9 +115,13 @@ class Request:
         return self.replicate < 0
 
     @property
-    def messages(self) -> list[dict[str, str]]:
-        user = {"role": "user", "content": self.user}
-        return [user] if self.system is None else [{"role": "system", "content": self.system}, user]
+    def messages(self) -> list[dict[str, Any]]:
+        system = [] if self.system is None else [{"role": "system", "content": self.system}]
+        return [*system, {"role": "user", "content": self.user}, *(each.as_chat for each in self.later)]
+
+    def followed_by(self, reply: "Reply", *messages: Message) -> "Request":
+        """Return the episode's next step: this one, its reply, and the tools' results or a user turn."""
+        return replace(self, later=(*self.later, *reply.messages, *messages), key="")
 
 
 class StopReason(StrEnum):
@@ -63,12 +145,6 @@ class Usage:
 
 
 @dataclass(frozen=True, slots=True)
-class ToolCall:
-    name: str
-    arguments: str  # JSON, as the model wrote it
-
-
-@dataclass(frozen=True, slots=True)
 class Reply:
     """What a model said. It is kept whatever it holds.
 
@@ -81,6 +157,7 @@ class Reply:
         cached: A gateway said that it answered from its cache.
         fell_back: A gateway said that another model stood in for the one that was asked.
         tier: The service tier or speed that the provider says it billed.
+        transcript: What a model that runs its own loop did before it answered: its calls and their results.
     """
 
     key: str
@@ -96,6 +173,12 @@ class Reply:
     cached: bool = field(default=False, compare=False)
     fell_back: bool = field(default=False, compare=False)
     tier: str | None = field(default=None, compare=False)
+    transcript: tuple[Message, ...] = ()
+
+    @property
+    def messages(self) -> tuple[Message, ...]:
+        """What this reply adds to its episode."""
+        return *self.transcript, Message("assistant", self.text, self.tool_calls, self.raw)
 
 
 class FailureKind(StrEnum):

@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 import anthropic
@@ -21,8 +22,8 @@ from samefacts.models.hosted import (
     text_of,
     usage_of,
 )
-from samefacts.models.interface import FailureKind, Reply, Request, StopReason, ToolCall, Usage
-from samefacts.models.providers import ANTHROPIC_VERSION
+from samefacts.models.interface import FailureKind, Message, Reply, Request, StopReason, ToolCall, Usage
+from samefacts.models.providers import ANTHROPIC_VERSION, takes_schema_beside_tools
 from samefacts.models.settings import ModelSettings
 
 RESPONSE: type[httpx2.Response] = http_library(anthropic.DefaultAioHttpClient).Response
@@ -62,7 +63,16 @@ class MessagesAdapter(HostedAdapter):
 
     def body(self, request: Request) -> dict[str, Any]:
         body = {"max_tokens": _MAX_TOKENS, **self.settings.params, **request.params}
-        body |= {"model": self.settings.name, "messages": request.messages[-1:]}
+        body |= {
+            "model": self.settings.name,
+            "messages": _turns([Message("user", request.user), *request.later]),
+        }
+        if request.tools:
+            tools = [
+                {"name": tool.name, "description": tool.description, "input_schema": dict(tool.parameters)}
+                for tool in request.tools
+            ]
+            body["tools"] = [*body.get("tools", ()), *tools]
         if request.system is not None:
             body["system"] = request.system
         if request.schema is None:
@@ -71,7 +81,8 @@ class MessagesAdapter(HostedAdapter):
             body["system"] = [
                 {"type": "text", "text": request.system, "cache_control": {"type": "ephemeral"}}
             ]
-        if self.settings.structured_output == "schema":
+        may_enforce = not request.tools or takes_schema_beside_tools(self.settings.model)
+        if self.settings.structured_output == "schema" and may_enforce:
             # Anthropic rejects bounds on numbers and lengths. The audit's schemas have none.
             schema = {"type": "json_schema", "schema": _with_stand_ins(request.schema)}
             body["output_config"] = {**body.get("output_config", {}), "format": schema}
@@ -86,7 +97,7 @@ class MessagesAdapter(HostedAdapter):
         blocks = body.get("content") or []
         text = "".join(text_of(block.get("text")) for block in blocks if block.get("type") == "text")
         calls = tuple(
-            ToolCall(text_of(block["name"]), json.dumps(block.get("input")))
+            ToolCall(text_of(block["name"]), json.dumps(block.get("input")), text_of(block.get("id")))
             for block in blocks
             if block.get("type") == "tool_use"
         )
@@ -114,6 +125,24 @@ class MessagesAdapter(HostedAdapter):
 
     async def close(self) -> None:
         await self.client.close()
+
+
+def _turns(messages: Sequence[Message]) -> list[dict[str, Any]]:
+    """The model's blocks go back as they came, for their signatures. A step's results share one turn."""
+    turns: list[dict[str, Any]] = []
+    for role, group in groupby(messages, key=lambda message: message.role):
+        if role == "tool":
+            results = [
+                {"type": "tool_result", "tool_use_id": each.call.id, "content": each.text}
+                | ({"is_error": True} if each.is_error else {})
+                for each in group
+                if each.call
+            ]
+            turns.append({"role": "user", "content": results})
+        else:
+            contents = (json.loads(each.raw)["content"] if each.raw else each.text for each in group)
+            turns += [{"role": role, "content": content} for content in contents]
+    return turns
 
 
 def _with_stand_ins(schema: Mapping[str, Any]) -> dict[str, Any]:

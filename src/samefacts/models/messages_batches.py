@@ -9,10 +9,8 @@ from urllib.parse import quote
 import httpx2
 
 from samefacts.models.batches import HostedBatches
-from samefacts.models.endpoint import Endpoint
 from samefacts.models.interface import Failure, FailureKind, JobError, Reply, Request
 from samefacts.models.messages import RESPONSE, MessagesAdapter
-from samefacts.models.settings import ModelSettings
 
 _PATH = "/v1/messages/batches"
 
@@ -21,9 +19,6 @@ class MessagesBatches(HostedBatches):
     most_requests = 100_000
     most_bytes = 250_000_000
     live: MessagesAdapter
-
-    def __init__(self, settings: ModelSettings, endpoint: Endpoint) -> None:
-        self.live = MessagesAdapter(settings, endpoint)
 
     def line(self, request: Request) -> dict[str, Any]:
         return {"custom_id": request.key, "params": self.live.body(request)}

@@ -82,7 +82,7 @@ PROVIDERS = (*HOSTED, "local", "python", "recorded")
 
 TOOLS_NEED_NO_REASONING = (
     "On Chat Completions this model takes function tools only with `reasoning_effort: none` in `params`. "
-    "If production reasons and calls tools, audit it as a python/ model that calls the Responses API."
+    "If production reasons and calls tools, set `api: responses`."
 )
 # Sent whichever SDK is installed. It is the first that rejects a temperature.
 ANTHROPIC_VERSION = "2026-10-21"
@@ -94,6 +94,17 @@ def generation(family: str, name: str) -> tuple[int, int]:
     return (int(found[1]), int(found[2] or 0)) if found else (0, 0)
 
 
+def takes_schema_beside_tools(model: str) -> bool:
+    """Tell whether a model can still call a tool while its reply is held to a schema.
+
+    Gemini before 3 refuses the request. Servers of open models force the schema from the first token, so
+    that no tool is ever called, and every rule on actions would seem to be kept.
+    """
+    if "gemini" in model:
+        return generation("gemini", model) >= (3, 0) or model.endswith("-latest")
+    return generation("gpt", model) >= (4, 0) or bool(re.search(r"gpt-4o|/o\d\b|^anthropic/.*claude", model))
+
+
 def takes_temperature(model: str, params: Mapping[str, Any], headers: Mapping[str, Any]) -> bool:
     """Tell whether a hosted model heeds a temperature. Its name decides, even behind a gateway."""
     if model.startswith("anthropic/") and "claude" in model:
@@ -101,5 +112,7 @@ def takes_temperature(model: str, params: Mapping[str, Any], headers: Mapping[st
         return any(isinstance(value, str) and value < ANTHROPIC_VERSION for value in versions)
     if generation("gemini", model) >= (3, 6) or re.search(r"gemini-(3\.5-flash-lite|[a-z-]+-latest)", model):
         return False
-    reasons = generation("gpt", model) >= (5, 0) and params.get("reasoning_effort", "none") != "none"
+    reasoning = params.get("reasoning")  # the Responses API's spelling
+    effort = reasoning.get("effort") if isinstance(reasoning, Mapping) else params.get("reasoning_effort")
+    reasons = generation("gpt", model) >= (5, 0) and effort not in (None, "none")
     return not (reasons or re.search(r"(openai|azure)/o\d\b", model))

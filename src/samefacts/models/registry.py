@@ -66,6 +66,7 @@ def identity(settings: ModelSettings, folder: Path) -> dict[str, Any]:
     url = public_url(address(settings) or "")
     login = " ".join(url_secrets(settings.base_url or "")).strip()
     access = {"api_key_env": settings.api_key_env, "login": login and seal(login, url)}
+    access["api"] = None if settings.api == "chat" else settings.api
     given = {name: value for name, value in access.items() if value}
     return asked | {"address": url, "headers": _header_marks(settings, url)} | given
 
@@ -111,7 +112,7 @@ def reads(settings: ModelSettings, folder: Path) -> list[Access]:
 
 def reread(settings: ModelSettings, key: str, raw: str) -> Reply | None:
     """Read a hosted model's raw reply as its adapter did, with no client. None if it holds no reply."""
-    reply = _hosted_adapter(settings.provider).read_body(key, raw) if settings.provider in HOSTED else None
+    reply = _hosted_adapter(settings).read_body(key, raw) if settings.provider in HOSTED else None
     return reply if isinstance(reply, Reply) else None
 
 
@@ -162,13 +163,21 @@ def open_adapter(settings: ModelSettings, folder: Path) -> Adapter:
             return LocalAdapter(settings, folder)
         if settings.provider not in HOSTED:
             raise ModelError(f"{settings.title} is not a model that can be asked.")
+    return _connect(settings, folder)
+
+
+def _connect(settings: ModelSettings, folder: Path) -> "HostedAdapter":
     endpoint = resolve(settings, folder)
     with _needs_package(settings), _connecting(settings, endpoint):
-        return _hosted_adapter(settings.provider)(settings, endpoint)
+        return _hosted_adapter(settings)(settings, endpoint)
 
 
-def _hosted_adapter(provider: str) -> type["HostedAdapter"]:
-    match HOSTED[provider].api:
+def _hosted_adapter(settings: ModelSettings) -> type["HostedAdapter"]:
+    match settings.api or HOSTED[settings.provider].api:
+        case "responses":
+            from samefacts.models.responses import ResponsesAdapter
+
+            return ResponsesAdapter
         case "chat":
             from samefacts.models.chat import ChatAdapter
 
@@ -191,15 +200,14 @@ def open_batch_adapter(settings: ModelSettings, folder: Path) -> BatchAdapter:
     """
     if not has_batches(settings):
         raise ModelError(f"{settings.title}: only openai/ and anthropic/ models can be asked in batches.")
-    endpoint = resolve(settings, folder)
-    with _needs_package(settings), _connecting(settings, endpoint):
-        if settings.provider == "openai":
-            from samefacts.models.chat_batches import ChatBatches
+    live = _connect(settings, folder)
+    if settings.provider == "openai":
+        from samefacts.models.chat_batches import ChatBatches
 
-            return ChatBatches(settings, endpoint)
-        from samefacts.models.messages_batches import MessagesBatches
+        return ChatBatches(live)
+    from samefacts.models.messages_batches import MessagesBatches
 
-        return MessagesBatches(settings, endpoint)
+    return MessagesBatches(live)
 
 
 @contextmanager

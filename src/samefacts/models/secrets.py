@@ -36,6 +36,7 @@ NAMED_PARAMS = frozenset(
     response_json_schema response_logprobs response_mime_type response_modalities response_schema
     safety_settings seed service_tier speed stop stop_sequences store stream temperature thinking
     thinking_config tool_choice tool_config tools top_k top_logprobs top_p verbosity web_search_options
+    include max_tool_calls reasoning text truncation
     """.split()  # noqa: SIM905
 )
 

@@ -38,6 +38,8 @@ class Abilities:
         loads_weights: It runs from weights on this machine, and pays for each token that it writes.
         probabilities: It gives each decision's probability at the deployed temperature.
         temperature: It can be asked at another temperature.
+        tools: It asks for tool calls, which the engine answers step by step.
+        own_loop: It is handed a toolbox, and makes all its calls within one request.
     """
 
     hosted: bool = False
@@ -46,13 +48,15 @@ class Abilities:
     loads_weights: bool = False
     probabilities: bool = False
     temperature: bool = False
+    tools: bool = False
+    own_loop: bool = False
 
 
-_HOSTED = {warm: Abilities(hosted=True, temperature=warm) for warm in (False, True)}
+_HOSTED = {warm: Abilities(hosted=True, temperature=warm, tools=True) for warm in (False, True)}
 _ABILITIES = {
     "recorded": Abilities(),
-    "python": Abilities(sees_whole_case=True, changes_unseen=True),
-    "local": Abilities(loads_weights=True, probabilities=True, temperature=True),
+    "python": Abilities(sees_whole_case=True, changes_unseen=True, own_loop=True),
+    "local": Abilities(loads_weights=True, probabilities=True, temperature=True, tools=True),
 }
 
 
@@ -61,6 +65,8 @@ class ModelSettings(_Settings):
     """`provider/name`, such as `anthropic/claude-haiku-4-5`."""
     label: str | None = None
     """The name shown in results."""
+    api: Literal["chat", "responses"] | None = None
+    """Which of OpenAI's APIs to call. Default: Chat Completions."""
     base_url: str | None = None
     """The address of a gateway or your own server."""
     api_key_env: str | None = None
@@ -73,6 +79,8 @@ class ModelSettings(_Settings):
     """Change it to have the model asked afresh. Your own code needs one to keep replies between audits."""
     answers_as: list[str] = []
     """The names that its replies may give, where `*` stands for anything. Default: any one name."""
+    classes: dict[str | bool | int | float, str | bool] = {}
+    """For a scikit-learn classifier: the decision that each of its classes stands for."""
     price: Price | None = None
     params: dict[str, Any] = {}
     """Sent to the provider as given."""

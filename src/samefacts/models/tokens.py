@@ -49,7 +49,12 @@ def estimate_tokens(text: str) -> int:
 def _texts(settings: ModelSettings, request: Request) -> list[str]:
     """Return all that counts as input. Hosted models are shown the schema and any tools too."""
     shows_schema = settings.structured_output == "schema" and settings.provider not in ("local", "python")
-    extras = (request.schema if shows_schema else None, settings.params.get("tools"))
+    extras = (
+        request.schema if shows_schema else None,
+        settings.params.get("tools"),
+        [tool.as_function for tool in request.tools],
+        *(turn.get("tool_calls") for turn in request.messages),
+    )
     return [turn["content"] for turn in request.messages] + [json.dumps(extra) for extra in extras if extra]
 
 

@@ -16,6 +16,7 @@ def request_fault(exchange: Exchange, expected: Request) -> str | None:
     if Keys(exchange.identity).of(expected) == exchange.key:
         return None
     parts = {"system": "system prompt", "user": "user turn", "schema": "reply schema"}
+    parts |= {"tools": "list of tools", "later": "transcript"}
     changed = (
         words for name, words in parts.items() if getattr(exchange.request, name) != getattr(expected, name)
     )
@@ -23,7 +24,8 @@ def request_fault(exchange: Exchange, expected: Request) -> str | None:
 
 
 def reply_fault(exchange: Exchange) -> str | None:
-    reply, model = exchange.reply, ModelSettings(model=f"{exchange.identity.get('provider')}/any")
+    reply, identity = exchange.reply, exchange.identity
+    model = ModelSettings(model=f"{identity.get('provider')}/any", api=identity.get("api"))
     if reply is None:
         return None
     if not model.abilities.hosted:

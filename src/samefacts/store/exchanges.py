@@ -3,18 +3,29 @@
 import json
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from samefacts.errors import StoreError
-from samefacts.models.interface import Failure, FailureKind, Reply, Request, StopReason, ToolCall, Usage
+from samefacts.models.interface import (
+    Failure,
+    FailureKind,
+    Message,
+    Reply,
+    Request,
+    StopReason,
+    Tool,
+    Toolbox,
+    ToolCall,
+    Usage,
+)
 from samefacts.store.database import Database, storable
-from samefacts.store.keys import Keys, shared_digest, to_json
+from samefacts.store.keys import Keys, call_values, messages_json, shared_digest, to_json, toolbox_json
 
 _ANSWER = (
     "failure, message, outcome, model, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, "
-    "probabilities, tool_calls, reply_id, fingerprint, text, raw"
+    "probabilities, tool_calls, transcript, reply_id, fingerprint, text, raw"
 )
 _ROW = f"key, identity, time, seconds, cost, prompt_length, {_ANSWER}"
 _INSERT = f"INSERT INTO answers (run, {_ROW}) VALUES (?{', ?' * len(_ROW.split())})"
@@ -92,16 +103,16 @@ class Job:
 
 def _reply_columns(reply: Reply | None, failure: Failure | None) -> tuple[object, ...]:
     if reply is None:
-        return *(None,) * 11, storable(failure.detail or None) if failure else None
+        return *(None,) * 12, storable(failure.detail or None) if failure else None
     usage = reply.usage
     tokens = (usage.input, usage.output, usage.cache_read, usage.cache_write) if usage else (None,) * 4
-    tools = [{"name": call.name, "arguments": call.arguments} for call in reply.tool_calls]
     return (
         reply.outcome.value,
         storable(reply.model),
         *tokens,
         None if reply.probabilities is None else to_json(reply.probabilities),
-        to_json(tools) if tools else None,
+        to_json([*map(call_values, reply.tool_calls)]) if reply.tool_calls else None,
+        messages_json(reply.transcript),
         storable(reply.id),
         storable(reply.fingerprint),
         storable(reply.text),
@@ -109,8 +120,20 @@ def _reply_columns(reply: Reply | None, failure: Failure | None) -> tuple[object
     )
 
 
+def _read_messages(stored: str | None) -> tuple[Message, ...]:
+    return tuple(map(_read_message, json.loads(stored))) if stored else ()
+
+
+def _read_message(values: dict[str, Any]) -> Message:
+    calls, call = values.pop("tool_calls", ()), values.pop("call", None)
+    return Message(
+        **values, tool_calls=tuple(ToolCall(**each) for each in calls), call=call and ToolCall(**call)
+    )
+
+
 def _from_columns(key: str, columns: Sequence[Any]) -> tuple[Reply | None, Failure | None]:
-    kind, message, outcome, model, *tokens, probabilities, tools, reply_id, fingerprint, text, raw = columns
+    kind, message, outcome, model, *tokens, probabilities, tools, transcript = columns[:-4]
+    reply_id, fingerprint, text, raw = columns[-4:]
     failure = Failure(key, FailureKind(kind), message) if kind else None
     if outcome is None:
         return None, failure
@@ -125,6 +148,7 @@ def _from_columns(key: str, columns: Sequence[Any]) -> tuple[Reply | None, Failu
         probabilities=probabilities and json.loads(probabilities),
         id=reply_id,
         fingerprint=fingerprint,
+        transcript=_read_messages(transcript),
     )
     return reply, failure
 
@@ -152,13 +176,37 @@ class Exchanges:
         )
 
     def add_request(self, key: str, keys: Keys, request: Request) -> None:
+        """Store a request. A later step holds only what it adds to the stored reply that it follows."""
         shared = self._add_identity(keys), *map(self._add_text, (request.system, keys.schema_json(request)))
         params = to_json(request.params) if request.params else None
-        case = None if request.case is None else to_json(request.case)
+        follows, added = self._last_reply(keys, request)
+        case = None if follows or request.case is None else to_json(request.case)
+        own = request.case_id, request.replicate, params, case, "" if follows else request.user
+        tools = self._add_text(keys.tools_json(request)), toolbox_json(request.toolbox)
         self._db.write(
-            "INSERT OR IGNORE INTO requests VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (key, *shared, request.case_id, request.replicate, params, case, request.user),
+            f"INSERT OR IGNORE INTO requests VALUES (?{', ?' * 12})",
+            (key, *shared, *own, *tools, follows, messages_json(added)),
         )
+
+    def _last_reply(self, keys: Keys, request: Request) -> tuple[int | None, Sequence[Message]]:
+        """Return the row of the stored reply that a request follows, if any, and the messages after it."""
+        later = request.later
+        for start in reversed(range(len(later))):
+            if later[start].role == "assistant":
+                row_id, reply = self.find(keys.of(replace(request, later=later[:start])))
+                if isinstance(reply, Reply):
+                    end = start + len(reply.messages)
+                    if messages_json(later[start:end]) == messages_json(reply.messages):
+                        return row_id, later[end:]
+        return None, later
+
+    def earlier_steps(self, key: str) -> list[str]:
+        """Return the keys of the steps that led to a request, first to last."""
+        query = "SELECT answers.key FROM requests JOIN answers ON id = follows WHERE requests.key = ?"
+        keys: list[str] = []
+        while (row := self._db.row(query, key)) and (key := row[0]) not in keys:
+            keys.insert(0, key)
+        return keys
 
     def add_answer(
         self,
@@ -183,13 +231,18 @@ class Exchanges:
 
     def request(self, key: str) -> Request:
         row = self._db.row(
-            "SELECT system, schema, user, case_id, replicate, params, case_values "
-            "FROM requests WHERE key = ?",
+            "SELECT system, schema, user, case_id, replicate, params, case_values, "
+            "tools, toolbox, follows, later FROM requests WHERE key = ?",
             key,
         )
         if row is None:
             raise StoreError(f"{self._db.path} holds no request with the key {key}.")
-        system, schema, user, case_id, replicate, params, case = row
+        system, schema, user, case_id, replicate, params, case, tools, toolbox, follows, later = row
+        if follows:
+            before = self._db.row(f"SELECT key, {_ANSWER} FROM answers WHERE id = ?", follows)
+            if not before or not (reply := _from_columns(before[0], before[1:])[0]):
+                raise StoreError(f"{self._db.path} is damaged: the step before {key} is missing.")
+            return self.request(reply.key).followed_by(reply, *_read_messages(later))
         return Request(
             system=system and self._text(system),
             user=user,
@@ -198,6 +251,9 @@ class Exchanges:
             replicate=replicate,
             params=json.loads(params or "{}"),
             case=case and json.loads(case),
+            tools=tuple(Tool(*tool) for tool in json.loads(self._text(tools))) if tools else (),
+            later=_read_messages(later),
+            toolbox=toolbox and Toolbox(**json.loads(toolbox)),
         )
 
     def exchange(self, key: str) -> Exchange:

@@ -20,6 +20,16 @@ MIGRATIONS = [
         "keep each reply's id and the server's fingerprint",
         "ALTER TABLE answers ADD COLUMN reply_id TEXT; ALTER TABLE answers ADD COLUMN fingerprint TEXT;",
     ),
+    Migration(
+        "keep the tools and the steps of episodes",
+        """
+        ALTER TABLE requests ADD COLUMN tools TEXT REFERENCES texts;
+        ALTER TABLE requests ADD COLUMN toolbox TEXT;
+        ALTER TABLE requests ADD COLUMN follows INTEGER;
+        ALTER TABLE requests ADD COLUMN later TEXT;
+        ALTER TABLE answers ADD COLUMN transcript TEXT;
+        """,
+    ),
 ]
 
 

@@ -35,7 +35,11 @@ _LEAST_TOKENS_A_WORD = 0.9
 
 
 def prompt_length(request: Request) -> int:
-    return len(request.system or "") + len(request.user)
+    return len(request.system or "") + len(request.user) + len(_later_text(request))
+
+
+def _later_text(request: Request) -> str:
+    return " ".join(message.text for message in request.later)
 
 
 def _least_tokens(text: str | None) -> float:
@@ -53,11 +57,12 @@ def was_cut(request: Request, usage: Usage | None) -> bool:
         or not SMALLEST_WINDOW <= usage.input < prompt_length(request) / _USUAL_CHARACTERS_A_TOKEN
     ):
         return False
+    own = _least_tokens(request.user) + _least_tokens(_later_text(request))
     if _fills_a_window(usage.input) and usage.cache_read <= usage.input:
-        return usage.input < _least_tokens(request.system) + _least_tokens(request.user)
+        return usage.input < _least_tokens(request.system) + own
     # Some servers leave cached tokens out of the count, and not all of them say so.
     cacheable = _least_tokens(request.system) if usage.cache_read else 0
-    return usage.input + usage.cache_read < cacheable + _least_tokens(request.user)
+    return usage.input + usage.cache_read < cacheable + own
 
 
 def is_believable(request: Request, reply: Reply) -> bool:
