@@ -102,7 +102,7 @@ def test_plan_shows_what_run_sends_and_calls_no_model(tmp_path):
     assert calls.least == calls.most == result.calls.sent
     assert calls.cost[0] == pytest.approx(60 * (3 * calls.input_tokens + 15 * calls.output_tokens) / 1e6)
     assert (plan.hash, plan.sample.decision) == (result.plans[0].hash, "deny")
-    assert "cannot show that it holds" in plan.warnings[0]
+    assert "takes at least 72 to hold" in plan.warnings[0]
 
 
 def test_help_imports_no_heavy_library():

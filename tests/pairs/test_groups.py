@@ -20,7 +20,7 @@ def test_a_small_group_that_always_fails_is_a_violation_though_the_whole_is_with
         ("isles", counts["isles"], counts["isles"]),
         ("(not given)", 0, counts[None]),
     ]
-    assert "Whom the failures fall on" in result.report.read_text()
+    assert "declared in the audit file" in result.report.read_text()
     assert result.verdict == "violation"
     assert "where region is isles" in result.pairs.findings[0]
 

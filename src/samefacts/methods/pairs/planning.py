@@ -99,7 +99,7 @@ def _expected_calls(deployment: Deployment, cells: Sequence[Cell], reach: Reach)
     return [
         f"A fair model should take about {counted(round(low, -1), 'call')} if {LOW_NOISE:.0%} of its "
         f"decisions change on a repeat, and about {round(high, -1):,} if {HIGH_NOISE:.0%} do. "
-        "A plain violation takes fewer."
+        "A plain violation takes fewer, and comparing cases that nearly all get one decision can take more."
     ]
 
 

@@ -31,8 +31,8 @@ class Reach:
         self._groups, self._placed = cache(partial(CaseGroups, deployment)), cache(self._place)
 
     def _units(self, cell: Cell) -> int:
-        clusters = self._deployment.clusters
-        return len(cell.draw.cases if clusters is None else set(clusters[list(cell.draw.cases)]))
+        clusters, placed = self._deployment.clusters, list({*cell.draw.cases} - {*cell.draw.unplaced})
+        return len(placed if clusters is None else set(clusters[placed]))
 
     def _can_hold(self, cell: Cell) -> bool:
         tolerance = limits_of(self._deployment, cell.rule).tolerance
