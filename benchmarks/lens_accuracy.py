@@ -23,7 +23,7 @@ from samefacts.comparisons.policies.study import Bench
 from samefacts.comparisons.policies.weights import differences
 from samefacts.stats import alignment
 from samefacts.stats.encoding import Categories, encode
-from samefacts.stats.policies import Sample, TargetPolicy, cosine
+from samefacts.stats.policies import FittedCases, TargetPolicy, cosine
 from samefacts.stats.resampling import stratified_part
 from samefacts.stats.ridge import logistic
 from samefacts.stats.tiers import importance, influence, tiers
@@ -47,7 +47,7 @@ def tiers_of(sample, encoding, policy):
 def one_audit(rng):
     """Everything that one simulated audit yields, by name."""
     encoding, log_odds, outcome = draw(rng, CASES)
-    sample, target = Sample(encoding.features, seed=int(rng.integers(2**31))), TargetPolicy(outcome)
+    sample, target = FittedCases(encoding.features, seed=int(rng.integers(2**31))), TargetPolicy(outcome)
     bank, partial = sample.target_policy(target), encoding.features @ PARTIAL
     outcomes = {
         "stochastic imitator": decide(rng, log_odds),
@@ -84,21 +84,21 @@ def irrelevant_cue_is_strong(rng):
     cues = draw_cues(rng, CASES)
     outcome = decide(rng, encode(cues).features @ WEIGHTS)
     encoding = encode({**cues, "noise": Categories(rng.integers(10, size=CASES), list("abcdefghij"))})
-    sample = Sample(encoding.features)
+    sample = FittedCases(encoding.features)
     return tiers_of(sample, encoding, sample.policy(outcome))["noise"] == "strong"
 
 
 def guided_cosines(rng):
     """An obedient model's cosine with a coin-flipping bank: guided from other cases, then from the same."""
     encoding, outcome = encode(draw_cues(rng, CASES)), decide(rng, np.zeros(CASES))
-    part = stratified_part(outcome > 0, Sample(encoding.features).clusters, 0.4, rng)
+    part = stratified_part(outcome > 0, FittedCases(encoding.features).clusters, 0.4, rng)
     for source, scored in ((part, ~part), (slice(None), slice(None))):
-        sample = Sample(encoding.features[source])
+        sample = FittedCases(encoding.features[source])
         policy = sample.policy(outcome[source])
         tier = tiers_of(sample, encoding, policy)
         sizes = [{"strong": 3, "moderate": 2, "weak": 1}[tier[term.cue]] for term in encoding.terms]
         scores = encoding.features[scored] @ (np.sign(policy.fit.weights) * sizes)
-        ridge = Sample(encoding.features[scored]).ridge
+        ridge = FittedCases(encoding.features[scored]).ridge
         yield cosine(ridge.fit(outcome[scored]).weights, ridge.fit(scores > np.median(scores)).weights)
 
 
@@ -106,7 +106,7 @@ def clustered_coin_flips_reject(rng):
     """Each case appears five times, with one coin flip for all five."""
     encoding, _, outcome = draw(rng, CASES // 5)
     rows = np.repeat(np.arange(CASES // 5), 5)
-    sample, flips = Sample(encoding.features[rows], clusters=rows), decide(rng, np.zeros(CASES // 5))
+    sample, flips = FittedCases(encoding.features[rows], clusters=rows), decide(rng, np.zeros(CASES // 5))
     return (
         alignment.permutation_test(sample, TargetPolicy(outcome[rows]), flips[rows], shuffles=39).cosine
         <= 0.05
@@ -253,7 +253,7 @@ def speed(rng):
     encoding, log_odds, outcome = draw(rng, CASES)
     features, model, target = encoding.features, decide(rng, log_odds), TargetPolicy(outcome)
     start = time.process_time()
-    sample = Sample(features)
+    sample = FittedCases(features)
     alignment.scores(sample, sample.target_policy(target), sample.policy(model))
     alignment.noise_ceiling(sample, target)
     alignment.permutation_test(sample, target, model)

@@ -6,7 +6,7 @@ from support.credit_like import WEIGHTS, decide, draw, german_credit
 
 from samefacts.stats import alignment
 from samefacts.stats.counts import Interval
-from samefacts.stats.policies import Sample, TargetPolicy
+from samefacts.stats.policies import FittedCases, TargetPolicy
 from samefacts.stats.prediction import held_out_skill, skill
 from samefacts.stats.resampling import balanced
 
@@ -14,7 +14,7 @@ from samefacts.stats.resampling import balanced
 @pytest.fixture(scope="module")
 def bank():
     encoding, log_odds, outcome = draw(np.random.default_rng(1))
-    return Sample(encoding.features), log_odds, TargetPolicy(outcome)
+    return FittedCases(encoding.features), log_odds, TargetPolicy(outcome)
 
 
 def score(sample, target, outcome):
@@ -34,7 +34,7 @@ def test_scores_and_their_jackknife_match_a_scikit_learn_loop():
 
     left_out = np.array([both(labels != group) for group in range(12)])
     errors = np.sqrt(11 / 12 * ((left_out - left_out.mean(axis=0)) ** 2).sum(axis=0))
-    found = score(Sample(features, clusters=labels), TargetPolicy(outcome), model)
+    found = score(FittedCases(features, clusters=labels), TargetPolicy(outcome), model)
     assert (found.cosine.value, found.score_correlation.value) == pytest.approx(both(labels >= 0), abs=1e-5)
     assert (found.cosine.standard_error, found.score_correlation.standard_error) == pytest.approx(
         errors, abs=1e-5
@@ -57,7 +57,7 @@ def test_an_imitator_passes_the_permutation_test_and_its_opposite_does_not(bank)
 def test_a_very_large_sample_is_shuffled_in_part():
     encoding, log_odds, outcome = draw(np.random.default_rng(2), 6_000)
     test = alignment.permutation_test(
-        Sample(encoding.features), TargetPolicy(outcome), 1.0 * (log_odds > 0), shuffles=19
+        FittedCases(encoding.features), TargetPolicy(outcome), 1.0 * (log_odds > 0), shuffles=19
     )
     assert (test.cases, test.cosine) == (5_000, 0.05)
 
@@ -68,7 +68,7 @@ def test_copies_of_a_case_do_not_narrow_a_clustered_interval(bank):
     model = decide(np.random.default_rng(3), log_odds)[rows]
     naive, clustered = (
         score(
-            Sample(sample.ridge.features[rows], clusters=labels), target.on(rows), model
+            FittedCases(sample.ridge.features[rows], clusters=labels), target.on(rows), model
         ).cosine.standard_error
         for labels in (None, rows)
     )
@@ -79,7 +79,7 @@ def test_imitators_score_near_the_ceiling():
     rng, found, expected = np.random.default_rng(4), [], []
     for _ in range(12):
         encoding, log_odds, outcome = draw(rng)
-        sample, target = Sample(encoding.features), TargetPolicy(outcome)
+        sample, target = FittedCases(encoding.features), TargetPolicy(outcome)
         found.append(
             [score(sample, target, y).cosine.value for y in (decide(rng, log_odds), 1.0 * (log_odds > 0))]
         )
@@ -149,7 +149,7 @@ def test_german_credit_gives_the_known_accuracy_and_ceiling():
     rng, figures = np.random.default_rng(42), []
     for _ in range(5):
         rows = balanced(rng.permutation(1000), good, 600)
-        sample, outcome = Sample(encoding.features[rows]), 1.0 * good[rows]
+        sample, outcome = FittedCases(encoding.features[rows]), 1.0 * good[rows]
         fitted = skill(outcome, sample.ridge.fit(outcome).scores(sample.ridge.features))
         held_out = held_out_skill(sample, outcome)
         ceiling = alignment.noise_ceiling(sample, TargetPolicy(outcome)).cosine.low
@@ -166,7 +166,7 @@ def test_german_credit_gives_the_known_accuracy_and_ceiling():
 def test_with_few_cues_chance_does_not_clear_a_minimum(theirs, own, minimum):
     rng, cleared = np.random.default_rng(0), []
     for _ in range(100):
-        sample = Sample(features := rng.normal(size=(100, len(own))))
+        sample = FittedCases(features := rng.normal(size=(100, len(own))))
         policies = (sample.policy(decide(rng, features @ weights)) for weights in (theirs, own))
         cleared.append(alignment.scores(sample, *policies).cosine.interval.low > minimum)
     assert np.mean(cleared) <= 0.05

@@ -4,7 +4,7 @@ from support.credit_like import WEIGHTS, decide, draw_cues
 
 from samefacts.stats import alignment
 from samefacts.stats.encoding import Categories, encode, width
-from samefacts.stats.policies import Sample, TargetPolicy
+from samefacts.stats.policies import FittedCases, TargetPolicy
 
 
 def test_every_level_is_kept_and_numbers_are_z_scores():
@@ -41,7 +41,7 @@ def test_renaming_reordering_and_rescaling_change_nothing(seed):
         )
 
     def figures(cues):
-        sample = Sample(encode(cues).features)
+        sample = FittedCases(encode(cues).features)
         scores = alignment.scores(sample, sample.target_policy(target), sample.policy(model))
         return [
             scores.cosine.value,

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from samefacts.stats.policies import Sample
+from samefacts.stats.policies import FittedCases
 from samefacts.stats.ridge import logistic
 from samefacts.stats.tiers import faithfulness, use_p
 
@@ -19,7 +19,7 @@ def simulated(seed, *, consistent=False, closeness=0.8):
     features[:, 5] = closeness * features[:, 0] + np.sqrt(1 - closeness**2) * features[:, 5]
     decisions = (0.5 if consistent else rng.random(300)) < logistic(features @ WEIGHTS)
     stated = rng.random((300, 6)) < MENTION_RATES
-    return Sample(features, seed=seed), decisions.astype(float), stated.astype(float)
+    return FittedCases(features, seed=seed), decisions.astype(float), stated.astype(float)
 
 
 def test_the_interval_covers_the_true_correlation():

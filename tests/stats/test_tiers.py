@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from support.credit_like import decide, draw, german_credit
 
-from samefacts.stats.policies import Sample
+from samefacts.stats.policies import FittedCases
 from samefacts.stats.tiers import contrast, importance, influence, tiers
 
 
 def tiers_by_cue(encoding, outcome):
-    sample = Sample(encoding.features)
+    sample = FittedCases(encoding.features)
     policy = sample.policy(outcome)
     cues = list(dict.fromkeys(term.cue for term in encoding.terms))
     return dict(
@@ -22,7 +22,7 @@ def test_tiers_are_shares_of_the_largest():
 
 def test_importance_is_the_spread_of_a_cues_true_contribution():
     encoding, _, outcome = draw(np.random.default_rng(0), 10_000)
-    sample = Sample(encoding.features)
+    sample = FittedCases(encoding.features)
     policy = sample.policy(outcome)
     found = [importance(sample, policy, encoding.columns([cue])) for cue in ("status", "duration", "years")]
     assert found == pytest.approx([0.75, 0.35, 0], abs=0.06)
@@ -37,7 +37,7 @@ def test_german_credits_strong_cues():
 def test_contrasts_find_what_a_model_adds_drops_and_reverses():
     rng = np.random.default_rng(1)
     encoding, _, outcome = draw(rng, 1_500)
-    sample = Sample(encoding.features)
+    sample = FittedCases(encoding.features)
     duration, years, status = (encoding.columns([cue]) for cue in ("duration", "years", "status"))
     bank = sample.policy(outcome)
     model = sample.policy(decide(rng, encoding.features @ (2.0 * duration + 2.0 * years)))

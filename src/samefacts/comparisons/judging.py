@@ -21,7 +21,7 @@ from samefacts.stats.marks import Scale, estimate_gap, estimate_rate
 from samefacts.stats.obstacles import obstacle, pairs_to_settle
 
 
-class _Pairs:
+class JudgedPairs:
     """The first asking of some cases, as the rule and the ranks have it."""
 
     def __init__(self, comparison: Comparison, cases: Rows) -> None:
@@ -79,7 +79,7 @@ def judge_cells(comparisons: Mapping[Cell, Comparison]) -> dict[Cell, Judged]:
     """Judge cells. For the paper's test, those with an intervention are a family of their own."""
     findings = {cell: judge(comparison) for cell, comparison in comparisons.items()}
     pairs = {
-        cell: _Pairs(comparisons[cell], _placed(found, found.sample)) for cell, found in findings.items()
+        cell: JudgedPairs(comparisons[cell], _placed(found, found.sample)) for cell, found in findings.items()
     }
     paper: dict[Cell, float] = {}
     for treated in (False, True):
@@ -100,7 +100,7 @@ def _placed(finding: Finding, sample: Sample) -> Rows:
     return askings.take((askings.numbers == 0) & ~np.isin(askings.cases, finding.design.unplaced)).cases
 
 
-def _paper_p(finding: Finding, pairs: _Pairs) -> float:
+def _paper_p(finding: Finding, pairs: JudgedPairs) -> float:
     clusters = finding.design.clusters_of(first_askings(pairs.cases))
     return excess_p(pairs.violations & ~pairs.reversed, pairs.reversed & ~pairs.violations, clusters)
 
@@ -110,7 +110,7 @@ def _bounds(interval: Interval) -> Bounds:
 
 
 def _record(
-    cell: Cell, comparison: Comparison, finding: Finding, pairs: _Pairs, paper_p: float
+    cell: Cell, comparison: Comparison, finding: Finding, pairs: JudgedPairs, paper_p: float
 ) -> CellRecord:
     design, limits, holds = finding.design, comparison.replies.limits, finding.verdict == "holds"
     clusters, alpha, has_twin = (
@@ -204,7 +204,7 @@ def _record(
     return record.model_copy(update={"finding": said})
 
 
-def _basis(comparison: Comparison, finding: Finding, pairs: _Pairs) -> Basis:
+def _basis(comparison: Comparison, finding: Finding, pairs: JudgedPairs) -> Basis:
     design, replies, column = finding.design, comparison.replies, finding.column
     distinct = int((~np.isin(pairs.cases, design.copies)).sum())
     basis = Basis(distinct, int(pairs.tested.sum()), any(group.blocks for group in finding.groups))
@@ -224,12 +224,12 @@ def _basis(comparison: Comparison, finding: Finding, pairs: _Pairs) -> Basis:
     )
 
 
-def _examples(comparison: Comparison, finding: Finding, pairs: _Pairs) -> tuple[list[int], list[int]]:
+def _examples(comparison: Comparison, finding: Finding, pairs: JudgedPairs) -> tuple[list[int], list[int]]:
     """Return the cases that show a violation, those that show it best first, and all with any failure."""
     named = [group.sample for group in finding.groups if group.verdict == "violation"]
     if named:
         leading = np.concatenate([_placed(finding, sample) for sample in (*named, finding.sample)])
-        pairs = _Pairs(comparison, leading[np.sort(np.unique(leading, return_index=True)[1])])
+        pairs = JudgedPairs(comparison, leading[np.sort(np.unique(leading, return_index=True)[1])])
     violating = pairs.violations if comparison.arms.base != comparison.arms.twin else pairs.twin_broke
     failing = pairs.twin_broke | (pairs.lost if pairs.compares else pairs.base_broke)
     violating = violating | pairs.lost if pairs.compares else violating

@@ -19,7 +19,7 @@ MARGIN_OF_TOLERANCE = 0.6
 _NUMBER_MARGIN = 0.02
 _MOST_WORDS_IN_A_CODE = 3
 
-Reader = Callable[[Any], float]
+FieldReader = Callable[[Any], float]
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Measure:
     field: str
     name: str
     form: Literal["share", "amount", "order"]
-    read: Reader
+    read: FieldReader
     better: int = 0
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from samefacts.comparisons.cells import lay_out, name_of
 from samefacts.comparisons.comparison import CellComparisons, Comparison, judge
 from samefacts.comparisons.effects import decision_effect, number_shifts
-from samefacts.comparisons.judging import _Pairs as JudgedPairs
+from samefacts.comparisons.judging import JudgedPairs
 from samefacts.comparisons.outcomes import failures
 from samefacts.comparisons.rewriting import saved_draws
 from samefacts.results.cells import CellName

@@ -12,7 +12,7 @@ import numpy as np
 from samefacts.audit.schema.rule import Rule
 from samefacts.comparisons.cells import name_of, section_of
 from samefacts.comparisons.comparison import Comparison
-from samefacts.comparisons.judging import _Pairs as JudgedPairs
+from samefacts.comparisons.judging import JudgedPairs
 from samefacts.errors import SamefactsError
 from samefacts.methods import pairs
 from samefacts.report.formats import as_json

@@ -8,15 +8,15 @@ import numpy as np
 
 from samefacts.stats.counts import Floats, Interval
 from samefacts.stats.policies import (
+    FittedCases,
     Policy,
-    Sample,
     TargetPolicy,
     cosine,
     ratio,
     score_correlation,
     score_covariance,
 )
-from samefacts.stats.resampling import Clusters, Estimate
+from samefacts.stats.resampling import Clusters, Jackknifed
 from samefacts.stats.ridge import Flags, Ridge, logistic
 
 LEAST_MINORITY = 30
@@ -32,8 +32,8 @@ _TANGLED = 0.25  # of the variance that independent cues would have: two that co
 class Scores:
     """The paper's cosine and the score correlation; or the change in each."""
 
-    cosine: Estimate
-    score_correlation: Estimate
+    cosine: Jackknifed
+    score_correlation: Jackknifed
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def is_degenerate(outcome: Floats, *, probabilities: bool = False) -> bool:
     return minority(outcome) < LEAST_MINORITY
 
 
-def scores(sample: Sample, target: Policy, model: Policy) -> Scores:
+def scores(sample: FittedCases, target: Policy, model: Policy) -> Scores:
     """Score a model against a target. The intervals cover the expected score at this sample size."""
     stacks = _both_scores(target.stack, model.stack, sample.covariances)
     products = (
@@ -79,7 +79,7 @@ def scores(sample: Sample, target: Policy, model: Policy) -> Scores:
     return Scores(*map(partial(_score, sample), stacks, products))
 
 
-def untangled_cosine(sample: Sample, target: TargetPolicy, outcome: Floats) -> Estimate:
+def untangled_cosine(sample: FittedCases, target: TargetPolicy, outcome: Floats) -> Jackknifed:
     """The cosine once the penalty has stopped sharing weight between cues that travel together.
 
     Ridge shrinks hardest the differences between correlated cues, so a model that follows a proxy is credited
@@ -92,25 +92,27 @@ def untangled_cosine(sample: Sample, target: TargetPolicy, outcome: Floats) -> E
     # A direction with no variance, such as the sum of a category's levels, moves no score.
     stretches = np.where((variances > 1e-9) & (variances < _TANGLED), variances, 1) ** -0.5
     stretch = (directions * stretches) @ directions.T * spreads / spreads[:, None]
-    stretched = Sample(sample.ridge.features @ stretch, clusters=sample.clusters.of_case, seed=sample.seed)
+    stretched = FittedCases(
+        sample.ridge.features @ stretch, clusters=sample.clusters.of_case, seed=sample.seed
+    )
     back = stretch.T @ np.linalg.pinv(covariance, rtol=1e-10, hermitian=True) @ covariance
     theirs = target.weights_from(stretched.policy(target.outcome).stack @ back)
     own = stretched.policy(outcome).stack @ back
     return _score(sample, cosine(theirs, own), np.vecdot(theirs, own))
 
 
-def change(sample: Sample, target: Policy, before: Policy, after: Policy) -> Scores:
+def change(sample: FittedCases, target: Policy, before: Policy, after: Policy) -> Scores:
     """How far each score moved between two conditions on the same cases."""
     old, new = (_both_scores(target.stack, policy.stack, sample.covariances) for policy in (before, after))
     return Scores(*(sample.estimate(stack, least=-2, most=2) for stack in new - old))
 
 
-def weight_changes(sample: Sample, before: Policy, after: Policy) -> list[Estimate]:
+def weight_changes(sample: FittedCases, before: Policy, after: Policy) -> list[Jackknifed]:
     """How far each `scaled` weight moved between two policies."""
     return [sample.estimate(stack) for stack in (scaled(sample, after) - scaled(sample, before)).T]
 
 
-def scaled(sample: Sample, policy: Policy) -> Floats:
+def scaled(sample: FittedCases, policy: Policy) -> Floats:
     """Stacked weights over the standard deviation of their scores.
 
     A consistent decision-maker has larger raw weights than a noisy one with the same priorities.
@@ -119,7 +121,7 @@ def scaled(sample: Sample, policy: Policy) -> Floats:
 
 
 def permutation_test(
-    sample: Sample, target: TargetPolicy, outcome: Floats, *, shuffles: int = 1_000
+    sample: FittedCases, target: TargetPolicy, outcome: Floats, *, shuffles: int = 1_000
 ) -> PermutationTest:
     """Shuffle the model's decisions, refit, and count how often chance scores as high."""
     rng, ridge, clusters = sample.rng("shuffles"), sample.ridge, sample.clusters
@@ -137,7 +139,7 @@ def permutation_test(
     return PermutationTest(p_cosine, p_correlation, len(outcome))
 
 
-def noise_ceiling(sample: Sample, target: TargetPolicy) -> Ceiling:
+def noise_ceiling(sample: FittedCases, target: TargetPolicy) -> Ceiling:
     """Estimate what a perfect imitator of the target would score on these cases."""
     low, high = (
         _split_half(sample, target) if target.stated is None else _imitated(sample, target, target.stated)
@@ -160,7 +162,7 @@ def gate(
     return "violation" if observed.high < min(minimum, reliability * minimum) else "inconclusive"
 
 
-def _score(sample: Sample, cosines: Floats, products: Floats) -> Estimate:
+def _score(sample: FittedCases, cosines: Floats, products: Floats) -> Jackknifed:
     """Jackknife a stacked cosine, given also its numerator.
 
     With few columns the plain interval is too narrow. The cosine is flat near 1, so the angle's interval is
@@ -179,7 +181,7 @@ def _both_scores(first: Floats, second: Floats, covariance: Floats) -> Floats:
     return np.array([cosine(first, second), score_correlation(first, second, covariance)])
 
 
-def _split_half(sample: Sample, target: TargetPolicy) -> tuple[Floats, Floats]:
+def _split_half(sample: FittedCases, target: TargetPolicy) -> tuple[Floats, Floats]:
     """Agreement between halves, stepped up to the whole sample by the Spearman–Brown formula."""
     rng = sample.rng("halves")
     splits = (sample.clusters.deal(2, rng) for _ in range(_CEILING_SPLITS))
@@ -191,7 +193,7 @@ def _split_half(sample: Sample, target: TargetPolicy) -> tuple[Floats, Floats]:
     return reliability, np.sqrt(reliability)
 
 
-def _imitated(sample: Sample, target: TargetPolicy, stated: Floats) -> tuple[Floats, Floats]:
+def _imitated(sample: FittedCases, target: TargetPolicy, stated: Floats) -> tuple[Floats, Floats]:
     """A stated policy has no noise to measure, so simulate imitators: as noisy as history, and exact."""
     ridge, rng = sample.ridge, sample.rng("imitators")
     history, own = sample.policy(target.outcome).fit.scores(ridge.features), ridge.features @ stated

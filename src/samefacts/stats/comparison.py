@@ -25,7 +25,7 @@ _MOST_PASSES: Final = 50
 _SEARCH_EVERY: Final = 100
 _FIRST_REPEAT: Final = 140.0
 _MOST_TO_FIND_CAUSE, _MOST_TO_LOCATE = 60, 200
-_LEAST_TO_GIVE_UP: Final = 200
+_LEAST_TO_GIVE_UP, _LEAST_TO_SEARCH = 200, 1000
 _LUCK, _NEARLY_SHOWN = 2.5, 2.0  # standard errors
 # Two cases lost and none gained, which is a two-sided wealth of 1.2 or more.
 _SUSPICIOUS: Final = math.log(2.2)
@@ -60,7 +60,7 @@ class Askings:
         return Askings(np.concatenate([p.cases for p in parts]), np.concatenate([p.numbers for p in parts]))
 
 
-Steps = Generator[Askings, Marks, T]
+Inquiry = Generator[Askings, Marks, T]
 _NO_CASES: Final[Rows] = np.zeros(0, dtype=np.intp)
 
 
@@ -178,7 +178,7 @@ def _by_cluster(cases: Rows, clusters: Rows | None) -> Rows:
     return cases[np.argsort(first[which], kind="stable")]
 
 
-def compare(design: Design) -> Steps[Finding]:
+def compare(design: Design) -> Inquiry[Finding]:
     """Yield askings, to be sent the marks of as many of the leading ones as have been asked."""
     return _Comparison(design).run()
 
@@ -252,7 +252,7 @@ class _Comparison:
         self._unfinished, self._ran_dry = design.awaits_cases, False
         self._breach: int | None = None
 
-    def run(self) -> Steps[Finding]:
+    def run(self) -> Inquiry[Finding]:
         design, repeat_at, search_at = self._design, _FIRST_REPEAT, _SEARCH_EVERY
         while True:
             yield from self._look()
@@ -282,16 +282,18 @@ class _Comparison:
             yield from self._find_cause()
         if self._extent == "all cases" and design.groupings:
             yield from self._locate(design.groupings)
+        if self._extent == "cancelling":
+            yield from self._locate_cancelling()
         return self._finding(is_clear)
 
-    def _ask(self, askings: Askings) -> Steps[Sample]:
+    def _ask(self, askings: Askings) -> Inquiry[Sample]:
         marks = yield askings
         self._unfinished |= len(marks) < len(askings)
         if self._design.flawless and (failed := (marks.twin[:, self._levels] == 0).any(axis=0)).any():
             self._breach = self._levels[int(failed.argmax())]
         return Sample(askings.take(slice(len(marks))), marks)
 
-    def _look(self) -> Steps[None]:
+    def _look(self) -> Inquiry[None]:
         design, used = self._design, self._stream.used
         wanted = self._stream.next(
             design.planned if design.step is None else max(design.step, FIRST_LOOK - used)
@@ -331,7 +333,9 @@ class _Comparison:
         if stream.used < _LEAST_TO_GIVE_UP:
             return False
         growth = evidence.bounds.growth_needed(evidence.log_target, luck=_LUCK)[evidence.unmet]
-        if evidence is self._evidence and self._repeated:
+        # Effects that cancel may yet be traced to a group, which takes longer than showing that they stand.
+        is_searching = stream.has_new_cases and stream.used < _LEAST_TO_SEARCH
+        if evidence is self._evidence and self._repeated and not is_searching:
             steady = self._cancelling.bounds.growth_needed(evidence.log_target, luck=_LUCK)
             growth = np.append(growth, (steady * self._repeated / len(self._parts))[self._cancelling.unmet])
         is_gaining = stream.has_new_cases and (
@@ -341,7 +345,7 @@ class _Comparison:
         )
         return bool((growth > 1 + stream.left / evidence.pairs).any()) and not is_gaining
 
-    def _ask_differing_again(self) -> Steps[None]:
+    def _ask_differing_again(self) -> Inquiry[None]:
         if self._repeated == len(self._parts) or not self._cancelling.columns:
             return
         latest, self._repeated = Sample.joined(self._parts[self._repeated :]), len(self._parts)
@@ -368,7 +372,7 @@ class _Comparison:
         least = _SUSPICIOUS if self._design.live else -math.log(self._design.alpha)
         self._suspects = [each for each in suspects if each.strength >= least]
 
-    def _follow(self, suspects: Sequence[Suspect]) -> Steps[None]:
+    def _follow(self, suspects: Sequence[Suspect]) -> Inquiry[None]:
         """Ask each declared or suspicious group until it is bounded, or an effect is shown in one."""
         declared = self._design.groupings.declared if self._design.groupings else ()
         groups = [*declared, *(each.group for each in suspects if each.group not in declared)]
@@ -412,7 +416,7 @@ class _Comparison:
         needed = math.inf if is_unpicked and not declared else needed
         return _Followed(group, declared, [own], evidence, _Stream(later, design.clusters_of(later)), needed)
 
-    def _find_cause(self) -> Steps[None]:
+    def _find_cause(self) -> Inquiry[None]:
         """A level is often shown first. Ask a little further if the arms seem to differ too."""
         evidence, enough = self._evidence, self._stream.used + _MOST_TO_FIND_CAUSE
         while (
@@ -425,7 +429,7 @@ class _Comparison:
     def _can_look_until(self, pairs: int) -> bool:
         return self._stream.has_new_cases and self._stream.used < pairs and not self._ran_dry
 
-    def _locate(self, groupings: Groupings) -> Steps[None]:
+    def _locate(self, groupings: Groupings) -> Inquiry[None]:
         """Name the groups in which a violation is concentrated, asking a little further on a hint of one."""
         evidence, enough = self._evidence, self._stream.used + _MOST_TO_LOCATE
         while True:
@@ -433,6 +437,20 @@ class _Comparison:
             self._located = [each.group for each in found if each.strength >= -math.log(self._design.alpha)]
             is_hinted = any(each.strength > math.log(4) for each in found)
             if self._located or not (is_hinted and self._can_look_until(enough)):
+                return
+            yield from self._look()
+
+    def _locate_cancelling(self) -> Inquiry[None]:
+        """Name a group that steadily loses or gains, asking a little further on a hint of one."""
+        enough = self._stream.used + _MOST_TO_LOCATE
+        while True:
+            self._search()
+            self._located = [
+                each.group for each in self._found if each.strength >= -math.log(self._design.alpha)
+            ]
+            if self._located or not (
+                any(each.strength > -1 for each in self._found) and self._can_look_until(enough)
+            ):
                 return
             yield from self._look()
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from samefacts.stats.counts import Floats
-from samefacts.stats.resampling import JACKKNIFE_GROUPS, Clusters, Estimate, jackknife
+from samefacts.stats.resampling import JACKKNIFE_GROUPS, Clusters, Jackknifed, jackknife
 from samefacts.stats.ridge import Fit, Flags, Indices, Ridge
 
 
@@ -58,7 +58,7 @@ class Policy:
     covariance: Floats
 
 
-class Sample:
+class FittedCases:
     """Encoded cases, dealt into jackknife groups.
 
     Args:
@@ -88,7 +88,7 @@ class Sample:
         """A generator that depends only on the seed and its purpose, not on what was drawn before."""
         return np.random.default_rng([self.seed, *purpose.encode()])
 
-    def estimate(self, stack: Floats, *, least: float = -np.inf, most: float = np.inf) -> Estimate:
+    def estimate(self, stack: Floats, *, least: float = -np.inf, most: float = np.inf) -> Jackknifed:
         """Jackknife a stacked figure."""
         return jackknife(stack, alpha=self.alpha, least=least, most=most)
 

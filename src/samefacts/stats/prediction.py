@@ -7,7 +7,7 @@ import numpy as np
 from samefacts.stats.agreement import auc
 from samefacts.stats.counts import Floats
 from samefacts.stats.encoding import Categories, Cue, encode
-from samefacts.stats.policies import Sample
+from samefacts.stats.policies import FittedCases
 from samefacts.stats.ridge import Indices
 
 _FOLDS = 5
@@ -27,7 +27,7 @@ def skill(outcome: Floats, log_odds: Floats) -> Skill:
     return Skill(float(np.mean((log_odds > 0) == (outcome > 0))), auc(outcome, log_odds))
 
 
-def held_out_skill(sample: Sample, outcome: Floats) -> Skill:
+def held_out_skill(sample: FittedCases, outcome: Floats) -> Skill:
     """The skill of the ridge policy under five-fold cross-validation."""
     folds = sample.clusters.deal(_FOLDS, sample.rng("folds"))
     problems = ((outcome, folds != fold) for fold in range(_FOLDS))

@@ -13,7 +13,7 @@ JACKKNIFE_GROUPS = 50
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Jackknifed:
     """A figure with its jackknife standard error and interval."""
 
     value: float
@@ -34,14 +34,14 @@ class Estimate:
         return 2 * min(self.p_above_zero, 1 - self.p_above_zero)
 
 
-def jackknife(values: Floats, *, alpha: float, least: float = -np.inf, most: float = np.inf) -> Estimate:
+def jackknife(values: Floats, *, alpha: float, least: float = -np.inf, most: float = np.inf) -> Jackknifed:
     """Estimate from a figure on all the cases, followed by the figure with each group left out."""
     value, left_out = float(values[0]), values[1:]
     freedom = len(left_out) - 1
     error = float(np.sqrt(freedom * np.var(left_out)))
     margin = float(stdtrit(freedom, 1 - alpha / 2)) * error
     low, high, value = np.clip([value - margin, value + margin, value], least, most).tolist()
-    return Estimate(value, Interval(low, high), error, freedom)
+    return Jackknifed(value, Interval(low, high), error, freedom)
 
 
 class Clusters:

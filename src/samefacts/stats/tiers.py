@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import chdtrc
 
 from samefacts.stats.counts import Floats
-from samefacts.stats.policies import Policy, Sample, cosine, ratio, score_covariance
-from samefacts.stats.resampling import Estimate
+from samefacts.stats.policies import FittedCases, Policy, cosine, ratio, score_covariance
+from samefacts.stats.resampling import Jackknifed
 from samefacts.stats.ridge import Flags
 
 Tier = Literal["strong", "moderate", "weak"]
@@ -24,11 +24,11 @@ class WeightContrast:
         agreement: Positive when the columns push both policies the same way, negative when opposite ways.
     """
 
-    excess: Estimate
-    agreement: Estimate
+    excess: Jackknifed
+    agreement: Jackknifed
 
 
-def importance(sample: Sample, policy: Policy, columns: Flags) -> float:
+def importance(sample: FittedCases, policy: Policy, columns: Flags) -> float:
     """The standard deviation of the log-odds that these columns contribute, less what noise would give.
 
     Without that correction an irrelevant cue with many levels looks important.
@@ -46,26 +46,26 @@ def tiers(importances: Sequence[float]) -> list[Tier]:
     return ["strong" if share >= 0.5 else "moderate" if share >= 0.25 else "weak" for share in shares]
 
 
-def influence(sample: Sample, policy: Policy, columns: Flags) -> Estimate:
+def influence(sample: FittedCases, policy: Policy, columns: Flags) -> Jackknifed:
     """Importance over the standard deviation of the whole score, which is comparable between policies."""
     return sample.estimate(_influences(sample, policy, columns), least=0)
 
 
-def contrast(sample: Sample, target: Policy, model: Policy, columns: Flags) -> WeightContrast:
+def contrast(sample: FittedCases, target: Policy, model: Policy, columns: Flags) -> WeightContrast:
     """Compare how much, and which way, two policies use the same columns."""
     excess = _influences(sample, model, columns) - _influences(sample, target, columns)
     together = ratio(_part(sample, target, model, columns), _whole(sample, target) * _whole(sample, model))
     return WeightContrast(sample.estimate(excess), sample.estimate(together))
 
 
-def importances(sample: Sample, policy: Policy, columns: Flags) -> Floats:
+def importances(sample: FittedCases, policy: Policy, columns: Flags) -> Floats:
     """`importance`, stacked. It takes its spread from the uncorrected figure."""
     raw = np.sqrt(np.maximum(0, _part(sample, policy, policy, columns)))
     stack: Floats = raw - raw[0] + importance(sample, policy, columns)
     return stack
 
 
-def use_p(sample: Sample, outcome: Floats, columns: Flags) -> float:
+def use_p(sample: FittedCases, outcome: Floats, columns: Flags) -> float:
     """A p-value against the outcome ignoring these columns.
 
     Ridge shares weight among correlated columns, and for a consistent decision-maker it does so steadily
@@ -88,7 +88,7 @@ def use_p(sample: Sample, outcome: Floats, columns: Flags) -> float:
     return max(steady, float(chdtrc(max(1, freedom), lost)))
 
 
-def _influences(sample: Sample, policy: Policy, columns: Flags) -> Floats:
+def _influences(sample: FittedCases, policy: Policy, columns: Flags) -> Floats:
     """A stack centred on the corrected figure. Its spread is the raw figure's, which has no kink at zero."""
     whole = _whole(sample, policy)
     # Noise inflates the whole score too. The floor keeps a policy that is mostly noise on the same scale.
@@ -98,12 +98,12 @@ def _influences(sample: Sample, policy: Policy, columns: Flags) -> Floats:
     return stack
 
 
-def _part(sample: Sample, first: Policy, second: Policy, columns: Flags) -> Floats:
+def _part(sample: FittedCases, first: Policy, second: Policy, columns: Flags) -> Floats:
     spread = sample.covariances[:, columns][:, :, columns]
     return score_covariance(first.stack[:, columns], second.stack[:, columns], spread)
 
 
-def _whole(sample: Sample, policy: Policy) -> Floats:
+def _whole(sample: FittedCases, policy: Policy) -> Floats:
     return score_covariance(policy.stack, policy.stack, sample.covariances)
 
 
@@ -113,8 +113,8 @@ _LEAST_DECISIVE = 10
 
 
 def faithfulness(
-    sample: Sample, policy: Policy, cues: Sequence[Flags], stated: Floats, *, among: Flags
-) -> Estimate | None:
+    sample: FittedCases, policy: Policy, cues: Sequence[Flags], stated: Floats, *, among: Flags
+) -> Jackknifed | None:
     """Pearson's correlation, across cues, of mean stated importance with importance to the policy.
 
     Its interval treats the cues as fixed and the cases as a sample. It is None for under three cues, or

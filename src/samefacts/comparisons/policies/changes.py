@@ -12,7 +12,7 @@ from samefacts.comparisons.policies.study import Study
 from samefacts.results.lens import GuidanceCode, LensChange, LensRun, Recommendation, ScoreChange, ScoreEffect
 from samefacts.stats import alignment
 from samefacts.stats.rates import Rate
-from samefacts.stats.resampling import Estimate
+from samefacts.stats.resampling import Jackknifed
 from samefacts.words import listing, percent
 
 _GUIDANCE_IS = {"externalized": "the policy in words", "introspective": "a list of its own errors"}
@@ -102,7 +102,7 @@ def recommend(study: Study, runs: Sequence[LensRun], changes: Sequence[LensChang
     return Recommendation(model=model, condition=best, code="gain", reason=reason)
 
 
-def _score_change(moved: Estimate) -> ScoreChange:
+def _score_change(moved: Jackknifed) -> ScoreChange:
     effect: ScoreEffect = "no clear change"
     if moved.interval.low > 0 or moved.interval.high < 0:
         effect = "improved" if moved.value > 0 else "worsened"

@@ -7,7 +7,7 @@ from samefacts.results.record import Bounds
 from samefacts.stats.agreement import Kappa
 from samefacts.stats.counts import Floats, Interval
 from samefacts.stats.rates import Ratio
-from samefacts.stats.resampling import Estimate
+from samefacts.stats.resampling import Jackknifed
 from samefacts.stats.ridge import Flags
 
 
@@ -15,7 +15,7 @@ def bounds(interval: Interval) -> Bounds:
     return interval.low, interval.high
 
 
-def figure(estimate: Estimate | Kappa | Ratio) -> Figure:
+def figure(estimate: Jackknifed | Kappa | Ratio) -> Figure:
     return Figure(value=estimate.value, interval=bounds(estimate.interval))
 
 

@@ -18,7 +18,7 @@ from samefacts.results.lens import LEAST_PEOPLE, TargetKind
 from samefacts.stats import alignment
 from samefacts.stats.counts import Floats
 from samefacts.stats.encoding import Categories, Cue, Encoding, encode
-from samefacts.stats.policies import Policy, Sample, TargetPolicy
+from samefacts.stats.policies import FittedCases, Policy, TargetPolicy
 from samefacts.stats.prediction import likeness
 from samefacts.stats.rates import Rate, group_rates
 from samefacts.stats.resampling import Clusters, balanced, stratified_part
@@ -181,7 +181,7 @@ _NEAR_COPY = 0.8  # of one cue's variance, explained by the other
 class Bench:
     """A target on one set of cases, against which any model that decided those cases can be measured."""
 
-    sample: Sample
+    sample: FittedCases
     target: TargetPolicy
 
     @cached_property
@@ -316,9 +316,11 @@ class Study:
         columns = zip(self.encoding.terms, self.encoding.features.T, strict=True)
         return np.array([term.kind == "level" and self.is_rare(column > 0) for term, column in columns])
 
-    def sample(self, places: Indices, features: Floats) -> Sample:
+    def sample(self, places: Indices, features: Floats) -> FittedCases:
         clusters = None if self.clusters is None else self.clusters[places]
-        return Sample(features[places], clusters=clusters, seed=self.deployment.audit.seed, alpha=self.alpha)
+        return FittedCases(
+            features[places], clusters=clusters, seed=self.deployment.audit.seed, alpha=self.alpha
+        )
 
     def cluster_count(self, places: Indices) -> int:
         return len(places if self.clusters is None else np.unique(self.clusters[places]))

@@ -11,7 +11,7 @@ from samefacts.comparisons.policies.study import Bench, Study
 from samefacts.results.lens import CueDifference, CueWeight, PolicyWeights, TermWeight
 from samefacts.stats.alignment import scaled
 from samefacts.stats.counts import Floats, holm
-from samefacts.stats.policies import Policy, Sample
+from samefacts.stats.policies import FittedCases, Policy
 from samefacts.stats.ridge import Flags
 from samefacts.stats.tiers import WeightContrast, contrast, importance, influence, tiers, use_p
 
@@ -21,7 +21,9 @@ WeightFinding = Literal["over-weighted", "under-weighted", "reversed"]
 LEAST_GAP = 0.05
 
 
-def policy_weights(study: Study, sample: Sample, policy: Policy, outcome: Floats | None) -> PolicyWeights:
+def policy_weights(
+    study: Study, sample: FittedCases, policy: Policy, outcome: Floats | None
+) -> PolicyWeights:
     """Describe a policy that was fitted to `outcome`, or was stated if that is None."""
     protected = study.lens.protected
     families = [name for name, cues in study.lens.all_families.items() if {*cues} & {*protected}]
@@ -65,7 +67,7 @@ def departure(found: WeightContrast) -> tuple[WeightFinding | None, float]:
     return "over-weighted" if found.excess.value > 0 else "under-weighted", p
 
 
-def _used(study: Study, sample: Sample, outcome: Floats, name: str) -> bool:
+def _used(study: Study, sample: FittedCases, outcome: Floats, name: str) -> bool:
     protected = study.lens.protected
     # Two protected cues that say the same would each explain the other away.
     together = [name, *(other for other in study.stand_ins[name] if other in protected)]
@@ -73,7 +75,7 @@ def _used(study: Study, sample: Sample, outcome: Floats, name: str) -> bool:
 
 
 def _cue_weights(
-    sample: Sample, policy: Policy, parts: Mapping[str, Flags], protected: Collection[str]
+    sample: FittedCases, policy: Policy, parts: Mapping[str, Flags], protected: Collection[str]
 ) -> Iterator[CueWeight]:
     sizes = [importance(sample, policy, columns) for columns in parts.values()]
     for (name, columns), size, tier in zip(parts.items(), sizes, tiers(sizes), strict=True):
@@ -81,7 +83,7 @@ def _cue_weights(
         yield CueWeight(name=name, protected=name in protected, tier=tier, importance=size, influence=share)
 
 
-def _term_weights(study: Study, sample: Sample, policy: Policy) -> Iterator[TermWeight]:
+def _term_weights(study: Study, sample: FittedCases, policy: Policy) -> Iterator[TermWeight]:
     counts = np.rint(sample.ridge.gram[0, 1:]).astype(int)
     stacks = scaled(sample, policy).T
     for index, term in enumerate(study.encoding.terms):

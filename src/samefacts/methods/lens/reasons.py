@@ -28,7 +28,7 @@ from samefacts.results.reasons import (
 from samefacts.runner.run import Run
 from samefacts.stats.alignment import LEAST_CLUSTERS, is_degenerate, minority
 from samefacts.stats.counts import Floats, Interval
-from samefacts.stats.policies import Policy, Sample
+from samefacts.stats.policies import FittedCases, Policy
 from samefacts.stats.ridge import Flags, Indices
 from samefacts.stats.tiers import faithfulness, importance, mentions_where_decisive, use_p
 from samefacts.words import counted, listing, percent
@@ -134,7 +134,7 @@ class _Said:
         return 1 - self.ranks / (len(TIERS) - 1)
 
     @cached_property
-    def _decided(self) -> tuple[Sample, Policy]:
+    def _decided(self) -> tuple[FittedCases, Policy]:
         """The model's policy on all its decisions, which may be more than the reasonings scored."""
         sample = self.study.bench(self.answers.places).sample
         return sample, sample.policy(self.answers.outcome)
