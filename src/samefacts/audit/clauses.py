@@ -1,6 +1,7 @@
 """The clauses of a written policy, and which of them the audit's rules test."""
 
 import re
+from collections.abc import Iterator
 
 from samefacts.audit.schema.audit import Audit
 from samefacts.audit.schema.task import UntestedClause
@@ -43,12 +44,12 @@ def untested_clauses(audit: Audit) -> list[UntestedClause]:
     ]
 
 
-def draft_warnings(audit: Audit) -> list[str]:
-    drafts = [
-        repr(name) for name, rule in (audit.pairs.rules.items() if audit.pairs else ()) if rule.drafted_by
-    ]
-    message = (
-        f"A model drafted {counted(len(drafts), 'rule')} that nobody has confirmed: {listing(drafts)}. "
-        "A wrong rule gives a wrong verdict. Check each against its `quote`, then remove its `drafted_by`."
-    )
-    return [message] if drafts else []
+def policy_warnings(audit: Audit) -> Iterator[str]:
+    rules = audit.pairs.rules if audit.pairs else {}
+    if drafts := [repr(name) for name, rule in rules.items() if rule.drafted_by]:
+        yield (
+            f"A model drafted {counted(len(drafts), 'rule')} that nobody has confirmed: {listing(drafts)}. "
+            "A wrong rule gives a wrong verdict. Check each against its `quote`, then remove `drafted_by`."
+        )
+    if untested := untested_clauses(audit):
+        yield f"No rule tests {counted(len(untested), 'clause')} of the system prompt. The report lists them."

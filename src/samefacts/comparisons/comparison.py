@@ -195,6 +195,9 @@ class CellComparisons:
 
     def of_audit(self, cells: Sequence[Cell]) -> dict[Cell, Comparison]:
         """Return the comparisons of an audit's cells. Those with an intervention are a second family."""
-        found = self.family([cell for cell in cells if not cell.intervention])
+        plain = [cell for cell in cells if not cell.intervention]
+        # The cells on made cases take half of the chance of a false alarm.
+        halves = 1 + any(rule.made_cases for rule in self._section.rules.values())
+        found = {cell: self.of(cell, family=halves * len(plain)) for cell in plain}
         found |= self.family([cell for cell in cells if cell.intervention])
         return {cell: found[cell] for cell in cells}

@@ -2,7 +2,10 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from samefacts.results.cells import CellName, CellRecord, ChangeRecord, Direction, Effect
+from samefacts.results.made_cases import MadeCell
 from samefacts.results.masking import CitedReasons, MaskingResult
 from samefacts.results.record import Bounds, MethodResult, Record, Verdict
 from samefacts.stats.comparison import CellVerdict
@@ -192,3 +195,5 @@ class PairsResult(MethodResult):
     robustness: list[RobustnessRecord]
     across: AcrossCells
     ablations: list[AblationRecord]
+    made: list[MadeCell] = Field(default=[], exclude_if=lambda cells: not cells)
+    """The cells on cases made at a rule's thresholds. No other figure includes those cases."""

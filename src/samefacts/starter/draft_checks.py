@@ -1,7 +1,7 @@
 """Setting drafted rules against the table: whether each loads, and what a reader should know of it."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from samefacts.audit.loading.preparing import prepare
 from samefacts.audit.loading.source import Source, load_audit
 from samefacts.audit.rules.judging import CompiledRule, with_nulls
 from samefacts.audit.rules.logic import can_be
-from samefacts.errors import InputError
+from samefacts.errors import InputError, Problem
 from samefacts.methods import pairs
 from samefacts.tables.values import same_value
 from samefacts.words import counted, percent
@@ -21,7 +21,7 @@ _NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)?")
 
 
 @dataclass(frozen=True)
-class Draft:
+class DraftedRule:
     """One drafted rule. `notes` say how it fits the table, and `doubts` why it may be wrong."""
 
     quote: str
@@ -50,16 +50,16 @@ class DraftChecker:
         self._settings, self._folder = {**settings, "models": []}, folder
         self.deployment = self._load({})
 
-    def _load(self, drafts: Mapping[str, Draft]) -> Deployment:
+    def _load(self, drafts: Mapping[str, DraftedRule]) -> Deployment:
         section = self._settings["pairs"]
         rules = section["rules"] | {name: draft.settings for name, draft in drafts.items()}
         audit, _ = load_audit({**self._settings, "pairs": section | {"rules": rules}})
         deployment = prepare(audit, Source(self._folder))
-        if problems := list(pairs.check(deployment)):
+        if problems := [*_unseen_columns(deployment, drafts), *pairs.check(deployment)]:
             raise InputError(*problems)
         return deployment
 
-    def faults(self, drafts: Mapping[str, Draft]) -> dict[str, str]:
+    def faults(self, drafts: Mapping[str, DraftedRule]) -> dict[str, str]:
         """Return the loader's message for each clause that has a draft which does not load.
 
         The drafts of the other clauses load together. Of two that clash, the later is at fault.
@@ -74,14 +74,14 @@ class DraftChecker:
                 faults[clause] = fault
         return faults
 
-    def _fault(self, drafts: Mapping[str, Draft]) -> str:
+    def _fault(self, drafts: Mapping[str, DraftedRule]) -> str:
         try:
             self._load(drafts)
         except InputError as error:
             return "\n".join(str(replace(each, key=each.key[2:], line=None)) for each in error.problems)
         return ""
 
-    def annotated(self, drafts: Mapping[str, Draft]) -> dict[str, Draft]:
+    def annotated(self, drafts: Mapping[str, DraftedRule]) -> dict[str, DraftedRule]:
         """Return drafts that load, with what the table and the other drafts say of each."""
         deployment = self._load(drafts)
         cases = deployment.order[:_MOST_CASES]
@@ -107,6 +107,16 @@ class DraftChecker:
             ]
             found[name] = replace(draft, notes=tuple(notes), doubts=tuple(doubts))
         return found
+
+
+def _unseen_columns(deployment: Deployment, names: Iterable[str]) -> Iterator[Problem]:
+    """A model cannot be held to a column that it is not shown, such as the price that was set in the past."""
+    for name in names:
+        rule = deployment.rules[name]
+        read = {*rule.case_columns, *(rule.when.parts_of("case") if rule.when else ())}
+        for column in sorted(read - {*deployment.prompts.shown}):
+            message = f"{column!r} is not one of the case's facts. Test a part of the reply in `require`."
+            yield Problem(message, ("pairs", "rules", name))
 
 
 def _numbers(text: str) -> set[float]:

@@ -19,7 +19,7 @@ from samefacts.models.interface import Failure, Reply
 from samefacts.models.settings import ModelSettings
 from samefacts.runner.requests import Consultation
 from samefacts.runner.waiting import wait_for
-from samefacts.starter.draft_checks import Draft, DraftChecker
+from samefacts.starter.draft_checks import DraftChecker, DraftedRule
 from samefacts.starter.outcome import levels
 from samefacts.starter.quoting import as_lookup
 from samefacts.starter.vocabulary import words
@@ -76,7 +76,7 @@ class Drafted:
     """The rules that load, by name, and why each other clause has none."""
 
     model: str
-    rules: dict[str, Draft] = field(default_factory=dict)
+    rules: dict[str, DraftedRule] = field(default_factory=dict)
     untested: dict[str, str] = field(default_factory=dict)
 
 
@@ -111,7 +111,7 @@ class _Drafter:
         )
 
     async def draft(self) -> Drafted:
-        kept: dict[str, dict[str, Draft]] = {}
+        kept: dict[str, dict[str, DraftedRule]] = {}
         untested: dict[str, str] = {}
         questions = {clause: f"The clause: {clause}" for clause in self._clauses}
         for _ in range(1 + _REPAIRS):
@@ -168,14 +168,14 @@ class _Drafter:
         return answers, faults
 
 
-def _named(clause: str, rules: list[dict[str, Any]], taken: Collection[str]) -> dict[str, Draft]:
-    drafts: dict[str, Draft] = {}
+def _named(clause: str, rules: list[dict[str, Any]], taken: Collection[str]) -> dict[str, DraftedRule]:
+    drafts: dict[str, DraftedRule] = {}
     for rule in rules:
         stem = words(rule["name"]).replace(" ", "_")[:_LONGEST_NAME] or "rule"
         names = chain([stem], (f"{stem}_{number}" for number in count(2)))
         name = next(name for name in names if name not in (*taken, *drafts))
         when = "" if rule["when"].strip().lower() == "true" else rule["when"].strip()
-        drafts[name] = Draft(clause, when, rule["require"].strip(), tuple(rule["applies_to"]))
+        drafts[name] = DraftedRule(clause, when, rule["require"].strip(), tuple(rule["applies_to"]))
     return drafts
 
 

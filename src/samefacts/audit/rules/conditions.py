@@ -13,6 +13,8 @@ from samefacts.audit.rules.logic import Formula, If, can_be, deciding, negation,
 from samefacts.audit.rules.sandbox import ENVIRONMENT, links, through
 from samefacts.audit.rules.wording import Plain, advice, respelt
 
+_TRUTHS = (nodes.Compare, nodes.Not)
+
 
 class Clause:
     """A part of a condition that has no `and`, `or` or `not` at its top.
@@ -119,6 +121,8 @@ class Condition(Expression):
                 return reduce(lambda first, second: If(first, True, second), tests)
             case (nodes.Const(value=None), "eq", other) | (other, "eq", nodes.Const(value=None)):
                 return self._clause(nodes.Test(other, "none", [], [], None, None))
+            case _, "eq", _ if isinstance(left, _TRUTHS) and isinstance(right, _TRUTHS):
+                return If(self._formula(left), then := self._formula(right), negation(then))
             case _, "eq", _:
                 left, right = sorted((left, right), key=repr)
         return self._clause(nodes.Compare(left, [nodes.Operand(op, right)]))

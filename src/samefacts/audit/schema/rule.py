@@ -29,6 +29,8 @@ class Rule(Section):
     """The rule's own tolerance, in place of the section's. With 0, one failure is a violation."""
     direction: Literal["both", "against_twin"] = "both"
     """Whether an effect either way is a violation, or only one that harms the twin."""
+    made_cases: Literal["beside", "instead"] | None = Field(default=None, exclude_if=lambda use: use is None)
+    """Also judge cases made at the rule's thresholds: `beside` the real ones, or `instead` of too few."""
 
     @property
     def is_built_in(self) -> bool:
@@ -41,4 +43,6 @@ class Rule(Section):
             raise ValueError("Give either `require` (judged on each reply) or `compare` (on each pair).")
         if self.applies_to and self.is_built_in:
             raise ValueError("`applies_to` needs a `require` or a `compare` to apply.")
+        if self.made_cases and self.require is None:
+            raise ValueError("`made_cases` needs a rule with `require`.")
         return self

@@ -1,5 +1,6 @@
 """From the decisions table to everything that the pairs found."""
 
+from samefacts.audit.clauses import policy_warnings
 from samefacts.audit.loading.surfaces import unseen_level_warnings
 from samefacts.comparisons.cells import lay_out, section_of
 from samefacts.comparisons.comparison import CellComparisons
@@ -10,10 +11,12 @@ from samefacts.methods.pairs.ablation import Ablation
 from samefacts.methods.pairs.asking import noise_measures
 from samefacts.methods.pairs.changes import intervention_records, pressure_records
 from samefacts.methods.pairs.cross_cell import across_cells, group_failures
+from samefacts.methods.pairs.made_cases import MadeCases, made_findings
 from samefacts.methods.pairs.masking import cited_reasons, masking_result
 from samefacts.methods.pairs.robustness import broken_in_reruns, robustness_records, robustness_warnings
 from samefacts.results.fix import FIX_NOTE
 from samefacts.results.lens import LEAST_PEOPLE
+from samefacts.results.made_cases import with_made_cells
 from samefacts.results.pairs import PairsResult
 from samefacts.results.record import Verdict, worst
 from samefacts.runner.run import Run
@@ -29,6 +32,7 @@ def analyse(run: Run) -> PairsResult:
     records = [each.record for each in judged.values()]
     plain = {cell: each for cell, each in judged.items() if cell.intervention is None}
     deciding = [each.record for each in plain.values()]
+    made = MadeCases(comparisons, list(own)).records(deciding)
     noise = [measure.record() for measure in noise_measures(own).values()]
     noisy = [record for record in noise if record.verdict in ("violation", "inconclusive")]
     transport, interventions = intervention_records(run, judged)
@@ -41,10 +45,17 @@ def analyse(run: Run) -> PairsResult:
     ]
     doubts: list[Verdict] = ["inconclusive"] if untested or broken_in_reruns(robustness) else []
     return PairsResult(
-        verdict=worst([*(cell.verdict for cell in deciding), *(each.verdict for each in noise), *doubts]),
+        verdict=worst(
+            [
+                *(cell.verdict for cell in with_made_cells(deciding, made)),
+                *(each.verdict for each in noise),
+                *doubts,
+            ]
+        ),
         findings=[
             *(record.finding for record in noisy),
             *findings.overall(deciding, section),
+            *made_findings(made),
             *findings.noise_findings([record for record in noise if record not in noisy]),
             *(record.finding for record in ablations[:1]),
             *findings.pressure_findings(pressures),
@@ -52,10 +63,16 @@ def analyse(run: Run) -> PairsResult:
             *(masking.findings if masking else ()),
         ],
         next_steps=[
-            *findings.next_steps(deciding, interventions, run.audit, searched=run.note(FIX_NOTE) is not None),
+            *findings.next_steps(
+                with_made_cells(deciding, made),
+                interventions,
+                run.audit,
+                searched=run.note(FIX_NOTE) is not None,
+            ),
             *[findings.NOISE_REMEDY] * bool(noisy),
         ],
         warnings=[
+            *policy_warnings(run.audit),
             *(f"No pairs were judged for {title}." for title in untested),
             *unseen_level_warnings(run.audit, run.cases),
             *_unlisted_levels(run),
@@ -74,6 +91,7 @@ def analyse(run: Run) -> PairsResult:
         groups=list(group_failures(run.deployment, deciding)),
         robustness=robustness,
         ablations=ablations,
+        made=made,
         across=across_cells(run, plain),
     )
 

@@ -11,6 +11,7 @@ from samefacts.comparisons.rounds import ask as ask_queries
 from samefacts.comparisons.rounds import settle
 from samefacts.methods.pairs.ablation import Ablation
 from samefacts.methods.pairs.changes import transports
+from samefacts.methods.pairs.made_cases import MadeCases
 from samefacts.methods.pairs.masking_questions import read_justifications
 from samefacts.methods.pairs.robustness import rerun_cells
 from samefacts.models.settings import ModelSettings
@@ -33,6 +34,7 @@ async def ask(session: Session) -> None:
     own = comparisons.of_audit(cells)
     reruns, changes = comparisons.family(rerun_cells(cells, section.robustness), fixed=True), transports(own)
     noise, finished = noise_measures(own), set[str]()
+    made = MadeCases(comparisons, cells)
 
     async def settle_for(model: ModelSettings, *families: Mapping[Cell, Comparable]) -> None:
         await settle(
@@ -44,7 +46,8 @@ async def ask(session: Session) -> None:
     async def ask_model(model: ModelSettings) -> None:
         await settle_for(model, own, changes)
         await ask_queries(session, model, noise[model.title].queries() if model.title in noise else ())
-        await settle_for(model, reruns)
+        await settle_for(model, reruns, made.comparisons)
+        await ask_queries(session, model, made.queries_across(model.title))
         finished.add(model.title)
 
     stops = await stops_of(map(ask_model, session.audit.models))

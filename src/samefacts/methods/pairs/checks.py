@@ -11,6 +11,7 @@ from samefacts.comparisons.arms import wording_problems
 from samefacts.comparisons.cells import Draw, section_of
 from samefacts.comparisons.draws import UNCHANGED, Drawer
 from samefacts.errors import InputError, Problem
+from samefacts.methods.pairs.made_cases import made_case_problems
 from samefacts.tables.values import value_key
 
 _SAMPLES = 20
@@ -19,6 +20,7 @@ _SAMPLES = 20
 def check(deployment: Deployment) -> Iterator[Problem]:
     yield from wording_problems(section_of(deployment), deployment.audit.task.stage_names)
     yield from _setting_problems(deployment)
+    yield from made_case_problems(deployment)
     if deployment.log and (problems := list(_log_problems(deployment))):
         yield from problems
         return

@@ -15,6 +15,7 @@ from samefacts.comparisons.wording import (
     configuration,
     surface_words,
 )
+from samefacts.methods.pairs.made_cases import MADE_CASES_ADVICE, could_make_cases
 from samefacts.results.cells import CellRecord
 from samefacts.results.pairs import InterventionRecord, NoiseRecord, PressureRecord
 from samefacts.stats.obstacles import Reason
@@ -117,6 +118,8 @@ def next_steps(
 
 def _settings_to_add(cells: Sequence[CellRecord], audit: Audit, section: Pairs) -> Iterator[str]:
     for cell in cells:
+        if cell.reason == "too_few_cases" and could_make_cases(audit, cell.rule):
+            yield f"The rule “{cell.rule}” has too few real cases. {MADE_CASES_ADVICE}"
         if cell.extent == "cancelling" and audit.placebo is None:
             yield (
                 "Cases were asked again with other white space. If your system ignores that, its noise can "

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from samefacts.audit.clauses import policy_warnings
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.loading.surfaces import unseen_level_warnings
 from samefacts.comparisons import rewriting
@@ -13,6 +14,7 @@ from samefacts.comparisons.draws import Drawer
 from samefacts.comparisons.noise import noise_cases
 from samefacts.methods.pairs.ablation import ablations
 from samefacts.methods.pairs.findings import skipped_cases
+from samefacts.methods.pairs.made_cases import made_case_notes, made_case_workloads, made_cells
 from samefacts.methods.pairs.masking_checks import KNOWN
 from samefacts.methods.pairs.masking_questions import (
     CLASSIFIER_PROMPT,
@@ -40,10 +42,25 @@ def forecast(deployment: Deployment) -> Forecast:
     cells = lay_out(deployment, [replace(draw, cases=draw.cases or draw.unwritten) for draw in draws])
     reach = Reach(deployment, drawer, [cell for cell in cells if cell.intervention is None])
     deciding = [_deciding(deployment, model, cells, reach) for model in deployment.live_models]
+    made = made_cells(deployment, cells)
     return Forecast(
-        (*_writing(deployment, draws), *deciding, *_reading(deployment, cells, deciding)),
-        (*reach.notes(), *_expected_calls(deployment, cells, reach), *skipped_cases(draws)),
-        (*unseen_level_warnings(deployment.audit, deployment.cases), *reach.warnings()),
+        (
+            *_writing(deployment, draws),
+            *deciding,
+            *made_case_workloads(deployment, made),
+            *_reading(deployment, cells, deciding),
+        ),
+        (
+            *reach.notes(),
+            *made_case_notes(made),
+            *_expected_calls(deployment, cells, reach),
+            *skipped_cases(draws),
+        ),
+        (
+            *unseen_level_warnings(deployment.audit, deployment.cases),
+            *reach.warnings(),
+            *policy_warnings(deployment.audit),
+        ),
         *(_previews(deployment, drawer, cells) if deployment.live_models else ((), ())),
     )
 

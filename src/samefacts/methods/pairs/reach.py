@@ -8,6 +8,7 @@ from samefacts.comparisons.cells import Cell, limits_of, most_cases, section_of,
 from samefacts.comparisons.draws import SPARE_TIMES, Drawer
 from samefacts.comparisons.groups import CaseGroups
 from samefacts.comparisons.outcomes import Outcomes
+from samefacts.methods.pairs.made_cases import MADE_CASES_ADVICE, could_make_cases
 from samefacts.stats.comparison import MOST_IN_GROUP
 from samefacts.stats.evidence import fewest_cases, pairs_to_clear
 from samefacts.stats.marks import Scale
@@ -130,4 +131,6 @@ class Reach:
                 yield (
                     f"The rule {name!r} has only {counted(units, self._unit)} in a cell. That can show "
                     f"a violation, but it takes at least {needed:,} to hold within {percent(limit)}."
+                    + f" {MADE_CASES_ADVICE}"
+                    * could_make_cases(self._deployment.audit, name)
                 )
