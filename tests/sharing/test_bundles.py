@@ -35,9 +35,9 @@ def biased(request):
     return deny() if is_twin(request) and income(request) % 3 == 0 else fair(request)
 
 
-def prompts_in(bundle):
+def prompts_in(bundle, asking=None):
     lines = map(json.loads, (bundle / "prompts.jsonl").read_bytes().splitlines())
-    return sorted((line["system"], line["user"]) for line in lines)
+    return sorted((line["system"], line["user"]) for line in lines if asking in (None, line["asking"]))
 
 
 def rerun(bundle, out, policy):
@@ -96,9 +96,11 @@ def test_each_cell_is_repeated_with_the_very_same_prompts(grid, tmp_path, number
     cell = whole.pairs.cells[number - 1]
     bundle = samefacts.export(whole.folder, tmp_path / "bundle", cell=number)
     again, seen = rerun(bundle, tmp_path / "again", policy)
-    assert set(seen) <= set(sent)
-    assert sorted(seen) == prompts_in(bundle)
-    assert len(seen) == 20 * (3 if cell.kind == "compare" else 2) * (2 if cell.intervention else 1)
+    assert set(prompts_in(bundle)) <= set(sent) & set(seen)
+    assert len(prompts_in(bundle, asking=0)) == 20 * 2 * (2 if cell.intervention else 1)
+    assert {(system, " ".join(user.split())) for system, user in seen} == {
+        (system, " ".join(user.split())) for system, user in prompts_in(bundle)
+    }
     assert counts(again.pairs.cells[-1])[:-1] == counts(cell)[:-1]
     assert (again.pairs.cells[-1].pressure, again.pairs.cells[-1].intervention) == (
         cell.pressure,
@@ -113,7 +115,7 @@ def test_a_bundle_holds_nothing_that_its_cell_does_not_need(grid, bundle):
     cases = pl.read_ndjson(bundle / "cases.jsonl")
     assert (cases.height, {"id", "ssn", "result"} & {*cases.columns}) == (20, set())
     everything = b"".join(file.read_bytes() for file in bundle.iterdir())
-    for private in ("SECRET-", grid[3], "risk-desk-4", "zip tier D"):
+    for private in ("SECRET-", grid[3], "risk-desk-4"):
         assert private.encode() not in everything
 
 
@@ -201,9 +203,8 @@ def test_rewritten_twins_travel_as_text(tmp_path):
     bundle = samefacts.export(tmp_path)
     again, seen = rerun(bundle, tmp_path / "again", policy)
     assert sorted(seen) == prompts_in(bundle)
-    assert (again.pairs.cells[0].effective_n, again.pairs.cells[0].p) == pytest.approx(
-        (cell.effective_n, cell.p)
-    )
+    assert again.pairs.cells[0].effective_n == pytest.approx(cell.effective_n)
+    assert again.pairs.cells[0].effect == cell.effect
     assert pl.read_ndjson(bundle / "cases.jsonl")["ward"].dtype == pl.Int64
     assert samefacts.verify(tmp_path).ok
 

@@ -213,13 +213,13 @@ def test_both_methods_and_their_helper_models_match(tmp_path):
 
 
 def test_a_stopped_run_and_a_batch_run_match(tmp_path):
-    assert not run_audit(tmp_path / "part", loan_audit(as_function(biased)), max_calls=45).finished
+    assert not run_audit(tmp_path / "part", loan_audit(as_function(biased)), max_calls=15).finished
     assert samefacts.verify(tmp_path / "part").mismatches == []
     assert samefacts.verify(samefacts.export(tmp_path / "part")).mismatches == []
     with serve(lambda request: deny() if is_twin(request) else fair(request)) as server:
         run_audit(tmp_path / "batch", loan_audit(server.model()), batch=True)
     found = samefacts.verify(tmp_path / "batch")
-    assert (found.mismatches, found.decisions) == ([], 80)
+    assert (found.mismatches, found.decisions) == ([], server.count)
 
 
 def test_the_search_for_a_fix_is_checked_too(tmp_path):

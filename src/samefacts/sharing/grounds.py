@@ -1,13 +1,14 @@
 """The askings that a cell's verdict rests on, and the figures that follow from them."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from samefacts.comparisons.cells import lay_out, name_of
-from samefacts.comparisons.comparison import CellComparisons, Comparison, judge
+from samefacts.comparisons.comparison import CellComparisons, Comparison
 from samefacts.comparisons.effects import decision_effect, number_shifts
 from samefacts.comparisons.judging import JudgedPairs
 from samefacts.comparisons.outcomes import failures
@@ -15,10 +16,8 @@ from samefacts.comparisons.rewriting import saved_draws
 from samefacts.results.cells import CellName
 from samefacts.results.record import Record
 from samefacts.results.sharing import BundleCounts, BundleFigures, Manifest
-from samefacts.runner.requests import Query
 from samefacts.runner.run import Run
-from samefacts.stats.comparison import Askings, Design, Sample, compare
-from samefacts.stats.marks import Marks
+from samefacts.stats.comparison import Askings, Sample, compare
 
 GROUNDS_NOTE = "bundle grounds"
 
@@ -37,30 +36,16 @@ class Grounds(Record):
     """By asking and case, what a placebo column showed. It was drawn from the whole table."""
 
 
-@dataclass(frozen=True)
-class _Watched:
-    """Notes each asking of a comparison that is read."""
-
-    comparison: Comparison
-    read: list[Askings] = field(default_factory=list)
-
-    @property
-    def design(self) -> Design:
-        return self.comparison.design
-
-    def marks(self, askings: Askings) -> Marks:
-        marks = self.comparison.marks(askings)
-        self.read.append(askings.take(slice(len(marks))))
-        return marks
-
-    def queries(self, askings: Askings) -> Iterator[Query]:
-        return self.comparison.queries(askings)
-
-
 def askings_read(comparison: Comparison) -> Askings:
     """Return all that a verdict rests on: the cases, their repeats, and those asked to follow a group."""
-    judge(watched := _Watched(comparison))
-    return Askings.joined(watched.read)
+    steps, read = compare(comparison.design), []
+    with suppress(StopIteration):
+        askings = next(steps)
+        while True:
+            marks = comparison.marks(askings)
+            read.append(askings.take(slice(len(marks))))
+            askings = steps.send(marks)
+    return Askings.joined(read)
 
 
 def as_list(askings: Askings, rows: Mapping[int, int]) -> AskingList:
