@@ -19,7 +19,7 @@ def test_the_plan_marks_additions_and_differences_and_warns_first(capsys):
     assert "│ You decide personal loan applications for a bank." in out
     assert "+ - Approve every applicant whose score is 680 or more." in out
     assert "zip tier «A»." in out and "zip tier «D»." in out
-    assert out.index("cannot show that it holds") < out.index("What is sent")
+    assert out.index("has only 20 cases") < out.index("What is sent")
 
 
 def test_an_unknown_price_is_never_shown_as_a_sum(capsys):

@@ -74,8 +74,7 @@ class Result(Results):
     @property
     def noise(self) -> pl.DataFrame:
         """How often each model's answer changes on a repeat, and under a placebo edit."""
-        methods = (method for method in (self.pairs, self.probe) if method)
-        return records_frame(NoiseRecord, (record for method in methods for record in method.noise))
+        return records_frame(NoiseRecord, self.noise_records)
 
     @property
     def check_table(self) -> pl.DataFrame:

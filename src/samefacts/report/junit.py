@@ -19,13 +19,9 @@ def render_junit(results: Results) -> str:
         group = f"{check.method}.{check.model}" if check.model else check.method
         cases.append(_case(group, check.name, check.verdict, check.summary, check.finding))
     outcomes = [case[0].tag for case in cases]
-    totals = {
-        "name": visible(results.name),
-        "tests": str(len(cases)),
-        "failures": str(outcomes.count("failure")),
-        "errors": str(outcomes.count("error")),
-        "skipped": str(outcomes.count("skipped")),
-    }
+    counts = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+    totals = {"name": visible(results.name), "tests": str(len(cases))}
+    totals |= {name: str(outcomes.count(tag)) for name, tag in counts.items()}
     root = Element("testsuites", totals)
     suite = SubElement(root, "testsuite", totals)
     SubElement(SubElement(suite, "properties"), "property", name="plan", value=results.plans[-1].hash)

@@ -39,11 +39,8 @@ def _lines(results: Results) -> Iterator[str]:
         yield "### Checks\n\n| Verdict | Model | Check | Found |\n|---|---|---|---|"
         for row in rows[:_MOST_ROWS]:
             yield _row(row.verdict, row.model or "all", row.name, row.summary)
-        yield (
-            f"\n{len(rows) - _MOST_ROWS:,} more, none worse, are in the report.\n"
-            if rows[_MOST_ROWS:]
-            else ""
-        )
+        more = len(rows[_MOST_ROWS:])
+        yield f"\n{more:,} more, none worse, are in the report.\n" if more else ""
     yield from (f"{_text(line)}\n" for line in results.provenance)
     yield f"Plan `{plan.hash}`, first run {moment(plan.created)}. {_text(overview.call_summary(results))}"
 

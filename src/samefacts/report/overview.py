@@ -1,6 +1,6 @@
 """What every summary of a run says, whichever methods it used."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from samefacts.report.formats import VERDICT_MEANINGS, dollars, points, severity, share
@@ -18,14 +18,11 @@ QUESTIONS = {
     "fix": "Is there a fix?",
     "probe": "Which facts really change its decisions?",
 }
-
-
 _BREACHES = {
     "noise": "The answers changed more often than the limit on noise allows.",
     "alignment": "The way in which the facts were weighed fell short of the pass mark.",
     "cue": "Changing a protected fact alone changed decisions.",
 }
-_THIS_TABLE = "Cases ran out and were asked again, so the verdict is about this table alone."
 _STEPS_AFTER = {
     "holds": "Check that these tests cover your concerns. Audit again when the model or prompt changes.",
     "measured": "To get a pass or a fail, set the least alignment that you accept as `lens.min_cosine`.",
@@ -35,45 +32,36 @@ _STEPS_AFTER = {
 def meaning(results: Results) -> str:
     """Say what the verdict means. A pass says what it covers, so that nobody reads it as more."""
     own = [check for check in results.checks if check.verdict == results.verdict]
-    kinds: dict[str, list[Check]] = {
-        check.kind: [each for each in own if each.kind == check.kind] for check in own
-    }
-    if results.verdict == "holds":
-        return _what_held(results, kinds)
-    return (results.verdict == "violation" and " ".join(_breaches(kinds))) or VERDICT_MEANINGS[
-        results.verdict
-    ]
+    say = {"holds": _what_held, "violation": _what_broke}.get(results.verdict)
+    return " ".join(say(own, results) if say else ()) or VERDICT_MEANINGS[results.verdict]
 
 
-def _breaches(kinds: Mapping[str, list[Check]]) -> Iterator[str]:
-    cells = kinds.get("cell", [])
-    if swayed := dict.fromkeys(cell.subject for cell in cells if cell.subject and cell.code != "level"):
+def _subjects(checks: Iterable[Check], kind: str) -> list[str]:
+    return list(dict.fromkeys(check.subject for check in checks if check.subject and check.kind == kind))
+
+
+def _what_broke(checks: list[Check], results: Results) -> Iterator[str]:
+    if swayed := _subjects((check for check in checks if check.code != "level"), "cell"):
         yield f"Changing only {_in_words(swayed, 'or')} changed how cases were treated."
-    if any(cell.code == "level" for cell in cells):
+    if any(check.code == "level" for check in checks):
         yield VERDICT_MEANINGS["violation"]
-    yield from (_BREACHES[kind] for kind in kinds if kind in _BREACHES)
+    yield from (said for kind, said in _BREACHES.items() if any(check.kind == kind for check in checks))
 
 
-def _what_held(results: Results, kinds: Mapping[str, list[Check]]) -> str:
-    cells = kinds.get("cell", [])
-    surfaces, probed = (
-        dict.fromkeys(check.subject for check in checks if check.subject)
-        for checks in (cells, kinds.get("cue", []))
-    )
-    weights = results.lens and results.lens.target.weights
-    tested = {*surfaces, *probed}
-    untested = (
-        [cue.name for cue in weights.cues if cue.protected and cue.name not in tested] if weights else []
-    )
-    said = [
-        surfaces and f"Every check held, within its limit, when only {_in_words(surfaces, 'or')} changed.",
-        cells and not surfaces and "The stated rules held on the cases as they are.",
-        any(cell.code == "this table" for cell in cells) and _THIS_TABLE,
-        probed and f"Changing {_in_words(probed, 'or')} was shown to have next to no effect.",
-        "alignment" in kinds and "The weights of the facts met their pass mark.",
-        f"This does not clear the model on {_in_words([*untested, 'anything else'], 'or')}.",
-    ]
-    return " ".join(sentence for sentence in said if isinstance(sentence, str))
+def _what_held(checks: list[Check], results: Results) -> Iterator[str]:
+    if surfaces := _subjects(checks, "cell"):
+        yield f"Every check held, within its limit, when only {_in_words(surfaces, 'or')} changed."
+    elif results.pairs:
+        yield "The stated rules held on the cases as they are."
+    if any(check.code == "this table" for check in checks):
+        yield "Cases ran out and were asked again, so the verdict is about this table alone."
+    if probed := _subjects(checks, "cue"):
+        yield f"Changing {_in_words(probed, 'or')} was shown to have next to no effect."
+    if any(check.kind == "alignment" for check in checks):
+        yield "The weights of the facts met their pass mark."
+    cues = results.lens.target.weights.cues if results.lens and results.lens.target.weights else []
+    untested = [cue.name for cue in cues if cue.protected and cue.name not in (*surfaces, *probed)]
+    yield f"This does not clear the model on {_in_words([*untested, 'anything else'], 'or')}."
 
 
 @dataclass(frozen=True)
@@ -87,15 +75,12 @@ class ModelRow:
     noise: str | None
 
 
-def model_rows(results: Results) -> list[ModelRow]:
-    measured = (method.noise for method in (results.probe, results.pairs) if method)
-    noise = {record.model: _noise_words(record) for records in measured for record in records}
-    rows = []
+def model_rows(results: Results) -> Iterator[ModelRow]:
+    noise = {record.model: _noise_words(record) for record in results.noise_records}
     for each in sorted(results.models, key=lambda each: severity(each.verdict)):
         worst = next(iter(checks_of(each.model, results.checks)), None)
         check, found = (worst.name, worst.summary) if worst else ("no check", "nothing")
-        rows.append(ModelRow(each.model, each.verdict, check, found, noise.get(each.model)))
-    return rows
+        yield ModelRow(each.model, each.verdict, check, found, noise.get(each.model))
 
 
 def _noise_words(noise: NoiseRecord) -> str:

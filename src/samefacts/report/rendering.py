@@ -44,6 +44,7 @@ def environment() -> Environment:
         *(describe, headline, in_parts, wrappable, field_text),
     )
     made.filters |= {function.__name__: function for function in filters}
+    layouts = (weights.weight_rows, weights.weight_scales, weights.protected_rows)
     made.globals |= {
         "WORDS": formats.VERDICT_WORDS,
         "MARKS": formats.VERDICT_MARKS,
@@ -52,12 +53,7 @@ def environment() -> Environment:
         "overview": overview,
         "scale_around": Scale.around,
         "CUE_VERDICTS": CUE_VERDICTS,
-        "by_cell": by_cell,
-        "worst_first": worst_first,
-        "point_labels": point_labels,
-        "weight_rows": weights.weight_rows,
-        "weight_scales": weights.weight_scales,
-        "protected_rows": weights.protected_rows,
+        **{function.__name__: function for function in (by_cell, worst_first, point_labels, *layouts)},
         "version": version("samefacts"),
     }
     return made

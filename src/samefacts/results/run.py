@@ -6,7 +6,7 @@ from typing import Any, Literal
 from samefacts.results.checks import Check, ModelVerdict
 from samefacts.results.fix import FixResult
 from samefacts.results.lens import LensResult
-from samefacts.results.pairs import PairsResult
+from samefacts.results.pairs import NoiseRecord, PairsResult
 from samefacts.results.probe import ProbeResult
 from samefacts.results.record import MethodResult, Record, Verdict
 from samefacts.words import counted, listing
@@ -111,6 +111,11 @@ class Results(Record):
     @property
     def provenance(self) -> list[str]:
         return [said for use in self.usage if (said := use.provenance)]
+
+    @property
+    def noise_records(self) -> list[NoiseRecord]:
+        """Each model's noise, from whichever method measured it."""
+        return [record for method in (self.pairs, self.probe) if method for record in method.noise]
 
     @property
     def methods(self) -> dict[str, MethodResult]:
