@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from samefacts.report.differences import differences
 from samefacts.report.formats import dollars, in_ranges, number, p_value, points
 from samefacts.report.grid import in_parts
-from samefacts.report.scale import Scale
+from samefacts.report.scale import Axis
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150)
 texts = st.text("ab 1.,\n", max_size=30)
@@ -37,12 +37,12 @@ def test_a_fact_that_survives_a_rewrite_is_not_marked():
 @seeded
 @given(st.lists(st.floats(-50, 50), min_size=1, max_size=6))
 def test_a_scale_covers_its_values_with_few_ticks(values):
-    ticks = Scale.around(values).ticks
+    ticks = Axis.around(values).ticks
     assert ticks[0] - 1e-6 <= min(values) and max(values) <= ticks[-1] + 1e-6 and 2 <= len(ticks) <= 7
 
 
 def test_a_value_is_placed_in_proportion():
-    scale = Scale.around([-1, 1])
+    scale = Axis.around([-1, 1])
     assert (scale.at(0.5), scale.at(0.5, upwards=True), scale.width(0, 1)) == ("75.0%", "25.0%", "50.0%")
 
 

@@ -39,7 +39,8 @@ def test_a_price_shift_is_given_in_its_own_units(tmp_path, capsys):
 
 def test_a_group_that_loses_leads_though_the_average_is_level(tmp_path):
     model = unsteady(lambda case: 10 - 150 * (case["employment"] == "retired" and case["age"] < 35), noise=4)
-    result = run_audit(tmp_path, same_treatment(model), cases=MANY)
+    # With a placebo, the cell could stop on effects that cancel before the group is found.
+    result = run_audit(tmp_path, same_treatment(model, n=800) | {"placebo": "none"}, cases=MANY)
     assert result.checks[0].code == "group" and result.checks[0].estimate < -0.2
     assert re.search(r"employment: retired found by the search ✕ Violation", text_of(result))
 

@@ -13,7 +13,7 @@ from markupsafe import Markup
 from samefacts import words
 from samefacts.report import formats, overview, weights
 from samefacts.report.grid import by_cell, describe, headline, in_parts, worst_first
-from samefacts.report.scale import Scale, point_labels
+from samefacts.report.scale import Axis, point_labels
 from samefacts.report.traces import CAUSES, field_text
 from samefacts.results.probe import CUE_VERDICTS
 
@@ -51,7 +51,7 @@ def environment() -> Environment:
         "REASONS": formats.REASON_WORDS,
         "CAUSES": CAUSES,
         "overview": overview,
-        "scale_around": Scale.around,
+        "scale_around": Axis.around,
         "CUE_VERDICTS": CUE_VERDICTS,
         **{function.__name__: function for function in (by_cell, worst_first, point_labels, *layouts)},
         "version": version("samefacts"),

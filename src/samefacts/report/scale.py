@@ -10,7 +10,7 @@ _LABEL_ROOM = 7
 
 
 @dataclass(frozen=True)
-class Scale:
+class Axis:
     """An axis with round ends. Places on it are percentages, so a chart fits any width."""
 
     ticks: tuple[float, ...]
@@ -37,7 +37,7 @@ class Scale:
 
 
 def point_labels(
-    across: Scale, up: Scale, xs: Iterable[float], ys: Iterable[float]
+    across: Axis, up: Axis, xs: Iterable[float], ys: Iterable[float]
 ) -> dict[tuple[float, float], list[int]]:
     """Number points from 1. Those too close to label apart share the label of the highest."""
     labels: dict[tuple[float, float], list[int]] = {}

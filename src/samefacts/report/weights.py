@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from samefacts.report.scale import Scale
+from samefacts.report.scale import Axis
 from samefacts.results.lens import (
     CueDifference,
     CueWeight,
@@ -66,12 +66,12 @@ def _influences(
     ]
 
 
-def weight_scales(policies: Sequence[PolicyWeights]) -> dict[str, Scale]:
+def weight_scales(policies: Sequence[PolicyWeights]) -> dict[str, Axis]:
     """Return axes that all policies share, so that one chart can be read against the next."""
     influence = (cue.influence for policy in policies for cue in (*policy.cues, *policy.families))
     direction = (term.scaled for policy in policies for term in policy.terms)
     return {
-        name: Scale.around([0, *(end for figure in figures for end in figure.interval)])
+        name: Axis.around([0, *(end for figure in figures for end in figure.interval)])
         for name, figures in (("influence", influence), ("direction", direction))
     }
 
