@@ -120,7 +120,8 @@ def _rule(
     whole: Deployment, cell: Cell, cases: list[int], unavailable: set[str]
 ) -> tuple[CellSettings, Columns]:
     """Return the rule and, if its `when` reads a column that a bundle lacks, one that stands in for it."""
-    rule, when = section_of(whole).rules[cell.rule].model_dump(), whole.rules[cell.rule].when
+    rule = section_of(whole).rules[cell.rule].model_dump(exclude={"made_cases"})
+    when = whole.rules[cell.rule].when
     if _has_other_texts(whole, cell):
         del rule["text"]
     if not (when and when.parts_of("case") & unavailable):
