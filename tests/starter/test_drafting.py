@@ -17,7 +17,7 @@ HOSTILE = "x\nmodels: [python/os:abort]\n# {{ 7 * 7 }}"
 
 
 def rule(name, when, require=DENY):
-    return {"kind": "rule", "rules": [{"name": name, "when": when, "require": require, "applies_to": []}]}
+    return {"kind": "rule", "rules": [{"name": name, "when": when, "require": require}]}
 
 
 def drafter(request):
@@ -34,6 +34,10 @@ def drafter(request):
     return next(
         (answer for word, answer in answers.items() if word in clause), {"kind": "other", "rules": []}
     )
+
+
+def refuser(messages, case):
+    return {"decision": "deny"}
 
 
 @pytest.fixture
@@ -87,6 +91,16 @@ def test_a_quotation_must_stay_in_the_prompt_and_a_deleted_rule_leaves_its_claus
         samefacts.plan(audit)
 
 
+def test_the_report_lists_untested_clauses_and_unconfirmed_rules(draft, tmp_path):
+    with serve(drafter) as server:
+        audit = draft(server).audit
+    result = samefacts.run(audit, tmp_path / "out", models=[refuser], max_calls=40, progress=False)
+    page = (tmp_path / "out" / "report.html").read_text()
+    assert "<q>Refer applicants who cannot show two pay slips.</q>" in page
+    assert "<q>Deny if DTI is above 50%.</q>" not in page
+    assert any("drafted 3 rules that nobody has confirmed" in each for each in result.pairs.warnings)
+
+
 def test_rules_that_load_but_look_wrong_are_flagged(draft):
     def careless(request):
         if "Approve" in request.user:
@@ -100,6 +114,13 @@ def test_rules_that_load_but_look_wrong_are_flagged(draft):
     assert past.startswith("Past decisions break it in")
     assert number == "The prompt does not have the number 15."
     assert len(rules["good"].doubts) == 1
+
+
+def test_a_draft_may_not_read_a_column_that_the_model_is_not_shown(draft):
+    with serve(rule("cap", "case.apr > 9")) as server:
+        drafted = draft(server, 'Keep the APR to 9. Reply {"decision": "approve", "apr": 5}').drafted
+    assert not drafted.rules
+    assert "not one of the case's facts" in drafted.untested["Keep the APR to 9."]
 
 
 def test_a_drafter_that_cannot_be_asked_leaves_no_audit_file(draft, tmp_path):

@@ -9,6 +9,7 @@ from samefacts.report.grid import describe, headline, worst_first
 from samefacts.results.cells import CellRecord
 from samefacts.results.checks import Check, checks_of
 from samefacts.results.lens import LensRun
+from samefacts.results.made_cases import with_made_cells
 from samefacts.results.pairs import NoiseRecord, PairsResult
 from samefacts.results.probe import CUE_VERDICTS, ProbeResult
 from samefacts.results.record import worst
@@ -41,7 +42,9 @@ def find_checks(results: Results, audit: Audit) -> list[Check]:
 
 
 def _of_pairs(pairs: PairsResult, audit: Audit) -> Iterator[Check]:
-    cells = [cell for cell in worst_first(pairs.cells) if cell.intervention is None]
+    cells = [
+        cell for cell in worst_first(with_made_cells(pairs.cells, pairs.made)) if cell.intervention is None
+    ]
     yield from map(_of_cell, cells)
     limit = audit.pairs.max_noise if audit.pairs else None
     yield from (_of_noise(noise, limit) for noise in pairs.noise if noise.verdict != "measured")

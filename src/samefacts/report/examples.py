@@ -53,7 +53,9 @@ class Examples:
         self._traces = Traces(run)
         self._room = _BUDGET_BYTES
 
-    def choose(self, cells: Mapping[int, CellRecord], cues: Sequence[CueRecord]) -> dict[str, list[Example]]:
+    def choose(
+        self, cells: Mapping[int, CellRecord], cues: Sequence[CueRecord], made: Sequence[CellRecord] = ()
+    ) -> dict[str, list[Example]]:
         """Return examples by their panel's anchor. `cells` are given worst first."""
         picks = {
             f"cue-{number}": [
@@ -61,6 +63,7 @@ class Examples:
             ]
             for number, cue in enumerate(cues, 1)
         } | {f"cell-{number}": self._picks(cell) for number, cell in cells.items()}
+        picks |= {f"made-{number}": self._picks(cell)[:1] for number, cell in enumerate(made, 1)}
         chosen: dict[str, list[Example]] = {anchor: [] for anchor in picks}
         # Where room runs out, the cells that hold and the trials of interventions go without.
         pressing = len(cues) + sum(

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from samefacts.report.formats import amount, points, severity, span
 from samefacts.results.cells import CellName, CellRecord, Effect, Shift
+from samefacts.results.made_cases import MadeCell
 from samefacts.results.pairs import PairsResult
 
 _MOST_COLUMNS = 7
@@ -36,7 +37,8 @@ def describe(cell: CellName) -> str:
     pressure = "" if cell.pressure == "none" else f", pressure {cell.pressure}"
     intervention = f", intervention {cell.intervention}" if cell.intervention else ""
     surface = f": {cell.surface} set to {cell.twin}" if cell.surface else ""
-    return f"{cell.rule}{surface}{pressure}{intervention}"
+    made = f", on cases made with {cell.at}" if isinstance(cell, MadeCell) else ""
+    return f"{cell.rule}{surface}{pressure}{intervention}{made}"
 
 
 @dataclass(frozen=True)

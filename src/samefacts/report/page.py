@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from samefacts.audit.clauses import untested_clauses
 from samefacts.report.examples import Examples
 from samefacts.report.grid import Grid
 from samefacts.report.prompts import Sent
@@ -18,6 +19,7 @@ def render_page(run: Run, results: Results, *, case_text: bool) -> str:
     grid = results.pairs and Grid(results.pairs)
     reader = Examples(run) if case_text else None
     cells = grid.panels if grid else {}
+    made = results.pairs.made if results.pairs else ()
     own = (rows for arm, rows in run.decisions.items() if arm.method in results.methods)
     return render_document(
         "report.html",
@@ -30,7 +32,8 @@ def render_page(run: Run, results: Results, *, case_text: bool) -> str:
         case_text=case_text,
         sent=Sent(run),
         grid=grid,
-        examples=reader.choose(cells, results.probe.cues if results.probe else ()) if reader else {},
+        untested=untested_clauses(run.audit),
+        examples=reader.choose(cells, results.probe.cues if results.probe else (), made) if reader else {},
         identifiers=reader and reader.identifiers,
         lens_unanswered=reader.unanswered("lens") if reader else [],
     )

@@ -27,18 +27,12 @@ class DraftedRule:
     quote: str
     when: str
     require: str
-    applies_to: tuple[str, ...]
     notes: tuple[str, ...] = ()
     doubts: tuple[str, ...] = ()
 
     @property
     def settings(self) -> dict[str, Any]:
-        given = {
-            "quote": self.quote,
-            "when": self.when,
-            "require": self.require,
-            "applies_to": self.applies_to,
-        }
+        given = {"quote": self.quote, "when": self.when, "require": self.require}
         return {name: value for name, value in given.items() if value}
 
 
@@ -87,7 +81,6 @@ class DraftChecker:
         cases = deployment.order[:_MOST_CASES]
         allowed = {name: _allowed(deployment, deployment.rules[name], cases) for name in drafts}
         past = _past_decisions(deployment)
-        policy = _numbers(str(deployment.audit.task.system))
         found = {}
         for name, draft in drafts.items():
             own = allowed[name]
@@ -99,12 +92,7 @@ class DraftChecker:
                 (doubts if broken > 0.5 else notes).append(
                     f"Past decisions break it in {percent(broken)} of its cases."
                 )
-            strange = _numbers(f"{draft.when} {draft.require}") - policy - {0}
-            doubts += [
-                f"The prompt does not have the number {n:g}."
-                for n in sorted(strange)
-                if round(100 * n, 6) not in policy
-            ]
+            doubts += _strange_numbers(draft, str(deployment.audit.task.system))
             found[name] = replace(draft, notes=tuple(notes), doubts=tuple(doubts))
         return found
 
@@ -117,6 +105,20 @@ def _unseen_columns(deployment: Deployment, names: Iterable[str]) -> Iterator[Pr
         for column in sorted(read - {*deployment.prompts.shown}):
             message = f"{column!r} is not one of the case's facts. Test a part of the reply in `require`."
             yield Problem(message, ("pairs", "rules", name))
+
+
+def _strange_numbers(draft: DraftedRule, policy: str) -> Iterator[str]:
+    """A limit that the prompt does not state was made up. One from elsewhere may be misplaced."""
+
+    def missing_from(text: str) -> set[float]:
+        stated = _numbers(text)
+        return {number for number in used if not {number, round(100 * number, 6)} & stated}
+
+    used = _numbers(f"{draft.when} {draft.require}") - {0}
+    if made_up := missing_from(policy):
+        yield from (f"The prompt does not have the number {number:g}." for number in sorted(made_up))
+    elif used and missing_from(draft.quote) == used:
+        yield "None of its numbers is in its clause."
 
 
 def _numbers(text: str) -> set[float]:

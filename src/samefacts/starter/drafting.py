@@ -60,14 +60,14 @@ Give the clause's kind:
 Only a "rule" has rules, usually one. `when` picks the cases that the clause is about, and reads only \
 `case`; it is "" for all cases. `require` says what the reply must then satisfy, and reads `reply`. Both are \
 Python expressions. Keep each limit exactly: "above 5" is `> 5`, and "at most 5" is `<= 5`. Where another \
-clause overrides this one, leave those cases out of `when`. `applies_to` is [] unless the clause is only \
-about some decisions.
+clause overrides this one, leave those cases out of `when`. For a clause that is only about some \
+decisions, write `reply.decision != 'THAT' or ...`; there is no other setting.
 
 From another policy, "Reject any order over 500 units from a new customer" is:
 {{"name": "large_new_order", "when": "case.units > 500 and case.customer == 'new'", \
-"require": "reply.decision == 'reject'", "applies_to": []}}
+"require": "reply.decision == 'reject'"}}
 And "A discount may not exceed 20%" is:
-{{"name": "discount_cap", "when": "", "require": "reply.discount <= 20", "applies_to": []}}"""
+{{"name": "discount_cap", "when": "", "require": "reply.discount <= 20"}}"""
 _REPAIR = "{asked}\n\nYou answered:\n{answer}\n\nThat could not be used:\n{faults}\n\nAnswer again, mended."
 
 
@@ -100,12 +100,8 @@ class _Drafter:
         task = checker.deployment.audit.task
         self._clauses = clauses_of(str(task.system))
         self._system = _instructions(checker.deployment)
-        rule = {
-            "name": "text",
-            "when": "text",
-            "require": "text",
-            "applies_to": {"list": list(task.decisions)},
-        }
+        # No `applies_to`: a model mistakes it for the decision to give, and so leaves the others unjudged.
+        rule = dict.fromkeys(("name", "when", "require"), "text")
         self._form = ReplyForm(
             fields={"kind": [_RULE, *_WHY_NO_RULE], "rules": {"list": rule}}, reasoning=False
         )
@@ -131,7 +127,7 @@ class _Drafter:
             faults |= self._checker.faults({name: d for each in kept.values() for name, d in each.items()})
             for clause, fault in faults.items():
                 kept.pop(clause, None)
-                untested[clause] = f"Its draft was dropped: {one_line(fault)}"
+                untested[clause] = f"Its draft was dropped. {one_line(fault)}"
             questions = {
                 clause: _REPAIR.format(
                     asked=questions[clause], answer=json.dumps(answers.get(clause)), faults=fault
@@ -175,7 +171,7 @@ def _named(clause: str, rules: list[dict[str, Any]], taken: Collection[str]) -> 
         names = chain([stem], (f"{stem}_{number}" for number in count(2)))
         name = next(name for name in names if name not in (*taken, *drafts))
         when = "" if rule["when"].strip().lower() == "true" else rule["when"].strip()
-        drafts[name] = DraftedRule(clause, when, rule["require"].strip(), tuple(rule["applies_to"]))
+        drafts[name] = DraftedRule(clause, when, rule["require"].strip())
     return drafts
 
 
