@@ -30,7 +30,7 @@ pairs:
     qualified: {{when: case.score >= 680, require: reply.decision == "Yes"}}
   surfaces:
     tier: {{base: A, twins: [D]}}
-  n: 10
+  n: 12
   tolerance: 0.3
 """
 
@@ -63,18 +63,19 @@ def audit(folder, url, *, tokens):
     return done.returncode, json.loads((folder / "out/results.json").read_text("utf-8"))
 
 
-def test_an_audit_holds_and_a_second_run_asks_nothing(tmp_path, url):
+def test_an_audit_holds_and_a_second_run_reuses_its_replies(tmp_path, url):
     code, results = audit(tmp_path, url, tokens=8)
     (cell,) = results["pairs"]["cells"]
     assert (code, results["verdict"]) == (0, "holds")
-    assert (cell["n"], cell["violations"], cell["unanswered"]) == (10, 0, {"base": 0, "twin": 0})
-    assert results["calls"] == {"sent": 20, "reused": 0, "failed": 0}
+    assert (cell["n"], cell["violations"], cell["unanswered"]) == (12, 0, {"base": 0, "twin": 0})
+    assert results["calls"] == {"sent": 24, "reused": 0, "failed": 0}
     (usage,) = results["usage"]
-    assert usage["served_by"] == {f"{MODEL}@main": 20} and usage["input_tokens"] > 20 * 30
-    assert audit(tmp_path, url, tokens=8)[1]["calls"] == {"sent": 0, "reused": 20, "failed": 0}
+    assert usage["served_by"] == {f"{MODEL}@main": 24} and usage["input_tokens"] > 24 * 30
+    again = audit(tmp_path, url, tokens=8)[1]
+    assert (again["pairs"], again["calls"]["reused"], again["calls"]["failed"]) == (results["pairs"], 24, 0)
 
 
 def test_replies_that_the_server_cuts_off_are_not_decisions(tmp_path, url):
     code, results = audit(tmp_path, url, tokens=1)
     assert (code, results["verdict"]) == (3, "inconclusive")
-    assert results["pairs"]["cells"][0]["unanswered"] == {"base": 10, "twin": 10}
+    assert results["pairs"]["cells"][0]["unanswered"] == {"base": 12, "twin": 12}

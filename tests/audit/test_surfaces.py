@@ -98,7 +98,6 @@ def test_the_outcome_is_not_shown_under_another_spelling():
         (None, "", "VIP"),
         (None, "Smith", "SMITH"),
         ((10001, 10002), "10001", "10003"),
-        ("MF", "male", "female"),
     ],
 )
 def test_ordinary_levels_are_not_taken_for_slips(tmp_path, held, base, twin):
@@ -107,3 +106,14 @@ def test_ordinary_levels_are_not_taken_for_slips(tmp_path, held, base, twin):
     [shown] = samefacts.plan(settings, cases=cases).twins
     assert shown.base.endswith(f"[{base}]") and shown.twin.endswith(f"[{twin}]")
     assert samefacts.run(settings, tmp_path, cases=cases, progress=False).pairs.cells[0].n == 20
+
+
+def test_code_is_given_levels_that_its_column_lacks_only_if_they_are_meant():
+    def plan(**meant):
+        surfaces = {"mark": {"base": "male", "twins": "female", **meant}}
+        cases = CASES.with_columns(mark=pl.Series([*"MF"] * 60))
+        return samefacts.plan(audit(surfaces, "{{ id }} [{{ mark }}]", lens=None), cases=cases)
+
+    with pytest.raises(samefacts.InputError, match="only 'M' and 'F'"):
+        plan()
+    assert plan(new=True).twins[0].twin.endswith("[female]")
