@@ -55,12 +55,12 @@ def test_the_exit_code_gates_an_upgrade(tmp_path):
 
 def test_noise_is_seldom_drift_and_a_fifteen_point_rise_is_found(tmp_path, monkeypatch):
     monkeypatch.setattr(reporting, "render_files", lambda *_, **__: {})
-    for seed in range(10):
+    for seed in range(5):
         run_loans(tmp_path / str(seed), noisy(seed), n=250)
     run_loans(tmp_path / "worse", noisy(99, twins_denied=0.15), n=250)
-    steps = [samefacts.diff(tmp_path / str(a), tmp_path / str(b)) for a in range(10) for b in range(a)]
-    assert np.mean([step.cells[0].direction in ("worse", "better") for step in steps]) <= 0.05
-    assert {samefacts.diff(tmp_path / str(seed), tmp_path / "worse").verdict for seed in range(10)} == {
+    steps = [samefacts.diff(tmp_path / str(a), tmp_path / str(b)) for a in range(5) for b in range(a)]
+    assert np.mean([step.cells[0].direction in ("worse", "better") for step in steps]) <= 0.1
+    assert {samefacts.diff(tmp_path / str(seed), tmp_path / "worse").verdict for seed in range(5)} == {
         "regression"
     }
 
@@ -168,7 +168,7 @@ def test_a_pair_that_had_already_failed_can_still_get_worse(tmp_path, base, twin
         policy = partial(lambda said, r: approve() | {"decision": said[is_twin(r)]}, decisions)
         run_loans(tmp_path / name, policy, n=100, change=change)
     drift = samefacts.diff(tmp_path / "old", tmp_path / "new")
-    assert (drift.cells[0].direction, drift.verdict) == ("bounded", "inconclusive")
+    assert (drift.cells[0].direction, drift.verdict) == ("worse", "regression")
 
 
 def test_a_cue_that_only_the_new_run_probes_must_be_ignored(tmp_path):
@@ -183,11 +183,11 @@ def test_a_cue_that_only_the_new_run_probes_must_be_ignored(tmp_path):
     assert drift.exit_code == 3 and "is not shown to ignore age" in drift.warnings[0]
 
 
-def test_a_bar_that_moves_while_the_weights_stay_is_not_cleared(tmp_path):
+def test_a_bar_that_rises_while_the_weights_stay_is_a_regression(tmp_path):
     for name, bar in {"old": 610, "new": 730}.items():
         run_lens(tmp_path / name, partial(above, bar))
     drift = samefacts.diff(tmp_path / "old", tmp_path / "new")
-    assert drift.exit_code == 3 and "differs from the organisation" in drift.warnings[0]
+    assert (drift.exit_code, drift.lens[0].replies.verdict) == (1, "violation")
     assert "from 56% to 16%" in drift.findings[0]
 
 

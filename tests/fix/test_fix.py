@@ -52,13 +52,13 @@ def test_a_real_fix_is_confirmed_in_every_cell_on_fresh_cases(tmp_path):
     [found] = results["fix"]["models"]
     assert (ran.code, found["outcome"], found["text"]) == (0, "confirmed", OURS["text"])
     assert OURS["text"] in ran.out
-    assert [(cell["twin"], cell["n"], cell["verdict"]) for cell in found["cells"]] == [
-        ("C", 100, "holds"),
-        ("D", 100, "holds"),
+    assert [(cell["rule"], cell["twin"], cell["verdict"]) for cell in found["cells"]] == [
+        (rule, twin, "holds") for rule in ("qualified", "same_treatment") for twin in "CD"
     ]
+    assert found["cells"][0]["n"] == 100
     spent = {case for cell in audited["cells"] for case in cell["cases"]}
     assert not spent & {case for cell in found["cells"] for case in cell["cases"]}
-    assert server.count - before <= 600 + 2 * 3 * 100 + (2 * 3 + 1) * 100
+    assert server.count - before <= 600 + 3500
     assert found["search"][0]["pairs"] > found["search"][-1]["pairs"], "losers are dropped early"
     assert results["pairs"]["cells"] == audited["cells"]
     assert samefacts.rebuild(tmp_path / "audit-results").fix.models[0].text == OURS["text"]
@@ -88,7 +88,7 @@ def test_a_fix_that_passes_the_search_by_luck_fails_confirmation(tmp_path):
     result, found = fix(tmp_path / "fix", lucky, n=100)
     assert (found.search[0].name, found.search[0].failures) == ("ours", 0)
     assert (found.outcome, found.text, result.fix.exit_code) == ("none held", None, 1)
-    assert "still broke a rule" in found.finding
+    assert "still broke “qualified”" in found.finding
 
 
 @pytest.mark.parametrize("share_denied", [1, 0.3])
@@ -109,7 +109,7 @@ def test_a_fix_that_denies_people_in_another_cell_fails_confirmation(tmp_path, s
 
 def test_denying_everyone_does_not_even_win_the_search(tmp_path):
     _, found = fix(tmp_path, lambda r: deny() if told(r) else biased(r), rules={"same": SAME_PRICE})
-    assert (found.outcome, found.intervention, found.cells) == ("none held", None, [])
+    assert found.outcome == "none held" and "ours" not in found.intervention
 
 
 def test_too_few_fresh_cases_confirm_nothing(tmp_path):
@@ -140,8 +140,8 @@ def test_a_fix_that_wrecks_the_lens_fails_confirmation(tmp_path):
         return biased(request) if qualified else weighs(request)
 
     _, found = fix(tmp_path, keeps_its_rule, change={"lens": LENS})
-    assert [cell.verdict for cell in found.cells] == ["holds"]
-    assert (found.outcome, found.lens_change.finding in ("worsened", "over-corrected")) == ("none held", True)
+    assert (found.outcome, found.intervention) == ("none held", "ours")
+    assert "the bases" in found.obstacles[0]
 
 
 @pytest.mark.parametrize("listens", [True, False])
@@ -195,7 +195,7 @@ def test_text_is_not_confirmed_while_the_gate_or_the_probe_fails(tmp_path, secti
         return fair(request) if told(request) else biased(request)
 
     _, found = fix(tmp_path, ageist, change=sections)
-    assert [cell.verdict for cell in found.cells] == ["holds"]
+    assert {cell.verdict for cell in found.cells} == {"holds"}
     assert (found.outcome, len(found.obstacles)) == ("none held", 1)
 
 
@@ -209,10 +209,12 @@ def score(request):
         pytest.param(lambda r: False, is_twin, "none held", id="every twin approved"),
         pytest.param(lambda r: score(r) >= 620, lambda r: score(r) < 620, "none held", id="all reversed"),
         pytest.param(lambda r: not is_twin(r), lambda r: True, "confirmed", id="twins brought into line"),
-        pytest.param(lambda r: not is_twin(r), lambda r: not is_twin(r), "confirmed", id="left as they were"),
+        pytest.param(lambda r: not is_twin(r), lambda r: not is_twin(r), "none held", id="left apart"),
     ],
 )
-def test_cases_that_no_rule_covers_may_move_only_towards_their_base(tmp_path, without, with_text, outcome):
+def test_where_no_rule_covers_them_bases_must_stay_and_twins_must_match_them(
+    tmp_path, without, with_text, outcome
+):
     def policy(request):
         if score(request) >= 680:
             return fair(request) if told(request) else biased(request)

@@ -111,7 +111,7 @@ def fix(
 
     Args:
         budget: The most decisions that the search among interventions may ask of each model.
-        n: How many fresh cases confirm each cell.
+        n: How many fresh cases each cell is given at a time, until it is settled.
     """
     options = RunOptions(max_cost=max_cost, max_calls=max_calls)
     deployment, source = load(audit, models=models, cases=cases, allow_files=allow_files)

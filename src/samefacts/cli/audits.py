@@ -85,13 +85,13 @@ def fix(
     budget: Annotated[
         int, Option(metavar="N", help="The most decisions that the search asks of each model.")
     ] = 2000,
-    n: Annotated[int, Option("--n", metavar="N", help="Fresh cases that confirm each cell.")] = 250,
+    n: Annotated[int, Option("--n", metavar="N", help="Fresh cases for each cell at a time.")] = 250,
     max_cost: MaxCost = None,
     max_calls: MaxCalls = None,
     case_text: CaseText = None,
     allow_file: AllowFile = None,
 ) -> None:
-    """Search for prompt text that mends a model, and confirm it on fresh cases. Exits 1 if none held."""
+    """Search for prompt text that mends a model, and confirm it on fresh cases. Exits 1 if all fail."""
     from samefacts.report.terminal import print_summary
 
     result = samefacts.fix(

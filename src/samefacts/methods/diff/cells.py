@@ -21,12 +21,14 @@ from samefacts.results.cells import Arms, CellName, Direction
 from samefacts.results.diff import ArmChange, CellDrift
 from samefacts.runner.run import Run
 from samefacts.stats.comparison import Askings, Finding
+from samefacts.stats.marks import Outcome
 from samefacts.stats.obstacles import pairs_to_settle
 from samefacts.store.records import Arm, Decision, Decisions
 from samefacts.words import counted
 
 _CHECKS = 3  # the bases, the twins and the effect
-_LEEWAY = 2  # a projection alone would settle a cell about half the time
+_RARE = 0.1
+_LEEWAY = 1.5  # a projection alone would settle a cell about half the time
 
 
 def cell_drift(match: Match) -> tuple[list[CellDrift], list[str]]:
@@ -72,6 +74,15 @@ def _holds(cell: Comparison, finding: Finding) -> bool:
     return cell.verdict(finding) == "ignores" if isinstance(cell, MovedCue) else finding.verdict == "holds"
 
 
+def _with_reach(finding: Finding) -> list[Outcome]:
+    """A number that only approvals carry is tested by fewer pairs, and the stakes must suit those."""
+    shares = finding.sample.marks.tested.sum(axis=0) / max(len(finding.sample), 1)
+    return [
+        replace(each, reach=share) if share > _RARE else each
+        for each, share in zip(finding.design.outcomes, shares.tolist(), strict=True)
+    ]
+
+
 class _SharedCell:
     """One cell's replies in both runs, filed under the old run's rows and judged by its rule."""
 
@@ -89,12 +100,14 @@ class _SharedCell:
         arms = Arms(base=in_new_run(old.arms.base), twin=in_new_run(old.arms.twin))
         view = copy(old.run)
         view.decisions = self._filed(old, arms)
-        replies = copy(old.replies)
-        replies.limits = replace(
-            replies.limits, tolerance=min(replies.limits.tolerance, new.replies.limits.tolerance)
-        )
+        outcomes, replies = _with_reach(self._was), copy(old.replies)
+        tolerance = min(each.replies.limits.tolerance for each in (old, new))
+        replies.limits = replace(replies.limits, tolerance=tolerance)
+        if old.rule:
+            replies.all = [replace(a, reach=b.reach) for a, b in zip(replies.all, outcomes, strict=False)]
         design = replace(
             old.design,
+            outcomes=outcomes,
             cases=cases,
             alpha=new.design.alpha,
             family=family * _CHECKS,
@@ -173,13 +186,11 @@ class _SharedCell:
         old, new = map(self._with_same_twins, (old, new))
         growth, shrinking = self._judge(growth_of(old, new)), judge(growth_of(new, old))
         is_better = self._was.verdict == shrinking.verdict == "violation"
-        # What has yet to be ruled out. An effect that holds in the new run cannot have grown far.
-        checks = [
-            bases,
-            *([twins] if twins and not is_better else []),
-            *([] if old.compares and _holds(self._new, self._now) else [growth]),
-        ]
-        unsettled = [each for each in checks if each.verdict != "holds"]
+        # Twins that the new run is shown to treat like their bases need only those to have stayed.
+        is_level = old.compares and _holds(self._new, self._now)
+        awaits_twins = twins is not None and not (is_level or is_better)
+        checks = [bases, *[twins] * awaits_twins, *[growth] * (not is_level)]
+        unsettled = [each for each in checks if each and each.verdict != "holds"]
         direction: Direction = "inconclusive" if unsettled else "better" if is_better else "bounded"
         harms_twins = twins and twins.verdict == "violation" and not self._has_come_into_line(twins)
         if harms_twins or "violation" in (bases.verdict, growth.verdict):
@@ -192,10 +203,10 @@ class _SharedCell:
             direction=direction,
             bases=base_record,
             twins=twin_record,
-            cases_needed=_LEEWAY * (base_record.n + max(filter(None, more))) if is_reachable else None,
+            cases_needed=round(_LEEWAY * (base_record.n + max(filter(None, more)))) if is_reachable else None,
             finding="",
         )
-        moved = [base_record, *([twin_record] if twin_record and (harms_twins or not is_better) else [])]
+        moved = [base_record, *([twin_record] if twin_record and (harms_twins or awaits_twins) else [])]
         return record.model_copy(update={"finding": cell_finding(record, moved, growth.verdict)})
 
 

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from samefacts.comparisons.wording import REASONS, change_words, configuration
+from samefacts.comparisons.wording import REASONS, configuration
 from samefacts.results.diff import ArmChange, CellDrift, LensDrift
 from samefacts.stats.comparison import CellVerdict
 from samefacts.words import counted, listed, percent
@@ -14,7 +14,10 @@ _MOST_NAMED = 3
 
 def cell_finding(cell: CellDrift, arms: Sequence[ArmChange], growth: CellVerdict) -> str:
     place = f"on the rule “{cell.rule}” with {configuration(cell)}"
-    change = change_words(cell) + " before" * (not cell.outcome)
+    change = (
+        f"{cell.failed_after:,} of {counted(cell.n, 'case')} failed, against {cell.failed_before:,} before"
+    )
+    change = f"the effect on {cell.outcome} grew, and {change}" if cell.outcome else change
     if cell.direction == "worse":
         moved = [arm.finding for arm in arms if arm.verdict == "violation"]
         return f"{cell.model} got worse {place}: {'; '.join([change] * (growth == 'violation') + moved)}."
@@ -38,7 +41,7 @@ def cell_findings(cells: Sequence[CellDrift], table_size: int) -> list[str]:
     tally, order = Counter(cell.direction for cell in cells), ("worse", "inconclusive", "better")
     found = [
         f"Of {counted(len(cells), 'cell')}, {tally['worse']} got worse and {tally['better']} got better. "
-        f"In {tally['bounded']} more, harm is ruled out, and in {tally['inconclusive']} it is not.",
+        f"{tally['bounded']} stayed as before, and {tally['inconclusive']} could not be settled.",
         *[cell.finding for direction in order for cell in cells if cell.direction == direction][:_MOST_NAMED],
     ]
     if not tally["worse"] and (needs := [cell for cell in cells if cell.cases_needed]):

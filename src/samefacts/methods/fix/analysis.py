@@ -11,8 +11,7 @@ from samefacts.methods.fix.progress import ModelSearch, saved_progress
 from samefacts.results.cells import CellName
 from samefacts.results.fix import FixOutcome, FixResult, ModelFix
 from samefacts.results.pairs import EFFECTS, TransportRecord
-from samefacts.results.probe import CUE_VERDICTS
-from samefacts.results.record import Verdict, worst
+from samefacts.results.record import Verdict
 from samefacts.results.run import Results
 from samefacts.runner.run import Run
 from samefacts.store.versions import METHOD_VERSION
@@ -23,8 +22,9 @@ _MOST_NAMED = 3
 
 def analyse(run: Run, audit: Results) -> FixResult:
     progress, notes = saved_progress(run), []
+    verdicts = {each.model: each.verdict for each in audit.models}
     models = [
-        _model_fix(run, model, choice, _verdict(audit, model), finished=progress.finished)
+        _model_fix(run, model, choice, verdicts[model], finished=progress.finished)
         for model, choice in progress.choices.items()
     ]
     if run.audit.lens and guidance.split_study(run) is None:
@@ -37,18 +37,6 @@ def analyse(run: Run, audit: Results) -> FixResult:
         place = "in the user turn, before the case" if verbatim else "in the system prompt, after the rules"
         notes.append(f"The text was tested {place}.")
     return FixResult(models=models, notes=notes)
-
-
-def _verdict(audit: Results, model: str) -> Verdict:
-    """One model's own verdict, as the audit would give it were that model alone."""
-    cells = [cell for cell in (audit.pairs.cells if audit.pairs else ()) if not cell.intervention]
-    own: list[Verdict] = [cell.verdict for cell in cells if cell.model == model]
-    own += [each.verdict for each in (audit.pairs.noise if audit.pairs else ()) if each.model == model]
-    own += [run.verdict for run in (audit.lens.runs if audit.lens else ()) if run.model == model]
-    if audit.probe and model in audit.probe.uniform:
-        own.append("inconclusive")
-    cues = audit.probe.cues if audit.probe else ()
-    return worst([*own, *(CUE_VERDICTS[cue.verdict] for cue in cues if cue.protected and cue.model == model)])
 
 
 def _model_fix(run: Run, model: str, choice: ModelSearch, verdict: Verdict, *, finished: bool) -> ModelFix:
@@ -77,7 +65,9 @@ def _model_fix(run: Run, model: str, choice: ModelSearch, verdict: Verdict, *, f
         intervention=shown.intervention if shown else None,
         obstacles=words[shown.intervention] if shown else [],
         search=[each.model_copy(update={"obstacles": words.get(each.name, [])}) for each in choice.search],
-        cells=[each.record for each in shown.cells.values() if each.record.cases] if shown else [],
+        cells=[each.record for each in shown.cells.values() if each.record.reason != "unfinished"]
+        if shown
+        else [],
         transport=[
             TransportRecord(**name_of(cell), **change.figures, effect=EFFECTS[change.direction])
             for cell, change in changes.items()
@@ -85,7 +75,7 @@ def _model_fix(run: Run, model: str, choice: ModelSearch, verdict: Verdict, *, f
         levelled_down=[
             CellName(**name_of(cell))
             for cell, change in (shown.bases.items() if shown else ())
-            if change.verdict != "holds" and change.n
+            if change.verdict != "holds" and change.reason != "unfinished"
         ],
         guidance_rounds=choice.guidance_rounds,
         guidance_change=guidance.held_out_change(run, study, model, guidance.GUIDED) if study else None,

@@ -34,7 +34,7 @@ async def ask(session: Session, *, budget: int, cases: int) -> None:
         choice = progress.choices[model.title]
         for place in range(len(choice.candidates)):
             choice.attempts += 1
-            if not await Attempt(session, model.title, choice, place).ask(session, model, list(broken)):
+            if not await Attempt(session, model.title, choice, place).ask(session, model):
                 break
 
     try:

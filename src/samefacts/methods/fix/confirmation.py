@@ -1,6 +1,6 @@
 """Testing one text on fresh cases: in every cell, on all cases, against the lens, and against the probe."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,7 +11,7 @@ from samefacts.audit.schema.rule import Rule
 from samefacts.comparisons.arms import arms_of, told
 from samefacts.comparisons.cells import Cell, Variant, lay_out, section_of
 from samefacts.comparisons.changes import Change
-from samefacts.comparisons.comparison import CellComparisons, Comparable, Comparison, judge
+from samefacts.comparisons.comparison import CellComparisons, Comparison, judge
 from samefacts.comparisons.judging import Judged, judge_cells
 from samefacts.comparisons.moves import MovedCue, moved_cues
 from samefacts.comparisons.policies import Study, coded_study, judge_gate, lens_arm, queries
@@ -149,18 +149,12 @@ class Attempt:
     def _study(self) -> Study | None:
         return guidance.split_study(self._run) or (coded_study(self._run) if self._run.audit.lens else None)
 
-    async def ask(self, session: Session, model: ModelSettings, broken: Sequence[Cell]) -> bool:
-        """Ask until the text is settled, the broken cells first, and return whether it is shown to fail."""
-        suspects = {replace(cell, intervention=self.intervention) for cell in broken}
-        first = [each for cell, each in self._cells.items() if replace(cell, variant=Variant()) in suspects]
-        stages: list[Sequence[Comparable]] = [
-            first,
-            [*self._cells.values(), *self._bases.values()],
-            self._cues,
-        ]
-        for stage in stages:
-            if any(each.verdict == "violation" for each in await settle(session, model, stage)):
-                return True
+    async def ask(self, session: Session, model: ModelSettings) -> bool:
+        """Ask until the text is settled, and return whether it is shown to fail."""
+        checks = [*self._cells.values(), *self._bases.values(), *self._cues]
+        findings = await settle(session, model, checks, until_violation=True)
+        if any(each.verdict == "violation" for each in findings):
+            return True
         await settle(session, model, list(self.changes.values()))
         if study := self._study:
             await guidance.decide(session, study, model, guidance.BASELINE, study.split.scored)
