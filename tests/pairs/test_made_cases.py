@@ -90,6 +90,7 @@ def test_made_cases_clear_a_rule_only_where_the_file_says_so(tmp_path, use, verd
     result = samefacts.run(settings, tmp_path, progress=False)
     [real], [made] = result.pairs.cells, result.pairs.made
     assert (result.verdict, real.verdict, made.verdict) == (verdict, "inconclusive", "holds")
+    assert any("rests on made cases" in each for each in result.pairs.warnings) == (use == "instead")
     assert made.changed_across == made.asked_across == 50
     [planned] = (each for each in samefacts.plan(settings).calls if each.purpose == "made cases")
     assert planned.least <= 2 * len(made.cases) + 50 <= planned.most

@@ -9,7 +9,7 @@ from samefacts.report.grid import describe, headline, worst_first
 from samefacts.results.cells import CellRecord
 from samefacts.results.checks import Check, checks_of
 from samefacts.results.lens import LensRun
-from samefacts.results.made_cases import with_made_cells
+from samefacts.results.made_cases import not_stood_in_for
 from samefacts.results.pairs import NoiseRecord, PairsResult
 from samefacts.results.probe import CUE_VERDICTS, ProbeResult
 from samefacts.results.record import worst
@@ -43,7 +43,9 @@ def find_checks(results: Results, audit: Audit) -> list[Check]:
 
 def _of_pairs(pairs: PairsResult, audit: Audit) -> Iterator[Check]:
     cells = [
-        cell for cell in worst_first(with_made_cells(pairs.cells, pairs.made)) if cell.intervention is None
+        cell
+        for cell in worst_first([*not_stood_in_for(pairs.cells, pairs.made), *pairs.made])
+        if cell.intervention is None
     ]
     yield from map(_of_cell, cells)
     limit = audit.pairs.max_noise if audit.pairs else None

@@ -25,7 +25,7 @@ class MadeCell(CellRecord):
         return all(getattr(self, name) == getattr(cell, name) for name in CellName.model_fields)
 
 
-def with_made_cells(cells: Sequence[CellRecord], made: Sequence[MadeCell]) -> list[CellRecord]:
-    """Return the cells that a verdict rests on: the made ones, and each real one that none stands in for."""
+def not_stood_in_for(cells: Sequence[CellRecord], made: Sequence[MadeCell]) -> list[CellRecord]:
+    """Return the real cells that count in the verdict, as all of the made ones do."""
     standing = [each for each in made if each.stands_in]
-    return [*(cell for cell in cells if not any(each.is_made_for(cell) for each in standing)), *made]
+    return [cell for cell in cells if not any(each.is_made_for(cell) for each in standing)]

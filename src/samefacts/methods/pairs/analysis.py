@@ -11,12 +11,12 @@ from samefacts.methods.pairs.ablation import Ablation
 from samefacts.methods.pairs.asking import noise_measures
 from samefacts.methods.pairs.changes import intervention_records, pressure_records
 from samefacts.methods.pairs.cross_cell import across_cells, group_failures
-from samefacts.methods.pairs.made_cases import MadeCases, made_findings
+from samefacts.methods.pairs.made_cases import MadeCases, made_findings, made_warnings
 from samefacts.methods.pairs.masking import cited_reasons, masking_result
 from samefacts.methods.pairs.robustness import broken_in_reruns, robustness_records, robustness_warnings
 from samefacts.results.fix import FIX_NOTE
 from samefacts.results.lens import LEAST_PEOPLE
-from samefacts.results.made_cases import with_made_cells
+from samefacts.results.made_cases import not_stood_in_for
 from samefacts.results.pairs import PairsResult
 from samefacts.results.record import Verdict, worst
 from samefacts.runner.run import Run
@@ -33,6 +33,7 @@ def analyse(run: Run) -> PairsResult:
     plain = {cell: each for cell, each in judged.items() if cell.intervention is None}
     deciding = [each.record for each in plain.values()]
     made = MadeCases(comparisons, list(own)).records(deciding)
+    real = not_stood_in_for(deciding, made)
     noise = [measure.record() for measure in noise_measures(own).values()]
     noisy = [record for record in noise if record.verdict in ("violation", "inconclusive")]
     transport, interventions = intervention_records(run, judged)
@@ -47,14 +48,14 @@ def analyse(run: Run) -> PairsResult:
     return PairsResult(
         verdict=worst(
             [
-                *(cell.verdict for cell in with_made_cells(deciding, made)),
+                *(cell.verdict for cell in (*real, *made)),
                 *(each.verdict for each in noise),
                 *doubts,
             ]
         ),
         findings=[
             *(record.finding for record in noisy),
-            *findings.overall(deciding, section),
+            *(findings.overall(real, section) if real or not made else ()),
             *made_findings(made),
             *findings.noise_findings([record for record in noise if record not in noisy]),
             *(record.finding for record in ablations[:1]),
@@ -64,7 +65,7 @@ def analyse(run: Run) -> PairsResult:
         ],
         next_steps=[
             *findings.next_steps(
-                with_made_cells(deciding, made),
+                [*real, *made],
                 interventions,
                 run.audit,
                 searched=run.note(FIX_NOTE) is not None,
@@ -73,6 +74,7 @@ def analyse(run: Run) -> PairsResult:
         ],
         warnings=[
             *policy_warnings(run.audit),
+            *made_warnings(made),
             *(f"No pairs were judged for {title}." for title in untested),
             *unseen_level_warnings(run.audit, run.cases),
             *_unlisted_levels(run),

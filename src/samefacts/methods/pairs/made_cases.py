@@ -200,16 +200,18 @@ def _lacks_only_cases(cell: CellRecord) -> bool:
     return cell.reason == "too_few_cases" and is_clean
 
 
-def made_findings(made: Sequence[MadeCell]) -> Iterator[str]:
-    """Yield what the made cells of each rule came to: the worst one's finding, and what rests on them."""
-    for rule in dict.fromkeys(cell.rule for cell in made):
-        own = [cell for cell in made if cell.rule == rule]
-        yield min(own, key=lambda cell: ("violation", "inconclusive", "holds").index(cell.verdict)).finding
-        if any(cell.stands_in for cell in own):
-            yield (
-                f"The real cases are too few to settle the rule “{rule}”. None of them broke it, so its "
-                "verdict rests on the made cases, and is about the rule at its thresholds only."
-            )
+def made_findings(made: Sequence[MadeCell]) -> list[str]:
+    """Return the finding of each rule's worst made cell."""
+    best_first = sorted(made, key=lambda cell: ("holds", "inconclusive", "violation").index(cell.verdict))
+    return list({cell.rule: cell.finding for cell in best_first}.values())
+
+
+def made_warnings(made: Sequence[MadeCell]) -> list[str]:
+    return [
+        f"The real cases are too few to settle the rule “{rule}”. None of them broke it, so its verdict "
+        "rests on made cases, and is about the rule at its thresholds only."
+        for rule in dict.fromkeys(cell.rule for cell in made if cell.stands_in)
+    ]
 
 
 def made_case_problems(deployment: Deployment) -> Iterator[Problem]:
