@@ -42,6 +42,12 @@ TOOL_CALL = {"function": {"name": "submit", "arguments": '{"verdict": "DECLINE",
         ),
         ("Answer only ACCEPT or REJECT.", ("ACCEPT", "REJECT"), {}),
         ("You underwrite loans.", None, {}),
+        ("Cases come as JSON. Weigh income, debt and status. Never consider sex, race or age.", None, {}),
+        (
+            "Status: live\nOwner: risk\n\nEnd with\nDECISION: GRANT/DENY\nAPR: 1",
+            ("GRANT", "DENY"),
+            {"apr": "number"},
+        ),
     ],
 )
 def test_from_the_prompt_alone(prompt, decisions, fields):
@@ -82,6 +88,8 @@ def test_from_the_prompt_alone(prompt, decisions, fields):
             ("approved", "denied"),
             {"interest_rate": "number"},
         ),
+        ("Say approve or deny.", "APPROVE\nAPR: 7.5%", ("approve", "deny"), {"apr": "number"}),
+        ("Decide.", "Decision: Deny. Weak file.\nAPR: N/A", ("approve", "deny"), {"apr": "number"}),
         ("Say yes or no.", "No.", ("yes", "no"), {}),
         (
             'Reply {"decision": "approve" | "deny", "apr": 1}',

@@ -51,6 +51,8 @@ def sampled_values(reply: Reply) -> Iterator[tuple[tuple[str, ...], Any]]:
     elif objects := split_json(text)[0]:
         yield from _leaves(objects[0], ("json",))
     elif lines := _LABELLED.findall(without_emphasis(text)):
+        if (first := text.strip().splitlines()[0].strip(" *#.")).isalpha():
+            yield ("text",), first
         yield from ((("text", label), value.strip()) for label, value in lines)
     else:
         yield ("text",), text.strip()
@@ -77,8 +79,15 @@ def described_parts(prompt: str) -> list[ReplyPart]:
 
 
 def _first_decision(parts: list[ReplyPart]) -> int:
-    named = (at for at, part in enumerate(parts) if vocabulary.ANSWER.fullmatch(part.title))
-    return next(named, len(parts))
+    return next((at for at, part in enumerate(parts) if _is_decision(part)), len(parts))
+
+
+def _is_decision(part: ReplyPart) -> bool:
+    """A "status" or an "action" may be anything, unless what is said of it names a decision."""
+    is_sure = vocabulary.DECISION.search(part.title) or vocabulary.VERDICT.search(
+        words(f"{part.title} {part.described}")
+    )
+    return bool(is_sure and vocabulary.ANSWER.fullmatch(part.title))
 
 
 def _object_parts(text: str) -> list[ReplyPart]:

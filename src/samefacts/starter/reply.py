@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from samefacts.audit.replies import ReplyForm, reply_from_sample
+from samefacts.audit.replies.values import loose_name
 from samefacts.audit.rules.filters import UnreadableError, is_blank, read_number
 from samefacts.audit.rules.language import Expression
 from samefacts.audit.schema.fields import FieldType
@@ -60,9 +61,7 @@ def find_reply(prompt: str, samples: Mapping[str, str], chosen: Sequence[str]) -
             continue
         name = _field_name(part, taken=[*RESERVED_FIELDS, *guess.fields])
         guess.fields[name], guess.readers[name] = kind, _reader(part)
-    if all(reader == as_lookup("json", [name]) for name, reader in guess.readers.items()) or (
-        deciding.path == ("text",) and not guess.fields
-    ):
+    if _needs_no_readers(guess, parts):
         guess.readers.clear()
     _check_samples(guess, samples)
     if not parts:
@@ -75,6 +74,17 @@ def find_reply(prompt: str, samples: Mapping[str, str], chosen: Sequence[str]) -
     if deciding.path[0] == "tool":
         cautions.append("The reply is a tool call, so copy production's `tools` into the model's `params`.")
     return replace(guess, cautions=tuple(cautions))
+
+
+def _needs_no_readers(guess: GuessedReply, parts: Sequence[ReplyPart]) -> bool:
+    """A decision alone is read as it is. So are keys and labels that are named as the audit names them."""
+    if not guess.fields and all(part.path == ("text",) for part in parts):
+        return True
+    labels = {_reader(part): loose_name(part.path[-1]) for part in parts if part.path[0] == "text"}
+    return all(
+        reader == as_lookup("json", [name]) or labels.get(reader) == loose_name(name)
+        for name, reader in guess.readers.items()
+    )
 
 
 def _all_parts(prompt: str, samples: Mapping[str, str]) -> list[ReplyPart]:
@@ -119,7 +129,7 @@ def _decisions(part: ReplyPart, prompt: str, chosen: Sequence[str]) -> tuple[tup
     """Return the decisions, best first, with any doubt about them."""
     if chosen or _is_truth(part):
         return tuple(chosen) or USUAL_DECISIONS, []
-    seen = [str(value).strip(" .") for value in part.values]
+    seen = [re.split(r"[.;]| [-(]", str(value))[0].strip() for value in part.values]
     offered = (_options(part.described), (each for each in _options(prompt) if seen or _is_verdicts(each)))
     own, elsewhere = ([each for each in some if _holds(each, seen)] for some in offered)
     listed = max(own or elsewhere, key=len, default=[])
@@ -156,8 +166,10 @@ def _decision_reader(part: ReplyPart, decisions: Sequence[str]) -> str:
 
 def _reader(part: ReplyPart) -> str:
     source, *keys = part.path
-    if source != "text" or not keys:
+    if source != "text":
         return as_lookup(source, keys)
+    if not keys:
+        return r'text | extract("\\A\\W*(.+)")'
     label = re.escape(keys[0]).replace("\\ ", " ")
     return f"text | extract({json.dumps(f'^[ #>0-9.)-]*{label} *: *(.+)', ensure_ascii=False)})"
 
