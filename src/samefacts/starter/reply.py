@@ -99,7 +99,8 @@ def _all_parts(prompt: str, samples: Mapping[str, str]) -> list[ReplyPart]:
     said = {part.path: part.described for part in described_parts(prompt)}
     paths = [*values, *(said if said.keys() & values.keys() or not values else ())]
     # A null in one sample may be an object in another.
-    leaves = (path for path in dict.fromkeys(paths) if not any(other[:-1] == path for other in paths))
+    parents = {path[:-1] for path in paths if path[0] != "text"}
+    leaves = (path for path in dict.fromkeys(paths) if path not in parents)
     return [ReplyPart(path, tuple(values.get(path, ())), said.get(path, "")) for path in leaves]
 
 
