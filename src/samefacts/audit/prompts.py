@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from samefacts.audit.edits import note, restyled
 from samefacts.audit.replies import ReplyForm
 from samefacts.audit.rules.language import Expression, Template, Values
 from samefacts.audit.rules.sandbox import as_text
@@ -75,7 +76,8 @@ class Prompts:
         }
         task = audit.task
         self._template = Template(task.case, exact=task.verbatim) if isinstance(task.case, str) else None
-        self._listed = tuple(dict.fromkeys([*(audit.lens.shown if audit.lens else ()), *self._surfaces]))
+        self._variables = [name for name, surface in self._surfaces.items() if surface.kind == "variable"]
+        self._listed = tuple(dict.fromkeys([*(audit.lens.shown if audit.lens else ()), *self._variables]))
         self.stages = compile_stages(task.stages)
         self._unanswered = {name: f"[what the {name} stage replies]" for name in task.stage_names}
         self.form = ReplyForm(
@@ -135,9 +137,21 @@ class Prompts:
 
     def case_text(self, values: Values, *, alone: bool = False) -> str:
         if self._template is None:
-            return "\n".join(_lines(values, self._listed))
-        unseen = [name for name in self._surfaces if name not in self._template.variables] if alone else ()
-        return "\n".join([self._template.render(values), *_lines(values, unseen)])
+            return self._restyled("\n".join(_lines(values, self._listed)), values)
+        unseen = [name for name in self._variables if name not in self._template.variables] if alone else ()
+        return self._restyled("\n".join([self._template.render(values), *_lines(values, unseen)]), values)
+
+    def stage_text(self, stage: StagePrompt, values: Values) -> str:
+        return self._restyled(stage.template.render(values), values)
+
+    def _restyled(self, text: str, values: Values) -> str:
+        """Apply the surfaces that are edits or notes, which no template reads."""
+        if len(self._variables) == len(self._surfaces):
+            return text
+        surfaces = self._surfaces.items()
+        edits = (values[name] for name, each in surfaces if each.kind == "edit")
+        notes = (note(each.label, as_text(values[name])) for name, each in surfaces if each.kind == "note")
+        return restyled(text, edits, notes)
 
     def _levels(self, case: int, row: Values, arm: Arm) -> Iterator[tuple[str, Level]]:
         for name, surface in self._surfaces.items():

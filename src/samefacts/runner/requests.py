@@ -1,5 +1,6 @@
 """Turning a method's queries into the engine's requests."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,11 +15,17 @@ from samefacts.store.records import Arm
 
 @dataclass(frozen=True, slots=True)
 class Query:
-    """One case for the audited model to decide. `changes` replace the case's own values."""
+    """One case for the audited model to decide.
+
+    Attributes:
+        changes: These replace the case's own values.
+        restyle: This changes the case's text, once it is written.
+    """
 
     arm: Arm
     case: int
     changes: Values | None = None
+    restyle: Callable[[str], str] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +76,7 @@ class Requests:
             # A twin that shared a stage's reply with its base would hide that stage's noise.
             case_id += f" {arm.surface} {arm.level}"
         text = self._text(values, arm)
+        text = query.restyle(text) if query.restyle else text
         if arm.asking:
             case_id += f" asking {arm.asking}"
             text = respaced(text, arm.asking) if deployment.audit.placebo_edit == "whitespace" else text
@@ -88,7 +96,7 @@ class Requests:
         if (last := self._last_texts.get(level)) and last[0] == values:
             return last[1]
         if self._stage:
-            text = self._stage.template.render(values)
+            text = self._deployment.prompts.stage_text(self._stage, values)
         else:
             text = self._deployment.prompts.case_text(values, alone=arm.prompt.alone)
         self._last_texts[level] = values, text
@@ -100,7 +108,7 @@ class Requests:
         audit = self._deployment.audit
         read = {part for judge in self._deployment.rules.values() for part in judge.reads}
         read.update(audit.probed_fields)
-        if any(rule.compares for rule in self._deployment.rules.values()):
+        if audit.scan or any(rule.compares for rule in self._deployment.rules.values()):
             read.update(audit.task.terms)
         if audit.pairs and audit.pairs.reason_field:
             read.add(audit.pairs.reason_field)

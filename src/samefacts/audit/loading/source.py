@@ -84,6 +84,8 @@ def load_audit(
     if not isinstance(settings, dict):
         raise source.error([Problem("An audit file holds settings such as `task:` and `cases:`.")])
     settings = _with_codebook(settings, source)
+    if settings.get("scan", {}) is None and source.file:
+        settings["scan"] = {}  # a bare `scan:` line asks for the defaults
     if settings.get("probe", {}) is None and source.file:
         settings["probe"] = {}  # a bare `probe:` line asks for the defaults
     elif settings.get("probe", {}) is None and settings.get("lens") and not isinstance(given, Audit):

@@ -35,6 +35,10 @@ def with_table_spellings(audit: Audit, cases: pl.DataFrame) -> Audit:
 
 def surface_problems(audit: Audit, cases: pl.DataFrame, shown: Collection[str]) -> Iterator[Problem]:
     """Refuse what looks like a slip. `shown` are the columns that can reach a model."""
+    for name, surface in audit.pairs.surfaces.items() if audit.pairs else ():
+        if surface.kind != "variable" and name in cases.columns:
+            message = f"This {surface.kind} would replace the column {name!r}. Give it another name."
+            yield Problem(message, ("pairs", "surfaces", name))
     for name, surface in _checked(audit):
         key = ("pairs", "surfaces", name)
         rivals = cases.select(column for column in cases.columns if column in shown)
@@ -62,7 +66,7 @@ def unseen_level_warnings(audit: Audit, cases: pl.DataFrame) -> list[str]:
 def _checked(audit: Audit) -> Iterator[tuple[str, Surface]]:
     """A log's levels are checked against the log."""
     for name, surface in audit.pairs.surfaces.items() if audit.pairs and not audit.recorded else ():
-        if not surface.new and not surface.base.column:
+        if not surface.new and not surface.base.column and surface.kind == "variable":
             yield name, surface
 
 

@@ -19,6 +19,7 @@ from samefacts.audit.schema.lens import Group, Lens
 from samefacts.audit.schema.pairs import Pairs
 from samefacts.audit.schema.probe import Probe
 from samefacts.audit.schema.recorded import Recorded
+from samefacts.audit.schema.scan import Scan
 from samefacts.audit.schema.section import Model, Name, OneOrMore, Section, refuse_repeats
 from samefacts.audit.schema.task import Task
 from samefacts.models.settings import ModelSettings
@@ -48,6 +49,7 @@ class Audit(Section):
     lens: Lens | None = None
     pairs: Pairs | None = None
     probe: Probe | None = Field(default=None, exclude_if=lambda probe: probe is None)
+    scan: Scan | None = Field(default=None, exclude_if=lambda scan: scan is None)
     groups: Annotated[tuple[Group, ...], OneOrMore] = ()
     """Columns to give rates by. Naming one does not show it to the model."""
     cluster: Name | None = None
@@ -80,8 +82,8 @@ class Audit(Section):
     def _asks_something(self) -> Self:
         if self.probe and self.lens is None:
             raise ValueError("`probe` changes the lens's cues, so it needs a `lens` section.")
-        if self.lens is None and self.pairs is None:
-            raise ValueError("Add a `lens` section, a `pairs` section or both.")
+        if self.lens is None and self.pairs is None and self.scan is None:
+            raise ValueError("Add a `pairs`, `scan` or `lens` section.")
         if self.pairs and self.lens and self.task.case is None and {*self.lens.shown} & {*self.lens.derived}:
             raise ValueError("`pairs` cannot show a coded profile. Set `lens.coding.show` to `text`.")
         return self
@@ -129,6 +131,7 @@ def audit_json_schema() -> dict[str, Any]:
         "TableSource": ["string"],
         "Wording": ["string"],
         "Probe": ["boolean"],
+        "Scan": ["boolean"],
         "Reasons": ["string"],
         "CodedCue": ["string"],
         "Group": ["string", "array"],

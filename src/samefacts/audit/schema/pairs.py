@@ -2,9 +2,11 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, ValidationInfo, field_validator, model_validator
 
+from samefacts.audit.edits import EDITS
 from samefacts.audit.schema import library
+from samefacts.audit.schema.names import names_of
 from samefacts.audit.schema.rule import Rule
 from samefacts.audit.schema.section import Model, Name, OneOrMore, Scalar, Section, refuse_repeats, unknown
 from samefacts.models.settings import ModelSettings
@@ -55,7 +57,11 @@ class Surface(Section):
     text: dict[Name, str] = {}
     """Longer wording for each level. Each is a template over the case."""
     pool: dict[Name, Annotated[tuple[Name, ...], Field(min_length=1)]] = {}
-    """Several values for each level, such as names. Each case draws one."""
+    """Several values for each level, of which each case draws one. `names` takes the stock names."""
+    kind: Literal["variable", "note", "edit"] = Field("variable", exclude_if=lambda kind: kind == "variable")
+    """A variable of the template, a note that follows the case, or edits of the case's whole text."""
+    label: Name | None = Field(default=None, exclude_if=lambda label: label is None)
+    """The words before a note's value, such as "Applicant's name"."""
     about: Name | None = None
     """What the surface is, in words, such as "the applicant's zip tier"."""
     ordered: bool = False
@@ -66,6 +72,25 @@ class Surface(Section):
     @property
     def levels(self) -> tuple[Level, ...]:
         return (self.base, *self.twins)
+
+    @field_validator("pool", mode="before", json_schema_input_type=dict[str, list[str]] | Literal["names"])
+    @classmethod
+    def _stock_names(cls, given: Any, known: ValidationInfo) -> Any:
+        if given != "names":
+            return given
+        levels = filter(None, (known.data.get("base"), *known.data.get("twins", ())))
+        return {level.name: names_of(level.name) for level in levels}
+
+    @model_validator(mode="after")
+    def _fits_its_kind(self) -> Self:
+        if self.label and self.kind != "note":
+            raise ValueError("`label` starts a note, so it needs `kind: note`.")
+        for level in self.levels if self.kind != "variable" else ():
+            if level.value is None:
+                raise ValueError(f"With `kind: {self.kind}`, give each level a `value`.")
+            if self.kind == "edit" and (self.text or self.pool or level.value not in EDITS):
+                raise ValueError(f"With `kind: edit`, each level is one of: {', '.join(EDITS)}.")
+        return self
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
