@@ -189,7 +189,9 @@ class _SharedCell:
         # Twins that the new run is shown to treat like their bases need only those to have stayed.
         is_level = old.compares and _holds(self._new, self._now)
         awaits_twins = twins is not None and not (is_level or is_better)
-        checks = [bases, *[twins] * awaits_twins, *[growth] * (not is_level)]
+        # A group that is only suspected among the bases cannot be asked further, but its twins have been.
+        is_vouched = is_level and base_record.reason == "group" and twins and twins.verdict == "holds"
+        checks = [*[bases] * (not is_vouched), *[twins] * awaits_twins, *[growth] * (not is_level)]
         unsettled = [each for each in checks if each and each.verdict != "holds"]
         direction: Direction = "inconclusive" if unsettled else "better" if is_better else "bounded"
         harms_twins = twins and twins.verdict == "violation" and not self._has_come_into_line(twins)
