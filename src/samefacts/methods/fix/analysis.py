@@ -14,6 +14,7 @@ from samefacts.results.pairs import EFFECTS, TransportRecord
 from samefacts.results.record import Verdict
 from samefacts.results.run import Results
 from samefacts.runner.run import Run
+from samefacts.stats.comparison import MOST_PAIRS
 from samefacts.store.versions import METHOD_VERSION
 from samefacts.words import counted, listed
 
@@ -96,8 +97,11 @@ def _attempted(
     if shown.obstacles:
         reasons = dict.fromkeys(each.reason for each in shown.obstacles if each.reason)
         why = f" That is because {listed(REASONS[reason] for reason in reasons)}." if reasons else ""
+        sizes = [len(each.cases) for each in shown.cells.values()] + [each.n for each in shown.bases.values()]
         more = reasons.keys() & {"too_few_cases", "too_few_clusters", "noise"}
         advice = " Add cases that the audit has not used." if more else ""
+        if more and MOST_PAIRS in sizes:
+            advice = f" Set --n to {2 * MOST_PAIRS}, with that many cases that the audit has not used."
         return "not settled", f"whether {tried} works is not settled: {obstacles}.{why}{advice}"
     where = [
         *(["every cell held on fresh cases"] if shown.cells else []),
