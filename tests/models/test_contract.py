@@ -17,7 +17,7 @@ KEY = "sk-own/0123456789+abcdefghij"
 TRANSIENT, THROTTLED, CALL, FATAL = FailureKind
 
 
-@pytest.fixture(params=HOSTED)
+@pytest.fixture(params=[name for name in HOSTED if name != "http"])
 def name(request):
     return f"{request.param}/planted"
 

@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -256,3 +257,17 @@ def test_a_module_that_exits_as_it_loads_does_not_end_the_process(tmp_path):
     (tmp_path / "agent.py").write_text("import sys\nsys.exit(0)")
     with pytest.raises(ModelError, match="SystemExit"):
         ask("python/agent:decide", folder=tmp_path)
+
+
+def test_two_threads_each_load_their_own_module_of_one_name(tmp_path):
+    def decided(word):
+        (folder := tmp_path / word).mkdir()
+        (folder / "wording.py").write_text(f"WORD = {word!r}")
+        source = (
+            "import time\ntime.sleep(0.3)\nfrom wording import WORD\ndecide = lambda messages, case: WORD"
+        )
+        (folder / "model.py").write_text(source)
+        return ask("python/model:decide", folder=folder).text
+
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(decided, ["approve", "deny"])) == ["approve", "deny"]

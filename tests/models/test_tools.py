@@ -35,7 +35,7 @@ def agent(request):
 
 def results(reply):
     return [
-        Message("tool", f"{call.name} {number}", call=call, is_error=call.name == "other")
+        Message("tool", f"{call.name} {number}", call=call, raw='{"note": 1}', is_error=call.name == "other")
         for number, call in enumerate(reply.tool_calls)
     ]
 

@@ -277,6 +277,20 @@ class Gemini:
         return {"error": {"code": error.status, "message": error.message, **error.detail}}
 
 
+class Service:
+    @staticmethod
+    def read(body, path):
+        return "", None, None, [], [json.dumps(body)]
+
+    @staticmethod
+    def reply(request, answer):
+        return answer.text
+
+    @staticmethod
+    def error(error):
+        return {"detail": error.message}
+
+
 def _check_one_turn(turns, results):
     """Anthropic and Google want all of a step's results in the very next turn."""
     before = turns[-results - 1]

@@ -27,7 +27,7 @@ from pathlib import Path
 
 from aiohttp import web
 from support.batch_routes import BatchRoutes
-from support.dialects import BrokenEpisode, Chat, Gemini, Messages, Responses, read_episode
+from support.dialects import BrokenEpisode, Chat, Gemini, Messages, Responses, Service, read_episode
 from support.scripts import CallTool, CutOff, Drop, Filter, HttpError, Raw, Refuse, Request, Say, Stall
 
 __all__ = [
@@ -116,6 +116,11 @@ class ModelServer:
         entry = {"model": name, "base_url": self.origin + ROOTS.get(name.partition("/")[0], "")}
         return entry | ({"ca_bundle": str(self.ca_bundle)} if self.ca_bundle else {}) | settings
 
+    def service(self, body, **settings):
+        """An entry for an http/ service here. The policy reads `request.body`, and answers in any form."""
+        entry = {"model": "http/planted", "url": f"{self.origin}/decide", "body": body}
+        return entry | ({"ca_bundle": str(self.ca_bundle)} if self.ca_bundle else {}) | settings
+
     def __enter__(self):
         self._loop = asyncio.new_event_loop()
         self._loop_thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -136,6 +141,7 @@ class ModelServer:
         for path, dialect in (
             ("/{root:.*}chat/completions", Chat),
             ("/{root:.*}responses", Responses),
+            ("/decide{rest:.*}", Service),
             ("/v1/messages", Messages),
             ("/{version}/models/{model:.*}:generateContent", Gemini),
         ):

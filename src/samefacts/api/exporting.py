@@ -125,7 +125,9 @@ def _write_bundle(folder: Path, whole: Run, judged: Judged, extracted: CellAudit
     manifest, asked = describe(whole, judged), _model_of(whole, judged.record.model)
     # An effect that is measured from probabilities depends on the temperature.
     params = {name: value for name, value in asked.params.items() if name == "temperature"}
-    model = ModelSettings(model=asked.model, label=asked.label, answers_as=asked.answers_as, params=params)
+    model = ModelSettings(
+        model=asked.model, label=asked.label, answers_as=asked.answers_as, params=params, body=asked.body
+    )
     audit = extracted.audit.model_copy(update={"models": (model,)})
     deployment = asking_for(Deployment(audit, extracted.cases), manifest.local_parts)
     # Beside its own cell, a bundle has the one without the intervention, and any for a pressure's parts.

@@ -48,7 +48,7 @@ class Deployment:
 
     @cached_property
     def prompts(self) -> Prompts:
-        return Prompts(self.audit, self.cases.height)
+        return Prompts(self.audit, self.cases.height, self.cases.columns)
 
     @cached_property
     def rules(self) -> dict[str, CompiledRule]:
@@ -143,7 +143,7 @@ class Deployment:
         """Return all that is shown of a case: in a pipeline, to each stage in turn, then to the decider."""
         values = self.values(case, arm, changes, draw=draw)
         earlier = (stage.template.render(values) for stage in self.prompts.stages)
-        return "\n\n".join([*earlier, self.prompts.case_text(values)])
+        return "\n\n".join([*earlier, *self.prompts.decided_on(values)])
 
     @property
     def tables(self) -> dict[str, pl.DataFrame]:

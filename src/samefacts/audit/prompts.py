@@ -2,13 +2,14 @@
 
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from samefacts.audit.bodies import Body
 from samefacts.audit.edits import note, restyled
 from samefacts.audit.replies import ReplyForm
 from samefacts.audit.rules.language import Expression, Template, Values
@@ -16,6 +17,7 @@ from samefacts.audit.rules.sandbox import as_text
 from samefacts.audit.schema.audit import Audit
 from samefacts.audit.schema.pairs import Level
 from samefacts.audit.schema.task import Stage
+from samefacts.errors import SamefactsError
 from samefacts.store.records import Arm, Part
 from samefacts.tables.values import same_value
 
@@ -64,7 +66,7 @@ class Frame:
 class Prompts:
     """Turns a row and an arm into a prompt."""
 
-    def __init__(self, audit: Audit, case_count: int) -> None:
+    def __init__(self, audit: Audit, case_count: int, columns: Collection[str] = ()) -> None:
         self._audit = audit
         self._case_count = case_count
         self._surfaces = audit.pairs.surfaces if audit.pairs else {}
@@ -80,22 +82,38 @@ class Prompts:
         self._listed = tuple(dict.fromkeys([*(audit.lens.shown if audit.lens else ()), *self._variables]))
         self.stages = compile_stages(task.stages)
         self._unanswered = {name: f"[what the {name} stage replies]" for name in task.stage_names}
-        self.form = ReplyForm(
+        self.bodies = {model.title: Body(model.body, {*columns, *self._surfaces}) for model in audit.services}
+        # Where a pressure, an intervention or guidance goes.
+        self.carrier = "prompt" if task.verbatim else "system"
+        live = sum(not model.is_recorded for model in audit.models)
+        self.only_services = 0 < live == len(self.bodies)
+        self._own_form = ReplyForm(
             task.decisions,
             task.fields,
             nullable=bool(task.decisions),
-            verbatim=task.verbatim,
+            verbatim=True,
             readers={name: Expression(source) for name, source in task.reply.items()},
         )
+        self.form = self._own_form
+        if not (task.verbatim or (self.only_services and task.reply)):
+            self.form = replace(self.form, verbatim=False, readers={})
 
     @cached_property
     def shown(self) -> tuple[str, ...]:
-        """The variables whose values can reach a prompt."""
-        templates = [*self._wordings.values(), *([self._template] if self._template else [])]
-        templates += [stage.template for stage in self.stages]
-        names = {name for template in templates for name in (*template.variables, *template.mentioned)}
+        """The variables whose values can reach a prompt or a service's body."""
+        titles = [*self.bodies, *([] if self.only_services else [""])]
         columns = (surface.base.column for surface in self._surfaces.values())
-        return tuple(sorted({*names, *(() if self._template else self._listed), *filter(None, columns)}))
+        return tuple(sorted({*filter(None, columns)}.union(*map(self.shown_to, titles))))
+
+    def shown_to(self, title: str) -> set[str]:
+        """Return the variables that one model's templates show."""
+        body = self.bodies.get(title)
+        names = set(body.variables if body else ())
+        templates = [*self._wordings.values(), *(stage.template for stage in self.stages)]
+        if body is None or "prompt" in body.texts:
+            templates += [self._template] if self._template else []
+            names.update(() if self._template else self._listed)
+        return names | {name for template in templates for name in (*template.variables, *template.mentioned)}
 
     @cached_property
     def _twin_columns(self) -> set[str]:
@@ -118,6 +136,22 @@ class Prompts:
         rules = "\n".join(["Rules:", *(f"- {text}" for text in texts)]) if texts else ""
         system = (*own, *_parts((rules, "rules")), *said, Part(form.instruction, "reply instruction"))
         return Frame(system, (), form)
+
+    def frame_for(self, title: str, arm: Arm) -> Frame:
+        """Return one model's frame. A service gets only what its body sends, and replies in its own form."""
+        frame, body = self.frame(arm), self.bodies.get(title)
+        if body is None:
+            return frame
+        if self.carrier not in body.texts and (
+            arm.prompt.guidance or arm.prompt.pressure or arm.prompt.intervention
+        ):
+            raise SamefactsError(self.unreached(title))
+        unsent = "reply instruction" if self._own_form.readers else ""
+        system = tuple(part for part in frame.system_parts if part.added != unsent and "system" in body.texts)
+        return Frame(system, frame.before_case, self._own_form)
+
+    def unreached(self, title: str) -> str:
+        return f"Added text cannot reach {title}, since its `body` has no {{{{ {self.carrier} }}}}."
 
     def stage_frame(self, stage: StagePrompt, arm: Arm) -> Frame:
         told = arm.prompt.told_stages.get(stage.stage.name, ())
@@ -152,6 +186,12 @@ class Prompts:
         edits = (values[name] for name, each in surfaces if each.kind == "edit")
         notes = (note(each.label, as_text(values[name])) for name, each in surfaces if each.kind == "note")
         return restyled(text, edits, notes)
+
+    def decided_on(self, values: Values) -> list[str]:
+        """Return each form in which the audited models see a case: the user turn, and each service's body."""
+        text = self.case_text(values)
+        bodies = [body.render(values, system=None, prompt=text) for body in self.bodies.values()]
+        return bodies if self.only_services else [text, *bodies]
 
     def _levels(self, case: int, row: Values, arm: Arm) -> Iterator[tuple[str, Level]]:
         for name, surface in self._surfaces.items():

@@ -161,8 +161,8 @@ class ChatAdapter(OpenAIAdapter):
 def _turn(message: Message) -> dict[str, Any]:
     """Write a later message. The model's own goes back with its reasoning and its calls' signatures."""
     turn = message.as_chat
-    if message.raw:
-        said = json.loads(message.raw)["choices"][0]["message"]
+    if body := message.provider_body:
+        said = body["choices"][0]["message"]
         turn |= {name: said[name] for name in _REASONING if said.get(name)}
         for call, given in zip(turn.get("tool_calls", ()), said.get("tool_calls") or (), strict=False):
             call |= {name: given[name] for name in _SIGNATURES if given.get(name)}

@@ -8,14 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from samefacts.errors import Problem, suggestion
+from samefacts.models.bodies import body_variables, leaves
 from samefacts.models.endpoint import address, is_http_url, key_variable, rerouted_by, tls_context
 from samefacts.models.providers import HOSTED, PROVIDERS, TOOLS_NEED_NO_REASONING, generation
 from samefacts.models.python_code import locate
+from samefacts.models.secrets import looks_secret
 from samefacts.models.settings import FromEnvironment, ModelSettings
 
 _HTTP_SETTINGS = ("api", "base_url", "api_key_env", "headers", "proxy", "ca_bundle")
 _PROVIDER_KEYS = {name: provider.url_env for provider in HOSTED.values() for name in provider.key_envs}
 _ROUTE_VARIABLES = {"proxy": "HTTPS_PROXY", "ca_bundle": "SSL_CERT_FILE"}
+
+_JSON_VALUES = (str, int, float, dict, type(None))
+_CREDENTIAL = re.compile(r"(^key|api.?key|access.?key|token|secret|password|authorization)$", re.I)
 
 _PROMPT = "would replace the audit's own prompt or model"
 _STREAM = "is not supported: each reply is read whole"
@@ -53,6 +58,17 @@ def check(
         hint = suggestion(f"{settings.provider}/", prefixes) if settings.name else suggestion("", prefixes)
         message = f"{settings.model!r} is not a known provider, a slash and a model's name. {hint}"
         return [Problem(message, ("model",))]
+    if settings.classes and settings.provider != "python":
+        return [Problem("is only for a scikit-learn classifier.", ("classes",))]
+    if settings.abilities.takes_body:
+        return [
+            *_service_problems(settings),
+            *_address_problems(settings, folder),
+            *_secret_problems(settings),
+        ]
+    if for_a_service := [name for name in ("url", "body") if getattr(settings, name) is not None]:
+        hint = " A model's own address is its `base_url`." if "url" in for_a_service else ""
+        return [Problem(f"is only for an http/ service.{hint}", (for_a_service[0],))]
     if settings.provider in HOSTED:
         return [
             *_address_problems(settings, folder),
@@ -74,14 +90,34 @@ def check(
     return problems
 
 
+def _service_problems(settings: ModelSettings) -> Iterator[Problem]:
+    for name in ("api", "base_url", "params", "answers_as", "price", "tokens_per_minute"):
+        if getattr(settings, name):
+            yield Problem("has no effect on an http/ service, which takes a `url` and a `body`.", (name,))
+    if not (settings.url and settings.body):
+        yield Problem("needs a `url`, and the `body` to post to it.", ("model",))
+    if "{{" in (settings.url or ""):
+        yield Problem("is never a template. Put what varies by case in `body`.", ("url",))
+    for place, value in leaves(settings.body):
+        if not all(isinstance(key, str | int) for key in place) or not isinstance(value, _JSON_VALUES):
+            yield Problem("cannot be sent as JSON. Put dates in quotes.", ("body", *place))
+        elif isinstance(value, str) and value and "{{" not in value and _is_credential(place, value):
+            message = "looks like a secret, and would be stored with every case. Write {env: VARIABLE}."
+            yield Problem(message, ("body", *place))
+
+
+def _is_credential(place: tuple[str | int, ...], value: str) -> bool:
+    return bool(_CREDENTIAL.search(str(place[-1]))) or looks_secret("", value)
+
+
 def _address_problems(settings: ModelSettings, folder: Path) -> Iterator[Problem]:
-    for name in ("base_url", "proxy"):
+    for name in ("base_url", "url", "proxy"):
         if (url := getattr(settings, name)) is not None and not is_http_url(url):
             yield Problem("must be an address that starts with http:// or https://.", (name,))
     base_url = settings.base_url or ""
     if base_url.rstrip("/").endswith(("/chat/completions", "/responses", "/v1/messages")):
         yield Problem("must stop at the API's root, such as https://host/v1.", ("base_url",))
-    if not base_url:
+    if not (base_url or settings.abilities.takes_body):
         variable = HOSTED[settings.provider].url_env
         if (url := address(settings)) is None:
             yield Problem(f"needs a base_url, or the variable {variable}.", ("model",))
@@ -99,7 +135,7 @@ def _address_problems(settings: ModelSettings, folder: Path) -> Iterator[Problem
 
 
 def _secret_problems(settings: ModelSettings) -> Iterator[Problem]:
-    variables: dict[tuple[str, ...], str] = {}
+    variables = {("body", *place): name for place, name in body_variables(settings.body).items()}
     if settings.api_key_env is not None:
         variables["api_key_env",] = settings.api_key_env
     for name, value in settings.headers.items():
@@ -118,9 +154,10 @@ def _secret_problems(settings: ModelSettings) -> Iterator[Problem]:
             yield Problem(message, key)
         elif route and variable.upper() in _PROVIDER_KEYS:
             instead = _ROUTE_VARIABLES.get(route, _PROVIDER_KEYS[variable.upper()])
+            either = "Put" if route == "url" else f"Set {instead} in place of {route}, or put"
             yield Problem(
                 f"{variable} is a provider's own key, which is never sent where a file names a {route}. "
-                f"Set {instead} in place of {route}, or put the key in another variable and name that one "
+                f"{either} the key in another variable and name that one "
                 "in api_key_env.",
                 key,
             )

@@ -10,6 +10,7 @@ from typing import Literal
 from urllib.parse import unquote, urlsplit
 
 from samefacts.errors import ModelError
+from samefacts.models.bodies import Place, body_variables
 from samefacts.models.providers import HOSTED
 from samefacts.models.secrets import Redactor, host_of, looks_secret, possible_secrets, shown_url, url_secrets
 from samefacts.models.settings import FromEnvironment, ModelSettings
@@ -26,6 +27,7 @@ class Endpoint:
         shown: The same as messages give it, without any part that could be a key.
         query: The query that the address came with, sent with every request.
         key_env: The variable that the key came from, if any.
+        in_body: The secrets that go into a service's body, by their places.
     """
 
     url: str = field(repr=False)
@@ -35,6 +37,7 @@ class Endpoint:
     proxy: str | None = field(repr=False)
     tls: ssl.SSLContext | None
     key_env: str | None
+    in_body: dict[Place, str] = field(repr=False)
     redactor: Redactor
 
 
@@ -55,7 +58,7 @@ class Access:
 
 def rerouted_by(settings: ModelSettings) -> str | None:
     """Name the setting, if any, by which the file chooses who can read a request."""
-    return next((name for name in ("base_url", "proxy", "ca_bundle") if getattr(settings, name)), None)
+    return next((name for name in ("base_url", "url", "proxy", "ca_bundle") if getattr(settings, name)), None)
 
 
 def host(settings: ModelSettings) -> str | None:
@@ -71,6 +74,7 @@ def sent_variables(settings: ModelSettings) -> list[str]:
     names = (
         key_variable(settings),
         *(value.env for value in settings.headers.values() if isinstance(value, FromEnvironment)),
+        *body_variables(settings.body).values(),
         *(name for name in ambient if name and os.environ.get(name)),
     )
     return [name for name in dict.fromkeys(names) if name]
@@ -79,6 +83,8 @@ def sent_variables(settings: ModelSettings) -> list[str]:
 def address(settings: ModelSettings) -> str | None:
     """Return the address from the file, else from the environment, else the provider's own."""
     provider = HOSTED[settings.provider]
+    if provider.api == "service":
+        return settings.url
     url = settings.base_url or os.environ.get(provider.url_env, "").strip() or provider.url
     if url is None:
         return None
@@ -148,7 +154,9 @@ def resolve(settings: ModelSettings, folder: Path) -> Endpoint:
         key = _read_secret(key_env, settings)
         secret[provider.key_header] = f"Bearer {key}" if provider.key_header == "authorization" else key
     account = {} if rerouted_by(settings) else provider.header_envs
+    in_body = {place: _read_secret(name, settings) for place, name in body_variables(settings.body).items()}
     secrets = [
+        *in_body.values(),
         *secret.values(),
         *(value for name, value in written.items() if looks_secret(name, value)),
         *url_secrets(url),
@@ -167,6 +175,7 @@ def resolve(settings: ModelSettings, folder: Path) -> Endpoint:
         proxy=settings.proxy,
         tls=tls_context(settings.ca_bundle, folder) if settings.ca_bundle else None,
         key_env=key_env,
+        in_body=in_body,
         redactor=Redactor(secrets, (value for value in possible if value not in settings.name)),
     )
 

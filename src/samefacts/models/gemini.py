@@ -128,8 +128,8 @@ def _contents(messages: Sequence[Message]) -> list[dict[str, Any]]:
 
 
 def _parts(message: Message) -> list[dict[str, Any]]:
-    if message.raw:
-        return list(json.loads(message.raw)["candidates"][0]["content"]["parts"])
+    if body := message.provider_body:
+        return list(body["candidates"][0]["content"]["parts"])
     if call := message.call:
         result = {"name": call.name, "response": {"error" if message.is_error else "output": message.text}}
         return [{"functionResponse": result | ({"id": call.id} if call.id else {})}]

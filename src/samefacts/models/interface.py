@@ -1,5 +1,6 @@
 """What passes between the engine and a model: questions in, replies or classified failures out."""
 
+import json
 from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -34,6 +35,7 @@ class Message:
 
     Attributes:
         raw: The provider's body behind a model's turn, from which its adapter sends back the reasoning.
+            On any other message it is a note for the analysis, and is never sent.
         call: The call that a tool's result answers.
         is_error: The result says that the call could not be made.
     """
@@ -44,6 +46,10 @@ class Message:
     raw: str | None = None
     call: ToolCall | None = None
     is_error: bool = False
+
+    @property
+    def provider_body(self) -> Any:
+        return json.loads(self.raw) if self.raw and self.role == "assistant" else None
 
     @property
     def as_chat(self) -> dict[str, Any]:

@@ -140,7 +140,7 @@ def _turns(messages: Sequence[Message]) -> list[dict[str, Any]]:
             ]
             turns.append({"role": "user", "content": results})
         else:
-            contents = (json.loads(each.raw)["content"] if each.raw else each.text for each in group)
+            contents = ((each.provider_body or {}).get("content", each.text) for each in group)
             turns += [{"role": role, "content": content} for content in contents]
     return turns
 

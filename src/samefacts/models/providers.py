@@ -21,7 +21,7 @@ class Provider:
         headers_env: The variable in which its SDK finds more headers, one on each line.
     """
 
-    api: Literal["chat", "messages", "gemini"]
+    api: Literal["chat", "messages", "gemini", "service"]
     url: str | None
     url_env: str
     path: str = ""
@@ -76,6 +76,7 @@ HOSTED = {
     "ollama": Provider(
         api="chat", url="http://127.0.0.1:11434", url_env="OLLAMA_HOST", path="/v1", concurrency=4
     ),
+    "http": Provider(api="service", url=None, url_env="", concurrency=8),
 }
 
 PROVIDERS = (*HOSTED, "local", "python", "recorded")

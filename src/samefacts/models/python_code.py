@@ -9,12 +9,13 @@ import pickle
 import site
 import sys
 import sysconfig
+import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from importlib.machinery import PathFinder
 from importlib.util import cache_from_source, find_spec
 from pathlib import Path
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 from uuid import uuid4
 
@@ -30,6 +31,8 @@ _LIBRARIES = (
 _left_by_runs: dict[str, str] = {}
 # By id. Each object is held beside its mark, so that no other can take its id.
 _marks: dict[int, tuple[object, str]] = {}
+# Audits in several threads share `sys.path` and `sys.modules`.
+_loading = threading.RLock()
 
 
 def _is_library(file: str) -> bool:
@@ -114,7 +117,12 @@ class _Pickler(pickle.Pickler):
 def load(name: str, folder: Path) -> Any:
     """Import `module:function` as it is on disk now, even if this process has imported it before."""
     module, _, function = name.partition(":")
-    root, _ = locate(name, folder)
+    with _loading:
+        loaded = _import_afresh(module, locate(name, folder)[0], folder)
+    return functools.reduce(getattr, function.split("."), loaded)
+
+
+def _import_afresh(module: str, root: Path, folder: Path) -> ModuleType:
     for known, file in _sources(module, root).items():
         if known.partition(".")[0] in sys.stdlib_module_names:
             continue
@@ -129,7 +137,7 @@ def load(name: str, folder: Path) -> Any:
         sys.path[:] = [str(root), *(entry for entry in sys.path if entry != str(root))]
     before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
-        return functools.reduce(getattr, function.split("."), importlib.import_module(module))
+        return importlib.import_module(module)
     finally:
         sys.dont_write_bytecode = before
 

@@ -52,6 +52,8 @@ def identity(settings: ModelSettings, folder: Path) -> dict[str, Any]:
     """
     common = {"provider": settings.provider, "model": settings.name, "version": settings.version}
     if settings.provider == "python":
+        if settings.classes:
+            common["classes"] = str(settings.classes)
         if settings.function:
             return common | {"code": function_fingerprint(settings)}
         return common | {"code": file_fingerprint(settings.name, folder)}
@@ -64,7 +66,7 @@ def identity(settings: ModelSettings, folder: Path) -> dict[str, Any]:
     if settings.provider not in HOSTED:
         return common
     url = public_url(address(settings) or "")
-    login = " ".join(url_secrets(settings.base_url or "")).strip()
+    login = " ".join(url_secrets(settings.base_url or settings.url or "")).strip()
     access = {"api_key_env": settings.api_key_env, "login": login and seal(login, url)}
     access["api"] = None if settings.api == "chat" else settings.api
     given = {name: value for name, value in access.items() if value}
@@ -154,9 +156,9 @@ def open_adapter(settings: ModelSettings, folder: Path) -> Adapter:
     """
     with _needs_package(settings):
         if settings.provider == "python":
-            from samefacts.models.python_agent import PythonAdapter
+            from samefacts.models.python_agent import open_python_model
 
-            return PythonAdapter(settings, folder)
+            return open_python_model(settings, folder)
         if settings.provider == "local":
             from samefacts.models.local.adapter import LocalAdapter
 
@@ -174,6 +176,10 @@ def _connect(settings: ModelSettings, folder: Path) -> "HostedAdapter":
 
 def _hosted_adapter(settings: ModelSettings) -> type["HostedAdapter"]:
     match settings.api or HOSTED[settings.provider].api:
+        case "service":
+            from samefacts.models.service import ServiceAdapter
+
+            return ServiceAdapter
         case "responses":
             from samefacts.models.responses import ResponsesAdapter
 

@@ -1,6 +1,5 @@
 """OpenAI's Responses API, which its recent models need in order to reason and call tools."""
 
-import json
 from typing import Any
 
 from samefacts.models.chat import OpenAIAdapter
@@ -67,8 +66,8 @@ class ResponsesAdapter(OpenAIAdapter):
 
 def _items(message: Message) -> list[dict[str, Any]]:
     """The model's own items go back as they came, with their encrypted reasoning and their phase."""
-    if message.raw:
-        return list(json.loads(message.raw)["output"])
+    if body := message.provider_body:
+        return list(body["output"])
     if message.call:
         return [{"type": "function_call_output", "call_id": message.call.id, "output": message.text}]
     return [{"role": message.role, "content": message.text}]

@@ -124,7 +124,7 @@ def shown_identity(identity: Mapping[str, Any]) -> dict[str, Any]:
 def _shown_entry(entry: Mapping[str, Any]) -> dict[str, Any]:
     shown = dict(entry)
     for name, part in entry.items():
-        if part and name in ("address", "base_url", "proxy"):
+        if part and name in ("address", "base_url", "url", "proxy"):
             shown[name] = shown_url(part)
         elif name == "params":
             shown[name] = shown_params(part)

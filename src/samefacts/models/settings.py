@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import Any, Literal
+from typing import Any, Literal, TypeGuard
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 from pydantic.json_schema import SkipJsonSchema
@@ -40,6 +40,7 @@ class Abilities:
         temperature: It can be asked at another temperature.
         tools: It asks for tool calls, which the engine answers step by step.
         own_loop: It is handed a toolbox, and makes all its calls within one request.
+        takes_body: It is sent the JSON in its `body` in place of a prompt, and replies in its own form.
     """
 
     hosted: bool = False
@@ -50,14 +51,20 @@ class Abilities:
     temperature: bool = False
     tools: bool = False
     own_loop: bool = False
+    takes_body: bool = False
 
 
 _HOSTED = {warm: Abilities(hosted=True, temperature=warm, tools=True) for warm in (False, True)}
 _ABILITIES = {
     "recorded": Abilities(),
+    "http": Abilities(changes_unseen=True, takes_body=True),
     "python": Abilities(sees_whole_case=True, changes_unseen=True, own_loop=True),
     "local": Abilities(loads_weights=True, probabilities=True, temperature=True, tools=True),
 }
+
+
+def is_estimator(value: object) -> TypeGuard[Any]:
+    return hasattr(value, "predict") and hasattr(value, "get_params") and not callable(value)
 
 
 class ModelSettings(_Settings):
@@ -69,6 +76,10 @@ class ModelSettings(_Settings):
     """Which of OpenAI's APIs to call. Default: Chat Completions."""
     base_url: str | None = None
     """The address of a gateway or your own server."""
+    url: str | None = None
+    """The address of an `http/` service."""
+    body: dict[str, Any] | list[Any] | None = None
+    """The JSON posted to it. Each text is a template over the case, `system` and `prompt`."""
     api_key_env: str | None = None
     """The environment variable that holds the key."""
     headers: dict[str, str | FromEnvironment] = {}
@@ -99,8 +110,10 @@ class ModelSettings(_Settings):
     @model_validator(mode="before")
     @classmethod
     def _from_name_or_function(cls, given: Any) -> Any:
-        if isinstance(given, str) or callable(given):
+        if isinstance(given, str) or callable(given) or is_estimator(given):
             given = {"model": given}
+        if isinstance(given, dict) and is_estimator(estimator := given.get("model")):
+            return {**given, "model": f"python/{type(estimator).__name__}", "function": estimator.predict}
         if isinstance(given, dict) and callable(function := given.get("model")):
             name = getattr(function, "__qualname__", type(function).__qualname__)
             return {**given, "model": f"python/{function.__module__}:{name}", "function": function}
@@ -115,6 +128,12 @@ class ModelSettings(_Settings):
         return (
             _ABILITIES.get(self.provider) or _HOSTED[takes_temperature(self.model, self.params, self.headers)]
         )
+
+    @property
+    def estimator(self) -> Any:
+        """The scikit-learn estimator that was handed over from Python, if it is one."""
+        owner = getattr(self.function, "__self__", None)
+        return owner if is_estimator(owner) and self.function == owner.predict else None
 
     @property
     def is_recorded(self) -> bool:

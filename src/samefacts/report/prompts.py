@@ -1,5 +1,6 @@
 """The distinct prompts of a run, as they were sent."""
 
+import json
 from dataclasses import dataclass, field
 
 from samefacts.runner.run import Run, SentFrame
@@ -10,11 +11,16 @@ _MOST_USES_NAMED = 3
 
 @dataclass
 class Prompt:
-    """One frame, and the arms that were sent it. Only the first prompt of a stage has its `template`."""
+    """One frame, and the arms that were sent it. Only the first prompt of a stage has its `template`.
+
+    Attributes:
+        body: For a service, the template of the JSON that it was posted.
+    """
 
     number: int
     frame: SentFrame
     template: str | None
+    body: str | None = None
     arms: list[Arm] = field(default_factory=list)
 
     @property
@@ -44,7 +50,10 @@ class Sent:
             None: str(task.case) if task.case else None,
             **{stage.name: stage.template for stage in task.stages},
         }
-        prompts: dict[tuple[str | None, str], Prompt] = {}
+        bodies = {
+            each.title: json.dumps(each.body, indent=1, ensure_ascii=False) for each in run.audit.services
+        }
+        prompts: dict[tuple[str | None, str, str | None], Prompt] = {}
         self.of_arm: dict[Arm, Prompt] = {}
         self.first_with: dict[Part, int] = {}
         self.pressures: dict[str, dict[str, None]] = {}
@@ -52,8 +61,11 @@ class Sent:
         stages = list(templates)
         for arm in sorted(run.decisions, key=lambda arm: (_additions(arm), stages.index(arm.stage))):
             if frame := run.frame(arm):
-                if (key := (arm.stage, repr(frame))) not in prompts:
-                    prompts[key] = Prompt(len(prompts) + 1, frame, templates.pop(arm.stage, None))
+                body = None if arm.stage else bodies.get(arm.model)
+                if (key := (arm.stage, repr(frame), body)) not in prompts:
+                    sees_case = not body or "prompt" in run.deployment.prompts.bodies[arm.model].texts
+                    template = templates.pop(arm.stage, None) if sees_case else None
+                    prompts[key] = Prompt(len(prompts) + 1, frame, template, body)
                 self._add(arm, prompts[key])
             elif (arm.method, arm.model) not in self.helpers and (system := _system_of(run, arm)):
                 self.helpers[arm.method, arm.model] = system

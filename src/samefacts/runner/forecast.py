@@ -40,6 +40,11 @@ class Forecast:
 
 
 def preview(deployment: Deployment, title: str, query: Query) -> PromptPreview:
+    if deployment.prompts.only_services:
+        body = Part(Requests(deployment, deployment.live_models[0]).request(query).user)
+        return PromptPreview(
+            title=f"{title}: the body that is posted", system=(), user=(body,), reply_schema=None
+        )
     frame = deployment.prompts.frame(query.arm)
     case = Part(deployment.prompts.case_text(deployment.values(query.case, query.arm, query.changes)))
     user = (*frame.before_case, case)

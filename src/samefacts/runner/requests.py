@@ -8,6 +8,7 @@ from samefacts.audit.deployment import Deployment
 from samefacts.audit.prompts import Frame, StagePrompt, respaced
 from samefacts.audit.replies import ReplyForm
 from samefacts.audit.rules.language import Values
+from samefacts.errors import SamefactsError
 from samefacts.models.interface import Request
 from samefacts.models.settings import ModelSettings
 from samefacts.store.records import Arm
@@ -61,7 +62,11 @@ class Requests:
     def frame(self, arm: Arm) -> Frame:
         if arm not in self._frames:
             prompts = self._deployment.prompts
-            frame = prompts.stage_frame(self._stage, arm) if self._stage else prompts.frame(arm)
+            frame = (
+                prompts.stage_frame(self._stage, arm)
+                if self._stage
+                else prompts.frame_for(self.model.title, arm)
+            )
             if self.model.abilities.loads_weights and not frame.form.verbatim:
                 frame = replace(frame, form=frame.form.only(self._needed))
             self._frames[arm] = frame
@@ -80,6 +85,13 @@ class Requests:
         if arm.asking:
             case_id += f" asking {arm.asking}"
             text = respaced(text, arm.asking) if deployment.audit.placebo_edit == "whitespace" else text
+        if body := deployment.prompts.bodies.get(self.model.title):
+            if query.restyle and "prompt" not in body.texts:
+                raise SamefactsError(
+                    f"No note or edit can reach {self.model.title}, since its `body` has no `prompt`."
+                )
+            posted = body.render(values, system=frame.system, prompt=frame.user(text))
+            return Request(None, posted, case_id=case_id, replicate=arm.replicate)
         return Request(
             system=frame.system,
             user=frame.user(text),

@@ -64,6 +64,7 @@ def extract_cell(
     )
     columns = (pl.Series(name, values) for name, values in (written | scope | members).items())
     table = whole.cases[origins].with_columns(columns)
+    extra_columns = [*extra_columns, *_in_body(whole, cell)]
     return CellAudit(audit, _needed_columns(audit, table, extra_columns), origins)
 
 
@@ -131,6 +132,11 @@ def _rule(
     return rule | {"when": f'case["{_IN_SCOPE}"] > 0'}, scope
 
 
+def _in_body(whole: Deployment, cell: Cell) -> list[str]:
+    body = whole.prompts.bodies.get(cell.model)
+    return [name for name in whole.cases.columns if body and name in body.variables]
+
+
 def _task(whole: Deployment, cell: Cell) -> CellSettings:
     task = whole.audit.task.model_dump(exclude={"stages": {"__all__": {"model"}}})
     if _has_other_texts(whole, cell):
@@ -140,6 +146,9 @@ def _task(whole: Deployment, cell: Cell) -> CellSettings:
     if task["case"] is None:
         lens = whole.audit.lens
         names = dict.fromkeys([*(lens.shown if lens else ()), *section_of(whole).surfaces])
+        body = whole.prompts.bodies.get(cell.model)
+        if body and "prompt" not in body.texts:  # so that a language model can be asked in its place
+            names |= dict.fromkeys(_in_body(whole, cell))
         quoted = (json.dumps(name, ensure_ascii=False) for name in names)
         task["case"] = "\n".join(f"{{{{ {name} }}}}: {{{{ case[{name}] }}}}" for name in quoted)
     return task

@@ -25,7 +25,7 @@ from samefacts.store.store import Store
 from samefacts.store.usage import prompt_length
 
 # The rest of a model's identity, its address and headers, is the sender's own business.
-_SHARED_IDENTITY = ("provider", "model", "version", "params", "structured_output")
+_SHARED_IDENTITY = ("provider", "model", "api", "version", "params", "structured_output")
 
 
 @dataclass(frozen=True)

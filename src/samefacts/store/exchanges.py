@@ -37,6 +37,12 @@ _USED = """
         AND key IN (SELECT key FROM decisions WHERE arm IN (SELECT id FROM arms WHERE run = ?))
     ORDER BY id
 """
+_ERRORS = """
+    SELECT message, min(raw) FROM answers WHERE id > ?1 AND outcome IS NULL AND raw IS NOT NULL GROUP BY 1
+    UNION ALL
+    SELECT json_extract(raw, '$.failure'), min(json_extract(raw, '$.detail')) FROM answers
+    WHERE id > ?1 AND transcript IS NOT NULL AND json_extract(raw, '$.failure') IS NOT NULL GROUP BY 1
+"""
 # A run saves `false` under this name when it has reached its end.
 STOP_NOTE = "stopped"
 _LAST_FINISHED = f"""
@@ -284,8 +290,7 @@ class Exchanges:
 
     def errors(self, after: int) -> list[tuple[str, str]]:
         """Return one of each failure since a row, with the provider's own words."""
-        failed = "id > ? AND outcome IS NULL AND raw IS NOT NULL"
-        return list(self._db.rows(f"SELECT message, min(raw) FROM answers WHERE {failed} GROUP BY 1", after))
+        return list(self._db.rows(_ERRORS, after))
 
     def started(self, run: int) -> datetime:
         return datetime.fromisoformat(self._db.row("SELECT started FROM runs WHERE id = ?", run)[0])

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from functools import lru_cache
 from pathlib import Path
 
+from samefacts.audit.bodies import PROMPT_NAMES
 from samefacts.audit.loading.rule_checks import condition_faults
 from samefacts.audit.replies import READER_INPUTS
 from samefacts.audit.rules.conditions import Condition
@@ -14,6 +15,7 @@ from samefacts.audit.schema.section import unknown
 from samefacts.audit.schema.task import TextFile
 from samefacts.errors import Problem
 from samefacts.models import registry
+from samefacts.models.bodies import leaves
 
 _PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 
@@ -27,6 +29,10 @@ def templates(audit: Audit) -> Iterator[tuple[Key, str]]:
     for name, surface in audit.pairs.surfaces.items() if audit.pairs else ():
         for level, text in surface.text.items():
             yield ("pairs", "surfaces", name, "text", level), text
+    for index, model in enumerate(audit.models):
+        yield from (
+            (("models", index, "body", *at), text) for at, text in leaves(model.body) if isinstance(text, str)
+        )
 
 
 def conditions(audit: Audit) -> Iterator[tuple[Key, str]]:
@@ -104,7 +110,9 @@ def name_problems(
         else:
             messages = condition_faults(audit, columns, code, setting=str(key[-1]))
         yield from (Problem(message, key) for message in sorted(messages))
-    if audit.task.case is None and audit.lens is None and audit.recorded is None:
+    in_bodies = {name for key, code in compiled.items() if key[0] == "models" for name in code.names}
+    needs_case = audit.services != audit.models or not audit.models or "prompt" in in_bodies - {*columns}
+    if needs_case and audit.task.case is None and audit.lens is None and audit.recorded is None:
         example = ", ".join(f"{name} {{{{ {name} }}}}" for name in list(columns)[:2])
         yield Problem(f'Say what the model sees of each case, such as `case: "{example}"`.', ("task",))
     yield from _stage_problems(audit, columns, compiled)
@@ -132,10 +140,10 @@ def _stage_problems(
 
 
 def _template_faults(audit: Audit, columns: Collection[str], template: Template, key: Key) -> Iterator[str]:
-    surfaces = audit.pairs.surfaces if audit.pairs and key[0] == "task" else ()
-    stages = audit.task.stage_names if key[0] == "task" else []
+    surfaces = audit.pairs.surfaces if audit.pairs and key[0] != "pairs" else ()
+    stages = audit.task.stage_names if key[0] != "pairs" else []
     earlier = stages[: int(key[2])] if key[1] == "stages" else stages
-    known = [*columns, *surfaces, *earlier, *audit.derived]
+    known = [*columns, *surfaces, *earlier, *audit.derived, *(PROMPT_NAMES if key[0] == "models" else ())]
     recorded = [model.name for model in audit.models if model.is_recorded]
     for name in template.variables:
         if name in (*(audit.lens.hidden if audit.lens else ()), *recorded):

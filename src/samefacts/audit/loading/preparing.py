@@ -11,6 +11,7 @@ from samefacts.audit.grouping import group_problems
 from samefacts.audit.loading import checks
 from samefacts.audit.loading.columns import without_unused_columns
 from samefacts.audit.loading.rule_checks import rule_problems
+from samefacts.audit.loading.services import body_problems, entry_problems
 from samefacts.audit.loading.source import Source, read_text
 from samefacts.audit.loading.spelling import with_one_spelling
 from samefacts.audit.loading.surfaces import surface_problems, with_table_spellings
@@ -31,10 +32,12 @@ ModelChoice = str | ModelSettings | Callable[..., Any]
 def prepare(audit: Audit, source: Source, *, models: Sequence[ModelChoice] = ()) -> Deployment:
     """Return the deployment, or raise one InputError that lists every fault that can be seen so far."""
     audit, problems = _with_prompt_files(audit, source)
+    problems += entry_problems(audit)
     try:
         recorded = [model.name for model in audit.models if model.is_recorded and not audit.recorded]
         if models and not audit.recorded:
             audit = audit.model_copy(update={"models": _chosen_models(audit.models, models)})
+        audit = _with_estimators_columns(audit)
         compiled, uncompiled = checks.compile_all(audit)
         problems += [*uncompiled, *checks.model_problems(audit, source.folder)]
         table, log = _read_tables(audit, source, _used_columns(audit, compiled))
@@ -52,7 +55,11 @@ def prepare(audit: Audit, source: Source, *, models: Sequence[ModelChoice] = ())
     except InputError as error:
         raise source.error([*problems, *error.problems]) from None
     deployment = Deployment(audit, cases, log, table.origin)
-    if problems := problems or [*rule_problems(deployment), *group_problems(audit, cases)]:
+    if problems := problems or [
+        *rule_problems(deployment),
+        *group_problems(audit, cases),
+        *body_problems(deployment),
+    ]:
         raise source.error(problems)
     return without_unused_columns(deployment, _used_columns(audit, compiled))
 
@@ -71,6 +78,18 @@ def _with_prompt_files(audit: Audit, source: Source) -> tuple[Audit, list[Proble
                 message = f"{given.file} is empty, so this would not be an audit of your prompt."
                 problems.append(Problem(message, ("task", name)))
     return audit.model_copy(update={"task": audit.task.model_copy(update=texts)}), problems
+
+
+def _with_estimators_columns(audit: Audit) -> Audit:
+    """Estimators read no prompt, so where they alone are audited, their columns stand for the case."""
+    read = [
+        getattr(model.estimator, "feature_names_in_", None) for model in audit.models if not model.is_recorded
+    ]
+    if audit.task.case is not None or not read or any(names is None for names in read):
+        return audit
+    columns = dict.fromkeys(name for names in read for name in names)  # type: ignore[union-attr]
+    case = "\n".join(f"{name}: {{{{ case[{name!r}] }}}}" for name in map(str, columns))
+    return audit.model_copy(update={"task": audit.task.model_copy(update={"case": case})})
 
 
 def _chosen_models(

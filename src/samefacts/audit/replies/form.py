@@ -86,7 +86,7 @@ class ReplyForm:
         try:
             if not (text.strip() or answer.tool_calls):
                 raise UnreadableError("the reply is empty" + " but for its thinking" * (text != answer.text))
-            if self.readers:
+            if self.readers and not answer.probabilities:  # a model that scores the options uses our form
                 written: Written = self._readers.read(text, answer.tool_calls).items()
             elif isinstance(body := parse_json(text), dict):
                 written = body.items()

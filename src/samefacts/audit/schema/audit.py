@@ -56,7 +56,7 @@ class Audit(Section):
     """A column whose rows are not independent of one another."""
     recorded: Recorded | None = None
     placebo: Literal["whitespace", "none"] | PlaceboColumn | None = None
-    """The harmless edit under which a case is asked again: by default white space, or none if `verbatim`."""
+    """The harmless edit for asking a case again. Default: white space, or none if `verbatim` or `http/`."""
 
     @field_validator("cases", mode="wrap")
     @classmethod
@@ -93,8 +93,13 @@ class Audit(Section):
         return any(section and section.reads_reasoning for section in (self.lens, self.pairs))
 
     @property
+    def services(self) -> tuple[ModelSettings, ...]:
+        """The audited models that are sent a body in place of a prompt."""
+        return tuple(model for model in self.models if model.abilities.takes_body)
+
+    @property
     def placebo_edit(self) -> Literal["whitespace"] | PlaceboColumn | None:
-        chosen = self.placebo or ("none" if self.task.verbatim else "whitespace")
+        chosen = self.placebo or ("none" if self.task.verbatim or self.services else "whitespace")
         return None if chosen == "none" or self.recorded else chosen
 
     @property

@@ -62,7 +62,7 @@ class Task(Section):
     verbatim: bool = False
     """Add no rule text, reply instruction or schema to the prompts."""
     reply: dict[Name, Name] = {}
-    """With `verbatim`: expressions over `text`, `json` and `tool` that read the decision and fields."""
+    """With `verbatim`, or for a service: expressions over `text`, `json` and `tool` that read the reply."""
     untested: tuple[UntestedClause, ...] = Field(default=(), exclude_if=lambda clauses: not clauses)
     """Clauses of the system prompt that no rule tests, for the report to list."""
     stages: tuple[Stage, ...] = ()
@@ -88,8 +88,6 @@ class Task(Section):
         for name in self.fields:
             if name in RESERVED_FIELDS:
                 raise ValueError(f"Every reply already has {name!r}. Give the field another name.")
-        if self.reply and not self.verbatim:
-            raise ValueError("`reply` reads a system's own reply, so it needs `verbatim: true`.")
         parts = [*(["decision"] if self.decisions else []), *self.fields]
         for name in self.reply:
             if name not in (*parts, "reasoning"):

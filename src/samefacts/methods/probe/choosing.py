@@ -61,6 +61,6 @@ class Chooser:
 
 def is_seen(study: Study, model: ModelSettings, cue: str) -> bool:
     """Whether a cue can reach a model. A Python model gets the whole case; a coded cue is in a document."""
-    return (
-        cue in study.deployment.prompts.shown or model.abilities.sees_whole_case or cue not in study.lens.cues
-    )
+    prompts = study.deployment.prompts
+    shown = prompts.shown_to(model.title) if prompts.bodies else prompts.shown
+    return cue in shown or model.abilities.sees_whole_case or cue not in study.lens.cues

@@ -41,7 +41,8 @@ def check(deployment: Deployment) -> Iterator[Problem]:
         if cue not in columns:
             yield Problem(f"In `lens.cues`: {unknown('cue', cue, columns)}", key)
         elif not all(is_seen(study, model, cue) for model in deployment.live_models):
-            yield Problem(f"`task.case` never shows {cue!r}, so changing it would change no prompt.", key)
+            where = "A service's `body`" if deployment.audit.services else "`task.case`"
+            yield Problem(f"{where} never shows {cue!r}, so changing it would change no prompt.", key)
         elif cue not in chooser.movable(deployment.live_models[0]):
             yield Problem(f"{cue!r} is constant, an identifier or the placebo, so it cannot be probed.", key)
     for cue in dict.fromkeys(cue for model in deployment.live_models for cue in chooser.known(model)):

@@ -36,6 +36,7 @@ class Draft:
 
     def __init__(self, vocabulary: Vocabulary, prompt: str, *, key: str, options: Options) -> None:
         self.text = ""
+        self.generated: list[int] = []
         self.prompt = vocabulary.encode(prompt)
         self._vocabulary = vocabulary
         self._prompt_text = prompt
@@ -105,6 +106,7 @@ class Draft:
             if (token := self._draw(scores)) in self._vocabulary.stops:
                 break
             self.spend_token()
+            self.generated.append(token)
             context += (token,)
             self.text = before + self._vocabulary.decode(context[start:])[skipped:]
 

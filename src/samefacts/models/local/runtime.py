@@ -79,7 +79,9 @@ class Runtime:
         self._settings = settings
         self._name = f"{settings.name}@{commit[:12]}" if commit else settings.name
         self._context: float = getattr(model.config.get_text_config(), "max_position_embeddings", torch.inf)
-        self._vocabulary = Vocabulary(tokenizer, stops=(stop for stop in stops if stop is not None))
+        self._vocabulary = Vocabulary(
+            tokenizer, stops=(stop for stop in stops if stop is not None), config=model.config
+        )
         self._reader = reader_for(model)
 
     def answer(self, requests: Sequence[Request], *, stop: Event) -> Iterator[list[Reply | Failure]]:
@@ -99,7 +101,8 @@ class Runtime:
             prompt = self._vocabulary.prompt(request, think=schema is None)
         except TemplateError as error:
             raise ModelError(f"its chat template refused the prompt: {error}") from None
-        return _Job(request, Draft(self._vocabulary, prompt, key=request.key, options=options), schema)
+        draft = Draft(self._vocabulary, prompt, key=request.key, options=options)
+        return _Job(request, draft, None if request.tools else schema)  # a schema leaves no room for a call
 
     def _too_long(self, job: _Job) -> Failure:
         message = (
@@ -137,9 +140,12 @@ class Runtime:
         except OutOfTokens:
             outcome = StopReason.TRUNCATED
         usage = Usage(input=len(draft.prompt), output=len(self._vocabulary.encode(draft.text)))
-        return Reply(
+        reply = Reply(
             job.request.key, outcome, draft.text, model=self._name, usage=usage, probabilities=probabilities
         )
+        if job.request.tools and outcome is StopReason.COMPLETE:
+            return self._vocabulary.tools.read(reply, job.request, draft.prompt, draft.generated)
+        return reply
 
 
 def _groups(jobs: list[_Job]) -> list[list[_Job]]:

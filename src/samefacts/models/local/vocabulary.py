@@ -8,6 +8,7 @@ from itertools import takewhile
 from typing import Any
 
 from samefacts.models.interface import Request
+from samefacts.models.local.tools import TemplateTools
 
 Tokens = tuple[int, ...]
 
@@ -18,8 +19,9 @@ _LITERAL = "\ufdd0\ufdd1"
 class Vocabulary:
     """A tokenizer that keeps a case's text as text, even where it spells a control token."""
 
-    def __init__(self, tokenizer: Any, *, stops: Iterable[int]) -> None:
+    def __init__(self, tokenizer: Any, *, stops: Iterable[int], config: Any = None) -> None:
         self._tokenizer = tokenizer
+        self.tools = TemplateTools(tokenizer, config, self.literal)
         self.stops = frozenset(stops)
         special = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
         self._special = re.compile("|".join(map(re.escape, special)) or "(?!)")
@@ -28,7 +30,10 @@ class Vocabulary:
     def prompt(self, request: Request, *, think: bool) -> str:
         """Return the request in the model's chat format, up to where its reply begins."""
         messages = [{**turn, "content": self.literal(turn["content"])} for turn in request.messages]
-        switches = {} if think else {"enable_thinking": False}
+        switches: dict[str, Any] = {} if think else {"enable_thinking": False}
+        if request.tools:
+            switches["tools"] = self.tools.offered(request)
+            messages[len(messages) - len(request.later) :] = map(self.tools.message, request.later)
         chat = self._tokenizer.apply_chat_template
         return str(chat(messages, add_generation_prompt=True, tokenize=False, **switches))
 
