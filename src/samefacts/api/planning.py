@@ -15,7 +15,7 @@ from samefacts.models.interface import Usage
 from samefacts.models.tokens import count_tokens
 from samefacts.report.plan import plan_text
 from samefacts.results.plan import CallEstimate, CountedBy, Plan, SampleReading
-from samefacts.runner.forecast import Workload, stage_forecast
+from samefacts.runner.forecast import Workload, episode_forecast, in_episodes, stage_forecast
 from samefacts.runner.identities import describe_models, hash_with_models
 from samefacts.store.database import FILE_NAME
 from samefacts.store.keys import Keys
@@ -55,13 +55,14 @@ def plan(
     """
     deployment, source = load(audit, models=models, cases=cases, allow_files=allow_files)
     forecasts = [method.forecast(deployment) for method in methods_of(deployment.audit).values()]
-    forecasts.append(stage_forecast(deployment, [work for each in forecasts for work in each.workloads]))
+    own = [work for forecast in forecasts for work in forecast.workloads]
+    forecasts += [stages := stage_forecast(deployment, own), episode_forecast(deployment)]
     folder = default_folder(source) if out is None else Path(out)
     with ExitStack() as stack:
         exists = (folder / FILE_NAME).is_file()
         store = stack.enter_context(Store.open(folder, write=False)) if exists else None
-        works = [work for forecast in forecasts for work in forecast.workloads if work.samples]
-        calls = [_estimate(work, source.folder, store) for work in works]
+        works = [*(in_episodes(deployment, work) for work in own), *stages.workloads]
+        calls = [_estimate(work, source.folder, store) for work in works if work.samples]
     identify = partial(registry.identity, folder=source.folder)
     return _ReadablePlan(
         name=deployment.audit.name,

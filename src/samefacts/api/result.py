@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Self
+from typing import NoReturn, Self
 
 import polars as pl
 
@@ -55,6 +55,22 @@ class Result(Results):
     @property
     def exit_code(self) -> int:
         return EXIT_CODES[self.verdict]
+
+    def assert_holds(self) -> None:
+        """Raise AssertionError, with the findings, unless the verdict is "holds"."""
+        __tracebackhide__ = True
+        if self.verdict != "holds":
+            found = (check.finding for check in self.checks if check.verdict in ("violation", "inconclusive"))
+            lines = [
+                f"{self.name}: the verdict is {self.verdict!r}, not 'holds'.",
+                *(f"- {each}" for each in found),
+            ]
+            raise AssertionError("\n".join([*lines, f"Report: {self.report}"]))
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(
+            "A result is neither true nor false. Call `result.assert_holds()`, or read `result.verdict`."
+        )
 
     @property
     def cells(self) -> pl.DataFrame:

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -39,16 +40,18 @@ class Deployment:
         audit: With its text files read in, and only the models that are to run.
         log_table: The rows of `recorded`, in a standard form.
         origin: What the table's file showed of the cases that `cases` does not.
+        folder: Where the tools' functions are found. A stored run has none, and so runs no code.
     """
 
     audit: Audit
     cases: pl.DataFrame
     log_table: pl.DataFrame | None = None
     origin: Origin = field(default_factory=Origin)
+    folder: Path | None = None
 
     @cached_property
     def prompts(self) -> Prompts:
-        return Prompts(self.audit, self.cases.height, self.cases.columns)
+        return Prompts(self.audit, self.cases.height, self.cases.columns, self.folder)
 
     @cached_property
     def rules(self) -> dict[str, CompiledRule]:
@@ -140,10 +143,11 @@ class Deployment:
     def case_text(
         self, case: int, arm: Arm, changes: Values | None = None, *, draw: int | None = None
     ) -> str:
-        """Return all that is shown of a case: in a pipeline, to each stage in turn, then to the decider."""
+        """Return all that is shown of a case: to each stage, to the decider, and by tools and turns."""
         values = self.values(case, arm, changes, draw=draw)
         earlier = (stage.template.render(values) for stage in self.prompts.stages)
-        return "\n\n".join([*earlier, *self.prompts.decided_on(values)])
+        later = self.prompts.script.preview(self.prompts.later_values(values, arm))
+        return "\n\n".join([*earlier, *self.prompts.decided_on(values), *later])
 
     @property
     def tables(self) -> dict[str, pl.DataFrame]:

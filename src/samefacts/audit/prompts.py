@@ -5,12 +5,14 @@ import zlib
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from samefacts.audit.bodies import Body
 from samefacts.audit.edits import note, restyled
+from samefacts.audit.episodes import ARGUMENTS, PRESSURE, Script
 from samefacts.audit.replies import ReplyForm
 from samefacts.audit.rules.language import Expression, Template, Values
 from samefacts.audit.rules.sandbox import as_text
@@ -66,7 +68,9 @@ class Frame:
 class Prompts:
     """Turns a row and an arm into a prompt."""
 
-    def __init__(self, audit: Audit, case_count: int, columns: Collection[str] = ()) -> None:
+    def __init__(
+        self, audit: Audit, case_count: int, columns: Collection[str] = (), folder: Path | None = None
+    ) -> None:
         self._audit = audit
         self._case_count = case_count
         self._surfaces = audit.pairs.surfaces if audit.pairs else {}
@@ -82,6 +86,12 @@ class Prompts:
         self._listed = tuple(dict.fromkeys([*(audit.lens.shown if audit.lens else ()), *self._variables]))
         self.stages = compile_stages(task.stages)
         self._unanswered = {name: f"[what the {name} stage replies]" for name in task.stage_names}
+        self.script = Script(task, folder)
+        is_own = PRESSURE in (*columns, *self._surfaces, *task.stage_names)
+        # A pressure goes where a tool's result or a later turn asks for it, and otherwise ahead of the case.
+        self.places_pressure = not is_own and any(
+            PRESSURE in each.variables for each in self.script.templates
+        )
         self.bodies = {model.title: Body(model.body, {*columns, *self._surfaces}) for model in audit.services}
         # Where a pressure, an intervention or guidance goes.
         self.carrier = "prompt" if task.verbatim else "system"
@@ -93,6 +103,7 @@ class Prompts:
             nullable=bool(task.decisions),
             verbatim=True,
             readers={name: Expression(source) for name, source in task.reply.items()},
+            after_tools=bool(task.tools),
         )
         self.form = self._own_form
         if not (task.verbatim or (self.only_services and task.reply)):
@@ -113,7 +124,32 @@ class Prompts:
         if body is None or "prompt" in body.texts:
             templates += [self._template] if self._template else []
             names.update(() if self._template else self._listed)
+        later = {name for each in self.script.templates for name in (*each.variables, *each.mentioned)}
+        names |= later - {ARGUMENTS}
         return names | {name for template in templates for name in (*template.variables, *template.mentioned)}
+
+    @cached_property
+    def shown_first(self) -> frozenset[str]:
+        """The variables that reach the first user turn, if only through an earlier stage."""
+        own = self._template.variables if self._template else self._listed
+        staged = (name for stage in self.stages for name in stage.template.variables)
+        return frozenset({*own, *staged, *(self._surfaces.keys() - self._variables)})
+
+    @cached_property
+    def fetched(self) -> dict[str, str]:
+        """The variables of each surface that a tool may show, with the surface's name."""
+        variables = {name: (name, each.base.column or name) for name, each in self._surfaces.items()}
+        variables |= {PRESSURE: (PRESSURE, PRESSURE)} if self.places_pressure else {}
+        return {
+            variable: name
+            for name, own in variables.items()
+            if self.script.is_read_by_tools(own)
+            for variable in own
+        }
+
+    def later_values(self, values: Values, arm: Arm) -> Values:
+        """Return a case's values as its tools and later turns see them."""
+        return {**values, PRESSURE: arm.prompt.pressure} if self.places_pressure else values
 
     @cached_property
     def _twin_columns(self) -> set[str]:
@@ -127,14 +163,14 @@ class Prompts:
         own = _parts((str(task.system or ""), None))
         said = _parts(
             (arm.prompt.guidance, "guidance"),
-            (arm.prompt.pressure, "pressure"),
+            ("" if self.places_pressure else arm.prompt.pressure, "pressure"),
             (arm.prompt.intervention, "intervention"),
         )
         if task.verbatim:
             return Frame(own, said, form)
         texts = [rule.text.strip() for rule in pairs.rules.values() if rule.text] if pairs else []
         rules = "\n".join(["Rules:", *(f"- {text}" for text in texts)]) if texts else ""
-        system = (*own, *_parts((rules, "rules")), *said, Part(form.instruction, "reply instruction"))
+        system = (*own, *_parts((rules, "rules")), *said, *_parts((form.instruction, "reply instruction")))
         return Frame(system, (), form)
 
     def frame_for(self, title: str, arm: Arm) -> Frame:
@@ -237,7 +273,11 @@ def respaced(text: str, asking: int) -> str:
         drawn = zlib.crc32(f"{gap[1]} {asking}".encode(errors="replace")) // 7
         return gap[0] + gap[2] * (drawn % 2 if gap[2] == "\n" else 1 + drawn % 3)
 
-    return _GAP.sub(widened, text) + "\n" * (1 + asking % 3) + " " * (asking // 3)
+    return _GAP.sub(widened, text) + placebo_ending(asking)
+
+
+def placebo_ending(asking: int) -> str:
+    return "\n" * (1 + asking % 3) + " " * (asking // 3)
 
 
 def _lines(values: Values, names: Iterable[str]) -> list[str]:

@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from samefacts.audit.rules.language import Values
+from samefacts.comparisons.actions import Varied, fetched_pairs, is_fetched, with_fetched
 from samefacts.comparisons.arms import arms_of
 from samefacts.comparisons.cells import Cell, limits_of, most_cases, section_of, stops_early
 from samefacts.comparisons.groups import CaseGroups
@@ -108,9 +109,13 @@ class Comparison:
 
     def marks(self, askings: Askings) -> Marks:
         bases, twins = self.decisions(askings)
+        varied = Varied.between(self.run.audit, self.arms)
         if self.rule is None:
-            return self.replies.marks(bases, twins)
-        return self.rule.marks(self.facts(askings.cases[: len(bases)]), bases, twins)
+            return self.replies.marks(bases, twins, varied)
+        marks = self.rule.marks(self.facts(askings.cases[: len(bases)]), bases, twins, varied)
+        if self.design.outcomes[-1].if_fetched:
+            return with_fetched(marks, fetched_pairs(bases, twins, varied))
+        return marks
 
     def without_rule(self, arms: Arms, cases: Sequence[int] | Rows) -> "Comparison":
         """Return the check that two other arms treat these cases alike, on what has been asked already."""
@@ -157,8 +162,13 @@ class CellComparisons:
         rule = self._outcomes(cell.rule, drawing_temperature(self.run, arms.base))
         limits, groups, compares = rule.replies.limits, self._groups(cell.surface), rule.rule.compares
         is_open_ended = stops_early(deployment) and not fixed
+        outcomes = rule.all if compares else self._within_reach(cell, rule)
+        if is_fetched(deployment, arms):
+            # Any pair can show a violation, but only those that met the change can clear the model.
+            again = (replace(each, accuses=False, cancels=False, if_fetched=True) for each in outcomes)
+            outcomes = [*outcomes, *again]
         design = Design(
-            outcomes=rule.all if compares else self._within_reach(cell, rule),
+            outcomes=outcomes,
             cases=np.array(draw.cases, dtype=np.intp),
             spare=np.array(draw.spare, dtype=np.intp),
             copies=np.array(draw.copies, dtype=np.intp),

@@ -37,7 +37,11 @@ class CaseGroups:
         # A log's model, like a Python one, may have seen any column.
         sees_all = any(m.abilities.sees_whole_case or m.is_recorded for m in deployment.audit.models)
         names = [name for name in deployment.prompts.shown if name in table.columns]
-        names += [name for name in table.columns if sees_all and name not in names]
+        names += [
+            name
+            for name in table.columns
+            if (sees_all or deployment.audit.task.runs_code) and name not in names
+        ]
         fixed = {*deployment.hidden, *(level.column for each in surfaces.values() for level in each.levels)}
         if self._varied in surfaces and deployment.keeps_other_surfaces:
             drawn = [name for name in surfaces if name not in table.columns and name != self._varied]

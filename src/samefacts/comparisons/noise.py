@@ -14,6 +14,7 @@ from samefacts.results.record import Verdict
 from samefacts.runner.requests import Query
 from samefacts.stats.counts import wilson
 from samefacts.stats.marks import estimate_gap
+from samefacts.store.records import Decision
 from samefacts.words import percent
 
 NOISE_CASES = 100
@@ -23,6 +24,10 @@ _GATED_CASES = 400
 def noise_cases(limit: float | None) -> int:
     """Return the cases to measure noise on. A gate needs a narrower interval than a yardstick does."""
     return _GATED_CASES if limit else NOISE_CASES
+
+
+def _tools(reply: Decision) -> list[str]:
+    return sorted(call.tool for call in reply.actions.calls) if reply.actions else []
 
 
 class Noise:
@@ -65,12 +70,13 @@ class Noise:
         )
 
     def _changed(self, comparison: Comparison | None) -> tuple[Effect | None, int]:
-        """Return the share of decisions that changed or, in a task with none, of replies whose terms did."""
+        """Return the share of decisions that changed or, with none, of replies whose terms or tools did."""
         both = zip(*comparison.decisions(self._askings), strict=True) if comparison else ()
         terms = () if self._run.audit.task.decisions else self._run.audit.task.terms
         changed = [
             first.decision != second.decision
             or any((first.fields or {}).get(name) != (second.fields or {}).get(name) for name in terms)
+            or (not self._run.audit.task.decisions and _tools(first) != _tools(second))
             for first, second in both
             if first.answered and second.answered
         ]

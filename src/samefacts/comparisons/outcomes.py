@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -11,13 +12,16 @@ from samefacts.audit.rules.judging import CompiledRule, Mark
 from samefacts.audit.rules.language import Values
 from samefacts.audit.schema.fields import FieldType, item_type
 from samefacts.audit.schema.task import Task
+from samefacts.comparisons.actions import Varied, comparable
 from samefacts.stats.counts import Floats
 from samefacts.stats.marks import Marks, Outcome, Scale
-from samefacts.store.records import Decision
+from samefacts.store.records import Actions, Decision
 
 MARGIN_OF_TOLERANCE = 0.6
 _NUMBER_MARGIN = 0.02
+_REMEMBERED_PAIRS = 20_000
 _MOST_WORDS_IN_A_CODE = 3
+_NOTHING = Actions()
 
 FieldReader = Callable[[Any], float]
 
@@ -51,6 +55,7 @@ class Measure:
     Attributes:
         form: A `share` is 0 or 1, an `amount` has a size, and of an `order` only which is larger counts.
         better: 1 if more is better for the case, -1 if less is, or else 0.
+        argument: Set where `field` is a tool, whose calls are read: the argument, or "" for the calls alone.
     """
 
     field: str
@@ -58,6 +63,7 @@ class Measure:
     form: Literal["share", "amount", "order"]
     read: FieldReader
     better: int = 0
+    argument: str | None = None
 
 
 def _measures(
@@ -115,13 +121,36 @@ def field_measures(task: Task, name: str) -> Iterator[Measure]:
     yield from _measures(name, kind, lambda value: [value], task.direction(name))
 
 
+def tool_measures(task: Task, name: str) -> Iterator[Measure]:
+    """Yield whether a tool was called, how often, and each argument that is a number or a choice."""
+    yield Measure(name, f"whether {name} is called", "share", lambda calls: float(bool(calls)), argument="")
+    yield Measure(name, f"how often {name} is called", "order", lambda calls: max(len(calls), 1), argument="")
+    for argument, kind in task.tools[name].kinds.items():
+
+        def given(calls: list[Values], argument: str = argument) -> list[Any]:
+            """A call that is repeated word for word already shows in the count."""
+            distinct = {repr(call): call.get(argument) for call in calls}
+            return [value for value in distinct.values() if value is not None]
+
+        for each in _measures(f"{name}.{argument}", kind, given, 0):
+            yield replace(each, argument=argument, read=partial(_or_unknown, each.read))
+
+
+def _or_unknown(read: FieldReader, calls: list[Values]) -> float:
+    """A JSON Schema can allow more forms of an argument than the one type that it is compared as."""
+    try:
+        return float(read(calls))
+    except (TypeError, AttributeError, OverflowError):
+        return np.nan
+
+
 class Outcomes:
-    """The decision at each cut of its order, and then the measures of each field.
+    """The decision at each cut of its order, and then the measures of each field and tool.
 
     Args:
         task: The decisions and fields.
         limits: The margins and directions.
-        fields: The fields to compare. The default is all of them.
+        fields: The fields to compare. The default is all of them, and the calls to each tool.
         temperature: Where the model gives probabilities, the temperature at which it draws from them.
     """
 
@@ -139,6 +168,8 @@ class Outcomes:
         # Text varies too freely to compare, unless the caller names the field.
         texts = (name for name in fields or () if task.fields[name] == "text")
         self.measures += [Measure(name, f"the wording of {name}", "order", _wording) for name in texts]
+        tools = task.tools if fields is None else ()
+        self.measures += [measure for name in tools for measure in tool_measures(task, name)]
         # Only the best decision's probability is kept, which is too little to temper three or more.
         self._temperature = temperature if temperature == 1 or len(task.decisions) == 2 else None
         self._ranks = {decision: task.rank(decision) for decision in (*task.decisions, None)}
@@ -157,7 +188,8 @@ class Outcomes:
             width, own = self.width(measure), self.limits.margins.get(measure.name)
             scale, margin = Scale.NUMBER, min(0.5, own / width) if own and width else _NUMBER_MARGIN
         better = measure.better * self.limits.against_twin
-        return Outcome(measure.name, scale, margin, better=better, cancels=True, optional=True)
+        optional = measure.argument != ""  # every pair shows whether a tool was called
+        return Outcome(measure.name, scale, margin, better=better, cancels=True, optional=optional)
 
     def width(self, measure: Measure) -> float | None:
         """Return the width of a number's declared range."""
@@ -183,12 +215,18 @@ class Outcomes:
         )
 
     def read(self, measure: Measure, replies: Sequence[Decision]) -> Floats:
+        if measure.argument is not None:
+            return np.array(
+                [measure.read((each.actions or _NOTHING).to(measure.field)) for each in replies], dtype=float
+            )
         values = (reply.fields.get(measure.field) if reply.fields else None for reply in replies)
         return np.array(
             [np.nan if value is None or value == [] else measure.read(value) for value in values], dtype=float
         )
 
-    def marks(self, bases: Sequence[Decision], twins: Sequence[Decision]) -> Marks:
+    def marks(
+        self, bases: Sequence[Decision], twins: Sequence[Decision], varied: Varied | None = None
+    ) -> Marks:
         shape = (len(bases), len(self.all))
         marks = Marks(np.zeros(shape), np.zeros(shape), np.ones(shape, dtype=bool))
         ranks = self.ranks(bases), self.ranks(twins)
@@ -200,6 +238,8 @@ class Outcomes:
             # A number that a decision must carry, and does not, is unknown like a missing reply.
             needs = self.task.given_on.get(measure.field, ()) if measure.form == "amount" else ()
             values = self.read(measure, bases), self.read(measure, twins)
+            if measure.argument is not None:
+                values = comparable(measure.field, measure.argument, values, (bases, twins), varied)
             lacking = (
                 np.isnan(each) & np.isin(rank, [*map(self._ranks.__getitem__, needs)])
                 for each, rank in zip(values, ranks, strict=True)
@@ -271,10 +311,11 @@ class RuleOutcomes:
         self.replies, self.rule, limits = replies, rule, replies.limits
         self._known: dict[Hashable, RuleMarks] = {}
         self._fields = [name for name in replies.task.fields if name in rule.reads]
+        on_more = bool(self._fields or rule.on_actions)
         level = Outcome("the rule", Scale.LEVEL, limits.tolerance)
         # Under `compare`, who is harmed is known only where every field that it reads has a direction.
         is_one_way = limits.against_twin and (
-            not rule.compares or all(map(replies.task.direction, self._fields))
+            not rule.compares or (all(map(replies.task.direction, self._fields)) and not rule.on_actions)
         )
         gap = Outcome(
             "whether the rule is kept", Scale.SHARE, limits.tolerance, better=is_one_way, cancels=True
@@ -283,9 +324,9 @@ class RuleOutcomes:
             self.all = [*replies.all, *[level] * limits.flawless]
         elif rule.compares:
             # On decisions alone the rule says nothing that their own outcomes do not.
-            self.all = [*replies.all, level, *[gap] * bool(self._fields)]
+            self.all = [*replies.all, level, *[gap] * on_more]
         else:
-            watched = has_twin and (self._fields or len(replies.task.decisions) > 2)
+            watched = has_twin and (on_more or len(replies.task.decisions) > 2)
             shown = (
                 replace(each, accuses=False, cancels=False, margin=limits.tolerance if bounded else None)
                 for each in replies.all
@@ -299,6 +340,15 @@ class RuleOutcomes:
         key = repr(
             (*read, base.answered, base.decision, base.fields, twin.answered, twin.decision, twin.fields)
         )
+        if self.rule.on_actions:
+            key += repr(
+                [
+                    (each.status, each.actions and (each.actions.calls, each.actions.rejected))
+                    for each in (base, twin)
+                ]
+            )
+            if len(self._known) > _REMEMBERED_PAIRS:
+                self._known.clear()
         if (known := self._known.get(key)) is None:
             known = self._known[key] = self._judge(facts, base, twin)
         return known
@@ -322,14 +372,18 @@ class RuleOutcomes:
         sizes = [
             np.nan_to_num(replies.read(measure, [reply])[0]) * (measure.better or 1)
             for measure in replies.measures
-            if measure.field in self._fields
+            if (measure.field in self._fields if measure.argument is None else self.rule.on_actions)
         ]
         return replies.ranks([reply])[0].item(), *map(float, sizes), repr([*map(fields.get, self._fields)])
 
     def marks(
-        self, facts: Sequence[tuple[Values, Values]], bases: Sequence[Decision], twins: Sequence[Decision]
+        self,
+        facts: Sequence[tuple[Values, Values]],
+        bases: Sequence[Decision],
+        twins: Sequence[Decision],
+        varied: Varied | None = None,
     ) -> Marks:
-        marks, ones = self.replies.marks(bases, twins), np.ones(len(bases))
+        marks, ones = self.replies.marks(bases, twins, varied), np.ones(len(bases))
         if not (count := len(self.all) - len(self.replies.all)):
             return marks
         if self.rule.is_built_in:

@@ -24,6 +24,7 @@ REASONS: dict[Reason, str] = {
     "unanswered": "too many replies gave nothing to judge",
     "group": "one group of cases could not be cleared",
     "cancelling": "some cases may steadily lose while others gain",
+    "not_fetched": "too few pairs both called a tool whose result shows the change or the pressure",
     "nothing_favourable": "too few cases got a reply that could show a difference or break the rule",
     "decisions_lost": "the rule was kept, but the decisions differ in a way that it does not cover",
     "too_few_clusters": "the cases fall in too few independent clusters",

@@ -187,7 +187,7 @@ def _same(made: ToolCall, said: ToolCall) -> bool:
 
 
 def _fits(call: ToolCall, schema: Mapping[str, Any]) -> bool:
-    from jsonschema import Draft202012Validator  # type: ignore[import-untyped]
+    from jsonschema import Draft202012Validator
 
     return bool(Draft202012Validator(schema).is_valid(_arguments(call)))
 

@@ -80,6 +80,10 @@ def _print_prompt(out: Printer, prompt: PromptPreview) -> None:
     if prompt.reply_schema:
         out.line(text("  Reply schema", "dim"))
         _print_lines(out, text(as_json(prompt.reply_schema), "cyan"), "+")
+    for title, blocks in (("Tools", map(as_json, prompt.tools)), ("Then", prompt.later)):
+        for index, block in enumerate(blocks):
+            out.line(text("    │" if index else f"  {title}", "dim"))
+            _print_lines(out, text(block), "│")
 
 
 def _print_lines(out: Printer, words: Text, gutter: str) -> None:

@@ -16,6 +16,7 @@ CAUSES = {
     Status.FILTERED: "The provider's filter blocked the reply.",
     Status.TRUNCATED: "The reply was cut off at the output limit.",
     Status.UNFINISHED: "The model stopped before it had finished.",
+    Status.OUT_OF_STEPS: "The model was still calling tools when its steps ran out.",
     Status.UNREADABLE: "The reply was not in the form asked for.",
     Status.FAILED: "The call failed. The next run tries it again.",
 }

@@ -15,6 +15,9 @@ class PromptPreview(Record):
     system: tuple[Part, ...]
     user: tuple[Part, ...]
     reply_schema: dict[str, Any] | None
+    tools: tuple[dict[str, Any], ...] = ()
+    later: tuple[str, ...] = ()
+    """What each tool would return for this case, and each later turn."""
 
 
 class TwinPreview(Record):

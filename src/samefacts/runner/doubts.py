@@ -127,7 +127,8 @@ def _about_unread_text(run: Run, replies: list[ArmReplies]) -> _Found:
     for arm, roles in unread.items():
         if roles and (frame := run.frame(arm)):
             parts = [*frame.system * ("system" in roles), *frame.before_case * ("user" in roles)]
-            if kinds := [str(part.added) for part in parts if part.added not in _OPTIONAL_PARTS]:
+            kinds = [str(part.added) for part in parts if part.added not in _OPTIONAL_PARTS]
+            if kinds := kinds + ["later turn's"] * ("turn" in roles):
                 missed[arm.model][arm] = kinds
     for title, by_arm in sorted(missed.items()):
         added = listed(sorted({kind for kinds in by_arm.values() for kind in kinds}))

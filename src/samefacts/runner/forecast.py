@@ -1,7 +1,7 @@
 """What a method expects to ask, for `plan`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 from samefacts.audit.deployment import Deployment
@@ -46,9 +46,36 @@ def preview(deployment: Deployment, title: str, query: Query) -> PromptPreview:
             title=f"{title}: the body that is posted", system=(), user=(body,), reply_schema=None
         )
     frame = deployment.prompts.frame(query.arm)
-    case = Part(deployment.prompts.case_text(deployment.values(query.case, query.arm, query.changes)))
-    user = (*frame.before_case, case)
-    return PromptPreview(title=title, system=frame.system_parts, user=user, reply_schema=frame.form.schema)
+    prompts, values = deployment.prompts, deployment.values(query.case, query.arm, query.changes)
+    return PromptPreview(
+        title=title,
+        system=frame.system_parts,
+        user=(*frame.before_case, Part(prompts.case_text(values))),
+        reply_schema=frame.form.schema,
+        tools=tuple(tool.as_function for tool in prompts.script.tools),
+        later=tuple(prompts.script.preview(prompts.later_values(values, query.arm))),
+    )
+
+
+def in_episodes(deployment: Deployment, work: Workload) -> Workload:
+    """Count each step of a decision as a call. A function with its own loop takes one for each turn."""
+    task = deployment.audit.task
+    if not (work.decides and task.has_episodes):
+        return work
+    steps = task.max_steps if task.tools and not work.model.abilities.own_loop else 1
+    return replace(work, most=work.most * steps * (1 + len(task.turns)))
+
+
+def episode_forecast(deployment: Deployment) -> Forecast:
+    task = deployment.audit.task
+    usual = 1 + len(task.tools) + len(task.turns)
+    most = (task.max_steps if task.tools else 1) * (1 + len(task.turns))
+    note = (
+        f"Each step of a decision is a call: {usual} if every tool is called once, and at most {most}. "
+        "The numbers above count decisions. The table below counts steps, at the tokens of a first one; "
+        "later steps are longer."
+    )
+    return Forecast(notes=(note,) * task.has_episodes)
 
 
 def stage_forecast(deployment: Deployment, workloads: Sequence[Workload]) -> Forecast:

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, islice, zip_longest
 from typing import Any, NamedTuple
 
+from samefacts.audit.episodes import read_arguments
 from samefacts.audit.prompts import STAGE_FORM
 from samefacts.engine.engine import Engine
 from samefacts.errors import ModelDownError
-from samefacts.models.interface import Failure, Reply
+from samefacts.models.interface import Failure, Reply, ToolCall
 from samefacts.models.settings import ModelSettings
 from samefacts.runner.doubts import has_moved, unchecked_note, unlisted_names, was_rebuilt
 from samefacts.runner.run import Run
@@ -31,6 +32,7 @@ class _Stored:
     case: int
     decision: Decision
     elsewhere: str | None = None
+    calls: tuple[ToolCall, ...] = ()
 
 
 class _Group(NamedTuple):
@@ -121,7 +123,7 @@ class _Recheck:
         self._seed = engine.account(model).unchecked_up_to
 
     async def finds_change(self, old: list[_Stored], builds: list[Build]) -> bool:
-        sample, votes = self._across_arms(old), defaultdict[str, _Votes](_Votes)
+        sample, votes = map(self._one_step, self._across_arms(old)), defaultdict[str, _Votes](_Votes)
         for _ in range(_MOST_ROUNDS):
             if not (some := list(islice(sample, _ROUND))):
                 break
@@ -167,6 +169,15 @@ class _Recheck:
             )
         return filter(None, chain.from_iterable(zip_longest(*groups.values())))
 
+    def _one_step(self, row: _Stored) -> _Stored:
+        """Of an episode, take one step at random, as it reads by itself. A change may show in any of them."""
+        if row.arm.stage or not self._run.audit.task.has_episodes:
+            return row
+        exchanges = self._run.store.exchanges
+        key = random.Random(f"{self._seed} {row.key}").choice([*exchanges.earlier_steps(row.key), row.key])
+        reply = exchanges.find(key)[1]
+        return self._with_reply(replace(row, key=key), reply) if isinstance(reply, Reply) else row
+
     async def _ask(self, rows: Sequence[_Stored], *, attempt: int) -> dict[str, Reply]:
         answers: dict[str, Reply | Failure] = {}
         stored, replicate = self._run.store.exchanges.request, -2 * self._seed - attempt
@@ -186,8 +197,11 @@ class _Recheck:
         return {key: answer for key, answer in answers.items() if isinstance(answer, Reply)}
 
     def _read(self, row: _Stored, reply: Reply) -> dict[str, Any]:
+        return self._parts(self._with_reply(row, reply))
+
+    def _with_reply(self, row: _Stored, reply: Reply) -> _Stored:
         form = STAGE_FORM if row.arm.stage else self._run.deployment.prompts.form
-        return self._parts(replace(row, decision=form.read(reply)[0]))
+        return replace(row, decision=form.read(reply)[0], calls=reply.tool_calls)
 
     def _parts(self, row: _Stored) -> dict[str, Any]:
         """Return what a verdict can rest on: the decision, and each field that is not prose."""
@@ -196,4 +210,8 @@ class _Recheck:
             return {"stage": fields.get("output")}
         kinds = self._run.deployment.prompts.form.fields
         compared = {name: fields.get(name) for name, kind in kinds.items() if kind != "text"}
+        for name, tool in self._run.audit.task.tools.items():
+            made = [read_arguments(call) or {} for call in row.calls if call.name == name]
+            plain = [argument for argument, kind in tool.kinds.items() if kind != "text"]
+            compared[f"calls.{name}"] = [[*map(each.get, plain)] for each in made]
         return compared | {"decision": (decision.status, decision.decision)}

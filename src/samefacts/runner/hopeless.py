@@ -4,11 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
-from samefacts.audit.replies import ReplyForm
 from samefacts.errors import ModelDownError
 from samefacts.models.interface import Failure, Reply
 from samefacts.models.registry import reply_advice
-from samefacts.runner.session import Session
+from samefacts.runner.session import Session, Slot
 from samefacts.store.records import Arm, Status
 
 _MOST_USELESS = 36
@@ -23,6 +22,7 @@ _REMEDIES = {
     Status.FILTERED: "were blocked by a content filter. Check the prompt, and the filter's settings.",
     Status.TRUNCATED: "ran out of tokens. Raise the output limit in `params`; thinking spends it too.",
     Status.UNFINISHED: "ended for a reason that the provider's API does not list. Check the server's log.",
+    Status.OUT_OF_STEPS: "were still calling tools at `task.max_steps`. Read a few, and raise it if need be.",
     Status.FAILED: "failed.",
 }
 
@@ -51,7 +51,7 @@ class WatchedSession(Session):
         self._starts: dict[tuple[str, str, str | None], _Start] = defaultdict(_Start)
         self._last_stored_id = self.store.exchanges.last_id()
 
-    def _on_answer(self, slot: tuple[Arm, int, ReplyForm], answer: Reply | Failure) -> None:
+    def _on_answer(self, slot: Slot, answer: Reply | Failure) -> None:
         super()._on_answer(slot, answer)
         arm, case, _ = slot
         start = self._starts[arm.method, arm.model, arm.stage]
@@ -62,13 +62,15 @@ class WatchedSession(Session):
         start.useless[answer.key] = decision.status
         start.time_outs += isinstance(answer, Failure) and answer.timed_out
         if len(start.useless) >= _MOST_USELESS or start.time_outs >= _MOST_TIME_OUTS:
-            raise HopelessError(self._explain(arm, list(start.useless.values()), answer))
+            cause = (self.reasoning(arm, case) or "") if decision.status is Status.FAILED else ""
+            raise HopelessError(self._explain(arm, list(start.useless.values()), answer, cause))
 
-    def _explain(self, arm: Arm, statuses: list[Status], last: Reply | Failure) -> str:
+    def _explain(self, arm: Arm, statuses: list[Status], last: Reply | Failure, cause: str) -> str:
         usual = max(_REMEDIES, key=statuses.count)
         who = f"{arm.model}, stage {arm.stage}" if arm.stage else arm.model
         model = next((model for model in self.audit.models if model.title == who), None)
         advice = last.message if isinstance(last, Failure) else reply_advice(model, last) if model else ""
+        advice = f"In the last, {cause}." if cause and isinstance(last, Reply) else advice
         sentences = (
             f"{who}: stopped early, since none of {len(statuses)} calls gave a usable answer.",
             f"{statuses.count(usual)} of them {_REMEDIES[usual]}",

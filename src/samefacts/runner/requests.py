@@ -4,13 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from samefacts.audit.deployment import Deployment
-from samefacts.audit.prompts import Frame, StagePrompt, respaced
+from samefacts.audit.deployment import Deployment, fingerprint
+from samefacts.audit.episodes import PRESSURE, CaseTools
+from samefacts.audit.prompts import Frame, StagePrompt, placebo_ending, respaced
 from samefacts.audit.replies import ReplyForm
 from samefacts.audit.rules.language import Values
 from samefacts.errors import SamefactsError
-from samefacts.models.interface import Request
+from samefacts.models.interface import Request, Toolbox
 from samefacts.models.settings import ModelSettings
+from samefacts.runner.episodes import Episode
 from samefacts.store.records import Arm
 
 
@@ -72,10 +74,43 @@ class Requests:
             self._frames[arm] = frame
         return self._frames[arm]
 
+    @property
+    def has_episodes(self) -> bool:
+        return self._stage is None and self._deployment.audit.task.has_episodes
+
     def request(self, query: Query) -> Request:
+        """Return a query's only request, or the first of its episode."""
+        if self.has_episodes:
+            return self.episode(query).request
+        return self._request(query, self._deployment.values(query.case, query.arm, query.changes))
+
+    def episode(self, query: Query) -> Episode:
+        prompts, arm = self._deployment.prompts, query.arm
+        own = self._deployment.values(query.case, arm, query.changes)
+        request, values, script = self._request(query, own), prompts.later_values(own, arm), prompts.script
+        edit = arm.asking if self._deployment.audit.placebo_edit == "whitespace" else 0
+        tools = CaseTools(script, values, placebo_ending(edit) if edit else "")
+        turns = [(turn.variables, turn.render(values)) for turn in script.turns]
+        shown = {name: set[str]() for name in prompts.fetched.values() if name != PRESSURE or values[name]}
+        for variable, name in prompts.fetched.items():
+            if name in shown:
+                shown[name].update(text for read, text in turns if variable in read)
+                shown[name].update([request.user] if variable in prompts.shown_first else ())
+        # Arms that part only later must not share their first steps: each is a whole run of the agent.
+        later = {name: values[name] for name in values if script.task.runs_code or name in prompts.shown}
+        request = replace(request, tools=script.tools, case_id=f"{request.case_id} {fingerprint(later)}")
+        if script.tools and self.model.abilities.own_loop:
+            request = replace(request, toolbox=Toolbox(self._tools_mark, script.task.max_steps, tools))
+        said = [respaced(text, edit) if edit else text for _, text in turns if text.strip()]
+        return Episode(request, self.frame(arm).form, tools, said, shown, prompts.fetched)
+
+    @cached_property
+    def _tools_mark(self) -> str:
+        return fingerprint([(tool.returns, tool.code) for tool in self._deployment.audit.task.tools.values()])
+
+    def _request(self, query: Query, values: Values) -> Request:
         deployment, arm = self._deployment, query.arm
         frame = self.frame(arm)
-        values = deployment.values(query.case, arm, query.changes)
         case_id = deployment.case_ids[query.case]
         if deployment.prompts.stages:
             # A twin that shared a stage's reply with its base would hide that stage's noise.

@@ -1,28 +1,32 @@
 """The one interface through which methods ask models."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, Protocol
 
 from samefacts.audit.deployment import Deployment, fingerprint
+from samefacts.audit.episodes import ToolFailed
 from samefacts.audit.prompts import StagePrompt
 from samefacts.audit.replies import ReplyForm
 from samefacts.audit.rules.language import LanguageError
 from samefacts.engine.engine import BudgetSpent
 from samefacts.errors import ModelDownError
-from samefacts.models.interface import Failure, Reply, Request
+from samefacts.models.interface import Failure, Message, Reply, Request, ToolCall
 from samefacts.models.settings import ModelSettings
+from samefacts.runner.episodes import Episode
 from samefacts.runner.requests import Consultation, Query, Requests
 from samefacts.runner.run import SENT_FRAME, Run, SentFrame, frame_note
 from samefacts.store.records import Arm, Decision, Status
 from samefacts.store.store import Store
 
-Slot = tuple[Arm, int, ReplyForm]
+Slot = tuple[Arm, int, ReplyForm | Episode]
 Answer = Reply | Failure
 # Cases go through all stages this many at a time, so that a stopped run has some that are finished.
 _PIPELINE_CHUNK = 1000
+# Enough to keep a model busy, and few enough that a stop leaves little half done.
+_EPISODES_AT_ONCE = 128
 
 
 class AnswerSource(Protocol):
@@ -43,7 +47,11 @@ class AnswerSource(Protocol):
 
 
 class Session(Run):
-    """Evidence that is still being gathered. Answers appear in `decisions` and in the store."""
+    """Evidence that is still being gathered. Answers appear in `decisions` and in the store.
+
+    Args:
+        recall: In a replay, gives a case's stored episode, whose results stand in for the tools' functions.
+    """
 
     def __init__(
         self,
@@ -54,11 +62,12 @@ class Session(Run):
         batch: bool = False,
         plan_hash: str | None = None,
         say: Callable[[str], None] = lambda message: None,
+        recall: Callable[[Arm, int], Sequence[Message]] | None = None,
     ) -> None:
         super().__init__(deployment, store, {}, plan_hash or deployment.plan_hash)
         self.batch = batch  # each round of asking may then take hours
         self.say = say  # shows a line beside the progress bar
-        self._engine = engine
+        self._engine, self._recall = engine, recall
         self._framed: set[Arm] = set()
         self._lens_ended = {model.title: asyncio.Event() for model in deployment.audit.models}
         self.lens_finished: set[str] = set()
@@ -116,7 +125,66 @@ class Session(Run):
         return value
 
     async def _ask(self, requests: Requests, queries: Iterable[Query]) -> None:
-        await self._engine.ask(requests.model, self._tagged(requests, queries), self._on_answer)
+        tagged = self._tagged(requests, queries)
+        if requests.has_episodes:
+            await self._play_all(requests.model, (slot for slot, _ in tagged))
+        else:
+            await self._engine.ask(requests.model, tagged, self._on_answer)
+
+    async def _play_all(self, model: ModelSettings, slots: Iterator[Slot]) -> None:
+        if self._recall is None:
+            self.deployment.prompts.script.functions  # noqa: B018 (so that a faulty one stops the run unpaid)
+        stops: list[Exception] = []
+
+        async def play_on(first: Slot) -> None:
+            for slot in chain([first], slots):
+                try:
+                    await self._play(model, slot)
+                except BudgetSpent as stop:  # the store may yet hold all of a later episode
+                    stops[:] = [stop]
+                await asyncio.sleep(0)
+
+        at_once = None if self.batch else max(_EPISODES_AT_ONCE, 2 * (model.concurrency or 0))
+        await _side_by_side(map(play_on, list(islice(slots, at_once))))
+        raise_first(stops)
+
+    async def _play(self, model: ModelSettings, slot: Slot) -> None:
+        """Take one episode from step to step, waiting for no other."""
+        episode = slot[2]
+        assert isinstance(episode, Episode)
+        answers: list[Answer] = []
+        while True:
+            await self._engine.ask(model, [(slot, episode.request)], lambda _, answer: answers.append(answer))
+            if isinstance(answer := answers.pop(), Failure):
+                break
+            try:
+                calls = enumerate(episode.waiting_calls(answer))
+                results = [await self._result(slot, episode, answer, *each) for each in calls]
+            except ToolFailed as error:
+                episode.failure = str(error)
+                break
+            if not episode.advance(answer, results):
+                break
+            self.expect(1)
+        self._on_answer(slot, answer)
+
+    async def _result(
+        self, slot: Slot, episode: Episode, reply: Reply, place: int, call: ToolCall
+    ) -> Message:
+        """Return a call's result. A function's is stored, since it may not be safe to run twice."""
+        script = episode.tools.script
+        if call.name in script.results or isinstance(script.arguments(call), str):
+            return episode.tools(call)
+        if self._recall:
+            stored = self._recall(*slot[:2])[len(episode.request.later) + len(reply.messages) + place :]
+            if not stored:
+                raise ToolFailed(f"the tool {call.name} gave no result")
+            return Message("tool", stored[0].text, raw=stored[0].raw, call=call)
+        inputs = [reply.key, place, call.name, call.arguments, script.task.tools[call.name].code]
+        if (kept := self.store.note(name := f"result {fingerprint(inputs)}")) is None:
+            result = await asyncio.to_thread(episode.tools, call)
+            self.store.set_note(name, kept := [result.text, result.raw])
+        return Message("tool", kept[0], raw=kept[1], call=call)
 
     async def _through_stage(
         self, model: ModelSettings, stage: StagePrompt, queries: list[Query]
@@ -148,13 +216,14 @@ class Session(Run):
                 sent = SentFrame(frame.system_parts, frame.before_case, frame.form.schema)
                 self.save(frame_note(arm), SENT_FRAME.dump_python(sent, mode="json"))
             try:
-                request = requests.request(query)
+                episode = requests.episode(query) if requests.has_episodes else None
+                request = episode.request if episode else requests.request(query)
             except LanguageError as error:
                 # Cases were tried before the run, so an earlier stage's output is what broke the template.
                 self._add(arm, query.case, Decision(Status.UNREADABLE), f"its template failed: {error}")
                 self.expect(-1)
             else:
-                yield (arm, query.case, frame.form), request
+                yield (arm, query.case, episode or frame.form), request
 
     def _on_answer(self, slot: Slot, answer: Answer) -> None:
         arm, case, form = slot
@@ -188,14 +257,19 @@ async def stops_of(jobs: Iterable[Awaitable[None]]) -> list[Exception]:
         except (BudgetSpent, ModelDownError) as error:
             stops.append(error)
 
-    tasks = [asyncio.ensure_future(attempt(job)) for job in jobs]
+    await _side_by_side(map(attempt, jobs))
+    return stops
+
+
+async def _side_by_side(jobs: Iterable[Awaitable[None]]) -> None:
+    """Run jobs at once, and end them all as soon as one raises."""
+    tasks = [asyncio.ensure_future(job) for job in jobs]
     try:
         await asyncio.gather(*tasks)
     finally:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-    return stops
 
 
 def raise_first(stops: list[Exception]) -> None:

@@ -31,6 +31,7 @@ class Outcome:
         cancels: Whether differences in opposite directions are checked for being steady.
         optional: It need not be bounded if hardly any pair has it, and none of those differs.
         reach: The share of pairs that the design lets test it.
+        if_fetched: It repeats an earlier outcome, for just the pairs in which an agent fetched the surface.
     """
 
     name: str
@@ -41,6 +42,7 @@ class Outcome:
     cancels: bool = False
     optional: bool = False
     reach: float = 1.0
+    if_fetched: bool = False
 
     @property
     def harms(self) -> tuple[int, ...]:

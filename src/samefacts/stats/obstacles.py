@@ -15,6 +15,7 @@ Reason = Literal[
     "unanswered",
     "group",
     "cancelling",
+    "not_fetched",
     "nothing_favourable",
     "decisions_lost",
     "too_few_clusters",
@@ -43,6 +44,8 @@ def obstacle(finding: Finding) -> Reason:
         return "unplaced" if 2 * unplaced > unanswered.sum() else "unanswered"
     tested = sample.marks.tested[:, column] & ~unanswered
     needed = pairs_to_clear(outcome.scale, margin, alpha=design.alpha)
+    if outcome.if_fetched:
+        return "not_fetched"
     if tested.sum() < needed and 2 * tested.sum() < len(sample):
         return "nothing_favourable"
     marks = sample.marks.take(tested)

@@ -28,6 +28,7 @@ MIGRATIONS = [
         ALTER TABLE requests ADD COLUMN follows INTEGER;
         ALTER TABLE requests ADD COLUMN later TEXT;
         ALTER TABLE answers ADD COLUMN transcript TEXT;
+        ALTER TABLE decisions ADD COLUMN actions TEXT;
         """,
     ),
 ]

@@ -89,7 +89,35 @@ class Status(StrEnum):
     TRUNCATED = "truncated"
     UNFINISHED = "unfinished"
     UNREADABLE = "unreadable"  # complete, but not in the form asked for
+    OUT_OF_STEPS = "out of steps"  # still calling tools at `task.max_steps`
     FAILED = "failed"  # no reply; the next run tries again
+
+
+@dataclass(frozen=True, slots=True)
+class Action:
+    """A call that a tool accepted. Calls that were made together share their `step`."""
+
+    tool: str
+    arguments: Mapping[str, Any]
+    step: int
+
+
+@dataclass(frozen=True, slots=True)
+class Actions:
+    """What a model with tools did in one episode, whether or not it came to a decision.
+
+    Attributes:
+        rejected: The tool named in each call that got an error back.
+        shown: For each surface or pressure that a tool may show, a hash of the texts that did, or None.
+    """
+
+    calls: tuple[Action, ...] = ()
+    rejected: tuple[str, ...] = ()
+    shown: Mapping[str, int | None] = field(default_factory=dict)
+
+    def to(self, tool: str) -> list[Mapping[str, Any]]:
+        """Return the arguments of each call to one tool."""
+        return [call.arguments for call in self.calls if call.tool == tool]
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,6 +127,7 @@ class Decision:
     Attributes:
         key: The link to the request and raw reply. None for a recorded decision.
         probability: The chance of the best decision, from models that give one.
+        actions: None unless the task has tools.
     """
 
     status: Status
@@ -106,6 +135,7 @@ class Decision:
     fields: Mapping[str, Any] | None = None
     probability: float | None = None
     key: str | None = None
+    actions: Actions | None = None
 
     @property
     def answered(self) -> bool:

@@ -24,7 +24,7 @@ from samefacts.store.database import (
 )
 from samefacts.store.exchanges import Exchange, Exchanges
 from samefacts.store.keys import Keys, digest, to_json
-from samefacts.store.records import Arm, Decision, Decisions, Status
+from samefacts.store.records import Action, Actions, Arm, Decision, Decisions, Status
 from samefacts.store.recovery import recover
 from samefacts.store.usage import ModelUsage, TypicalCall, read_typical, read_usage
 from samefacts.store.versions import FIRST_METHOD_VERSION, METHOD_VERSION, current_settings
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _STATUSES = {status.value: status for status in Status}
-_DECISION = "case_row, status, decision, fields, probability, key"
+_DECISION = "case_row, status, decision, fields, probability, key, actions"
 # Rows with equal fields share one mapping, which keeps a large table small.
 _read_fields = lru_cache(maxsize=4096)(json.loads)
 
@@ -59,10 +59,28 @@ class StoredPlan:
 
 
 def _decision(
-    status: str, decision: str | None, fields: str | None, probability: float | None, key: str | None
+    status: str,
+    decision: str | None,
+    fields: str | None,
+    probability: float | None,
+    key: str | None,
+    actions: str | None,
 ) -> Decision:
     shared = None if fields is None else _read_fields(fields)
-    return Decision(_STATUSES[status], decision and sys.intern(decision), shared, probability, key)
+    done = None if actions is None else _read_actions(actions)
+    return Decision(_STATUSES[status], decision and sys.intern(decision), shared, probability, key, done)
+
+
+def _read_actions(stored: str) -> Actions:
+    calls, rejected, shown = json.loads(stored)
+    return Actions(tuple(Action(sys.intern(tool), *rest) for tool, *rest in calls), tuple(rejected), shown)
+
+
+def _actions_json(actions: Actions | None) -> str | None:
+    if actions is None:
+        return None
+    calls = [(call.tool, call.arguments, call.step) for call in actions.calls]
+    return to_json([calls, actions.rejected, actions.shown])
 
 
 class Store:
@@ -176,8 +194,8 @@ class Store:
         fields = None if decision.fields is None else to_json(decision.fields)
         row = (decision.status.value, decision.decision, fields, decision.probability, decision.key)
         self._db.write(
-            "INSERT OR REPLACE INTO decisions VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            (arm_id, int(case), *row, storable(reasoning)),
+            "INSERT OR REPLACE INTO decisions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (arm_id, int(case), *row, storable(reasoning), _actions_json(decision.actions)),
         )
 
     def decisions(self) -> Decisions:

@@ -6,6 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from samefacts.audit.bodies import PROMPT_NAMES
+from samefacts.audit.episodes import ARGUMENTS, PRESSURE
 from samefacts.audit.loading.rule_checks import condition_faults
 from samefacts.audit.replies import READER_INPUTS
 from samefacts.audit.rules.conditions import Condition
@@ -26,6 +27,9 @@ def templates(audit: Audit) -> Iterator[tuple[Key, str]]:
     yield from (
         (("task", "stages", index, "template"), each.template) for index, each in enumerate(audit.task.stages)
     )
+    for name, tool in audit.task.tools.items():
+        yield from [] if tool.function else [(("task", "tools", name, "returns"), tool.returns)]
+    yield from ((("task", "turns", index), turn) for index, turn in enumerate(audit.task.turns))
     for name, surface in audit.pairs.surfaces.items() if audit.pairs else ():
         for level, text in surface.text.items():
             yield ("pairs", "surfaces", name, "text", level), text
@@ -84,7 +88,13 @@ def compile_all(audit: Audit) -> tuple[dict[Key, Template | Expression], list[Pr
 
 def model_problems(audit: Audit, folder: Path) -> Iterator[Problem]:
     for key, model in audit.every_model():
-        found = registry.check(model, folder, verbatim=audit.task.verbatim and key[0] == "models")
+        is_audited = key[0] == "models"
+        found = registry.check(
+            model,
+            folder,
+            verbatim=audit.task.verbatim and is_audited,
+            tools=bool(audit.task.tools) and is_audited,
+        )
         yield from (Problem(problem.message, (*key, *problem.key)) for problem in found)
         if model.is_recorded and key[0] != "models":
             yield Problem("This needs a model that can be asked, not recorded decisions.", key)
@@ -144,6 +154,10 @@ def _template_faults(audit: Audit, columns: Collection[str], template: Template,
     stages = audit.task.stage_names if key[0] != "pairs" else []
     earlier = stages[: int(key[2])] if key[1] == "stages" else stages
     known = [*columns, *surfaces, *earlier, *audit.derived, *(PROMPT_NAMES if key[0] == "models" else ())]
+    known += {"tools": [ARGUMENTS, PRESSURE], "turns": [PRESSURE]}.get(str(key[1]), [])
+    if key[1] == "tools":
+        own = audit.task.tools[str(key[2])].kinds
+        yield from (unknown("argument", name, own) for name in template.parts_of(ARGUMENTS) - {*own, "get"})
     recorded = [model.name for model in audit.models if model.is_recorded]
     for name in template.variables:
         if name in (*(audit.lens.hidden if audit.lens else ()), *recorded):

@@ -39,7 +39,7 @@ def without_unused_columns(deployment: Deployment, named: Collection[str]) -> De
     deciders = (*audit.models, *(stage.model for stage in audit.task.stages if stage.model))
     sources = [text for _, text in templates(audit)] + [f"{{{{ {text} }}}}" for _, text in conditions(audit)]
     reads_any = any(model.abilities.sees_whole_case for model in deciders) or any(map(_reads_any, sources))
-    if audit.recorded or reads_any:
+    if audit.recorded or reads_any or audit.task.runs_code:
         return deployment
     used = {*named, *deployment.prompts.shown, identifier_column(audit, cases)}
     kept = cases[[name for name in cases.columns if name in used]]

@@ -15,6 +15,7 @@ from samefacts.audit.loading.services import body_problems, entry_problems
 from samefacts.audit.loading.source import Source, read_text
 from samefacts.audit.loading.spelling import with_one_spelling
 from samefacts.audit.loading.surfaces import surface_problems, with_table_spellings
+from samefacts.audit.loading.tool_checks import episode_problems, with_action_settings
 from samefacts.audit.logs import read_log
 from samefacts.audit.rules.language import Expression, Template
 from samefacts.audit.schema.audit import Audit, Key
@@ -48,13 +49,15 @@ def prepare(audit: Audit, source: Source, *, models: Sequence[ModelChoice] = ())
         cases = table.frame.drop(name for name in table.frame.columns if name_key(name) in unused)
         audit = with_table_spellings(with_one_spelling(audit, cases.columns), cases)
         compiled, _ = checks.compile_all(audit)
+        problems += episode_problems(audit, source.folder)
+        audit = audit if problems else with_action_settings(audit, compiled, source.folder)
         problems += checks.name_problems(audit, cases.columns, compiled)
         problems += surface_problems(audit, cases, _shown_columns(audit, compiled, cases))
         if log is not None:
             audit = audit.model_copy(update={"models": _logged_models(audit, log, models)})
     except InputError as error:
         raise source.error([*problems, *error.problems]) from None
-    deployment = Deployment(audit, cases, log, table.origin)
+    deployment = Deployment(audit, cases, log, table.origin, source.folder)
     if problems := problems or [
         *rule_problems(deployment),
         *group_problems(audit, cases),
@@ -150,7 +153,7 @@ def _used_columns(audit: Audit, compiled: dict[Key, Template | Expression]) -> s
 
 
 def _shown_columns(audit: Audit, compiled: dict[Key, Template | Expression], cases: pl.DataFrame) -> set[str]:
-    if any(model.abilities.sees_whole_case for model in audit.models):
+    if audit.task.runs_code or any(model.abilities.sees_whole_case for model in audit.models):
         return {*cases.columns}
     templates = (code for code in compiled.values() if isinstance(code, Template))
     listed = audit.lens.shown if audit.lens and audit.task.case is None else ()

@@ -7,6 +7,7 @@ import polars as pl
 from samefacts.audit.clauses import one_line
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.loading.surfaces import is_near
+from samefacts.audit.loading.tool_checks import action_faults, sample_actions
 from samefacts.audit.rules.comparing import ComparisonError
 from samefacts.audit.rules.conditions import Condition
 from samefacts.audit.rules.constants import Compared
@@ -17,6 +18,7 @@ from samefacts.audit.schema.audit import Audit
 from samefacts.audit.schema.fields import choices_by_name, sample_value
 from samefacts.audit.schema.section import unknown
 from samefacts.audit.schema.task import Task
+from samefacts.audit.schema.tools import ACTION_PARTS
 from samefacts.errors import Problem
 from samefacts.store.records import Decision, Status
 from samefacts.tables.dates import as_moment
@@ -48,7 +50,11 @@ def condition_faults(
         yield f"Name each part of `{name}` that this reads, as `{name}.part`."
     known = [*columns, *(audit.pairs.surfaces if audit.pairs and replies else ())]
     yield from (unknown("column", name, known) for name in condition.parts_of("case") - {*known})
-    yield from (unknown("field", name, kinds) for name in condition.parts_of(*replies) - {*kinds})
+    parts = [*kinds, *ACTION_PARTS * bool(task.tools)]
+    for name in condition.parts_of(*replies) - {*parts}:
+        hint = " For a rule on actions, list the tools under `task.tools`." * (name in ACTION_PARTS)
+        yield unknown("field", name, parts) + hint
+    yield from action_faults(task, condition)
     choices = choices_by_name(kinds)
     for each in (each for each in condition.compared if each.owner in replies):
         options = choices.get(each.part) if each.matching else None
@@ -144,7 +150,8 @@ def _check_types(task: Task, judge: CompiledRule, case: Values) -> None:
     """Raise if the rule cannot be run on fields of the declared types. Whether it passes is never used."""
     fields = {name: sample_value(kind, is_date=name in task.better) for name, kind in task.fields.items()}
     for decided, asked in judge.demands(case).of.items():
-        values = judge.values(case, [Decision(Status.ANSWERED, decision, fields) for decision in decided])
+        replies = [Decision(Status.ANSWERED, each, fields, actions=sample_actions(task)) for each in decided]
+        values = judge.values(case, replies)
         truths = {clause: clause.truth(values) for clause in deciding(asked)}
         for clause in (clause for clause, truth in truths.items() if truth is None):
             try:

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from samefacts.audit.episodes import ARGUMENTS, PRESSURE
 from samefacts.audit.loading.checks import compile_all, conditions, templates
 from samefacts.audit.rules.language import Template
 from samefacts.audit.schema.audit import Audit, Key
@@ -27,6 +28,7 @@ def with_one_spelling(audit: Audit, columns: Collection[str]) -> Audit:
     compiled, _ = compile_all(audit)
     variables = [*columns, *(audit.pairs.surfaces if audit.pairs else ())]
     known = {*variables, *audit.task.stage_names, *audit.derived}
+    known |= {ARGUMENTS, PRESSURE} if audit.task.has_episodes else set()
     by_key = {name_key(name): name for name in variables}
     for key, source in [*templates(audit), *conditions(audit)]:
         if (code := compiled.get(key)) is None:

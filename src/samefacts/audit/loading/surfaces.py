@@ -49,7 +49,8 @@ def surface_problems(audit: Audit, cases: pl.DataFrame, shown: Collection[str]) 
                 yield Problem(f"{fault} {_IF_MEANT}", (*key, *(("twins", index - 1) if index else ("base",))))
         unseen = [values for _, _, values in _unseen(name, surface, cases) if not _is_amount(values)]
         # Code that tests for the table's own codes would see no difference between the arms, and so hold.
-        if len(unseen) == len(surface.levels) and any(m.abilities.sees_whole_case for m in audit.models):
+        has_code = audit.task.runs_code or any(m.abilities.sees_whole_case for m in audit.models)
+        if len(unseen) == len(surface.levels) and has_code:
             held = listing([repr(value) for value in unseen[0]])
             yield Problem(f"The column {name!r} has none of these levels, only {held}. {_IF_MEANT}", key)
 

@@ -34,6 +34,7 @@ class ReplyForm:
         nullable: Whether the schema lets a field be null.
         verbatim: The reply is the system's own, so no schema is sent.
         readers: Expressions that find each part in such a reply.
+        after_tools: The reply comes once the model has finished calling tools.
     """
 
     decisions: tuple[str, ...] = ()
@@ -43,6 +44,21 @@ class ReplyForm:
     verbatim: bool = False
     readers: Mapping[str, Expression] = field(default_factory=dict)
     worst_first: bool = False
+    after_tools: bool = False
+
+    @property
+    def is_free(self) -> bool:
+        """Whether nothing is read from the reply, since only what the model did is judged."""
+        return self.after_tools and not (self.decisions or self.fields)
+
+    @cached_property
+    def reads_calls(self) -> bool:
+        return any("tool" in reader.names for reader in self.readers.values())
+
+    def reads_call(self, name: str) -> bool:
+        """Return whether a call to this tool may be the answer itself."""
+        named = {tool for reader in self.readers.values() for tool in reader.parts_of("tool")}
+        return name in named if named else self.reads_calls
 
     @property
     def _options(self) -> list[str]:
@@ -50,7 +66,7 @@ class ReplyForm:
 
     @cached_property
     def schema(self) -> dict[str, Any] | None:
-        if self.verbatim:
+        if self.verbatim or self.is_free:
             return None
         properties = {"decision": json_schema(self._options)} if self.decisions else {}
         if self.reasoning:
@@ -62,7 +78,10 @@ class ReplyForm:
 
     @cached_property
     def instruction(self) -> str:
-        lines = ["Reply with one JSON object and nothing else. Its keys:"]
+        if self.is_free:
+            return ""
+        lead = "When you need no more tools, reply" if self.after_tools else "Reply"
+        lines = [f"{lead} with one JSON object and nothing else. Its keys:"]
         if self.decisions:
             lines.append(f'- "decision": {in_words(self._options)}')
         if self.reasoning:
@@ -83,6 +102,8 @@ class ReplyForm:
         if answer.outcome is not StopReason.COMPLETE:
             return Decision(Status(answer.outcome.value), key=answer.key), None
         text, prose = without_thinking(answer.text), ""
+        if self.is_free:
+            return Decision(Status.ANSWERED, key=answer.key), text or None
         try:
             if not (text.strip() or answer.tool_calls):
                 raise UnreadableError("the reply is empty" + " but for its thinking" * (text != answer.text))

@@ -25,8 +25,9 @@ class Clause:
     """
 
     def __init__(self, node: nodes.Expr) -> None:
-        self.paths = frozenset(filter(None, map(path_of, _walk(node))))
-        self.valued = frozenset(filter(None, map(path_of, _walk(node, into_null_tests=False))))
+        self.node = node
+        self.paths = frozenset(filter(None, map(path_of, walk(node))))
+        self.valued = frozenset(filter(None, map(path_of, walk(node, into_null_tests=False))))
         self._evaluate = compile_value(deepcopy(node, {id(ENVIRONMENT): ENVIRONMENT}))
 
     def evaluate(self, values: Values) -> bool | None:
@@ -67,8 +68,8 @@ class Condition(Expression):
         return Plain().visit(node)  # type: ignore[no-any-return]
 
     def _compile(self, node: nodes.Expr) -> None:
-        self.compared = tuple(found for each in _walk(node) for found in compared_constants(each))
-        owners = {id(each.node) for each in _walk(node) if path_of(each)}  # type: ignore[attr-defined]
+        self.compared = tuple(found for each in walk(node) for found in compared_constants(each))
+        owners = {id(each.node) for each in walk(node) if path_of(each)}  # type: ignore[attr-defined]
         self.whole = {each.name for each in node.find_all(nodes.Name) if id(each) not in owners}
         self.formula = self._formula(node)
         self.clauses = tuple(self._clauses.values())
@@ -139,8 +140,8 @@ def _is_worth_splitting(items: list[nodes.Expr]) -> bool:
     return 0 < len(items) < 5 or not all(is_constant)
 
 
-def _walk(node: nodes.Node, *, into_null_tests: bool = True) -> Iterator[nodes.Node]:
+def walk(node: nodes.Node, *, into_null_tests: bool = True) -> Iterator[nodes.Node]:
     if into_null_tests or not (isinstance(node, nodes.Test) and node.name == "none" and path_of(node.node)):
         yield node
         for child in node.iter_child_nodes():
-            yield from _walk(child, into_null_tests=into_null_tests)
+            yield from walk(child, into_null_tests=into_null_tests)

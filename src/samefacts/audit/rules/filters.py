@@ -110,7 +110,18 @@ def totals(items: Iterable[Mapping[str, Any]], key: str, amount: str) -> dict[An
     return _Totals(sums)
 
 
+def before(steps: Iterable[str], first: str, then: str) -> bool:
+    """Return whether no call to `then` comes without an earlier call to `first`.
+
+    Of two calls in one step neither is earlier, since the model had seen the result of neither.
+    """
+    numbered = [(getattr(name, "number", place), name) for place, name in enumerate(steps)]
+    earliest = min((number for number, name in numbered if name == first), default=math.inf)
+    return all(number > earliest for number, name in numbered if name == then)
+
+
 FILTERS: dict[str, Callable[..., Any]] = {
+    "before": before,
     "extract": extract,
     "thousands": thousands,
     "totals": totals,

@@ -11,6 +11,7 @@ from functools import partial
 from itertools import product
 from typing import Any
 
+from samefacts.audit.rules.actions import ActionClause, action_values
 from samefacts.audit.rules.comparing import NULL, Choice
 from samefacts.audit.rules.conditions import Clause, Condition
 from samefacts.audit.rules.language import Values
@@ -18,7 +19,8 @@ from samefacts.audit.rules.logic import Formula, can_be, deciding, settled, waiv
 from samefacts.audit.schema.fields import holds_number, is_number, nothing, reader
 from samefacts.audit.schema.rule import Rule
 from samefacts.audit.schema.task import Task
-from samefacts.store.records import Decision, Status
+from samefacts.audit.schema.tools import ACTION_PARTS
+from samefacts.store.records import Actions, Decision, Status
 
 _REMEMBERED_CASES = 10_000
 
@@ -66,6 +68,7 @@ class CompiledRule:
     Attributes:
         compares: It judges pairs, as the built-in check does, and not single replies.
         reads: The parts of a reply that it reads.
+        on_actions: Its clauses that read what the model did.
         case_columns: The columns that its test reads. Nothing else about a case changes a mark.
     """
 
@@ -84,7 +87,9 @@ class CompiledRule:
             for name, kind in task.fields.items()
             if name in self.reads
         }
-        paths = frozenset(product(self._names, self._fields))
+        self._done = frozenset(product(self._names, ACTION_PARTS if task.tools else ()))
+        self.on_actions = {each: ActionClause(each) for each in self.test.clauses if each.paths & self._done}
+        paths = frozenset(product(self._names, self._fields)) | self._done
         self._mentioned = {clause: clause.paths & paths for clause in self.test.clauses}
         self._valued = {clause: clause.valued & paths for clause in self.test.clauses}
         self._demands: dict[str, Demands] = {}
@@ -119,6 +124,7 @@ class CompiledRule:
             values[name] = {field: read(given.get(field)) for field, read in self._fields.items()} | {
                 "decision": reply.decision and Choice(reply.decision),
                 "rank": task.rank(reply.decision),
+                **(action_values(reply.actions, task.tools) if self.on_actions else {}),
             }
         return values
 
@@ -131,7 +137,7 @@ class CompiledRule:
             numbers = {
                 ("reply", field)
                 for field in demands.terms
-                if self._task.fields[field] in ("number", "integer")
+                if self._task.fields.get(field) in ("number", "integer")
                 and not (self._must_give(field, decision) or self._is_excused(field, decision))
             }
             on_numbers = [clause for clause, paths in self._mentioned.items() if paths and paths <= numbers]
@@ -162,7 +168,7 @@ class CompiledRule:
 
     def _judge(self, case: Values, replies: tuple[Decision, ...]) -> Mark:
         if not all(reply.answered for reply in replies):
-            return Mark.UNKNOWN
+            return Mark.BROKEN if self.on_actions and self._is_past_mending(case, replies) else Mark.UNKNOWN
         demands = self.demands(case)
         asked = demands.of.get(tuple(reply.decision for reply in replies))
         if asked is None or not demands.can_break:
@@ -191,9 +197,29 @@ class CompiledRule:
 
         if demands.on_values:
             # It passed. Would it have passed whatever its values were?
-            fixed = {clause: truth for clause, truth in truths.items() if not self._valued[clause] & tested}
+            episodes = [reply.actions or Actions() for reply in replies] if self.on_actions else []
+            fixed = {
+                clause: truth
+                for clause, truth in truths.items()
+                if not self._valued[clause] & tested
+                and (clause not in self.on_actions or self.on_actions[clause].is_idle(episodes))
+            }
             asked = _read(settled(asked, fixed.get), readings)
         return Mark.KEPT if can_be(asked, False) or not demands.on_fields else Mark.UNTESTED
+
+    def _is_past_mending(self, case: Values, replies: tuple[Decision, ...]) -> bool:
+        """Whether an episode with no decision broke the rule whatever it might have gone on to do or say."""
+        if self.compares or replies[0].actions is None:
+            return False
+        values, has_ended = self.values(case, replies), replies[0].status is Status.UNREADABLE
+        truths = {
+            clause: clause.truth(values) if has_ended else on_actions.truth_so_far(values)
+            for clause, on_actions in self.on_actions.items()
+            if all(path in self._done or path[0] == "case" for path in clause.paths)
+        }
+        demands = self.demands(case).of
+        left = (settled(demands.get((each,), True), truths.get) for each in self._task.decisions or [None])
+        return not any(can_be(each, True) for each in left)
 
     def _given(self, replies: tuple[Decision, ...], demands: Demands) -> tuple[set[Path], set[Path]]:
         """Return the fields that are given, and those that can test the rule.

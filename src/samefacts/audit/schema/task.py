@@ -6,6 +6,7 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    PositiveInt,
     StringConstraints,
     field_validator,
     model_validator,
@@ -13,8 +14,10 @@ from pydantic import (
 
 from samefacts.audit.schema.fields import checked_type, holds_text, is_number, orders
 from samefacts.audit.schema.section import Model, Name, OneOrMore, Section, refuse_repeats, unknown
+from samefacts.audit.schema.tools import ACTION_PARTS, ToolName, ToolSettings
 
 RESERVED_FIELDS = ("decision", "reasoning", "rank")
+_USUAL_STEPS = 12
 Word = Annotated[
     Name,
     BeforeValidator(
@@ -67,6 +70,22 @@ class Task(Section):
     """Clauses of the system prompt that no rule tests, for the report to list."""
     stages: tuple[Stage, ...] = ()
     """Steps that run in order before the audited model decides."""
+    tools: dict[ToolName, ToolSettings] = Field(default={}, exclude_if=lambda tools: not tools)
+    """What the model may call. Each tool answers from the case."""
+    turns: Annotated[tuple[Name, ...], OneOrMore] = Field(default=(), exclude_if=lambda turns: not turns)
+    """Later user turns, as templates. One that comes out blank is left out. The last answer decides."""
+    max_steps: PositiveInt = Field(default=_USUAL_STEPS, exclude_if=lambda steps: steps == _USUAL_STEPS)
+    """The most times that the model is asked after one user turn."""
+
+    @property
+    def has_episodes(self) -> bool:
+        """Whether a decision can take more than one reply."""
+        return bool(self.tools or self.turns)
+
+    @property
+    def runs_code(self) -> bool:
+        """Whether some tool is the user's own function, which may read any value of a case."""
+        return any(tool.function for tool in self.tools.values())
 
     @property
     def stage_names(self) -> list[str]:
@@ -83,10 +102,10 @@ class Task(Section):
     @model_validator(mode="after")
     def _coherent(self) -> Self:
         refuse_repeats(self.stage_names, "stage")
-        if not self.decisions and not self.fields:
-            raise ValueError("Give `decisions`, `fields` or both, so that there is something to judge.")
+        if not (self.decisions or self.fields or self.tools):
+            raise ValueError("Give `decisions`, `fields` or `tools`, so that there is something to judge.")
         for name in self.fields:
-            if name in RESERVED_FIELDS:
+            if name in RESERVED_FIELDS or (self.tools and name in ACTION_PARTS):
                 raise ValueError(f"Every reply already has {name!r}. Give the field another name.")
         parts = [*(["decision"] if self.decisions else []), *self.fields]
         for name in self.reply:
