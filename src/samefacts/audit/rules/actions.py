@@ -19,7 +19,7 @@ _KEEPING = ("select", "reject", "selectattr", "rejectattr", "map", "list", "uniq
 _COUNTING = ("length", "count")
 
 
-class Step(str):
+class _Step(str):
     """A tool's name in `reply.steps`, with the number of the step in which it was called."""
 
     number: int
@@ -38,7 +38,7 @@ def action_values(actions: Actions | None, tools: Mapping[str, ToolSettings]) ->
         if call.tool in tools:
             given = {name: value for name, value in call.arguments.items() if value is not None}
             calls[call.tool].append(dict.fromkeys(tools[call.tool].kinds, NULL) | given)
-    return {"calls": calls, "steps": [Step(call.tool, call.step) for call in made]}
+    return {"calls": calls, "steps": [_Step(call.tool, call.step) for call in made]}
 
 
 def _part(node: nodes.Node) -> str | None:
