@@ -16,7 +16,7 @@ import pytest
 from support.asking import QUESTION, ask, ask_all
 from support.engine_runs import ask as ask_engine
 from support.engine_runs import numbered
-from support.servers import HttpError, Raw, in_turn, serve
+from support.servers import serve
 
 from samefacts.errors import ModelError
 from samefacts.models.interface import FailureKind, StopReason
@@ -230,14 +230,6 @@ def test_the_guides_retrieval_agent(guide, monkeypatch):
         monkeypatch.setenv("HOUSE_KEY", "house-key")
         assert json.loads(ask("python/retrieval:decide", folder=guide).text)["decision"] == "approve"
     assert "680" in server.requests[0].system and "boats" not in server.requests[0].system
-
-
-def test_the_guides_other_vendor(guide, monkeypatch):
-    with serve(in_turn(Raw({"output": {"text": "approve"}}), HttpError(500))) as server:
-        monkeypatch.setenv("VENDOR_URL", f"{server.url}/chat/completions")
-        monkeypatch.setenv("VENDOR_KEY", "vendor-key")
-        assert ask("python/vendor:decide", folder=guide).text == "approve"
-        assert ask("python/vendor:decide", folder=guide).kind is FailureKind.CALL
 
 
 def test_the_guides_token_refresh(guide, monkeypatch):

@@ -155,6 +155,17 @@ def test_passing_failures_are_tried_again_and_lasting_ones_stop_the_run(tmp_path
                 run(audit, tmp_path / str(status))
 
 
+def test_a_service_is_asked_from_dask_workers(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    options = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
+    with (
+        serve(underwriter(penalty=80)) as server,
+        distributed.LocalCluster(n_workers=1, **options) as cluster,
+    ):
+        audit = service_audit(server.service(BODY))
+        assert run(audit, tmp_path, scheduler=cluster.scheduler_address).verdict == "violation"
+
+
 def test_the_bodys_columns_are_the_ones_shown(tmp_path):
     with serve(underwriter()) as server:
         audit = service_audit(server.service(BODY), n=20)

@@ -81,7 +81,9 @@ class EstimatorAdapter:
     def _names(self, options: Sequence[str]) -> dict[str, str]:
         """Return each class's decision. Whether 1 means a loan or a default is never guessed."""
         spelt = {option.casefold(): option for option in options}
-        names = {label: self._decisions.get(label, label) for label in map(_label, self._estimator.classes_)}
+        names = {
+            _label(each): self._decisions.get(_label(each), str(each)) for each in self._estimator.classes_
+        }
         if not options:  # a production prompt comes with no schema, so the reply is checked when it is read
             return names
         if any(name.casefold() not in spelt for name in names.values()):
