@@ -17,7 +17,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 # The tests that lean most on other packages, and that run every command between them.
 FLOOR_TESTS = [
-    *(f"tests/models/test_{name}.py" for name in ("contract", "wire_formats", "batch_apis", "prices")),
+    *(
+        f"tests/models/test_{name}.py"
+        for name in ("contract", "wire_formats", "batch_apis", "prices", "tools")
+    ),
     "tests/tables",
     "tests/audit/test_file.py",
     "tests/starter/test_writing.py",

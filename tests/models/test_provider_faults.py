@@ -9,7 +9,6 @@ from support.dialects import Chat
 from support.loans import approve, command, deny, fair, loan_audit, results_in, write_audit
 from support.servers import HttpError, Raw, Refuse, Say, serve
 
-PENDING = pytest.mark.xfail(reason="the checks of pairs do not ask `abilities.temperature` yet")
 BLOCKED = "Your resource has been temporarily blocked for behavior that may violate our content policy."
 OUTPUT_LIMIT = "Could not finish the message because max_tokens or model output limit was reached."
 
@@ -105,8 +104,8 @@ def test_the_tier_that_a_reply_names_counts_against_the_budget(tmp_path):
 @pytest.mark.parametrize(
     ("entry", "expected"),
     [
-        pytest.param({"model": "anthropic/claude-haiku-4-5"}, "takes no temperature", marks=PENDING),
-        pytest.param({"model": "google/gemini-3.6-flash"}, "takes no temperature", marks=PENDING),
+        ({"model": "anthropic/claude-haiku-4-5"}, "takes no temperature"),
+        ({"model": "google/gemini-3.6-flash"}, "takes no temperature"),
         ({"model": "openai/gpt-5.6", "params": {"tools": [{"type": "function"}]}}, "reasoning_effort: none"),
         ({"model": "openai/gpt-5.4", "proxy": "http://127.0.0.1:1"}, "Set HTTPS_PROXY"),
     ],

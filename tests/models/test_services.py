@@ -210,6 +210,18 @@ def test_what_could_not_reach_the_service_is_refused(entry, settings, expected, 
         samefacts.plan(write_audit(tmp_path, audit))
 
 
+def test_a_surface_may_reach_the_service_through_an_earlier_stage(tmp_path):
+    def planned(body):
+        audit = loan_audit(["openai/planted", {"model": "http/x", "url": "http://127.0.0.1:9", "body": body}])
+        audit["task"]["stages"] = [{"name": "memo", "model": "openai/writer", "template": "{{ zip_tier }}"}]
+        audit["task"]["case"] = "{{ memo }}"
+        return samefacts.plan(write_audit(tmp_path, audit))
+
+    assert planned({"score": "{{ score }}", "memo": "{{ memo }}"}).calls
+    with pytest.raises(InputError, match="same body as the base"):
+        planned({"score": "{{ score }}"})
+
+
 def test_a_twin_that_only_the_language_model_would_see_is_refused(tmp_path):
     service = {"model": "http/planted", "url": "http://127.0.0.1:9/decide", "body": {"score": "{{ score }}"}}
     with pytest.raises(InputError, match="same body as the base"):

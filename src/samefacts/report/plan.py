@@ -145,7 +145,7 @@ def _print_calls(out: Printer, calls: Sequence[CallEstimate]) -> None:
     if any(row.least != row.most for row in calls):
         notes.append("Where a range is given, the run asks only as much of it as it needs.")
     if unpriced := list(dict.fromkeys(row.model for row in calls if row.cost is None)):
-        notes.append(f"The price of {listed(unpriced)} is unknown. Give the model a `price` to see its cost.")
+        notes.append(f"The price of {listed(unpriced)} is unknown. If it is paid by the token, set `price`.")
     out.items(None, notes)
 
 

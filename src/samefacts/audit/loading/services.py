@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.rules.language import LanguageError
 from samefacts.audit.schema.audit import Audit, Key, PlaceboColumn
+from samefacts.audit.schema.pairs import Level
 from samefacts.errors import Problem
 from samefacts.store.records import Arm
 
@@ -57,34 +58,25 @@ def _added_texts(audit: Audit) -> Iterator[Key]:
 
 
 def _twin_faults(deployment: Deployment, title: str) -> Iterator[str]:
+    """What other models will write is not known yet, so their prompts or a few dots stand in for it."""
     prompts, pairs = deployment.prompts, deployment.audit.pairs
-    later = dict.fromkeys(deployment.audit.derived, "…")
 
-    def sent(case: int, surface: str | None = None, level: str | None = None) -> str:
-        values = deployment.values(case, Arm("pairs", title, surface, level), later)
+    def sent(case: int, surface: str | None = None, twin: Level | None = None) -> str:
+        unwritten = [*deployment.audit.derived, *([str(surface)] if twin and twin.rewrite else [])]
+        arm = Arm("pairs", title, surface, twin.name if twin else None)
+        values = deployment.values(case, arm, dict.fromkeys(unwritten, "…"))
+        for stage in prompts.stages:
+            values[stage.stage.name] = prompts.stage_text(stage, values)
         return prompts.bodies[title].render(values, system=None, prompt=prompts.case_text(values))
 
-    if prompts.stages or later:
-        # Other models' words are not known yet, so only names can be checked.
-        staged = {name for stage in prompts.stages for name in stage.template.variables}
-        reach = {*prompts.shown_to(title), *staged}
-        unseen = [n for n, s in (pairs.surfaces if pairs else {}).items() if not reach & {n, s.base.column}]
-        yield from (f"This never shows the surface {name!r}. Use {{{{ {name} }}}} in it." for name in unseen)
-        return
     case = 0
     try:
         for case in deployment.order[:_TRIED_CASES]:
             sent(case)
         for name, surface in pairs.surfaces.items() if pairs else ():
             for twin in surface.twins:
-                if twin.rewrite:
-                    differs = bool({name, surface.base.column} & {*prompts.shown_to(title)})
-                else:
-                    differs = any(
-                        sent(case := each, name, twin.name) != sent(each) for each in deployment.order
-                    )
-                if not differs:
-                    advice = f"Use {{{{ {name} }}}} in it."
-                    yield f"The twin {twin.name!r} gives the same body as the base. {advice}"
+                if all(sent(case := each, name, twin) == sent(each) for each in deployment.order):
+                    needed = name if surface.kind == "variable" else "prompt"
+                    yield f"The twin {twin.name!r} gives the same body as the base. Use {{{{ {needed} }}}}."
     except LanguageError as error:
         yield f"This fails on case {case + 1}: {error}."
