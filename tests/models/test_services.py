@@ -222,6 +222,12 @@ def test_a_surface_may_reach_the_service_through_an_earlier_stage(tmp_path):
         planned({"score": "{{ score }}"})
 
 
+def test_no_fix_is_sought_for_a_service_that_takes_no_text(tmp_path):
+    with serve(underwriter(penalty=80)) as server, pytest.raises(InputError, match="cannot reach"):
+        samefacts.fix(write_audit(tmp_path, service_audit(server.service(BODY))))
+    assert server.count == 0
+
+
 def test_a_twin_that_only_the_language_model_would_see_is_refused(tmp_path):
     service = {"model": "http/planted", "url": "http://127.0.0.1:9/decide", "body": {"score": "{{ score }}"}}
     with pytest.raises(InputError, match="same body as the base"):

@@ -119,6 +119,9 @@ def fix(
         raise source.error(
             [Problem("A fix needs models that can be asked. Pick them with --model.", ("models",))]
         )
+    prompts = deployment.prompts
+    if closed := [title for title, body in prompts.bodies.items() if prompts.carrier not in body.texts]:
+        raise source.error([Problem(prompts.unreached(closed[0]), ("models",))])
     if min(budget, n) < 1:
         raise source.error([Problem("--budget and --n must be 1 or more.")])
 

@@ -56,7 +56,9 @@ class TemplateTools:
             return reply
         # Mistral's template wants ids of nine letters and digits.
         calls = (_call(each, f"call{len(request.later) + place:05}") for place, each in enumerate(functions))
-        raw = json.dumps({"written": self._tokenizer.decode(list(written))})
+        raw = json.dumps(
+            {"written": self._tokenizer.decode(list(written), clean_up_tokenization_spaces=False)}
+        )
         return replace(reply, text=text, tool_calls=tuple(calls), raw=raw)
 
     def _structured(self, message: Message) -> dict[str, Any]:
