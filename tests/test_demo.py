@@ -29,7 +29,7 @@ def test_edited_files_are_kept(tmp_path):
 @pytest.mark.real_model
 def test_the_command_runs_both_methods_on_a_local_model(tmp_path):
     audit = write_demo(tmp_path)
-    audit.write_text(audit.read_text().replace("balance: 400", "balance: 12").replace("n: 120", "n: 3"))
+    audit.write_text(audit.read_text().replace("balance: 400", "balance: 12").replace("n: auto", "n: 3"))
     model = "local/HuggingFaceTB/SmolLM2-135M-Instruct"
     command = [sys.executable, "-m", "samefacts", "demo", "--model", model, "--out", tmp_path]
     done = subprocess.run(command, capture_output=True, text=True)
@@ -38,5 +38,5 @@ def test_the_command_runs_both_methods_on_a_local_model(tmp_path):
     assert [(run["model"], run["n"], run["unanswered"]) for run in results["lens"]["runs"]] == [
         (model, 12, 0)
     ]
-    assert [cell["unanswered"] for cell in results["pairs"]["cells"]] == [{"base": 0, "twin": 0}] * 4
+    assert [cell["unanswered"] for cell in results["pairs"]["cells"]] == [{"base": 0, "twin": 0}] * 2
     assert "Boston mortgages" in (tmp_path / "report.html").read_text("utf-8")
