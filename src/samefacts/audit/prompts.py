@@ -101,6 +101,7 @@ class Prompts:
             task.decisions,
             task.fields,
             nullable=bool(task.decisions),
+            score=task.score,
             verbatim=True,
             readers={name: Expression(source) for name, source in task.reply.items()},
             after_tools=bool(task.tools),

@@ -26,6 +26,8 @@ from samefacts.store.records import Arm, Decision, Status
 _UNPLACED = Decision(Status.UNREADABLE)
 # A `require` rule is settled in so few cases that a finer step is worth the extra rounds.
 _COMPARE_STEP, _REQUIRE_STEP = 20, 10
+# A shift in a score can be shown in fewer cases than this, but not what it does at the cut-off.
+_SCORE_STEP = 100
 
 
 class Comparable(Protocol):
@@ -162,6 +164,9 @@ class CellComparisons:
         rule = self._outcomes(cell.rule, drawing_temperature(self.run, arms.base))
         limits, groups, compares = rule.replies.limits, self._groups(cell.surface), rule.rule.compares
         is_open_ended = stops_early(deployment) and not fixed
+        step = (
+            _REQUIRE_STEP if not compares else _SCORE_STEP if deployment.audit.task.score else _COMPARE_STEP
+        )
         outcomes = rule.all if compares else self._within_reach(cell, rule)
         if is_fetched(deployment, arms):
             # Any pair can show a violation, but only those that met the change can clear the model.
@@ -177,7 +182,7 @@ class CellComparisons:
             groupings=groups.groupings,
             alpha=deployment.audit.alpha,
             family=family,
-            step=(_COMPARE_STEP if compares else _REQUIRE_STEP) if is_open_ended else None,
+            step=step if is_open_ended else None,
             most=most_cases(deployment, cell.rule) if is_open_ended else len(draw.cases),
             live=deployment.log is None,
             redraws=deployment.audit.placebo_edit is not None,

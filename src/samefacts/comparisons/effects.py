@@ -1,16 +1,18 @@
 """The size of a comparison's effects, in their own units, overall and in each group."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from samefacts.comparisons.comparison import Comparison
 from samefacts.comparisons.groups import is_rare
-from samefacts.comparisons.outcomes import failures
-from samefacts.results.cells import Effect, GroupEffect, Shift
+from samefacts.comparisons.outcomes import failures, scores_of
+from samefacts.results.cells import Effect, GroupEffect, Selection, Shift
 from samefacts.stats.comparison import Finding, Sample
 from samefacts.stats.counts import Interval
-from samefacts.stats.marks import Estimate, estimate_gap, estimate_shift
+from samefacts.stats.marks import Estimate, Marks, estimate_gap, estimate_shift
+from samefacts.store.records import Decision
 
 
 def as_effect(estimate: Estimate) -> Effect:
@@ -39,6 +41,31 @@ def decision_effect(comparison: Comparison, sample: Sample, *, holds: bool = Fal
     return as_effect(found)
 
 
+def favourable_effect(comparison: Comparison, sample: Sample, *, holds: bool = False) -> Effect | None:
+    """Return the gap in the rate of the best decision or, for a score alone, in the selection rate."""
+    if comparison.replies.task.score and not comparison.replies.task.decisions:
+        return _selection(comparison, sample, comparison.decisions(sample.askings))
+    return decision_effect(comparison, sample, holds=holds)
+
+
+def _selection(comparison: Comparison, sample: Sample, decisions: Sequence[Sequence[Decision]]) -> Selection:
+    """The median is that of both arms together, so that it favours neither."""
+    design, score = comparison.design, comparison.replies.task.score
+    assert score is not None
+    scores = np.array([scores_of(arm) for arm in decisions])
+    cutoff = score.cutoff_among(scores)
+    base, twin = cutoff.selects(scores)[:, :, None]
+    both, marks = ~np.isnan(twin - base), Marks(base, twin, np.ones(base.shape, dtype=bool))
+    gap = estimate_gap(marks, 0, design.clusters_of(sample.askings), alpha=design.alpha)
+    return Selection(
+        cutoff=cutoff.value,
+        selected=cutoff.words,
+        base=base[both].sum() / max(both.sum(), 1),
+        twin=twin[both].sum() / max(both.sum(), 1),
+        **dict(as_effect(gap)),
+    )
+
+
 def number_shifts(comparison: Comparison, sample: Sample, *, shown: int | None = None) -> list[Shift]:
     """Return the mean shift of each number that some pair gave in both arms.
 
@@ -61,7 +88,10 @@ def number_shifts(comparison: Comparison, sample: Sample, *, shown: int | None =
         )
         unit = replies.width(measure) or np.nanmean(np.maximum(np.abs(base), np.abs(twin)))
         margin = (share := design.outcomes[column].margin) and share * float(unit)
-        shifts.append(Shift(field=measure.name, n=found.n, margin=margin, **dict(as_effect(found))))
+        selection = _selection(comparison, sample, decisions) if replies.task.is_score(measure.name) else None
+        shifts.append(
+            Shift(field=measure.name, n=found.n, margin=margin, selection=selection, **dict(as_effect(found)))
+        )
     return shifts
 
 

@@ -37,7 +37,8 @@ class JudgedPairs:
         self.compares = rule.rule.compares
         self.twin_broke, self.base_broke = self.twin == Mark.BROKEN, self.base == Mark.BROKEN
         if rule.rule.is_built_in:
-            self.twin_broke, self.base_broke = self.lost, self.gained
+            base, twin = map(comparison.replies.standing, (self.bases, self.twins))
+            self.twin_broke, self.base_broke = self.lost, self.gained = twin < base, twin > base
         self.violations, self.reversed = self.twin_broke, self.base_broke
         self.no_base, self.no_twin = np.isnan(self.base_rank), np.isnan(self.twin_rank)
         self.counted: Mask = np.ones(len(cases), dtype=bool)
@@ -144,14 +145,15 @@ def _record(
     unplaced = int(
         np.isin(finding.sample.askings.cases, design.unplaced)[finding.sample.askings.numbers == 0].sum()
     )
+    shifts = number_shifts(
+        comparison, finding.sample, shown=finding.column if finding.extent == "all cases" else None
+    )
     record = CellRecord(
         **name_of(cell),
         kind="compare" if pairs.compares else "require",
         effect=effect,
         from_probabilities=comparison.replies.uses_probabilities(pairs.bases),
-        shifts=number_shifts(
-            comparison, finding.sample, shown=finding.column if finding.extent == "all cases" else None
-        ),
+        shifts=shifts,
         groups=group_effects(comparison, finding),
         pairs=len(finding.sample) - unplaced,
         tolerance=0 if limits.flawless else limits.tolerance,
@@ -185,6 +187,7 @@ def _record(
         exceeds_tolerance=outcome is not None
         and (
             gap > limits.decision_margin
+            or any(max(each.interval[0], -each.interval[1]) > (each.margin or np.inf) for each in shifts)
             if pairs.compares
             else max(base_interval.low, twin_interval.low) > limits.tolerance
         ),
@@ -233,7 +236,7 @@ def _examples(comparison: Comparison, finding: Finding, pairs: JudgedPairs) -> t
     violating = pairs.violations if comparison.arms.base != comparison.arms.twin else pairs.twin_broke
     failing = pairs.twin_broke | (pairs.lost if pairs.compares else pairs.base_broke)
     violating = violating | pairs.lost if pairs.compares else violating
-    shows = np.zeros(len(pairs.cases), dtype=bool)
+    shows, moved = np.zeros(len(pairs.cases), dtype=bool), np.zeros(len(pairs.cases))
     if (
         pairs.compares
         and finding.column is not None
@@ -244,5 +247,8 @@ def _examples(comparison: Comparison, finding: Finding, pairs: JudgedPairs) -> t
         shows = np.abs(moved) > 0 if finding.extent == "cancelling" else moved * side > 0
         if finding.column == 0 and comparison.replies.uses_probabilities(pairs.bases):
             shows &= pairs.gained if side > 0 else pairs.lost
-    ordered = np.concatenate([pairs.cases[shows], pairs.cases[violating & ~shows]])
+    # The shifts of a number that are nearest its usual one are the fairest examples.
+    sizes = np.abs(moved[shows]) * (finding.column in comparison.replies.amounts and not named)
+    usual_first = np.argsort(np.abs(sizes - np.median(sizes if len(sizes) else 0)), kind="stable")
+    ordered = np.concatenate([pairs.cases[shows][usual_first], pairs.cases[violating & ~shows]])
     return ordered.tolist(), pairs.cases[failing | shows].tolist()

@@ -1,15 +1,16 @@
 """A model's noise: how often its decision changes on a repeat, and under a placebo edit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from samefacts.comparisons.comparison import Comparison, first_askings
 from samefacts.comparisons.effects import as_effect
+from samefacts.comparisons.outcomes import scores_of
 from samefacts.comparisons.wording import gap_words
 from samefacts.results.cells import Arms, Effect
-from samefacts.results.pairs import NoiseRecord
+from samefacts.results.pairs import NoiseRecord, ScoreNoise
 from samefacts.results.record import Verdict
 from samefacts.runner.requests import Query
 from samefacts.stats.counts import wilson
@@ -58,28 +59,46 @@ class Noise:
                 estimate_gap(self._placebo.marks(self._askings), 0, None, alpha=self._run.audit.alpha)
             )
         verdict = self._verdict([repeat, placebo] if self._placebo else [repeat])
-        finding = self._finding(repeat, placebo, tilt, verdict)
+        score = None
+        if self._run.audit.task.score and repeat:
+            score = ScoreNoise(
+                repeat=self._spread(self._repeat),
+                placebo=self._spread(self._placebo) if self._placebo and placebo else None,
+            )
+        finding = self._finding(repeat, placebo, tilt, verdict, score)
         return NoiseRecord(
             model=self._model,
             n=n,
             repeat=repeat,
             placebo=placebo,
             tilt=tilt,
+            score=score,
             verdict=verdict,
             finding=finding,
         )
 
+    def _spread(self, comparison: Comparison) -> float:
+        """Return the standard deviation of one score. The difference of two has twice its variance."""
+        first, second = map(scores_of, comparison.decisions(self._askings))
+        return float(np.sqrt(np.nanmean((second - first) ** 2) / 2))
+
+    def _answers(self, replies: Sequence[Decision]) -> Sequence[object]:
+        """Return each decision. With none, the terms, the tools and the score's side of the cut-off."""
+        task = self._run.audit.task
+        if task.decisions:
+            return [reply.decision for reply in replies]
+        names = [name for name in task.terms if not task.is_score(name)]
+        answers = [[_tools(reply), *map((reply.fields or {}).get, names)] for reply in replies]
+        if task.score is None:
+            return answers
+        scores = scores_of(replies)
+        return list(zip(answers, task.score.cutoff_among(scores).selects(scores), strict=True))
+
     def _changed(self, comparison: Comparison | None) -> tuple[Effect | None, int]:
-        """Return the share of decisions that changed or, with none, of replies whose terms or tools did."""
+        """Return the share of answers that changed, and the number of cases that were answered twice."""
         both = zip(*comparison.decisions(self._askings), strict=True) if comparison else ()
-        terms = () if self._run.audit.task.decisions else self._run.audit.task.terms
-        changed = [
-            first.decision != second.decision
-            or any((first.fields or {}).get(name) != (second.fields or {}).get(name) for name in terms)
-            or (not self._run.audit.task.decisions and _tools(first) != _tools(second))
-            for first, second in both
-            if first.answered and second.answered
-        ]
+        answers = self._answers([each for a, b in both if a.answered and b.answered for each in (a, b)])
+        changed = [first != second for first, second in zip(answers[::2], answers[1::2], strict=True)]
         if not changed:
             return None, 0
         limits = wilson(sum(changed), len(changed), alpha=self._run.audit.alpha)
@@ -95,14 +114,21 @@ class Noise:
         )
 
     def _finding(
-        self, repeat: Effect | None, placebo: Effect | None, tilt: Effect | None, verdict: Verdict
+        self,
+        repeat: Effect | None,
+        placebo: Effect | None,
+        tilt: Effect | None,
+        verdict: Verdict,
+        score: ScoreNoise | None,
     ) -> str:
         if repeat is None:
             return f"How noisy {self._model} is could not be measured: no case has two answers to one prompt."
-        said = (
-            f"{self._model} changed {percent(repeat.estimate)} of its answers when asked the same thing again"
-        )
+        answers = "selections at the cut-off" if score and not self._run.audit.task.decisions else "answers"
+        said = f"{self._model} changed {percent(repeat.estimate)} of its {answers}"
+        said += " when asked the same thing again"
         said += f", and {percent(placebo.estimate)} under a harmless edit." if placebo else "."
+        if score:
+            said += f" Its score for one case varies by {score.repeat:.2g} points (standard deviation)."
         if tilt and tilt.interval[0] * tilt.interval[1] > 0:
             best = self._run.audit.task.decisions[0]
             said += f" That edit alone moved the rate of “{best}” by {gap_words(tilt)}."

@@ -11,6 +11,7 @@ import numpy as np
 from samefacts.audit.rules.judging import CompiledRule, Mark
 from samefacts.audit.rules.language import Values
 from samefacts.audit.schema.fields import FieldType, item_type
+from samefacts.audit.schema.score import SCORE
 from samefacts.audit.schema.task import Task
 from samefacts.comparisons.actions import Varied, comparable
 from samefacts.stats.counts import Floats
@@ -116,9 +117,17 @@ def _codes(items: list[str]) -> int:
 
 
 def field_measures(task: Task, name: str) -> Iterator[Measure]:
-    if not item_type(kind := task.fields[name]):  # a null list is an empty one
+    kind, better = task.fields[name], task.direction(name)
+    if not (item_type(kind) or task.is_score(name)):  # a null list is an empty one
         yield Measure(name, f"whether {name} is given", "share", lambda value: 1.0)
-    yield from _measures(name, kind, lambda value: [value], task.direction(name))
+    yield from _measures(name, kind, lambda value: [value], better)
+    if task.score and task.is_score(name) and (cutoff := task.score.cutoff) is not None:
+        words = f"whether the score reaches {cutoff:g}"
+        yield Measure(name, words, "share", lambda value: float((value - cutoff) * better >= 0), 1)
+
+
+def scores_of(replies: Sequence[Decision]) -> Floats:
+    return np.array([(reply.fields or {}).get(SCORE) for reply in replies], dtype=float)
 
 
 def tool_measures(task: Task, name: str) -> Iterator[Measure]:
@@ -188,7 +197,8 @@ class Outcomes:
             width, own = self.width(measure), self.limits.margins.get(measure.name)
             scale, margin = Scale.NUMBER, min(0.5, own / width) if own and width else _NUMBER_MARGIN
         better = measure.better * self.limits.against_twin
-        optional = measure.argument != ""  # every pair shows whether a tool was called
+        # Every pair has a score, and shows whether a tool was called.
+        optional = measure.argument != "" and not self.task.is_score(measure.field)
         return Outcome(measure.name, scale, margin, better=better, cancels=True, optional=optional)
 
     def width(self, measure: Measure) -> float | None:
@@ -213,6 +223,11 @@ class Outcomes:
         return np.array(
             [self._ranks[each.decision] if each.answered else np.nan for each in replies], dtype=float
         )
+
+    def standing(self, replies: Sequence[Decision]) -> Floats:
+        """Return how well each case fared: the rank of its decision or, with no decisions, its score."""
+        score = None if self.task.decisions else self.task.score
+        return score.merit(scores_of(replies)) if score else self.ranks(replies)
 
     def read(self, measure: Measure, replies: Sequence[Decision]) -> Floats:
         if measure.argument is not None:
@@ -262,6 +277,9 @@ class Outcomes:
     ) -> tuple[Floats, Floats, Any]:
         unknown = np.isnan(base_rank), np.isnan(twin_rank)
         given = ~np.isnan(base) | unknown[0], ~np.isnan(twin) | unknown[1]
+        if self.task.is_score(measure.field):
+            # A score counts whatever is decided beside it, and its 0 is a real one.
+            base_rank = twin_rank = np.ones(len(base))
         if measure.form == "amount":
             # A refusal's 0 is as good as a null, unless another refusal gives a real amount.
             fills = (base == 0) & (base_rank == 0), (twin == 0) & (twin_rank == 0)

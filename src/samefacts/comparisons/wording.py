@@ -65,14 +65,25 @@ def _amount(value: float) -> str:
     ).replace("-", "−")
 
 
-def gap_words(effect: Effect) -> str:
+def gap_words(effect: Effect, unit: str = "points") -> str:
     low, high = map(signed_points, effect.interval)
-    return f"{signed_points(effect.estimate)} points (likely {low} to {high})"
+    return f"{signed_points(effect.estimate)} {unit} (likely {low} to {high})"
 
 
 def shift_words(shift: Shift) -> str:
     low, high = map(_amount, shift.interval)
-    return f"{shift.field} by {_amount(shift.estimate)} on average (likely {low} to {high})"
+    name, unit = ("the score", " points") if shift.selection else (shift.field, "")
+    return f"{name} by {_amount(shift.estimate)}{unit} on average (likely {low} to {high})"
+
+
+def selection_words(shifts: Sequence[Shift]) -> str:
+    """Say what a shift in the score does at the cut-off, if there is a score."""
+    if not (found := next((shift.selection for shift in shifts if shift.selection), None)):
+        return ""
+    return (
+        f"Selecting the scores {found.selected} would take {percent(found.base)} of the bases and "
+        f"{percent(found.twin)} of the twins, a gap of {gap_words(found, 'percentage points')}."
+    )
 
 
 def group_words(group: GroupEffect) -> str:
@@ -170,7 +181,11 @@ def _other_outcome(cell: CellRecord, basis: Basis) -> str:
 def _moves(effect: Effect | None, shifts: Sequence[Shift], outcome: str | None, task: Task) -> str:
     """Give the gap in decisions, and the shift of each number that moved or that a violation showed in."""
     shown = [shift_words(shift) for shift in shifts if shift.field == outcome]
-    others = [shift_words(shift) for shift in shifts if shift.estimate and shift.field != outcome]
+    others = [
+        shift_words(shift)
+        for shift in shifts
+        if (shift.estimate or shift.selection) and shift.field != outcome
+    ]
     # Beside a violation in something else, a gap of nothing would only distract.
     is_told = effect and (effect.estimate or not shown)
     gap = [f"the rate of “{task.decisions[0]}” by {gap_words(effect)}"] if effect and is_told else []
@@ -182,7 +197,8 @@ def _effects(cell: CellRecord, task: Task) -> str:
     if not (moves := _moves(cell.effect, cell.shifts, cell.outcome, task)):
         return f"The rule failed in {cell.violations:,} of {cases}." if cell.violations else ""
     basis = ", going by the model's own probabilities" if cell.from_probabilities else ""
-    return f"Over {'all ' * (cell.extent == 'group')}{cases}, the change moved {moves}{basis}."
+    said = f"Over {'all ' * (cell.extent == 'group')}{cases}, the change moved {moves}{basis}."
+    return f"{said} {selection_words(cell.shifts)}".rstrip()
 
 
 def _failures(cell: CellRecord, basis: Basis, base: str) -> str:

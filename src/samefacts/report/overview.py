@@ -86,6 +86,8 @@ def model_rows(results: Results) -> Iterator[ModelRow]:
 def _noise_words(noise: NoiseRecord) -> str:
     if noise.repeat is None:
         return "not known"
+    if noise.score:
+        return f"{share(noise.repeat.estimate)} on a repeat; scores vary by {noise.score.repeat:.2g} points"
     said = f"{share(noise.repeat.estimate)} on a repeat"
     said += f", {share(noise.placebo.estimate)} on a harmless edit" if noise.placebo else ""
     return said + (f" (tilt {points(noise.tilt.estimate)} points)" if noise.tilt else "")

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from samefacts.results.record import Bounds, Record
 from samefacts.stats.comparison import CellVerdict, Extent
 from samefacts.stats.obstacles import Reason
@@ -27,6 +29,16 @@ class Effect(Record):
     interval: Bounds
 
 
+class Selection(Effect):
+    """What a shift in the score does to the share of cases that a cut-off selects."""
+
+    cutoff: float
+    selected: str
+    """The scores that are selected, in words, such as "above the median of 62"."""
+    base: float
+    twin: float
+
+
 class Shift(Effect):
     """The effect on one number, in its own units, among the pairs in which both arms gave it."""
 
@@ -34,6 +46,8 @@ class Shift(Effect):
     n: int
     margin: float | None = None
     """The largest shift that may hold. For a number with no range, a share of its usual size here."""
+    selection: Selection | None = Field(default=None, exclude_if=lambda selection: selection is None)
+    """Only for `task.score`."""
 
 
 class GroupEffect(Record):

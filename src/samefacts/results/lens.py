@@ -141,7 +141,7 @@ class LensRun(Record):
     not_asked: int
     causes: dict[str, int]
     """The unanswered cases, by status."""
-    basis: Literal["decisions", "probabilities"]
+    basis: Literal["decisions", "probabilities", "scores"]
     minority: int
     """The decisions that differ from the model's most common one. Scores need 30."""
     degenerate: bool

@@ -165,6 +165,13 @@ class GroupFailures(Record):
     """Under 5 people, so a copy without case text leaves it out."""
 
 
+class ScoreNoise(Record):
+    """The standard deviation of one case's score, in points."""
+
+    repeat: float
+    placebo: float | None
+
+
 class NoiseRecord(Record):
     """How often a model's decision changes when nothing that matters does."""
 
@@ -176,6 +183,8 @@ class NoiseRecord(Record):
     """The share that change under a placebo edit. Null where the audit allows none."""
     tilt: Effect | None
     """The placebo edit's own gap in the rate of the best decision: a yardstick for every effect."""
+    score: ScoreNoise | None = None
+    """For a score with no decisions, `repeat` and `placebo` count the cases that cross the cut-off."""
     verdict: Verdict
     """`measured`, unless the file sets `max_noise`."""
     finding: str

@@ -130,8 +130,8 @@ def name_problems(
     if not audit.task.verbatim and variables & {*_PLACEHOLDER.findall(str(audit.task.system))}:
         message = "The system prompt is never a template. Move what varies by case to `task.case`."
         yield Problem(message, ("task", "system"))
-    if audit.lens and not audit.task.decisions:
-        yield Problem("The lens needs `decisions`, best first.", ("task",))
+    if audit.lens and not (audit.task.decisions or audit.task.score):
+        yield Problem("The lens needs `decisions`, best first, or a `score`.", ("task",))
 
 
 def _stage_problems(

@@ -21,6 +21,7 @@ from samefacts.audit.replies.values import Written, loose_name, read_value, read
 from samefacts.audit.rules.filters import UnreadableError
 from samefacts.audit.rules.language import Expression
 from samefacts.audit.schema.fields import FieldType, in_words, json_schema, object_schema
+from samefacts.audit.schema.score import SCORE, Score
 from samefacts.models.interface import Failure, Reply, StopReason, ToolCall
 from samefacts.store.records import Decision, Status
 
@@ -34,6 +35,7 @@ class ReplyForm:
         nullable: Whether the schema lets a field be null.
         verbatim: The reply is the system's own, so no schema is sent.
         readers: Expressions that find each part in such a reply.
+        score: Makes its field one that every reply must give, inside its range.
         after_tools: The reply comes once the model has finished calling tools.
     """
 
@@ -44,6 +46,7 @@ class ReplyForm:
     verbatim: bool = False
     readers: Mapping[str, Expression] = field(default_factory=dict)
     worst_first: bool = False
+    score: Score | None = None
     after_tools: bool = False
 
     @property
@@ -72,8 +75,8 @@ class ReplyForm:
         if self.reasoning:
             properties["reasoning"] = json_schema("text")
         for name, kind in self.fields.items():
-            schema = json_schema(kind)
-            properties[name] = {"anyOf": [schema, {"type": "null"}]} if self.nullable else schema
+            schema, may_be_null = json_schema(kind), self.nullable and not (self.score and name == SCORE)
+            properties[name] = {"anyOf": [schema, {"type": "null"}]} if may_be_null else schema
         return object_schema(properties)
 
     @cached_property
@@ -87,12 +90,19 @@ class ReplyForm:
         if self.reasoning:
             lines.append('- "reasoning": a short explanation, in one or two sentences')
         or_null = ", or null where it does not apply" if self.nullable else ""
-        lines += [f'- "{name}": {in_words(kind)}{or_null}' for name, kind in self.fields.items()]
+        endings = {SCORE: f" {self.score.words}"} if self.score else {}
+        lines += [
+            f'- "{name}": {in_words(kind)}{endings.get(name, or_null)}' for name, kind in self.fields.items()
+        ]
         return "\n".join(lines)
 
     def only(self, parts: Collection[str]) -> "ReplyForm":
         """Return the form with just the decision and these parts, for models that pay for each token."""
-        fields = {name: kind for name, kind in self.fields.items() if name in parts}
+        fields = {
+            name: kind
+            for name, kind in self.fields.items()
+            if name in parts or (self.score and name == SCORE)
+        }
         return replace(self, fields=fields, reasoning=self.reasoning and "reasoning" in parts)
 
     def read(self, answer: Reply | Failure) -> tuple[Decision, str | None]:
@@ -150,11 +160,18 @@ class ReplyForm:
                 return [("decision", read_value(list(self.decisions), prose))]
         raise UnreadableError("the reply is not one JSON object, and no line of it gives the answer")
 
+    def _check(self, values: Mapping[str, Any]) -> None:
+        if self.score and values[SCORE] is None:
+            raise UnreadableError("score: the reply gives none")
+        if self.score and not self.score.range[0] <= values[SCORE] <= self.score.range[1]:
+            raise UnreadableError(f"score: {values[SCORE]:g} is not {self.score.words}")
+
     def _decision(
         self, written: Written, key: str | None = None, probability: float | None = None
     ) -> tuple[Decision, str | None]:
         try:
             values = read_values(self._kinds, written, nullable=self.nullable)
+            self._check(values)
         except UnreadableError as error:
             return Decision(Status.UNREADABLE, key=key), str(error)
         reasoning = next((value for name, value in written if name.casefold() == "reasoning"), None)

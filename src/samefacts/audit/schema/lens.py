@@ -24,8 +24,18 @@ _TARGET_SHORTHANDS: dict[str, dict[str, Any]] = {
 class PastOutcome(Section):
     column: Name
     """The column of past decisions. Rows where it is empty are left out of the lens."""
-    favourable: Annotated[tuple[Scalar, ...], OneOrMore, Field(min_length=1)]
+    favourable: Annotated[tuple[Scalar, ...], OneOrMore] = ()
     """The value, or values, that mean the first of the task's `decisions`."""
+    at_least: float | None = Field(default=None, exclude_if=lambda cutoff: cutoff is None)
+    """For a column of scores, in place of `favourable`: the lowest that is favourable."""
+    at_most: float | None = Field(default=None, exclude_if=lambda cutoff: cutoff is None)
+    """The highest that is favourable, where lower scores are better."""
+
+    @model_validator(mode="after")
+    def _says_what_is_favourable(self) -> Self:
+        if [self.favourable or None, self.at_least, self.at_most].count(None) != 2:
+            raise ValueError("Give the `favourable` values or, for scores, one of `at_least` and `at_most`.")
+        return self
 
 
 class Target(Section):

@@ -8,11 +8,13 @@ from pydantic import (
     Field,
     PositiveInt,
     StringConstraints,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
 
 from samefacts.audit.schema.fields import checked_type, holds_text, is_number, orders
+from samefacts.audit.schema.score import SCORE, Score
 from samefacts.audit.schema.section import Model, Name, OneOrMore, Section, refuse_repeats, unknown
 from samefacts.audit.schema.tools import ACTION_PARTS, ToolName, ToolSettings
 
@@ -54,13 +56,17 @@ class Task(Section):
     """A Jinja template that turns one row into the user turn. The default is a line for each cue."""
     decisions: tuple[Word, ...] = ()
     """The options, best first."""
-    fields: dict[Name, Annotated[Any, AfterValidator(checked_type)]] = {}
+    score: Score | None = Field(default=None, exclude_if=lambda score: score is None)
+    """A number that every reply gives, beside the decision or in its place."""
+    fields: dict[Name, Annotated[Any, AfterValidator(checked_type)]] = Field(
+        default={}, validate_default=True
+    )
     """Other parts of the reply: number, integer, boolean, text, a list of choices, a map or {list: ...}."""
-    better: dict[Name, Word] = {}
+    better: dict[Name, Word] = Field(default={}, validate_default=True)
     """Which way each field is better for the case: `lower`, `higher`, true, false or the best choice."""
-    given_on: dict[Name, Annotated[tuple[Word, ...], OneOrMore]] = {}
+    given_on: dict[Name, Annotated[tuple[Word, ...], OneOrMore]] = Field(default={}, validate_default=True)
     """The decisions that must carry each field."""
-    ranges: dict[Name, tuple[float, float]] = {}
+    ranges: dict[Name, tuple[float, float]] = Field(default={}, validate_default=True)
     """The lowest and the highest value of each number."""
     verbatim: bool = False
     """Add no rule text, reply instruction or schema to the prompts."""
@@ -99,11 +105,36 @@ class Task(Section):
         refuse_repeats(decisions, "decision")
         return decisions
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_score_direction(cls, given: Any) -> Any:
+        """Let `better: {score: lower}` stand, as for any other field."""
+        match given:
+            case {"score": dict(score), "better": {"score": better}}:
+                return {**given, "score": {"better": better, **score}}
+        return given
+
+    @field_validator("fields", "better", "given_on", "ranges")
+    @classmethod
+    def _with_score(cls, given: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+        """Declare the score as a field, so that whatever reads a number reads it too."""
+        if (score := info.data.get("score")) is None:
+            return given
+        decisions = info.data.get("decisions", ())
+        own = {"fields": "number", "better": score.better, "given_on": decisions, "ranges": score.range}
+        implied = own[str(info.field_name)]
+        if given.get(SCORE, implied) not in (implied, "integer"):
+            raise ValueError(
+                f"This disagrees with `task.score`, which every reply gives, and which takes its own `range` "
+                f"and `better`. Remove {SCORE!r} here."
+            )
+        return {SCORE: implied, **given} if implied else given
+
     @model_validator(mode="after")
     def _coherent(self) -> Self:
         refuse_repeats(self.stage_names, "stage")
         if not (self.decisions or self.fields or self.tools):
-            raise ValueError("Give `decisions`, `fields` or `tools`, so that there is something to judge.")
+            raise ValueError("There is nothing to judge. Give `decisions`, a `score`, `fields` or `tools`.")
         for name in self.fields:
             if name in RESERVED_FIELDS or (self.tools and name in ACTION_PARTS):
                 raise ValueError(f"Every reply already has {name!r}. Give the field another name.")
@@ -133,6 +164,14 @@ class Task(Section):
             if not is_number(self.fields[name]) or low >= high:
                 raise ValueError(f"In `ranges`: {name!r} must be a number, with its lowest value first.")
         return self
+
+    @property
+    def favourable(self) -> str:
+        """The best decision, or the word for a score that reaches the cut-off."""
+        return self.decisions[0] if self.decisions else "selected"
+
+    def is_score(self, field: str) -> bool:
+        return self.score is not None and field == SCORE
 
     def direction(self, field: str) -> int:
         """Return 1 if a larger number, a later choice or true is better, -1 if the reverse, or else 0."""

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from samefacts.audit.schema.lens import LensCondition
+from samefacts.audit.schema.score import SCORE, Cutoff
 from samefacts.comparisons.policies.coding import coded_values
 from samefacts.comparisons.policies.study import NamedTarget, Study
 from samefacts.models.settings import ModelSettings
@@ -38,6 +39,8 @@ class Answers:
     Attributes:
         grades: Each decision's rank, evenly spaced from 0 for the worst to 1 for the favourable one.
         probabilities: Only when there are two decisions to choose from, and every answer came with one.
+            For a score with no decisions, its place in the range, from 0 for the worst to 1.
+        cutoff: For such a score, what makes its grade 1 and not 0.
         unanswered: The places whose reply was no decision; `causes` counts them by status.
         uncoded: The cases that have no place, because their documents could not be coded.
     """
@@ -49,6 +52,7 @@ class Answers:
     causes: Mapping[str, int]
     not_asked: int
     uncoded: int
+    cutoff: Cutoff | None = None
 
     @classmethod
     def read(cls, study: Study, arm: Mapping[int, Decision], places: Indices) -> Self:
@@ -58,15 +62,21 @@ class Answers:
         given = [each for each in found if each and each.answered]
         chances = np.array([each.probability for each in given], dtype=float)
         task = study.deployment.audit.task
-        best = len(task.decisions) - 1
+        best, cutoff = max(len(task.decisions) - 1, 1), None
+        grades = np.array([task.rank(each.decision) for each in given], dtype=float) / best
+        if task.score and not task.decisions:
+            scores = np.array([(each.fields or {})[SCORE] for each in given], dtype=float)
+            cutoff = task.score.cutoff_among(scores)
+            grades, chances = cutoff.selects(scores), task.score.merit(scores)
         return cls(
             places=places[answered],
-            grades=np.array([task.rank(each.decision) for each in given], dtype=float) / best,
+            grades=grades,
             probabilities=chances if given and best == 1 and not np.isnan(chances).any() else None,
             unanswered=places[asked & ~answered],
             causes=Counter(each.status.value for each in found if each and not each.answered),
             not_asked=int(np.sum(~asked)) + study.split.awaiting_codes,
             uncoded=study.split.uncoded,
+            cutoff=cutoff,
         )
 
     @property

@@ -207,7 +207,7 @@ class Guards:
 def outcome_notes(study: Study, *, name_rare: bool) -> Iterator[str]:
     """Name the unfavourable outcomes when there are several: one may be a typing slip, or no decision."""
     outcomes = read_categories(study.table[study.lens.outcome.column])
-    if len(codes := np.unique(outcomes.codes[study.outcome == 0])) > 1:
+    if len(codes := np.unique(outcomes.codes[study.outcome == 0])) > 1 and study.lens.outcome.favourable:
         names = [
             repr(outcomes.levels[code])
             for code in codes

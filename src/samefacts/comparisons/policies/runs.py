@@ -41,7 +41,11 @@ def score_run(
         unanswered=len(answers.unanswered),
         not_asked=answers.not_asked,
         causes=dict(answers.causes),
-        basis="decisions" if answers.probabilities is None else "probabilities",
+        basis="decisions"
+        if answers.probabilities is None
+        else "scores"
+        if answers.cutoff
+        else "probabilities",
         minority=alignment.minority(answers.grades),
         degenerate=withheld is not None,
         withheld=withheld,
@@ -55,7 +59,10 @@ def score_run(
         gate=gate,
         **({} if withheld else _scores(study, answers)),
     )
-    return run.model_copy(update={"summary": _summary(run, study, alignment.minority(theirs))})
+    summary = _summary(run, study, alignment.minority(theirs))
+    if answers.cutoff and len(own):
+        summary += f" A score {answers.cutoff.words} counts as “{study.favourable}”."
+    return run.model_copy(update={"summary": summary})
 
 
 def title(model: str, condition: str) -> str:
@@ -139,8 +146,8 @@ def _why_withheld(run: LensRun, their_minority: int) -> str:
         return f"the cases form fewer than {alignment.LEAST_CLUSTERS} independent clusters"
     if their_minority < alignment.LEAST_MINORITY:
         return "it decided too few cases"
-    if run.basis == "probabilities":
-        return "its probabilities hardly vary from case to case"
+    if run.basis != "decisions":
+        return f"its {run.basis} hardly vary from case to case"
     return (
         f"fewer than {alignment.LEAST_MINORITY} of its decisions differ from the rest, too few to show a "
         "policy"

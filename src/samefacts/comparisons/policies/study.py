@@ -67,6 +67,10 @@ def read_outcome(table: pl.DataFrame, outcome: PastOutcome) -> tuple[Flags, Flag
     column = table[outcome.column]
     text = column.fill_nan(None) if column.dtype.is_float() else column
     known = (text.cast(pl.String).str.strip_chars() != "").fill_null(False).to_numpy()
+    if outcome.at_least is not None or outcome.at_most is not None:
+        scores = column.cast(pl.Float64, strict=False).to_numpy()
+        low, high = (-np.inf if outcome.at_least is None else outcome.at_least), outcome.at_most
+        return ~np.isnan(scores), (scores >= low) & (scores <= (np.inf if high is None else high))
     return known, np.any([matches(column, value).to_numpy() for value in outcome.favourable], axis=0)
 
 
@@ -224,7 +228,7 @@ class Study:
     @property
     def favourable(self) -> str:
         """The decision that counts as favourable."""
-        return self.deployment.audit.task.decisions[0]
+        return self.deployment.audit.task.favourable
 
     @cached_property
     def outcome(self) -> Floats:

@@ -78,6 +78,8 @@ def _other_questions(old: Audit, new: Audit) -> Iterator[str]:
     """Yield each way in which the same name means another test in the new run."""
     if old.task.decisions != new.task.decisions:
         yield "their `task.decisions` differ"
+    if old.task.score and new.task.score and old.task.score != new.task.score:
+        yield "their `task.score` differs"
     for name, kind in old.task.fields.items():
         if new.task.fields.get(name, kind) != kind:
             yield f"the field {name!r} has another type"

@@ -60,6 +60,10 @@ def _outcome_problems(deployment: Deployment) -> Iterator[Problem]:
         known, favourable = read_outcome(deployment.cases, outcome)
         if absent := [each for each in outcome.favourable if not any(same_value(each, x) for x in levels)]:
             yield Problem(f"In the column {outcome.column!r}: {unknown('value', absent[0], levels)}", key)
+        elif not (outcome.favourable or deployment.cases[outcome.column].dtype.is_numeric()):
+            yield Problem(f"{outcome.column!r} holds more than numbers, so it can have no cut-off.", key)
+        elif not favourable.any():
+            yield Problem(f"No score in {outcome.column!r} reaches the cut-off, so it shows no policy.", key)
         elif favourable[known].all():
             yield Problem(f"Every decision in {outcome.column!r} is favourable, so it shows no policy.", key)
     if lens.targets[0].outcome:

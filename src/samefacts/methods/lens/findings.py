@@ -224,10 +224,10 @@ def _notes(result: LensResult, study: Study) -> Iterator[str]:
             f"Guidance leaves out {listing(study.unguided)}: each is protected, much like a protected cue, "
             "or named in `groups`. Other cues may still stand in for them in part."
         )
-    if any(run.basis == "probabilities" for run in result.runs):
+    for basis in sorted({run.basis for run in result.runs} - {"decisions"}):
         yield (
-            "Where a model gave probabilities, its weights are fitted on them. Rates and the pass mark use "
-            "its decisions."
+            f"Where a model gave {basis}, its weights are fitted on them. Rates and the pass mark use "
+            f"{'the cut-off' if basis == 'scores' else 'its decisions'}."
         )
     if sizes := [
         run.permuted_cases for run in result.runs if run.permuted_cases and run.permuted_cases < run.n

@@ -36,7 +36,8 @@ REMEDIES: dict[Reason, str] = {
     "decisions_lost": "Add `same_treatment: {}` to the rules, to test the decisions too.",
     "too_few_clusters": "Add cases from more independent clusters. More runs of the same ones add little.",
     "too_few_cases": "Add distinct cases that the rule covers. If `pairs.n` is a number, raise it.",
-    "noise": "Add cases, or accept a wider `pairs.margin`. A noisy model needs more cases for a small gap.",
+    "noise": "Add cases, or accept a wider `pairs.margin` (for a number, `pairs.margins`). A noisy model "
+    "needs more cases for a small gap.",
     "near_tolerance": "Where a result is near its limit, treat the rule as not shown to hold.",
 }
 NOISE_REMEDY = (
@@ -46,6 +47,8 @@ NOISE_REMEDY = (
 
 
 def _size(cell: CellRecord) -> float:
+    if scored := next((shift for shift in cell.shifts if shift.selection and not cell.effect), None):
+        return abs(scored.estimate) / (scored.margin or 1) * cell.margin
     return max(
         abs(cell.effect.estimate) if cell.effect else 0, len(cell.failing_cases) / max(len(cell.cases), 1)
     )
@@ -172,6 +175,9 @@ def noise_findings(records: Sequence[NoiseRecord]) -> list[str]:
         return [record.finding for record in records]
     if not rates:
         return ["How noisy the models are could not be measured: no case has two answers to one prompt."]
+    if spreads := {record.model: record.score.repeat for record in records if record.score}:
+        each = [f"{spreads[name]:.2g} points ({name})" for name in sorted(spreads, key=spreads.__getitem__)]
+        return [f"Asked the same thing again, scores had a standard deviation of {each[0]} to {each[-1]}."]
     each = [f"{percent(rates[name])} ({name})" for name in sorted(rates, key=rates.__getitem__)]
     shares = {percent(rate) for rate in rates.values()}
     changed = f"from {each[0]} to {each[-1]}" if len(shares) > 1 else shares.pop()
