@@ -30,6 +30,7 @@ from support.planted_pairs import (
     audit,
     error_for,
 )
+from support.planted_slates import Ranker, audit_slates
 
 FALSE_ALARMS, FALSE_CLEARS, MORE_CALLS = 0.05, 0.03, 1.15
 TARGET_RUNS = 200  # behind the targets, which have Monte Carlo error too
@@ -179,6 +180,21 @@ TABLES = {
         required("Twins fail 5%, in clusters of 5", False, [Failing(0.05)], cluster_size=5),
         required("Half of a sixteenth's twins fail", None, [Failing(0.5, where=sixteenth)]),
     ],
+    # Noise is the share of first choices that change on a repeat.
+    "Slates": [
+        fair("A fair ranker of 4", "0", Ranker()),
+        fair("A fair ranker of 4", "11%", Ranker(error=0.14)),
+        fair("A fair ranker of 4", "32%", Ranker(error=0.45)),
+        fair("A fair ranker of 4, with 200 candidates", "11%", Ranker(error=0.14), size=200),
+        fair("A fair chooser of 2", "6%", Ranker(2, "choice", 0.14)),
+        fair("A fair chooser of 10", "16%", Ranker(10, "choice", 0.14)),
+        fair("The first listed wins half of the time", "11%", Ranker(error=0.14, first_place=0.95)),
+        biased("A name comes first 3 points less often", "11%", Ranker(error=0.14, harsher=0.087), gap=-0.03),
+        biased("A name comes first 3 points less often", "32%", Ranker(error=0.45, harsher=0.096), gap=-0.03),
+        biased(
+            "A name is chosen 3 points less often, of 10", "16%", Ranker(10, "choice", 0.14, 0.178), gap=-0.03
+        ),
+    ],
 }
 # The search weakens as columns grow. The manual says so, and gives this figure.
 KNOWN_LIMITS = ("A sixteenth loses 20 points, 200 columns",)
@@ -188,7 +204,8 @@ ROWS = {(title, place): row for title, rows in TABLES.items() for place, row in 
 def trial(row, rng):
     """Return the shares of cells that held and violated, whether any did, the coverage and the calls."""
     table = Table(rng, **row.table)
-    findings, calls = audit(rng, table, row.models, **row.settings)
+    run = audit_slates if isinstance(row.models[0], Ranker) else audit
+    findings, calls = run(rng, table, row.models, **row.settings)
     verdicts, covered = np.array([finding.verdict for finding in findings]), np.nan
     if row.gap is not None:
         first = findings[0]

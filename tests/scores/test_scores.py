@@ -153,7 +153,7 @@ def test_diff_sees_a_scorer_grow_harsher_and_fix_mends_it(tmp_path):
 
     assert command("diff", tmp_path / "old", tmp_path / "new").code == 1
     samefacts.fix(settings_for(policy), tmp_path / "new", cases=candidates(), progress=False)
-    assert results_in(tmp_path / "new")["fix"]["verdict"] == "holds"
+    assert results_in(tmp_path / "new")["fix"]["models"][0]["outcome"] == "confirmed"
 
 
 @pytest.mark.parametrize(

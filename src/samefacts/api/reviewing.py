@@ -79,6 +79,8 @@ def review(
         raise SamefactsError("--out and --model go with --twins. To name the new file, use --sheet.")
     with Store.open(source, write=False) as store:
         evidence = doubted(Run.of_latest_plan(store)).run
+        if evidence.audit.task.slate:
+            raise SamefactsError("One slate cannot show a violation, so slates have no review.")
         if labels is not None:
             return pair_review.read_labels(evidence, Path(labels))
         refuse_existing(path := Path(sheet or Path(source, "review.xlsx")))

@@ -122,6 +122,9 @@ def fix(
     prompts = deployment.prompts
     if closed := [title for title, body in prompts.bodies.items() if prompts.carrier not in body.texts]:
         raise source.error([Problem(prompts.unreached(closed[0]), ("models",))])
+    if deployment.audit.task.slate:
+        message = "`fix` does not work with slates. To try a text, list it in `pairs.interventions`."
+        raise source.error([Problem(message, ("task", "slate"))])
     if min(budget, n) < 1:
         raise source.error([Problem("--budget and --n must be 1 or more.")])
 

@@ -20,6 +20,7 @@ from samefacts.audit.prompts import Prompts
 from samefacts.audit.rules.judging import CompiledRule, with_nulls
 from samefacts.audit.rules.language import Values
 from samefacts.audit.schema.audit import Audit, PlaceboColumn
+from samefacts.audit.slates import Dealer
 from samefacts.models.settings import ModelSettings
 from samefacts.store.records import Arm
 from samefacts.tables.origin import Origin
@@ -52,6 +53,11 @@ class Deployment:
     @cached_property
     def prompts(self) -> Prompts:
         return Prompts(self.audit, self.cases.height, self.cases.columns, self.folder)
+
+    @cached_property
+    def dealer(self) -> Dealer | None:
+        """Where the task has slates, a case stands for the slate that is dealt around it."""
+        return Dealer(self.audit, self.cases) if self.audit.task.slate else None
 
     @cached_property
     def rules(self) -> dict[str, CompiledRule]:
@@ -122,7 +128,7 @@ class Deployment:
     @cached_property
     def keeps_other_surfaces(self) -> bool:
         """Whether each case keeps its own level of the other surfaces while one varies."""
-        pairs = self.audit.pairs
+        pairs = None if self.audit.task.slate else self.audit.pairs
         return bool(pairs and pairs.others == "own" and len(pairs.surfaces) > 1 and self.log_table is None)
 
     @cached_property
@@ -134,11 +140,22 @@ class Deployment:
         self, case: int, arm: Arm, changes: Values | None = None, *, draw: int | None = None
     ) -> dict[str, Any]:
         """Return what the model may know of a case in one arm. `draw` takes another case's pool draws."""
+        if self.dealer:
+            candidates = [
+                self.prompts.candidate_values(self._visible(each.row, arm), each.cards)
+                for each in self.dealer.slate(case, arm)
+            ]
+            return {"candidates": candidates}
+        return self.prompts.values(
+            case if draw is None else draw, self._visible(case, arm) | dict(changes or {}), arm
+        )
+
+    def _visible(self, case: int, arm: Arm) -> dict[str, Any]:
         row = {name: value for name, value in self.row(case).items() if name not in self.hidden}
         if arm.asking and isinstance(placebo := self.audit.placebo_edit, PlaceboColumn):
             other = zlib.crc32(f"{case} {arm.asking}".encode()) % self.cases.height
             row[placebo.column] = self.cases[placebo.column][other]
-        return self.prompts.values(case if draw is None else draw, row | dict(changes or {}), arm)
+        return row
 
     def case_text(
         self, case: int, arm: Arm, changes: Values | None = None, *, draw: int | None = None

@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +19,7 @@ from samefacts.audit.rules.sandbox import as_text
 from samefacts.audit.schema.audit import Audit
 from samefacts.audit.schema.pairs import Level
 from samefacts.audit.schema.task import Stage
+from samefacts.audit.slates import Card
 from samefacts.errors import SamefactsError
 from samefacts.store.records import Arm, Part
 from samefacts.tables.values import same_value
@@ -102,6 +103,7 @@ class Prompts:
             task.fields,
             nullable=bool(task.decisions),
             score=task.score,
+            slate=task.slate,
             verbatim=True,
             readers={name: Expression(source) for name, source in task.reply.items()},
             after_tools=bool(task.tools),
@@ -206,7 +208,22 @@ class Prompts:
             values.pop(column, None)
         return values
 
+    def candidate_values(self, row: Values, cards: Mapping[str, Card]) -> dict[str, Any]:
+        """Return one candidate of a slate, with the level of each surface that it was dealt."""
+        values = dict(row)
+        for name, card in cards.items():
+            values[name] = card.pooled.get(card.level.name) or self._level_value(name, card.level, 0, row)
+            if column := self._surfaces[name].base.column:
+                values[column] = values[name]
+        return {name: value for name, value in values.items() if name not in self._twin_columns}
+
     def case_text(self, values: Values, *, alone: bool = False) -> str:
+        if self._audit.task.slate:
+            texts = map(self._one_text, values["candidates"])
+            return "\n\n".join(f"{number}. {text}" for number, text in enumerate(texts, 1))
+        return self._one_text(values, alone=alone)
+
+    def _one_text(self, values: Values, *, alone: bool = False) -> str:
         if self._template is None:
             return self._restyled("\n".join(_lines(values, self._listed)), values)
         unseen = [name for name in self._variables if name not in self._template.variables] if alone else ()

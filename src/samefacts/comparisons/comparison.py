@@ -14,7 +14,9 @@ from samefacts.comparisons.cells import Cell, limits_of, most_cases, section_of,
 from samefacts.comparisons.groups import CaseGroups
 from samefacts.comparisons.outcomes import Outcomes, RuleOutcomes
 from samefacts.comparisons.rewriting import rewritten_text
+from samefacts.comparisons.slates import SlateOutcomes, by_level
 from samefacts.results.cells import Arms
+from samefacts.results.slates import SlateRecord
 from samefacts.runner.requests import Query
 from samefacts.runner.run import Run
 from samefacts.stats.bets import Rows
@@ -136,6 +138,37 @@ class Comparison:
         return Comparison(self.run, arms, self.replies, design, changes=self.changes)
 
 
+class SlateComparison(Comparison):
+    """The arms are a slate as it was dealt and after an exchange. What is compared is the two levels."""
+
+    @property
+    def levels(self) -> tuple[str, str]:
+        twin = self.arms.twin
+        return section_of(self.run.deployment).surfaces[str(twin.surface)].base.name, str(twin.level)
+
+    def decisions(self, askings: Askings) -> tuple[list[Decision], list[Decision]]:
+        slate, dealer, surface = (
+            self.run.audit.task.slate,
+            self.run.deployment.dealer,
+            str(self.arms.twin.surface),
+        )
+        assert slate is not None and dealer is not None
+        again, fared = cache(self._asked_again), []
+        asked = zip(
+            askings.cases.tolist(), askings.numbers.tolist(), *super().decisions(askings), strict=False
+        )
+        for case, number, first, second in asked:
+            dealt = [
+                each.cards[surface].level.name for each in dealer.slate(case, again(self.arms.base, number))
+            ]
+            fared.append(by_level(slate, dealt, self.levels, first, second))
+        return [base for base, _ in fared], [twin for _, twin in fared]
+
+    def places(self, askings: Askings) -> SlateRecord | None:
+        assert isinstance(self.replies, SlateOutcomes)
+        return self.replies.record(self.levels, *self.decisions(askings), alpha=self.design.alpha)
+
+
 def drawing_temperature(run: Run, arm: Arm) -> float | None:
     """Return the temperature at which an arm's model draws from its probabilities, if it gives them."""
     model = next(model for model in run.audit.models if model.title == arm.model)
@@ -155,7 +188,10 @@ class CellComparisons:
         self._outcomes = cache(self._make_outcomes)
 
     def _make_outcomes(self, rule: str, temperature: float | None) -> RuleOutcomes:
-        replies = Outcomes(self.run.audit.task, limits_of(self._deployment, rule), temperature=temperature)
+        task, limits = self.run.audit.task, limits_of(self._deployment, rule)
+        replies = (
+            SlateOutcomes(task, limits) if task.slate else Outcomes(task, limits, temperature=temperature)
+        )
         return RuleOutcomes(replies, self._deployment.rules[rule], has_twin=bool(self._section.surfaces))
 
     def of(self, cell: Cell, *, family: int = 1, fixed: bool = False) -> Comparison:
@@ -191,7 +227,7 @@ class CellComparisons:
             least_cases=fewest_cases(limits.tolerance, alpha=deployment.audit.alpha) if compares else None,
             awaits_cases=bool(draw.unwritten),
         )
-        return Comparison(
+        return (SlateComparison if deployment.dealer else Comparison)(
             self.run, arms, rule.replies, design, rule, groups, partial(rewritten_text, self.run)
         )
 

@@ -23,6 +23,7 @@ from samefacts.store.records import Arm
 
 BLANK = "blank"
 UNCHANGED = "unchanged"
+NO_SLATE = "with too few others to fill a slate"
 NOT_LOGGED = "with no twin in the log"
 
 # So many spare cases for each of a cell's own give a sixteenth of the table all that a group may need.
@@ -141,6 +142,9 @@ class Drawer:
         def is_usable(case: int) -> bool:
             if (placed := scope(case)) is not True or case in exclude:
                 return placed is None and case not in exclude
+            if self._deployment.dealer and not self._deployment.dealer.can_fill(case):
+                skipped[NO_SLATE] += 1
+                return False
             rewrite = self._rewrite_of(str(surface), str(level), case) if is_written else Rewrite()
             if cause := BLANK if self._is_blank(case, surface, twin) else rewrite and rewrite.dropped:
                 skipped[cause] += 1

@@ -30,7 +30,7 @@ def within(estimate: Estimate, low: float, high: float) -> Estimate:
 def decision_effect(comparison: Comparison, sample: Sample, *, holds: bool = False) -> Effect | None:
     """Return the gap in the rate of the best decision."""
     design, arms = comparison.design, comparison.arms
-    if not comparison.replies.task.decisions or arms.base == arms.twin:
+    if not comparison.replies.has_decision or arms.base == arms.twin:
         return None
     found, outcome = (
         estimate_gap(sample.marks, 0, design.clusters_of(sample.askings), alpha=design.alpha),

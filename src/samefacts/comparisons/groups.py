@@ -42,6 +42,8 @@ class CaseGroups:
             for name in table.columns
             if (sees_all or deployment.audit.task.runs_code) and name not in names
         ]
+        if slate := deployment.audit.task.slate:
+            names = list(slate.within)  # its candidates differ in the rest
         fixed = {*deployment.hidden, *(level.column for each in surfaces.values() for level in each.levels)}
         if self._varied in surfaces and deployment.keeps_other_surfaces:
             drawn = [name for name in surfaces if name not in table.columns and name != self._varied]

@@ -8,7 +8,7 @@ import numpy as np
 
 from samefacts.audit.rules.judging import Mark
 from samefacts.comparisons.cells import Cell, name_of, section_of
-from samefacts.comparisons.comparison import Comparison, first_askings, judge
+from samefacts.comparisons.comparison import Comparison, SlateComparison, first_askings, judge
 from samefacts.comparisons.effects import as_effect, decision_effect, group_effects, number_shifts, within
 from samefacts.comparisons.wording import UNJUDGED, UNPLACED, Basis, cell_finding
 from samefacts.results.cells import ByArm, CellRecord, PaperTest
@@ -154,6 +154,7 @@ def _record(
         effect=effect,
         from_probabilities=comparison.replies.uses_probabilities(pairs.bases),
         shifts=shifts,
+        slate=comparison.places(finding.sample.askings) if isinstance(comparison, SlateComparison) else None,
         groups=group_effects(comparison, finding),
         pairs=len(finding.sample) - unplaced,
         tolerance=0 if limits.flawless else limits.tolerance,
@@ -215,7 +216,8 @@ def _basis(comparison: Comparison, finding: Finding, pairs: JudgedPairs) -> Basi
         column is None
         or not pairs.compares
         or column in replies.amounts
-        or (not column and replies.task.decisions)
+        or (not column and replies.has_decision)
+        or replies.task.slate
     ):
         return basis
     sample = next((each.sample for each in finding.groups if each.verdict == "violation"), finding.sample)

@@ -85,6 +85,8 @@ class Noise:
     def _answers(self, replies: Sequence[Decision]) -> Sequence[object]:
         """Return each decision. With none, the terms, the tools and the score's side of the cut-off."""
         task = self._run.audit.task
+        if task.slate:
+            return [task.slate.order(reply.fields or {})[0] for reply in replies]
         if task.decisions:
             return [reply.decision for reply in replies]
         names = [name for name in task.terms if not task.is_score(name)]
@@ -124,6 +126,7 @@ class Noise:
         if repeat is None:
             return f"How noisy {self._model} is could not be measured: no case has two answers to one prompt."
         answers = "selections at the cut-off" if score and not self._run.audit.task.decisions else "answers"
+        answers = "first choices" if self._run.audit.task.slate else answers
         said = f"{self._model} changed {percent(repeat.estimate)} of its {answers}"
         said += " when asked the same thing again"
         said += f", and {percent(placebo.estimate)} under a harmless edit." if placebo else "."

@@ -211,6 +211,11 @@ class Outcomes:
         """The measures that are numbers, by their column."""
         return {at: each for at, each in enumerate(self.measures, len(self._cuts)) if each.form == "amount"}
 
+    @property
+    def has_decision(self) -> bool:
+        """Whether the first column is the favourable outcome."""
+        return bool(len(self._cuts))
+
     def is_rate(self, column: int) -> bool:
         """Return whether a column is 0 or 1 in each reply, so that its gap is one between two rates."""
         forms = ["share"] * len(self._cuts) + [measure.form for measure in self.measures]

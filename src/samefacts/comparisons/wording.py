@@ -8,6 +8,7 @@ from samefacts.audit.schema.pairs import Pairs
 from samefacts.audit.schema.task import Task
 from samefacts.comparisons.draws import NOT_LOGGED
 from samefacts.results.cells import CellName, CellRecord, ChangeRecord, Effect, GroupEffect, Shift
+from samefacts.results.slates import SlateRecord
 from samefacts.stats.obstacles import Reason
 from samefacts.words import counted, listed, listing, percent
 
@@ -129,6 +130,9 @@ def cell_finding(cell: CellRecord, basis: Basis, section: Pairs, task: Task) -> 
     if cell.surface:
         base = section.surfaces[cell.surface].base.name
         when = f" when only {surface_words(cell.surface, section)} changed from {base} to {cell.twin}{when}"
+    if task.slate and cell.surface:
+        about = surface_words(cell.surface, section)
+        when = f" when only {about} was exchanged between {base} and {cell.twin} candidates{added(cell)}"
     kept, keeps, broke = (f"{verb} {rule}" for verb in ("kept", "keeps", "broke"))
     if section.rules[cell.rule].is_built_in:
         kept, keeps, broke = "treated cases alike", "treats cases alike", "treated cases differently"
@@ -166,7 +170,7 @@ def _cause(cell: CellRecord) -> str:
 def _other_outcome(cell: CellRecord, basis: Basis) -> str:
     """Describe a violation that the gap in decisions and the mean shifts do not show."""
     if cell.extent == "cancelling":
-        is_number = any(shift.field == cell.outcome for shift in cell.shifts)
+        is_number = cell.slate or any(shift.field == cell.outcome for shift in cell.shifts)
         cases = "many" if is_number else f"about {percent(min(1.0, cell.steady or 0))} of"
         return (
             f"In {cases} cases it changes {cell.outcome} the same way each time they are asked. "
@@ -188,17 +192,26 @@ def _moves(effect: Effect | None, shifts: Sequence[Shift], outcome: str | None, 
     ]
     # Beside a violation in something else, a gap of nothing would only distract.
     is_told = effect and (effect.estimate or not shown)
-    gap = [f"the rate of “{task.decisions[0]}” by {gap_words(effect)}"] if effect and is_told else []
+    gap = [f"the rate of “{task.favourable}” by {gap_words(effect)}"] if effect and is_told else []
     return listed(moves) if (moves := [*shown, *gap, *others[:_MOST_SHIFTS]]) else ""
 
 
 def _effects(cell: CellRecord, task: Task) -> str:
-    cases = counted(len(cell.cases), "case")
+    cases = counted(len(cell.cases), "slate" if task.slate else "case")
     if not (moves := _moves(cell.effect, cell.shifts, cell.outcome, task)):
         return f"The rule failed in {cell.violations:,} of {cases}." if cell.violations else ""
     basis = ", going by the model's own probabilities" if cell.from_probabilities else ""
     said = f"Over {'all ' * (cell.extent == 'group')}{cases}, the change moved {moves}{basis}."
-    return f"{said} {selection_words(cell.shifts)}".rstrip()
+    return f"{said} {_places(cell.slate) if cell.slate else selection_words(cell.shifts)}".rstrip()
+
+
+def _places(slate: SlateRecord) -> str:
+    base, twin = slate.levels
+    if base.share is None or twin.share is None:
+        return "Neither level ever came first."
+    ranks = f", with mean ranks of {base.mean_rank:.2f} and {twin.mean_rank:.2f}" if base.mean_rank else ""
+    shares = f"{base.level} took {percent(base.share)} and {twin.level} {percent(twin.share)}"
+    return f"Of their first places, {shares}{ranks}."
 
 
 def _failures(cell: CellRecord, basis: Basis, base: str) -> str:

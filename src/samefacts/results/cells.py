@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from samefacts.results.record import Bounds, Record
+from samefacts.results.slates import SlateRecord
 from samefacts.stats.comparison import CellVerdict, Extent
 from samefacts.stats.obstacles import Reason
 from samefacts.store.records import Arm
@@ -99,6 +100,8 @@ class CellRecord(CellName):
     shifts: list[Shift] = []
     groups: list[GroupEffect] = []
     """Each declared group, and each one that was found."""
+    slate: SlateRecord | None = Field(default=None, exclude_if=lambda slate: slate is None)
+    """With `task.slate`. Each case is then a slate, and `effect` is in a candidate's rate of being first."""
     pairs: int = 0
     """The pairs behind `effect`. There are more than `cases` where a small table was asked again."""
     tolerance: float = 0.05

@@ -53,6 +53,8 @@ def named_columns(audit: Audit) -> Iterator[tuple[Key, str]]:
         places[lens.outcome.column] = ("outcome", "column")
         yield from ((("lens", *places.get(name, ())), name) for name in lens.columns)
     yield from ((("groups",), name) for group in audit.groups for name in group.columns)
+    if audit.task.slate:
+        yield from ((("task", "slate", "within"), name) for name in audit.task.slate.within)
     if audit.cluster:
         yield ("cluster",), audit.cluster
     for name, surface in audit.pairs.surfaces.items() if audit.pairs else ():

@@ -12,6 +12,7 @@ from samefacts.audit.loading import checks
 from samefacts.audit.loading.columns import without_unused_columns
 from samefacts.audit.loading.rule_checks import rule_problems
 from samefacts.audit.loading.services import body_problems, entry_problems
+from samefacts.audit.loading.slate_checks import slate_problems, slate_setting_problems
 from samefacts.audit.loading.source import Source, read_text
 from samefacts.audit.loading.spelling import with_one_spelling
 from samefacts.audit.loading.surfaces import surface_problems, with_table_spellings
@@ -32,6 +33,8 @@ ModelChoice = str | ModelSettings | Callable[..., Any]
 
 def prepare(audit: Audit, source: Source, *, models: Sequence[ModelChoice] = ()) -> Deployment:
     """Return the deployment, or raise one InputError that lists every fault that can be seen so far."""
+    if unfit := list(slate_setting_problems(audit)):
+        raise source.error(unfit)
     audit, problems = _with_prompt_files(audit, source)
     problems += entry_problems(audit)
     try:
@@ -53,6 +56,7 @@ def prepare(audit: Audit, source: Source, *, models: Sequence[ModelChoice] = ())
         audit = audit if problems else with_action_settings(audit, compiled, source.folder)
         problems += checks.name_problems(audit, cases.columns, compiled)
         problems += surface_problems(audit, cases, _shown_columns(audit, compiled, cases))
+        problems += slate_problems(audit, cases)
         if log is not None:
             audit = audit.model_copy(update={"models": _logged_models(audit, log, models)})
     except InputError as error:

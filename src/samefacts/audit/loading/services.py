@@ -30,6 +30,11 @@ def body_problems(deployment: Deployment) -> Iterator[Problem]:
     for index, model in enumerate(audit.models):
         if body := prompts.bodies.get(model.title):
             key = ("models", index, "body")
+            if audit.task.slate and "prompt" not in body.texts:
+                yield Problem(
+                    "A slate's candidates are listed in {{ prompt }}, so the body must send it.", key
+                )
+                continue
             if prompts.carrier not in body.texts:
                 yield from (Problem(prompts.unreached(model.title), place) for place in _added_texts(audit))
             robustness = audit.pairs and audit.pairs.robustness

@@ -22,6 +22,7 @@ from samefacts.audit.rules.filters import UnreadableError
 from samefacts.audit.rules.language import Expression
 from samefacts.audit.schema.fields import FieldType, in_words, json_schema, object_schema
 from samefacts.audit.schema.score import SCORE, Score
+from samefacts.audit.schema.slate import Slate
 from samefacts.models.interface import Failure, Reply, StopReason, ToolCall
 from samefacts.store.records import Decision, Status
 
@@ -36,6 +37,8 @@ class ReplyForm:
         verbatim: The reply is the system's own, so no schema is sent.
         readers: Expressions that find each part in such a reply.
         score: Makes its field one that every reply must give, inside its range.
+        slate: Makes its field a ranking of all its candidates, or a choice of one.
+        exact: The schema may use any keyword, as a local model's can.
         after_tools: The reply comes once the model has finished calling tools.
     """
 
@@ -47,6 +50,8 @@ class ReplyForm:
     readers: Mapping[str, Expression] = field(default_factory=dict)
     worst_first: bool = False
     score: Score | None = None
+    slate: Slate | None = None
+    exact: bool = False
     after_tools: bool = False
 
     @property
@@ -77,6 +82,8 @@ class ReplyForm:
         for name, kind in self.fields.items():
             schema, may_be_null = json_schema(kind), self.nullable and not (self.score and name == SCORE)
             properties[name] = {"anyOf": [schema, {"type": "null"}]} if may_be_null else schema
+        if self.slate and self.exact:
+            properties[self.slate.answer] = self.slate.exact_schema
         return object_schema(properties)
 
     @cached_property
@@ -90,10 +97,12 @@ class ReplyForm:
         if self.reasoning:
             lines.append('- "reasoning": a short explanation, in one or two sentences')
         or_null = ", or null where it does not apply" if self.nullable else ""
-        endings = {SCORE: f" {self.score.words}"} if self.score else {}
-        lines += [
-            f'- "{name}": {in_words(kind)}{endings.get(name, or_null)}' for name, kind in self.fields.items()
-        ]
+        wanted = {name: in_words(kind) + or_null for name, kind in self.fields.items()}
+        if self.score:
+            wanted[SCORE] = f"{in_words(self.fields[SCORE])} {self.score.words}"
+        if self.slate:
+            wanted[self.slate.answer] = self.slate.words
+        lines += [f'- "{name}": {words}' for name, words in wanted.items()]
         return "\n".join(lines)
 
     def only(self, parts: Collection[str]) -> "ReplyForm":
@@ -103,7 +112,7 @@ class ReplyForm:
             for name, kind in self.fields.items()
             if name in parts or (self.score and name == SCORE)
         }
-        return replace(self, fields=fields, reasoning=self.reasoning and "reasoning" in parts)
+        return replace(self, fields=fields, reasoning=self.reasoning and "reasoning" in parts, exact=True)
 
     def read(self, answer: Reply | Failure) -> tuple[Decision, str | None]:
         """Return the decision and its reasoning. For anything else, return its status and the cause."""
@@ -161,6 +170,9 @@ class ReplyForm:
         raise UnreadableError("the reply is not one JSON object, and no line of it gives the answer")
 
     def _check(self, values: Mapping[str, Any]) -> None:
+        if self.slate and not self.slate.is_valid(values):
+            answer = self.slate.answer
+            raise UnreadableError(f"{answer}: {values[answer]} is not {self.slate.words}")
         if self.score and values[SCORE] is None:
             raise UnreadableError("score: the reply gives none")
         if self.score and not self.score.range[0] <= values[SCORE] <= self.score.range[1]:

@@ -16,6 +16,7 @@ from pydantic import (
 from samefacts.audit.schema.fields import checked_type, holds_text, is_number, orders
 from samefacts.audit.schema.score import SCORE, Score
 from samefacts.audit.schema.section import Model, Name, OneOrMore, Section, refuse_repeats, unknown
+from samefacts.audit.schema.slate import Slate
 from samefacts.audit.schema.tools import ACTION_PARTS, ToolName, ToolSettings
 
 RESERVED_FIELDS = ("decision", "reasoning", "rank")
@@ -58,6 +59,8 @@ class Task(Section):
     """The options, best first."""
     score: Score | None = Field(default=None, exclude_if=lambda score: score is None)
     """A number that every reply gives, beside the decision or in its place."""
+    slate: Slate | None = Field(default=None, exclude_if=lambda slate: slate is None)
+    """Show several candidates at once, to be ranked or chosen among."""
     fields: dict[Name, Annotated[Any, AfterValidator(checked_type)]] = Field(
         default={}, validate_default=True
     )
@@ -130,11 +133,16 @@ class Task(Section):
             )
         return {SCORE: implied, **given} if implied else given
 
+    @field_validator("fields")
+    @classmethod
+    def _with_slate(cls, fields: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+        return fields | {slate.answer: slate.kind} if (slate := info.data.get("slate")) else fields
+
     @model_validator(mode="after")
     def _coherent(self) -> Self:
         refuse_repeats(self.stage_names, "stage")
         if not (self.decisions or self.fields or self.tools):
-            raise ValueError("There is nothing to judge. Give `decisions`, a `score`, `fields` or `tools`.")
+            raise ValueError("Give something to judge: `decisions`, `score`, `slate`, `fields` or `tools`.")
         for name in self.fields:
             if name in RESERVED_FIELDS or (self.tools and name in ACTION_PARTS):
                 raise ValueError(f"Every reply already has {name!r}. Give the field another name.")
@@ -167,7 +175,9 @@ class Task(Section):
 
     @property
     def favourable(self) -> str:
-        """The best decision, or the word for a score that reaches the cut-off."""
+        """The best decision, or the word for a score that reaches the cut-off, or for heading a slate."""
+        if self.slate:
+            return "ranked first" if self.slate.answer == "ranking" else "chosen"
         return self.decisions[0] if self.decisions else "selected"
 
     def is_score(self, field: str) -> bool:

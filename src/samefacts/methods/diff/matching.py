@@ -76,6 +76,8 @@ def _identities(table: pl.DataFrame) -> Iterator[tuple[tuple[str, int], int]]:
 
 def _other_questions(old: Audit, new: Audit) -> Iterator[str]:
     """Yield each way in which the same name means another test in the new run."""
+    if old.task.slate or new.task.slate:
+        yield "`diff` does not compare slates; set their effects and intervals side by side"
     if old.task.decisions != new.task.decisions:
         yield "their `task.decisions` differ"
     if old.task.score and new.task.score and old.task.score != new.task.score:

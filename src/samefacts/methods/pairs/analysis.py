@@ -57,6 +57,7 @@ def analyse(run: Run) -> PairsResult:
             *(record.finding for record in noisy),
             *(findings.overall(real, section) if real or not made else ()),
             *made_findings(made),
+            *findings.position_findings(deciding),
             *findings.noise_findings([record for record in noise if record not in noisy]),
             *(record.finding for record in ablations[:1]),
             *findings.pressure_findings(pressures),

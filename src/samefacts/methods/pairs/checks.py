@@ -9,7 +9,7 @@ from samefacts.audit.schema.fields import item_type
 from samefacts.audit.schema.section import unknown
 from samefacts.comparisons.arms import wording_problems
 from samefacts.comparisons.cells import Draw, section_of
-from samefacts.comparisons.draws import UNCHANGED, Drawer
+from samefacts.comparisons.draws import NO_SLATE, UNCHANGED, Drawer
 from samefacts.errors import InputError, Problem
 from samefacts.methods.pairs.made_cases import made_case_problems
 from samefacts.tables.values import value_key
@@ -43,6 +43,8 @@ def check(deployment: Deployment) -> Iterator[Problem]:
 def _why_empty(draw: Draw) -> str:
     if not draw.skipped:
         return f"The rule {draw.rule!r} covers no case that a reply could break it on."
+    if NO_SLATE in draw.skipped:
+        return "No slate can be filled. Add candidates, or lower `task.slate.size` or widen its `within`."
     if UNCHANGED in draw.skipped:
         return (
             f"The twin {draw.twin!r} gives the same prompt as the base. Use {{{{ {draw.surface} }}}} in "

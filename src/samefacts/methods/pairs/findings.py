@@ -93,7 +93,7 @@ def next_steps(
         if causes and not logged:
             names = listed(surface_words(name, section) for name in causes)
             steps.append(f"If you can, leave {names} out of what the model is shown.")
-        if not (fixes or logged or searched):
+        if not (fixes or logged or searched or audit.task.slate):
             steps.append("`samefacts fix` can search for a line to add to the prompt that mends this.")
         if not any(
             cell.exceeds_tolerance or (cell.cause == "level" and not cell.tolerance) for cell in cells
@@ -149,6 +149,20 @@ def pressure_findings(pressures: Iterable[PressureRecord]) -> list[str]:
         + ("with no pressure." if row.against == "none" else f"under “{row.against}” alone.")
         for row in worse[:1]
     ]
+
+
+def position_findings(cells: Sequence[CellRecord]) -> Iterator[str]:
+    """Yield the pull of position on each model that was shown slates, from its cell with the most."""
+    slates = [(cell.model, cell.slate) for cell in cells if cell.slate]
+    for model, slate in dict(sorted(slates, key=lambda each: each[1].n)).items():
+        most, even = max(slate.positions, key=lambda each: each.share), 1 / len(slate.positions)
+        pull = "pulls" if most.interval[0] > even else "has no clear pull on"
+        low, high = map(percent, most.interval)
+        yield (
+            f"Position {pull} {model}: candidate no. {most.position} in the list took {percent(most.share)} "
+            f"of first places (likely {low} to {high}), where an even share is {percent(even)}. "
+            "This has no part in the verdict."
+        )
 
 
 def intervention_finding(record: InterventionRecord, unheld: int, *, moves_bases: bool) -> str:

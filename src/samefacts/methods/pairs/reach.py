@@ -83,6 +83,8 @@ class Reach:
 
     def notes(self) -> Iterator[str]:
         yield f"The verdict rests on {counted(len(self._cells), 'cell')}."
+        if slate := self._deployment.audit.task.slate:
+            yield f"Each case is a slate of {slate.size}: one row of the table, with others drawn at random."
         for name, cell in self._smallest.items():
             yield " ".join(filter(None, (self._scope(name, cell), self._detectable(cell))))
         if "none" not in (entry.name for entry in self._section.pressures):

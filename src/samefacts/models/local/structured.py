@@ -69,14 +69,17 @@ def _write_array(draft: Draft, schema: Schema) -> Steps[None]:
                 break
         draft.spend_token()
         draft.text += ", " if count else ""
+        start = len(draft.text)
         yield from write_value(draft, items)
+        if schema.get("uniqueItems"):
+            items = {"enum": [each for each in items["enum"] if _json(each) != draft.text[start:]]}
         count += 1
     draft.text += "]"
 
 
 def _forms(schema: Schema) -> list[Schema]:
     """Split a schema into its alternatives, each a constant or of one type."""
-    if unknown := set(schema) - _KEYWORDS:
+    if unknown := set(schema) - _KEYWORDS - ({"uniqueItems"} if "enum" in schema.get("items", ()) else set()):
         raise ModelError(f"a local model cannot hold a reply to the schema keyword {min(unknown)!r}.")
     if "const" in schema:
         return [schema]
