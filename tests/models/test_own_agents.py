@@ -177,13 +177,17 @@ def test_the_guides_agents(package, tmp_path, monkeypatch):
             return [CallTool("report"), CallTool("pay", {"amount": 5, "speed": "now"})]
         return {"decision": "approve"}
 
-    with serve(agent) as server:
+    with serve(agent, signs=False) as server:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         monkeypatch.setenv("OPENAI_API_KEY", "house-key")
         reply = ask(f"python/with_{package}:decide", REQUEST, tmp_path)
+        last = server.requests[-1]
+        if package == "agents":
+            again = REQUEST.followed_by(reply, Message("user", "Please look again."))
+            assert len(calls_in(ask(f"python/with_{package}:decide", again, tmp_path))) == 2
+            assert server.requests[-1].turns == ["Please look again."]
     assert reply.text == '{"decision": "approve"}' and reply.raw is None
     assert sorted(calls_in(reply)) == [("pay", {"amount": 5, "speed": "now"}), ("report", {})]
-    last = server.requests[-1]
     assert (last.system, last.user, last.result("report")) == (REQUEST.system, REQUEST.user, "report is done")
     assert all(words in json.dumps(last.body["tools"]) for words in ("Pay out.", "When to pay.", "later"))
 
@@ -227,9 +231,8 @@ def test_a_champion_stands_beside_a_challenger(tmp_path):
     result = samefacts.run(audit, tmp_path, cases=cases)
     verdicts = {cell.model: cell.verdict for cell in result.pairs.cells}
     assert verdicts == {"python/Pipeline": "violation", "challenger": "holds"}
-    with Store.open(tmp_path, write=False) as store:
-        own = [row for arm, _, row, _ in store.rows() if arm.model == "python/Pipeline"]
-    assert all(0 < row.probability < 1 for row in own)
+    bases = {run.model: run.basis for run in result.lens.runs}
+    assert bases == {"python/Pipeline": "probabilities", "challenger": "decisions"}
 
 
 def test_an_estimator_alone_needs_no_template_and_is_read_beside_a_production_prompt(tmp_path):
@@ -241,3 +244,13 @@ def test_an_estimator_alone_needs_no_template_and_is_read_beside_a_production_pr
     assert samefacts.run(audit, tmp_path, cases=cases).pairs.cells[0].verdict == "violation"
     with pytest.raises(ModelError, match="add `classes"):
         samefacts.run(loan_audit(champion), tmp_path / "unmapped", cases=cases)
+
+
+def test_a_regressor_gives_the_tasks_one_number():
+    pytest.importorskip("sklearn")
+    from sklearn.linear_model import LinearRegression
+
+    model = LinearRegression().fit(pl.DataFrame({"score": [600, 800]}), [12.0, 6.0])
+    request = replace(QUESTION, schema={"properties": {"reasoning": {}, "apr": {}}})
+    assert json.loads(ask(model, request).text) == {"apr": pytest.approx(9.0)}
+    assert ask(model).kind is FailureKind.FATAL
