@@ -228,6 +228,14 @@ def test_no_fix_is_sought_for_a_service_that_takes_no_text(tmp_path):
     assert server.count == 0
 
 
+def test_a_service_can_be_chosen_from_python_for_a_file_that_lists_none(tmp_path):
+    path = write_audit(tmp_path, service_audit())
+    service = {"model": "http/planted", "url": "http://127.0.0.1:9/decide", "body": BODY}
+    assert samefacts.plan(path, models=[service]).calls
+    with pytest.raises(InputError, match="needs `verbatim: true` or an http/ service"):
+        samefacts.plan(path, models=["openai/planted"])
+
+
 def test_a_twin_that_only_the_language_model_would_see_is_refused(tmp_path):
     service = {"model": "http/planted", "url": "http://127.0.0.1:9/decide", "body": {"score": "{{ score }}"}}
     with pytest.raises(InputError, match="same body as the base"):

@@ -31,16 +31,19 @@ from samefacts.tables.values import name_key
 ModelChoice = str | ModelSettings | Callable[..., Any]
 
 
-def prepare(audit: Audit, source: Source, *, models: Sequence[ModelChoice] = ()) -> Deployment:
+def prepare(
+    audit: Audit, source: Source, *, models: Sequence[ModelChoice] = (), is_bundle: bool = False
+) -> Deployment:
     """Return the deployment, or raise one InputError that lists every fault that can be seen so far."""
     if unfit := list(slate_setting_problems(audit)):
         raise source.error(unfit)
     audit, problems = _with_prompt_files(audit, source)
-    problems += entry_problems(audit)
+    had_service = is_bundle or bool(audit.services)
     try:
         recorded = [model.name for model in audit.models if model.is_recorded and not audit.recorded]
         if models and not audit.recorded:
             audit = audit.model_copy(update={"models": _chosen_models(audit.models, models)})
+        problems += entry_problems(audit, had_service=had_service)
         audit = _with_estimators_columns(audit)
         compiled, uncompiled = checks.compile_all(audit)
         problems += [*uncompiled, *checks.model_problems(audit, source.folder)]

@@ -12,9 +12,9 @@ from samefacts.store.records import Arm
 _TRIED_CASES = 2000
 
 
-def entry_problems(audit: Audit) -> Iterator[Problem]:
-    """Check the models as the file lists them, before `--model` chooses among them."""
-    if audit.task.reply and not (audit.task.verbatim or audit.services):
+def entry_problems(audit: Audit, *, had_service: bool) -> Iterator[Problem]:
+    """`had_service` says that the audit may have been written for a service that is not among its models."""
+    if audit.task.reply and not (audit.task.verbatim or audit.services or had_service):
         message = "`reply` reads a system's own reply, so it needs `verbatim: true` or an http/ service."
         yield Problem(message, ("task",))
     for key, model in audit.every_model():
