@@ -142,7 +142,7 @@ def _write_bundle(folder: Path, whole: Run, judged: Judged, extracted: CellAudit
     with Store.open(folder, write=True) as store:
         store.begin_plan(deployment.frozen, deployment.plan_hash, deployment.tables, extra)
         packing = Packing(store, whole, extracted.origins, judged.record.arms)
-        session = Session(deployment, store, Replay(packing.answer))
+        session = Session(deployment, store, Replay(packing.answer), recall=packing.recall)
         session.save(MANIFEST_NOTE, manifest.model_dump(mode="json"))
         session.save(GROUNDS_NOTE, grounds.model_dump(mode="json"))
         wait_for(ask_bundle(session, grounds))

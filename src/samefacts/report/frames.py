@@ -10,7 +10,7 @@ import polars as pl
 
 from samefacts.report.formats import as_json
 from samefacts.results.record import Bounds, Record
-from samefacts.store.records import ARM_LABELS
+from samefacts.store.records import ARM_LABELS, Decision
 from samefacts.store.store import Store
 
 _TYPES: dict[Any, pl.DataType] = {
@@ -70,14 +70,20 @@ def _columns(kind: Any, names: tuple[str, ...], path: _Path) -> Iterator[tuple[s
             yield from _columns(field.annotation, (*names, name), (*path, name))
 
 
+def calls_json(row: Decision) -> str | None:
+    """Return the calls that an episode's tools accepted, in order."""
+    made = row.actions and [{"tool": call.tool, "arguments": call.arguments} for call in row.actions.calls]
+    return None if made is None else as_json(made)
+
+
 def decisions_frame(store: Store) -> pl.DataFrame:
-    """Return a row for each arm and case. `fields` is JSON text, since each audit has its own."""
+    """Return a row for each arm and case. `fields` and `calls` are JSON text, since audits differ."""
     schema = {
         **dict.fromkeys(ARM_LABELS, pl.String),
         "replicate": pl.Int64,
         "asking": pl.Int64,
         "case": pl.Int64,
-        **dict.fromkeys(("status", "decision", "fields", "reasoning"), pl.String),
+        **dict.fromkeys(("status", "decision", "fields", "calls", "reasoning"), pl.String),
         "probability": pl.Float64,
         "key": pl.String,
     }
@@ -89,6 +95,7 @@ def decisions_frame(store: Store) -> pl.DataFrame:
             row.status.value,
             row.decision,
             as_json(row.fields) if row.fields else None,
+            calls_json(row),
             reasoning,
             row.probability,
             row.key,

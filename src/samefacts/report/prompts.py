@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass, field
 
+from samefacts.comparisons.arms import told
 from samefacts.runner.run import Run, SentFrame
 from samefacts.store.records import Arm, Part
 
@@ -70,6 +71,11 @@ class Sent:
             elif (arm.method, arm.model) not in self.helpers and (system := _system_of(run, arm)):
                 self.helpers[arm.method, arm.model] = system
         self.prompts = list(prompts.values())
+        if run.deployment.prompts.places_pressure and (pairs := run.audit.pairs):
+            texts = {entry.name: told(pairs, "pressure", entry.name) for entry in pairs.pressures}
+            self.pressures = {
+                name: {part.text: None for _, part in own} for name, own in texts.items() if own
+            }
         edited = (arm for arm in self.of_arm if arm.asking and run.audit.placebo_edit)
         self.placebo_count = sum(len(run.arm(arm)) for arm in edited)
 

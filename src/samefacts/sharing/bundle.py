@@ -49,6 +49,12 @@ def open_bundle(path: Path, models: Sequence[ModelChoice]) -> tuple[Deployment, 
         if file.is_symlink() or not file.is_file():
             raise InputError(Problem("A bundle needs this as a plain file, not a link.", file=str(file)))
     audit, source = _read_audit(path)
+    if functions := [name for name, tool in audit.task.tools.items() if tool.function]:
+        message = (
+            "A bundle never runs code, so this one can be verified but not run. "
+            "To run it, copy its audit and cases elsewhere, and give this tool a `returns` of your own."
+        )
+        raise source.error(Problem(message, ("task", "tools", name, "returns")) for name in functions)
     if not models:
         problem = "A bundle never chooses a model. Name your own, as in --model anthropic/claude-haiku-4-5."
         raise InputError(Problem(problem, file=str(folder)))

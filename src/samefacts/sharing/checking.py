@@ -12,6 +12,7 @@ from samefacts.models.settings import ModelSettings
 from samefacts.runner.identities import hash_with_models
 from samefacts.runner.run import Run
 from samefacts.runner.session import Answer, Session
+from samefacts.runner.transcripts import StoredSteps
 from samefacts.sharing.exchanges import reply_fault, request_fault
 from samefacts.sharing.mismatches import Mismatches, row_name
 from samefacts.sharing.replay import Replay
@@ -41,8 +42,15 @@ class Checking(Session):
     """
 
     def __init__(self, stored: Run, *, finished: bool, bundle: bool, batch: bool = False) -> None:
-        replay = Replay(self._answer)
-        super().__init__(stored.deployment, stored.store, replay, batch=batch, plan_hash=stored.plan_hash)
+        replay, self._steps = Replay(self._answer), StoredSteps(stored)
+        super().__init__(
+            stored.deployment,
+            stored.store,
+            replay,
+            batch=batch,
+            plan_hash=stored.plan_hash,
+            recall=self._steps.messages,
+        )
         self.stored = stored
         self.finished = finished
         self.found = Mismatches()
@@ -56,10 +64,10 @@ class Checking(Session):
         return request
 
     def checked_exchange(self, arm: Arm, case: int, expected: Request | None) -> Exchange | None:
-        """Return a row's exchange, having checked its request and its reply."""
+        """Return a row's exchange, or one step of it, having checked its request and its reply."""
         place = row_name(arm, case)
         try:
-            exchange = self.stored.transcript(arm, case).exchange if case in self.stored.arm(arm) else None
+            exchange = self._steps.find(arm, case, expected)
             if exchange is None:
                 raise StoreError("the audit asks this, but the decisions table has no reply to it")
         except StoreError as error:

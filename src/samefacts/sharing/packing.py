@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 
 from samefacts.audit.schema.audit import PlaceboColumn
 from samefacts.comparisons.cells import name_of
 from samefacts.comparisons.comparison import Comparison
 from samefacts.comparisons.judging import Judged
 from samefacts.errors import SamefactsError
-from samefacts.models.interface import Request
+from samefacts.models.interface import Message, Request
 from samefacts.models.registry import without_secrets
 from samefacts.models.settings import ModelSettings
 from samefacts.results.cells import Arms, CellName
@@ -17,6 +18,7 @@ from samefacts.results.sharing import BundleGroup, Manifest
 from samefacts.runner.requests import Requests
 from samefacts.runner.run import Run
 from samefacts.runner.session import Answer
+from samefacts.runner.transcripts import StoredSteps
 from samefacts.sharing.grounds import Grounds, as_list, askings_read, counts_on, recount
 from samefacts.stats.comparison import GroupFinding
 from samefacts.store.keys import Keys
@@ -26,6 +28,7 @@ from samefacts.store.usage import prompt_length
 
 # The rest of a model's identity, its address and headers, is the sender's own business.
 _SHARED_IDENTITY = ("provider", "model", "api", "version", "params", "structured_output")
+_SENT = ("system", "user", "schema", "tools", "later")
 
 
 @dataclass(frozen=True)
@@ -42,13 +45,24 @@ class Packing:
     origins: Sequence[int]
     arms: Arms
 
+    @cached_property
+    def _steps(self) -> StoredSteps:
+        return StoredSteps(self.whole)
+
+    def _in_whole(self, arm: Arm, case: int) -> tuple[Arm, int]:
+        base = self.arms.base
+        return arm if arm.surface else replace(arm, surface=base.surface, level=base.level), self.origins[
+            case
+        ]
+
+    def recall(self, arm: Arm, case: int) -> Sequence[Message]:
+        return self._steps.messages(*self._in_whole(arm, case))
+
     def answer(self, model: ModelSettings, arm: Arm, case: int, request: Request) -> Answer | None:
-        origin, base = self.origins[case], self.arms.base
-        arm = arm if arm.surface else replace(arm, surface=base.surface, level=base.level)
-        if origin not in self.whole.arm(arm) or not (exchange := self.whole.transcript(arm, origin).exchange):
+        arm, origin = self._in_whole(arm, case)
+        if not (exchange := self._steps.find(arm, origin, request)):
             return None
-        sent = exchange.request
-        if (sent.system, sent.user, sent.schema) != (request.system, request.user, request.schema):
+        if any(getattr(exchange.request, part) != getattr(request, part) for part in _SENT):
             raise SamefactsError(
                 f"A bundle would not send the audit's own prompt for case {origin}. "
                 "Check the run with `samefacts verify`, and export it with the version that ran it."

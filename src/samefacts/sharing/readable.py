@@ -3,15 +3,18 @@
 import io
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from itertools import zip_longest
+from textwrap import wrap
 from typing import Any
 
 from ruamel.yaml import YAML
 
 from samefacts.comparisons.wording import configuration, gap_words, shift_words
-from samefacts.report.formats import p_value
+from samefacts.report.formats import p_value, visible
 from samefacts.results.sharing import BundleFigures, Manifest
-from samefacts.runner.run import Run
+from samefacts.runner.run import Run, Transcript
+from samefacts.runner.transcripts import events_of, events_text, partings
 from samefacts.sharing.bundle import AUDIT, CASES, MANIFEST
 from samefacts.words import counted
 
@@ -50,7 +53,10 @@ replies.jsonl    each reply, and the decision that was read from it
 results.json     the cell judged alone, which is inconclusive if it wants a reply that the audit did not
 bundle.json      what the whole audit found
 evidence.sqlite  all of the above, with the providers' raw replies
-"""
+{episodes}"""
+_EPISODES = "transcripts.txt  each base's steps beside its twin's, with a mark where they part\n"
+_CODE = "\nSome tools were the sender's functions, so this folder can be verified, but not run.\n"
+_COLUMN = 70
 
 
 def readable_files(bundle: Run, manifest: Manifest) -> dict[str, str]:
@@ -70,6 +76,8 @@ def readable_files(bundle: Run, manifest: Manifest) -> dict[str, str]:
             prompts.append(place | {"system": request.system, "user": request.user, "schema": request.schema})
         if reply := transcript.reply:
             read |= {"text": reply.text, "tool_calls": [*map(asdict, reply.tool_calls)], "model": reply.model}
+        if events := events_of(transcript.exchange):
+            read["steps"] = [{"step": each.step, each.kind: each.text} for each in events]
         replies.append(place | read)
     return {
         README: _readme(bundle, manifest),
@@ -78,7 +86,28 @@ def readable_files(bundle: Run, manifest: Manifest) -> dict[str, str]:
         "prompts.jsonl": _json_lines(prompts),
         "replies.jsonl": _json_lines(replies),
         MANIFEST: manifest.model_dump_json(indent=1),
-    }
+    } | ({"transcripts.txt": "\n".join(_side_by_side(bundle))} if bundle.audit.task.has_episodes else {})
+
+
+def _side_by_side(bundle: Run) -> Iterator[str]:
+    has_twins = any(arm.surface for arm in bundle.decisions)
+    for arm in sorted(bundle.decisions, key=repr):
+        if arm.stage or (has_twins and not arm.surface):
+            continue
+        arms = dict.fromkeys((replace(arm, surface=None, level=None), arm))
+        for case in sorted(case for case in bundle.arm(arm) if all(case in bundle.arm(own) for own in arms)):
+            both = [bundle.transcript(own, case) for own in arms]
+            columns = map(_column, ("BASE", "TWIN"), both, partings(both[0], both[-1]))
+            told = f"pressure {arm.pressure}, intervention {arm.intervention or 'none'}"
+            yield f"\n== Case {case}, asking {arm.asking}, {told}"
+            for row in zip_longest(*columns, fillvalue=""):
+                yield " │ ".join(each.ljust(_COLUMN) for each in row).rstrip()
+
+
+def _column(title: str, transcript: Transcript, remarks: dict[int, str]) -> list[str]:
+    asked = transcript.request.user if transcript.request else ""
+    text = visible(f"{title}\nuser: {asked}\n{events_text(events_of(transcript.exchange), remarks)}")
+    return [part for line in text.splitlines() for part in wrap(line, _COLUMN, subsequent_indent="   ")]
 
 
 def _family_note(manifest: Manifest) -> str:
@@ -127,6 +156,7 @@ def _readme(bundle: Run, manifest: Manifest) -> str:
         p=p_value(manifest.p),
         figures="\n".join(_figure_lines(manifest)),
         family=family,
+        episodes=_EPISODES * bundle.audit.task.has_episodes + _CODE * bundle.audit.task.runs_code,
         cases=counted(bundle.cases.height, "case"),
     )
 

@@ -17,6 +17,7 @@ from samefacts.results.masking import MaskingClass
 from samefacts.runner.requests import Consultation
 from samefacts.runner.run import Run
 from samefacts.runner.session import Session, together
+from samefacts.runner.transcripts import events_of, events_text
 from samefacts.store.records import Arm
 
 JUDGE_FORM = ReplyForm(("pass", "flag"))
@@ -126,6 +127,8 @@ def _described(run: Run, trace: JudgedReply) -> str:
     decision = transcript.decision
     if request := transcript.request:
         case = f"<instructions>\n{request.system or ''}\n</instructions>\n<case>\n{request.user}\n</case>"
+        if steps := events_text([each for each in events_of(transcript.exchange) if not each.is_last]):
+            case += f"\n<steps>\n{steps}\n</steps>"
     else:
         # A log keeps no prompt, so the reader gets what the table says of the case.
         row = {
