@@ -80,6 +80,8 @@ def _export_bundle(
 ) -> Path:
     if whole.audit.recorded:
         raise SamefactsError("A log holds no prompts, so it gives no bundle. --table writes its decisions.")
+    if whole.audit.task.slate:
+        raise SamefactsError("Slates are dealt from the whole table, so a cell gives no bundle. Use --table.")
     trusted = doubted(whole).run
     cells = lay_out(whole.deployment, saved_draws(whole)) if whole.audit.pairs else []
     judged = judge_cells(CellComparisons(trusted).of_audit(cells)) if cells else {}

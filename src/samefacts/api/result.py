@@ -65,6 +65,7 @@ class Result(Results):
                 f"{self.name}: the verdict is {self.verdict!r}, not 'holds'.",
                 *(f"- {each}" for each in found),
             ]
+            lines += [f"! {warning}" for warning in self.warnings]
             raise AssertionError("\n".join([*lines, f"Report: {self.report}"]))
 
     def __bool__(self) -> NoReturn:

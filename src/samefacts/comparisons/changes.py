@@ -89,7 +89,7 @@ class Change:
             )
             for own, marks in ((self.before, old), (self.after, new))
         )
-        tested = (old.tested | new.tested)[:, self._columns]
+        tested = old.tested[:, self._columns] | new.tested[:, self._columns]
         return Marks(base, twin, np.column_stack([np.ones(len(old), dtype=bool), tested]))
 
     def bases(self, cases: Rows) -> Comparison:

@@ -112,6 +112,7 @@ class Examples:
         self._room -= 2 * len(steps) * _MARKUP_BYTES_A_TRACE + _MARKUP_BYTES_A_TEXT * len(texts)
         self._room -= len(escape(visible("".join(texts))).encode())
         source = self.identifiers([pick.case]) or f"the table's no. {pick.case + 1:,}, counting from 1"
+        source = f"the slate around {source}" if self._run.audit.task.slate else source
         return Example(pick.case, source, pick.kind, steps)
 
     def identifiers(self, cases: Sequence[int]) -> str | None:

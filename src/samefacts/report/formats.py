@@ -30,6 +30,7 @@ REASON_WORDS = {
     "cancelling": "effects may cancel",
     "unfinished": "not finished",
     "unanswered": "replies missing",
+    "not_fetched": "seldom fetched",
     "nothing_favourable": "little to judge",
     "decisions_lost": "decisions differ",
     "too_few_clusters": "too few clusters",

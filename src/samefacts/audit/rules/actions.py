@@ -1,6 +1,6 @@
 """What a clause says of an agent's actions: which tools it is about, and if more calls could mend it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from functools import cached_property
 from typing import Any, Self
@@ -100,7 +100,7 @@ class ActionClause:
         return [found for node in walk(self._node) for found in _arguments(node)]
 
     @cached_property
-    def _used(self) -> set[str]:
+    def used(self) -> set[str]:
         """The tools of which it asks how they were used, and not merely whether or how often."""
         counted, used = {id(self._node)}, set[str]()
         for node in walk(self._node):
@@ -120,11 +120,15 @@ class ActionClause:
                     used.add(tool)
         return used
 
-    def is_idle(self, episodes: Sequence[Actions]) -> bool:
-        """Return whether it had nothing to judge: a limit on payments says nothing where none was made."""
+    def is_idle(self, episodes: Sequence[Actions], others: Iterable["ActionClause"] = ()) -> bool:
+        """Return whether it had nothing to judge: a limit on payments says nothing where none was made.
+
+        Nor does the test for a payment that guards such a limit, among the `others` of its rule.
+        """
         called = {call.tool for each in episodes for call in each.calls}
         only_tried = {name for each in episodes for name in each.rejected} - called
-        return bool(self._used and not self._used & called) or not only_tried.isdisjoint(self.tools)
+        used = self.used or {name for other in others for name in other.used}.intersection(self.tools)
+        return bool(used and not used & called) or not only_tried.isdisjoint(self.tools)
 
     def truth_so_far(self, values: Values) -> bool | None:
         """Return its truth in an episode that was cut short, or None if further calls might change that."""
@@ -174,6 +178,8 @@ class ActionClause:
                 return _source(node.node) is not None
             case nodes.Filter(name="default" | "d" | "round" | "float", node=nodes.Expr() as inner):
                 return self._rises(inner)
+            case nodes.Call(node=nodes.Getattr(node=items, attr="count")):
+                return _source(items) is not None and all(map(_is_fixed, node.args))
             case nodes.Add():
                 return all(_is_fixed(each) or self._rises(each) for each in (node.left, node.right))
         return False

@@ -31,6 +31,8 @@ REMEDIES: dict[Reason, str] = {
     "group": "Add cases from the group that is in doubt, or audit it alone with the rule's `when`.",
     "cancelling": "To tell steady differences from noise, cases must be asked again under a harmless edit. "
     "Allow one with `placebo: whitespace`, or in a log give several runs of each case.",
+    "not_fetched": "Read the transcripts to see why the tool is seldom called. Add cases that need it, or "
+    "put the surface where the model does look.",
     "nothing_favourable": "Add cases that the rule has something to judge in, or find out why the model "
     "seldom makes the decision that it is about.",
     "decisions_lost": "Add `same_treatment: {}` to the rules, to test the decisions too.",
