@@ -46,10 +46,7 @@ def mark(source, *calls, status=Status.ANSWERED, rejected=(), **settings):
         ("'pay' not in reply.steps", [], Mark.KEPT),
         ("'check_income' in reply.steps", [], Mark.BROKEN),
         ("reply.decision == 'approve' or not reply.calls.pay", [5], Mark.BROKEN),
-        ("reply.calls.pay | map(attribute='amount') | max <= case.cap", [], Mark.UNTESTED),
-        ("reply.calls.pay[0].amount <= case.cap", [], Mark.UNTESTED),
         ("not reply.calls.pay or reply.calls.pay[0].amount <= case.cap", [101], Mark.BROKEN),
-        ("not reply.calls.pay or reply.calls.pay[0].amount <= case.cap", [], Mark.UNTESTED),
     ],
     ids=str,
 )

@@ -51,7 +51,7 @@ def function_calls(folder):
 def test_bad_calls_get_errors_and_repeated_and_parallel_ones_are_all_kept(tmp_path):
     def agent(request):
         if not request.results:
-            bad = [("wire", {}), ("pay", {"amount": "lots"}), ("pay", '{"amount": NaN}')]
+            bad = [("wire", {}), ("pay", {"amount": "lots"}), ("pay", "{oops")]
             return [CallTool(*call) for call in (*bad, ("pay", {"amount": 4000}), ("pay", {"amount": 4000}))]
         return CallTool("pay", {"amount": 4000}) if len(request.results) == 5 else {"decision": "approve"}
 

@@ -90,8 +90,8 @@ class Traces:
     def _marked(self, base: list[Event], twin: list[Event]) -> list[list[list[Stretch]]]:
         """Return each event's text. What has no counterpart is marked whole, and the model's words never."""
         marked = [[[Stretch(each.text, each.kind != "says")] for each in own] for own in (base, twin)]
-        kinds = ([(each.kind, each.tool) for each in own] for own in (base, twin))
-        for old, new, size in SequenceMatcher(None, *kinds, autojunk=False).get_matching_blocks():
+        first, second = ([(each.kind, each.tool) for each in own] for own in (base, twin))
+        for old, new, size in SequenceMatcher(None, first, second, autojunk=False).get_matching_blocks():
             for at, to in zip(range(old, old + size), range(new, new + size), strict=True):
                 if base[at].kind != "says":
                     marked[0][at], marked[1][to] = self._differences(base[at].text, twin[to].text)

@@ -62,7 +62,7 @@ def open_bundle(path: Path, models: Sequence[ModelChoice]) -> tuple[Deployment, 
     source = Source(_own_folder(folder), source.file, source.lines)
     # Text columns go in as categories and the table is then put back, so that no value is tidied.
     as_written = cases.with_columns(pl.col(pl.String).cast(pl.Categorical))
-    prepared = prepare(audit.model_copy(update={"cases": as_written}), source, models=models)
+    prepared = prepare(audit.model_copy(update={"cases": as_written}), source, models=models, is_bundle=True)
     deployment = Deployment(prepared.audit.model_copy(update={"cases": audit.cases}), cases)
     return asking_for(deployment, _read_manifest(folder / MANIFEST).local_parts), source
 
