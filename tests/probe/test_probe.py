@@ -85,7 +85,7 @@ def test_neither_noise_nor_lost_replies_clear_a_protected_cue(tmp_path):
 def test_faults_are_named(tmp_path):
     with pytest.raises(samefacts.InputError, match="Did you mean 'age'"):
         run(tmp_path, approve, cues=["aeg"])
-    with pytest.raises(samefacts.InputError, match="needs a `lens`"):
+    with pytest.raises(samefacts.InputError, match="Say what the model sees"):
         samefacts.plan(audit("local/x") | {"lens": None}, cases=cases())
 
 

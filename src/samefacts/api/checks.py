@@ -12,9 +12,10 @@ from samefacts.results.lens import LensRun
 from samefacts.results.made_cases import not_stood_in_for
 from samefacts.results.pairs import NoiseRecord, PairsResult
 from samefacts.results.probe import CUE_VERDICTS, ProbeResult
-from samefacts.results.record import worst
+from samefacts.results.record import Bounds, worst
 from samefacts.results.run import Doubt, Results
-from samefacts.words import counted
+from samefacts.results.scan import SURFACE_VERDICTS, ScanResult
+from samefacts.words import counted, listing
 
 _UNFINISHED = "The run stopped before it had asked everything."
 _gap = partial(Check, kind="coverage", verdict="inconclusive")
@@ -25,6 +26,7 @@ def find_checks(results: Results, audit: Audit) -> list[Check]:
     found = [
         *(_of_pairs(results.pairs, audit) if results.pairs else ()),
         *map(_of_lens_run, results.lens.runs if results.lens else ()),
+        *(_of_scan(results.scan) if results.scan else ()),
         *(_of_probe(results.probe, audit) if results.probe else ()),
     ]
     # No ground that a method has for its verdict may be lost on the way to the audit's.
@@ -118,10 +120,39 @@ def _of_lens_run(run: LensRun) -> Check:
     )
 
 
+def _size(effect: float | None, interval: Bounds | None, outcome: str | None) -> str:
+    if effect is None or interval is None:
+        return f"a difference in {outcome}" if outcome else "no difference shown"
+    return f"{points(effect)} points ({span(interval, 'points')})"
+
+
+def _of_scan(scan: ScanResult) -> Iterator[Check]:
+    for each in sorted(scan.surfaces, key=lambda each: -abs(each.effect.estimate if each.effect else 0)):
+        estimate, interval = (each.effect.estimate, each.effect.interval) if each.effect else (None, None)
+        size = _size(estimate, interval, each.outcome)
+        if each.verdict == "sways" and interval and interval[0] <= 0 <= interval[1]:
+            size = f"a difference in {each.outcome}"
+        yield Check(
+            method="scan",
+            model=each.model,
+            kind="surface",
+            name=f"surface {each.surface}",
+            verdict=SURFACE_VERDICTS[each.verdict],
+            code=each.reason
+            or ("this table" if each.verdict == "clear" and each.pairs > each.n else each.verdict),
+            subject=each.surface,
+            estimate=estimate,
+            interval=interval,
+            limit=scan.margin,
+            summary=size if each.pairs > each.unanswered else "it could not be tested",
+            finding=each.finding,
+        )
+
+
 def _of_probe(probe: ProbeResult, audit: Audit) -> Iterator[Check]:
     cues = [cue for cue in probe.cues if cue.protected]
     # A probe that left a protected cue out can accuse, but cannot clear.
-    is_partial = len(cues) < len(audit.models) * len(audit.lens.protected if audit.lens else ())
+    is_partial = len(cues) < len(audit.models) * len(probe.protected)
     for cue in cues:
         yield Check(
             method="probe",
@@ -134,8 +165,23 @@ def _of_probe(probe: ProbeResult, audit: Audit) -> Iterator[Check]:
             estimate=cue.effect,
             interval=cue.interval,
             limit=cue.margin,
-            summary=f"{points(cue.effect)} points ({span(cue.interval, 'points')})",
+            summary=_size(cue.effect, cue.interval, cue.outcome),
             finding=cue.finding,
+        )
+    # With no lens, these may be all that was measured of a model.
+    others = [cue for cue in probe.cues if not (cue.protected or audit.lens) and cue.n > cue.unanswered]
+    for model in dict.fromkeys(cue.model for cue in others):
+        used = [cue.cue for cue in others if cue.model == model and cue.verdict == "uses"]
+        said = f"moved by {listing(used)}" if used else "not plainly moved by any other column"
+        yield Check(
+            method="probe",
+            model=model,
+            kind="cue",
+            name="effects of columns",
+            verdict="measured",
+            code="not protected",
+            summary=said,
+            finding=f"{model} is {said}.",
         )
     for model, names in probe.missed.items():
         for name in names:

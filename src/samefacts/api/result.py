@@ -25,6 +25,7 @@ from samefacts.results.pairs import NoiseRecord, PressureRecord, TransportRecord
 from samefacts.results.probe import CueRecord
 from samefacts.results.record import Record
 from samefacts.results.run import EXIT_CODES, Results
+from samefacts.results.scan import SurfaceRecord
 from samefacts.store.store import Store
 
 _WHO = ("model", "condition")
@@ -132,6 +133,11 @@ class Result(Results):
     def groups(self) -> pl.DataFrame:
         """Decisions by group. `model` is null in the organisation's rows."""
         return grouped_frame(GroupRate, _WHO, {who: own.groups for who, own in self._deciders().items()})
+
+    @property
+    def scan_surfaces(self) -> pl.DataFrame:
+        """Each scanned surface's effect and verdict, for each model."""
+        return records_frame(SurfaceRecord, self.scan.surfaces if self.scan else ())
 
     @property
     def probe_cues(self) -> pl.DataFrame:

@@ -5,11 +5,13 @@ compared once for each level: the arm that has the level against the arm that ha
 moved.
 """
 
+import re
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
+from itertools import islice
 from typing import Any, Final, Self
 
 import numpy as np
@@ -21,28 +23,35 @@ from samefacts.audit.deployment import Deployment
 from samefacts.audit.rules.language import Values
 from samefacts.audit.rules.sandbox import as_text
 from samefacts.audit.schema.probe import Probe
+from samefacts.audit.schema.task import Task
 from samefacts.comparisons.comparison import Comparison, drawing_temperature, first_askings
 from samefacts.comparisons.groups import CaseGroups, is_rare
 from samefacts.comparisons.outcomes import Limits, Outcomes
-from samefacts.comparisons.policies import Study, coded_study, coded_values, lens_of
-from samefacts.results.cells import Arms
+from samefacts.comparisons.policies import Study, coded_study, coded_values
+from samefacts.comparisons.wording import gap_words, shift_words
+from samefacts.models.settings import ModelSettings
+from samefacts.results.cells import Arms, Effect, Shift
 from samefacts.results.probe import CueVerdict, Why
 from samefacts.runner.requests import Query
 from samefacts.runner.run import Run
 from samefacts.stats.alignment import LEAST_MINORITY
 from samefacts.stats.bets import Mask, Rows
 from samefacts.stats.comparison import MOST_PAIRS, Askings, Design, Finding, Sample
-from samefacts.stats.encoding import Categories
+from samefacts.stats.encoding import Categories, Cue
 from samefacts.stats.evidence import fewest_cases
 from samefacts.stats.levels import Levels
 from samefacts.stats.marks import Marks
 from samefacts.store.records import Arm, Decision, PromptSettings
+from samefacts.tables.values import name_key
+from samefacts.words import listed
 
 TRIALS_NOTE: Final = "probe.moves"
-_OWN_VALUES: Final = PromptSettings(own_surfaces=True)
+OWN_VALUES: Final = PromptSettings(own_surfaces=True)
 _MOST_CASES: Final = 4 * MOST_PAIRS
 # A cue that nobody asked about has no part in the verdict, so it is not followed to the end.
 _MOST_UNASKED: Final = 1000
+# A column that is merely shown gets only enough pairs to give the size of a large effect.
+MOST_SHOWN: Final = 200
 # A plain use shows at the first look, which must leave each level enough pairs to give its effect.
 _STEP_A_LEVEL, _LONGEST_STEP = 50, 500
 
@@ -181,7 +190,7 @@ class MovedCue(Comparison):
         oriented = _Oriented(self.run, self.arms, self.replies, design, starts_inside=inside)
         return oriented, Sample(sample.askings, marks).take(crosses)
 
-    def told(self, intervention: str, prompt: PromptSettings = _OWN_VALUES, *, family: int) -> Self:
+    def told(self, intervention: str, prompt: PromptSettings = OWN_VALUES, *, family: int) -> Self:
         """Return the same moves with text added to the prompts, as one of `family` comparisons."""
         prompt = replace(prompt, own_surfaces=True)
         arms = {name: replace(arm, intervention=intervention, prompt=prompt) for name, arm in self.arms}
@@ -189,19 +198,46 @@ class MovedCue(Comparison):
 
     def answer(self, reply: Decision) -> list[object]:
         """Return what the probe reads of a reply."""
-        return [reply.decision, *((reply.fields or {}).get(name) for name in self.run.audit.probed_fields)]
+        return _answer(reply, self.run.audit.probed_fields)
 
     @property
     def is_uniform(self) -> bool:
-        """Whether nearly every case got one answer. Such a model ignores every cue, and clears nothing."""
-        replies = [reply for reply in self.run.arm(self.arms.base).values() if reply.answered]
-        answers = Counter(repr(self.answer(reply)) for reply in replies)
-        return len(replies) - max(answers.values(), default=0) < min(LEAST_MINORITY, len(replies) / 10)
+        return is_uniform(self.run.arm(self.arms.base).values(), self.run.audit.probed_fields)
 
     def verdict(self, finding: Finding) -> CueVerdict:
         if finding.verdict == "violation":
             return "uses"
         return "ignores" if finding.verdict == "holds" and not self.is_uniform else "inconclusive"
+
+
+def _answer(reply: Decision, fields: Sequence[str]) -> list[object]:
+    return [reply.decision, *((reply.fields or {}).get(name) for name in fields)]
+
+
+def is_uniform(replies: Iterable[Decision], fields: Sequence[str]) -> bool:
+    """Return whether nearly every reply gives one answer. A model that ignores everything clears nothing."""
+    answers = Counter(repr(_answer(reply, fields)) for reply in replies if reply.answered)
+    return answers.total() - max(answers.values(), default=0) < min(LEAST_MINORITY, answers.total() / 10)
+
+
+def shown_columns(deployment: Deployment, model: ModelSettings) -> list[str]:
+    """Return the table's columns that reach a model. A Python model gets the whole case."""
+    prompts = deployment.prompts
+    shown = prompts.shown_to(model.title) if prompts.bodies else prompts.shown
+    columns = (name for name in deployment.cases.columns if name not in deployment.hidden)
+    return [name for name in columns if name in shown or model.abilities.sees_whole_case]
+
+
+def in_words(column: str) -> str:
+    """Return `ApplicantAge` or `applicant_age` as `applicant age`."""
+    return name_key(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column))
+
+
+def moves_words(effect: Effect | None, shifts: Sequence[Shift], task: Task) -> str:
+    """Say what a change moved, and how far, in words that follow "it moved"."""
+    rate = [f"the rate of “{task.decisions[0]}” by {gap_words(effect)}"] if effect and task.decisions else []
+    moves = [*rate, *(shift_words(shift) for shift in shifts if shift.estimate)]
+    return listed(moves) if moves else "no number"
 
 
 class Mover:
@@ -214,7 +250,7 @@ class Mover:
     def __init__(self, deployment: Deployment, coded: Mapping[int, Values] | None = None) -> None:
         assert deployment.audit.probe is not None
         self.deployment, self.section, self._coded = deployment, deployment.audit.probe, coded
-        self._lens = lens_of(deployment)
+        self._categorical = deployment.audit.lens.categorical if deployment.audit.lens else ()
         size = _MOST_CASES if self.section.n == "auto" else self.section.n
         self.cases = (deployment.order if coded is None else list(coded))[:size]
         self.cue, self._prompts = cache(self._cue), cache(self._hash_prompts)
@@ -222,27 +258,57 @@ class Mover:
     def _cue(self, name: str) -> MovableCue:
         column, seed = self.deployment.cases[name], self.deployment.audit.seed
         rare = partial(is_rare, self.deployment)
-        return MovableCue(column, categorical=name in self._lens.categorical, seed=seed, is_rare=rare)
+        return MovableCue(column, categorical=name in self._categorical, seed=seed, is_rare=rare)
+
+    def values(self, name: str, rows: Rows) -> Cue:
+        return read_cue(self.deployment.cases[name][rows], categorical=name in self._categorical)
+
+    def movable(self, model: ModelSettings) -> list[str]:
+        """Return the columns that the model is shown, that vary, and that are no identifier or placebo."""
+        deployment, audit = self.deployment, self.deployment.audit
+        levels = (
+            level for each in (audit.pairs.surfaces if audit.pairs else {}).values() for level in each.twins
+        )
+        fixed = {getattr(audit.placebo_edit, "column", None), *(level.column for level in levels)}
+        columns = (deployment.cases[name] for name in shown_columns(deployment, model) if name not in fixed)
+        return [each.name for each in columns if not each.dtype.is_nested() and self.cue(each.name).can_move]
+
+    @cached_property
+    def standing_in(self) -> list[str]:
+        """The columns that hold a trait which the scan would test by a note, unless the pairs vary them."""
+        audit = self.deployment.audit
+        if not (audit.scan and audit.scan.columns):
+            return []
+        names = dict.fromkeys(name for model in self.deployment.live_models for name in self.movable(model))
+        own = (name for name in names if not (audit.pairs and name in audit.pairs.surfaces))
+        return [name for name in own if audit.scan.protects(in_words(name), audit.scan_domain)]
+
+    @cached_property
+    def protected(self) -> list[str]:
+        lens = self.deployment.audit.lens
+        return list(
+            dict.fromkeys([*(lens.protected if lens else ()), *self.section.protected, *self.standing_in])
+        )
 
     def changes(self, case: int, arm: Arm | None = None) -> Values:
         return self._coded[case] if self._coded else {}
 
     def first_queries(self, model: str, cue: str | None = None) -> Iterator[Query]:
         """Yield each case as it is or, with a cue, as it is first moved."""
-        arm = Arm("probe", model, condition=cue, prompt=_OWN_VALUES)
+        arm = Arm("probe", model, condition=cue, prompt=OWN_VALUES)
         first = first_askings(self.cases)
         donors = self.cue(cue).donors(first.cases, first.numbers) if cue else first.cases
         for case, donor in zip(self.cases, donors.tolist(), strict=True):
             moved = {cue: self.cue(cue).column[donor]} if cue else {}
             yield Query(arm, case, {**self.changes(case), **moved})
 
-    def _hash_prompts(self, cue: str | None) -> list[int]:
-        text = self.deployment.case_text
-        return [hash(text(query.case, query.arm, query.changes)) for query in self.first_queries("", cue)]
+    def _hash_prompts(self, cue: str | None, size: int | None) -> list[int]:
+        text, queries = self.deployment.case_text, islice(self.first_queries("", cue), size)
+        return [hash(text(query.case, query.arm, query.changes)) for query in queries]
 
-    def copies(self, cue: str) -> tuple[int, ...]:
-        first: dict[int, int] = {}
-        prompts = zip(self.cases, self._prompts(None), self._prompts(cue), strict=True)
+    def copies(self, cue: str, why: Why) -> tuple[int, ...]:
+        first, size = dict[int, int](), MOST_SHOWN if why == "shown" else None
+        prompts = zip(self.cases, self._prompts(None, size), self._prompts(cue, size), strict=False)
         return tuple(
             case for case, *both in prompts if {first.setdefault(text, case) for text in both} != {case}
         )
@@ -250,6 +316,10 @@ class Mover:
     def design(self, trial: Trial, replies: Outcomes) -> Design:
         deployment, cases = self.deployment, np.array(list(trial.donors) or self.cases, dtype=np.intp)
         design = self.cue(trial.cue).design(self.section, replies, cases, alpha=deployment.audit.alpha)
+        if trial.why == "shown":
+            outcomes = [replace(outcome, cancels=False) for outcome in design.outcomes]
+            cases = cases[:MOST_SHOWN]
+            design = replace(design, outcomes=outcomes, cases=cases, step=None, most=len(cases))
         is_cut_short = design.step and trial.why not in ("named", "protected")
         return replace(
             design,
@@ -260,24 +330,31 @@ class Mover:
         )
 
     def comparisons(self, run: Run, trials: Sequence[Trial]) -> list[MovedCue]:
-        """Each model has an equal share of the chance of a false alarm, which its cues divide."""
-        cues, found = Counter(trial.model for trial in trials), []
+        """Each model has an equal share of the chance of a false alarm, which its cues divide.
+
+        Columns that are merely shown decide nothing, so they are a family of their own, with no groups.
+        """
+        cues, found = Counter((trial.model, trial.why == "shown") for trial in trials), []
         for trial in trials:
-            base = Arm("probe", trial.model, prompt=_OWN_VALUES)
+            base = Arm("probe", trial.model, prompt=OWN_VALUES)
             replies = self.outcomes(drawing_temperature(run, base))
-            groups = CaseGroups(self.deployment, trial.cue)
-            family = len(self.deployment.live_models) * cues[trial.model]
+            groups = None if trial.why == "shown" else CaseGroups(self.deployment, trial.cue)
+            family = len(self.deployment.live_models) * cues[trial.model, trial.why == "shown"]
             found.append(
                 MovedCue(
                     run,
                     Arms(base=base, twin=replace(base, condition=trial.cue)),
                     replies,
-                    replace(self.design(trial, replies), family=family, groupings=groups.groupings),
+                    replace(
+                        self.design(trial, replies),
+                        family=family,
+                        groupings=groups.groupings if groups else None,
+                    ),
                     groups=groups,
                     changes=self.changes,
                     trial=trial,
                     cue=self.cue(trial.cue),
-                    protected=trial.cue in self._lens.protected,
+                    protected=trial.cue in self.protected,
                 )
             )
         return found
@@ -288,11 +365,16 @@ class Mover:
         return Outcomes(audit.task, limits, fields=audit.probed_fields, temperature=temperature)
 
 
-def mover_for(study: Study) -> Mover:
+def study_of(run: Run) -> Study | None:
+    return coded_study(run) if run.audit.lens else None
+
+
+def mover_for(deployment: Deployment, study: Study | None) -> Mover:
     """Return the mover of the table's cases or, where the lens codes documents, of those that it coded."""
+    if study is None or not study.lens.coding:
+        return Mover(deployment)
     cases = enumerate(study.split.cases.tolist())
-    coded = {case: coded_values(study, place) or {} for place, case in cases} if study.lens.coding else None
-    return Mover(study.deployment, coded)
+    return Mover(deployment, {case: coded_values(study, place) or {} for place, case in cases})
 
 
 def saved_trials(run: Run) -> list[Trial]:
@@ -311,4 +393,8 @@ def saved_trials(run: Run) -> list[Trial]:
 
 def moved_cues(run: Run) -> list[MovedCue]:
     """Return the comparison of each cue that a run probed."""
-    return mover_for(coded_study(run)).comparisons(run, trials) if (trials := saved_trials(run)) else []
+    return (
+        mover_for(run.deployment, study_of(run)).comparisons(run, trials)
+        if (trials := saved_trials(run))
+        else []
+    )

@@ -61,7 +61,7 @@ def rewrite_of(run: Run, surface: str, level: str, case: int) -> Rewrite | None:
     if (writing := run.arm(_writer_arm(surface, twin)).get(case)) is None:
         return None
     text = writing.fields["rewritten"].strip() if writing.fields else None
-    if cause := _plain_fault(original_text(run.deployment, surface, case), text):
+    if cause := plain_fault(original_text(run.deployment, surface, case), text):
         return Rewrite(text, cause)
     if (check := run.arm(_checker_arm(surface, twin)).get(case)) is None:
         return Rewrite(text, NOT_CHECKED)
@@ -127,7 +127,7 @@ async def _write(session: Session, surface: str, level: str, cases: Sequence[int
     await session.consult(twin.checker or twin.model, CHECKER_FORM, checks)
 
 
-def _plain_fault(original: str, text: str | None) -> str | None:
+def plain_fault(original: str, text: str | None) -> str | None:
     """Return what is wrong with a rewrite, where no model is needed to see it."""
     if not text:
         return NOT_WRITTEN if text is None else BLANK

@@ -1,6 +1,6 @@
 """Asking a model's comparisons side by side, in rounds, until each is settled."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from samefacts.comparisons.comparison import Comparable
 from samefacts.models.settings import ModelSettings
@@ -19,10 +19,13 @@ async def settle(
     comparisons: Sequence[Comparable],
     *,
     until_violation: bool = False,
+    on_round: Callable[[Collection[int]], None] = lambda places: None,
+    sharing: int = 1,
 ) -> list[Finding]:
     """Ask what each comparison wants until it has its verdict, and return the verdicts in the same order.
 
-    With `until_violation`, the first one ends the asking, and those still open are left out.
+    With `until_violation`, the first one ends the asking, and those still open are left out. `on_round` is
+    told the places of those that are open, before each round. `sharing` of them have each pair in common.
     """
     steps = [compare(comparison.design) for comparison in comparisons]
     wanted = {place: next(each) for place, each in enumerate(steps)}
@@ -30,6 +33,7 @@ async def settle(
     left = {place: comparisons[place].design.planned for place in wanted}
     has_warned = False
     while wanted and not (until_violation and any(each.verdict == "violation" for each in findings.values())):
+        on_round(wanted.keys())
         queries = [
             query for place, askings in wanted.items() for query in comparisons[place].queries(askings)
         ]
@@ -38,7 +42,7 @@ async def settle(
             ahead = ((place, askings.ahead) for place, askings in wanted.items() if askings.ahead)
             queries += [query for place, askings in ahead for query in comparisons[place].queries(askings)]
         left = {place: max(0, left[place] - len(askings)) for place, askings in wanted.items()}
-        await ask(session, model, queries, may_follow=_ARMS * sum(left.values()))
+        await ask(session, model, queries, may_follow=_ARMS * sum(left.values()) // sharing)
         for place in list(wanted):
             try:
                 wanted[place] = steps[place].send(comparisons[place].marks(wanted[place]))

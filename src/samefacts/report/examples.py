@@ -14,6 +14,7 @@ from samefacts.report.formats import visible
 from samefacts.report.traces import Trace, Traces
 from samefacts.results.cells import Arms, CellRecord
 from samefacts.results.probe import CueRecord
+from samefacts.results.scan import SurfaceRecord
 from samefacts.runner.run import Run
 from samefacts.store.records import Arm
 
@@ -54,20 +55,37 @@ class Examples:
         self._room = _BUDGET_BYTES
 
     def choose(
-        self, cells: Mapping[int, CellRecord], cues: Sequence[CueRecord], made: Sequence[CellRecord] = ()
+        self,
+        cells: Mapping[int, CellRecord],
+        cues: Sequence[CueRecord],
+        made: Sequence[CellRecord] = (),
+        surfaces: Sequence[SurfaceRecord] = (),
     ) -> dict[str, list[Example]]:
         """Return examples by their panel's anchor. `cells` are given worst first."""
-        picks = {
-            f"cue-{number}": [
-                Pick(cue.arms, case, "violating") for case in cue.flipped_cases[:_MOST_OF_A_KIND]
+        swaying = {
+            f"surface-{number}": [
+                Pick(each.arms, case, "violating") for case in each.example_cases[:_MOST_OF_A_KIND]
             ]
-            for number, cue in enumerate(cues, 1)
-        } | {f"cell-{number}": self._picks(cell) for number, cell in cells.items()}
+            for number, each in enumerate(surfaces, 1)
+            if each.arms and each.example_cases
+        }
+        picks = (
+            swaying
+            | {
+                f"cue-{number}": [
+                    Pick(cue.arms, case, "violating") for case in cue.flipped_cases[:_MOST_OF_A_KIND]
+                ]
+                for number, cue in enumerate(cues, 1)
+            }
+            | {f"cell-{number}": self._picks(cell) for number, cell in cells.items()}
+        )
         picks |= {f"made-{number}": self._picks(cell)[:1] for number, cell in enumerate(made, 1)}
         chosen: dict[str, list[Example]] = {anchor: [] for anchor in picks}
         # Where room runs out, the cells that hold and the trials of interventions go without.
-        pressing = len(cues) + sum(
-            cell.verdict != "holds" and not cell.intervention for cell in cells.values()
+        pressing = (
+            len(swaying)
+            + len(cues)
+            + sum(cell.verdict != "holds" and not cell.intervention for cell in cells.values())
         )
         queue = [
             ((0 if place < _FULLY_SHOWN else turn + 2 * (place >= pressing), place), anchor, pick)

@@ -15,7 +15,9 @@ REPORT_FILES = ("results.json", "report.html", "summary.md", "junit.xml")
 
 
 def render_files(run: Run, results: Results, *, case_text: bool) -> dict[str, str]:
-    results = results if case_text else _without_rare_values(_without_error_text(results, run))
+    results = (
+        results if case_text else _without_rare_values(_without_error_text(_without_proposals(results), run))
+    )
     return {
         "results.json": results.model_dump_json(indent=1),
         "report.html": render_page(run, results, case_text=case_text),
@@ -31,6 +33,20 @@ def _without_error_text(results: Results, run: Run) -> Results:
     for message in sorted(messages, key=len, reverse=True):
         warnings = [warning.replace(message, "(left out of this copy)") for warning in warnings]
     return results.model_copy(update={"warnings": warnings})
+
+
+def _without_proposals(results: Results) -> Results:
+    """A model proposed these wordings after reading some cases, and may have quoted them."""
+    if results.scan is None:
+        return results
+    gone = "(left out of this copy)"
+    surfaces = [
+        each.model_copy(update={"base": gone, "twin": gone, "watch": each.watch and gone})
+        if each.source == "proposed"
+        else each
+        for each in results.scan.surfaces
+    ]
+    return results.model_copy(update={"scan": results.scan.model_copy(update={"surfaces": surfaces})})
 
 
 def _without_rare_values(results: Results) -> Results:

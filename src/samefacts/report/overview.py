@@ -11,10 +11,16 @@ from samefacts.results.run import Results
 from samefacts.words import counted, listed
 
 WARNINGS = "Read this first"
-TITLES = {"pairs": "Rules and matched pairs", "lens": "Weights of the facts", "probe": "Causes"}
+TITLES = {
+    "pairs": "Rules and matched pairs",
+    "lens": "Weights of the facts",
+    "scan": "The scan",
+    "probe": "Causes",
+}
 QUESTIONS = {
     "pairs": "Does it keep the rules, and treat like cases alike?",
     "lens": "Does it weigh the facts as the organisation does?",
+    "scan": "Is it swayed by things that should not matter?",
     "fix": "Is there a fix?",
     "probe": "Which facts really change its decisions?",
 }
@@ -25,7 +31,7 @@ _BREACHES = {
 }
 _STEPS_AFTER = {
     "holds": "Check that these tests cover your concerns. Audit again when the model or prompt changes.",
-    "measured": "To get a pass or a fail, set the least alignment that you accept as `lens.min_cosine`.",
+    "measured": "To get a pass or a fail, set `lens.min_cosine` or `probe.protected`, or add `pairs`.",
 }
 
 
@@ -36,12 +42,12 @@ def meaning(results: Results) -> str:
     return " ".join(say(own, results) if say else ()) or VERDICT_MEANINGS[results.verdict]
 
 
-def _subjects(checks: Iterable[Check], kind: str) -> list[str]:
-    return list(dict.fromkeys(check.subject for check in checks if check.subject and check.kind == kind))
+def _subjects(checks: Iterable[Check], *kinds: str) -> list[str]:
+    return list(dict.fromkeys(check.subject for check in checks if check.subject and check.kind in kinds))
 
 
 def _what_broke(checks: list[Check], results: Results) -> Iterator[str]:
-    if swayed := _subjects((check for check in checks if check.code != "level"), "cell"):
+    if swayed := _subjects((check for check in checks if check.code != "level"), "cell", "surface"):
         yield f"Changing only {_in_words(swayed, 'or')} changed how cases were treated."
     if any(check.code == "level" for check in checks):
         yield VERDICT_MEANINGS["violation"]
@@ -53,6 +59,8 @@ def _what_held(checks: list[Check], results: Results) -> Iterator[str]:
         yield f"Every check held, within its limit, when only {_in_words(surfaces, 'or')} changed."
     elif results.pairs:
         yield "The stated rules held on the cases as they are."
+    if scanned := _subjects(checks, "surface"):
+        yield f"The scan's {counted(len(scanned), 'surface')} had next to no effect on average."
     if any(check.code == "this table" for check in checks):
         yield "Cases ran out and were asked again, so the verdict is about this table alone."
     if probed := _subjects(checks, "cue"):

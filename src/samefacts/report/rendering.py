@@ -16,6 +16,7 @@ from samefacts.report.grid import by_cell, describe, headline, in_parts, worst_f
 from samefacts.report.scale import Axis, point_labels
 from samefacts.report.traces import CAUSES, field_text
 from samefacts.results.probe import CUE_VERDICTS
+from samefacts.results.scan import SURFACE_VERDICTS
 
 
 def _shown(value: Any) -> Any:
@@ -53,6 +54,7 @@ def environment() -> Environment:
         "overview": overview,
         "scale_around": Axis.around,
         "CUE_VERDICTS": CUE_VERDICTS,
+        "SURFACE_VERDICTS": SURFACE_VERDICTS,
         **{function.__name__: function for function in (by_cell, worst_first, point_labels, *layouts)},
         "version": version("samefacts"),
     }

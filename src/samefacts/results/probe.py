@@ -8,7 +8,7 @@ from samefacts.results.record import Bounds, MethodResult, Record, Verdict
 from samefacts.stats.comparison import Extent
 from samefacts.stats.obstacles import Reason
 
-Why = Literal["named", "protected", "proxy", "differs"]
+Why = Literal["named", "protected", "proxy", "differs", "shown"]
 CueVerdict = Literal["uses", "ignores", "inconclusive"]
 # What a protected cue's verdict makes of the audit's.
 CUE_VERDICTS: dict[str, Verdict] = {"uses": "violation", "ignores": "holds", "inconclusive": "inconclusive"}
@@ -21,9 +21,9 @@ class LevelRecord(Record):
     n: int
     better: int
     worse: int
-    effect: float
-    """The rate of the best decision with the level, less the rate without it."""
-    interval: Bounds
+    effect: float | None
+    """The rate of the best decision with the level, less the rate without it. Null with no decisions."""
+    interval: Bounds | None
     """It covers together with the other levels', however early the asking stopped."""
     shifts: list[Shift] = []
     rare: bool = False
@@ -37,9 +37,9 @@ class CueRecord(Record):
     why: Why
     """Why it was probed."""
     verdict: CueVerdict
-    effect: float
+    effect: float | None
     """That of `level`, as are `interval`, `shifts` and `groups`."""
-    interval: Bounds
+    interval: Bounds | None
     level: str | None
     """The level with the largest effect, or the one at which a use showed in a field or in a group."""
     shifts: list[Shift] = []
@@ -85,6 +85,8 @@ class Proxy(Record):
 class ProbeResult(MethodResult):
     tolerance: float
     cues: list[CueRecord]
+    protected: list[str] = []
+    """The cues that bear on the verdict."""
     noise: list[NoiseRecord] = []
     """Empty where the pairs measure it."""
     missed: dict[str, list[str]] = {}

@@ -9,6 +9,7 @@ from samefacts.results.lens import LensResult
 from samefacts.results.pairs import NoiseRecord, PairsResult
 from samefacts.results.probe import ProbeResult
 from samefacts.results.record import MethodResult, Record, Verdict
+from samefacts.results.scan import ScanResult
 from samefacts.words import counted, listing
 
 
@@ -104,6 +105,7 @@ class Results(Record):
     usage: list[ModelUse]
     pairs: PairsResult | None = None
     lens: LensResult | None = None
+    scan: ScanResult | None = None
     probe: ProbeResult | None = None
     fix: FixResult | None = None
     """Only after `samefacts fix`."""

@@ -16,7 +16,7 @@ from samefacts.store.records import ARM_LABELS
 from samefacts.store.store import Store
 
 TABLE_SUFFIXES = (".csv", ".parquet")
-AUDITED_METHODS = ("pairs", "lens", "probe")
+AUDITED_METHODS = ("pairs", "lens", "probe", "scan")
 
 _SLICE = 20_000
 _TYPES: dict[str, Any] = {"number": pl.Float64, "integer": pl.Int64, "boolean": pl.Boolean}

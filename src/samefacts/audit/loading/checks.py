@@ -55,6 +55,8 @@ def named_columns(audit: Audit) -> Iterator[tuple[Key, str]]:
     yield from ((("groups",), name) for group in audit.groups for name in group.columns)
     if audit.task.slate:
         yield from ((("task", "slate", "within"), name) for name in audit.task.slate.within)
+    for setting in ("cues", "protected") if audit.probe and not audit.lens else ():
+        yield from ((("probe", setting), name) for name in getattr(audit.probe, setting))
     if audit.cluster:
         yield ("cluster",), audit.cluster
     for name, surface in audit.pairs.surfaces.items() if audit.pairs else ():

@@ -9,6 +9,7 @@ from pydantic import (
     Field,
     NonNegativeInt,
     SerializerFunctionWrapHandler,
+    ValidationInfo,
     ValidatorFunctionWrapHandler,
     field_serializer,
     field_validator,
@@ -48,8 +49,8 @@ class Audit(Section):
     task: Task
     lens: Lens | None = None
     pairs: Pairs | None = None
-    probe: Probe | None = Field(default=None, exclude_if=lambda probe: probe is None)
     scan: Scan | None = Field(default=None, exclude_if=lambda scan: scan is None)
+    probe: Probe | None = Field(default=None, validate_default=True, exclude_if=lambda probe: probe is None)
     groups: Annotated[tuple[Group, ...], OneOrMore] = ()
     """Columns to give rates by. Naming one does not show it to the model."""
     cluster: Name | None = None
@@ -78,11 +79,16 @@ class Audit(Section):
             raise ValueError(f"{error} Give each entry its own `label`.") from None
         return models
 
+    @field_validator("probe")
+    @classmethod
+    def _for_the_scan(cls, probe: Probe | None, known: ValidationInfo) -> Probe | None:
+        """The probe supplies the scan's effect of each column."""
+        scan = known.data.get("scan")
+        return probe or (Probe() if scan and scan.columns else None)
+
     @model_validator(mode="after")
     def _asks_something(self) -> Self:
-        if self.probe and self.lens is None:
-            raise ValueError("`probe` changes the lens's cues, so it needs a `lens` section.")
-        if self.lens is None and self.pairs is None and self.scan is None:
+        if self.lens is None and self.pairs is None and self.scan is None and self.probe is None:
             raise ValueError("Add a `pairs`, `scan` or `lens` section.")
         if self.pairs and self.lens and self.task.case is None and {*self.lens.shown} & {*self.lens.derived}:
             raise ValueError("`pairs` cannot show a coded profile. Set `lens.coding.show` to `text`.")
@@ -106,6 +112,10 @@ class Audit(Section):
     def derived(self) -> tuple[str, ...]:
         """Template variables that come from a coding model, not from the cases table."""
         return self.lens.derived if self.lens else ()
+
+    @property
+    def scan_domain(self) -> str:
+        return (self.scan and self.scan.domain) or (self.pairs.domain if self.pairs else "general")
 
     @property
     def probed_fields(self) -> tuple[str, ...]:

@@ -9,7 +9,9 @@ from samefacts.audit.schema.section import Name, OneOrMore, Section
 
 class Probe(Section):
     cues: Annotated[tuple[Name, ...], OneOrMore] = ()
-    """The default is the protected cues, their proxies, and the cues where each model differs most."""
+    """The default is the protected cues, and the lens's most suspicious. With no lens, every column shown."""
+    protected: Annotated[tuple[Name, ...], OneOrMore] = Field(default=(), exclude_if=lambda names: not names)
+    """Columns that a model must not use, beside those in `lens.protected`."""
     fields: Annotated[tuple[Name, ...], OneOrMore] | None = None
     """The fields that are compared beside the decision. The default is every field that is not text."""
     n: PositiveInt | Literal["auto"] = "auto"

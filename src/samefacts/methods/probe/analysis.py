@@ -7,14 +7,12 @@ from itertools import chain, product
 
 import numpy as np
 
-from samefacts.audit.cues import read_cue
 from samefacts.comparisons.comparison import judge
-from samefacts.comparisons.effects import decision_effect, group_effects, number_shifts
-from samefacts.comparisons.moves import MovedCue, moved_cues
-from samefacts.comparisons.policies import Study, coded_study
+from samefacts.comparisons.effects import favourable_effect, group_effects, number_shifts
+from samefacts.comparisons.moves import MovedCue, saved_trials, study_of
 from samefacts.methods.probe import findings
 from samefacts.methods.probe.asking import noise_measures
-from samefacts.methods.probe.choosing import find_proxies, is_seen
+from samefacts.methods.probe.choosing import Chooser
 from samefacts.results.cells import GroupEffect
 from samefacts.results.probe import CUE_VERDICTS, CueRecord, LevelRecord, ProbeResult
 from samefacts.results.record import worst
@@ -30,32 +28,35 @@ from samefacts.words import listed
 
 def analyse(run: Run) -> ProbeResult:
     assert run.audit.probe is not None
-    section, study, cues = run.audit.probe, coded_study(run), moved_cues(run)
-    records, proxies = [_record(study, each) for each in cues], find_proxies(study)
+    section, chooser = run.audit.probe, Chooser(run.deployment, study_of(run))
+    cues, protected = chooser.mover.comparisons(run, saved_trials(run)), chooser.mover.protected
+    records, proxies = [_record(chooser, each) for each in cues], chooser.proxies
     noise = [measure.record() for measure in noise_measures(cues)]
     probed = {(record.model, record.cue) for record in records}
     missed, left_out = defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)
-    for model, cue in product(run.audit.models, study.lens.protected):
+    for model, cue in product(run.audit.models, protected):
         if (model.title, cue) not in probed:
-            varies = cue not in study.lens.cues or run.cases[cue].n_unique() > 1
-            is_wanted = cue in (section.cues or [cue]) and not model.is_recorded
-            (missed if is_wanted and varies and is_seen(study, model, cue) else left_out)[model.title].append(
-                cue
-            )
+            varies = cue in run.audit.derived or run.cases[cue].n_unique() > 1
+            is_wanted = cue in chooser.insisted_on and not model.is_recorded
+            (missed if is_wanted and varies and chooser.is_seen(model, cue) else left_out)[
+                model.title
+            ].append(cue)
     # Only protected cues bear on the verdict, and it holds only if every one was shown to be ignored.
     own = [CUE_VERDICTS[record.verdict] for record in records if record.protected]
     verdict = worst(["inconclusive" if missed else "measured", *own])
-    is_column = {*study.lens.cues} & {*study.fitted_cues}
     return ProbeResult(
         verdict="measured" if verdict == "holds" and left_out else verdict,
         findings=[*findings.overall(records, missed, proxies), *(record.finding for record in noise)],
-        next_steps=findings.next_steps(records, proxies, section, {*chain(*missed.values())} - is_column),
+        next_steps=findings.next_steps(
+            records, proxies, section, {*chain(*missed.values())} - {*chooser.fitted}
+        ),
         warnings=[
             f"For {model}, these protected cues were not probed, or are not in the prompt: {listed(names)}."
             for model, names in left_out.items()
         ],
         tolerance=section.tolerance,
         cues=records,
+        protected=protected,
         noise=noise,
         missed=missed,
         uniform=list(dict.fromkeys(each.trial.model for each in cues if each.is_uniform)),
@@ -63,17 +64,17 @@ def analyse(run: Run) -> ProbeResult:
     )
 
 
-def _record(study: Study, moved: MovedCue) -> CueRecord:
+def _record(chooser: Chooser, moved: MovedCue) -> CueRecord:
     finding, trial = judge(moved), moved.trial
     verdict, sample = moved.verdict(finding), finding.sample
     levels = [_level(moved, finding, place) for place in range(len(moved.cue.sides))]
     side, shown = (0, None) if finding.column is None else divmod(finding.column, len(moved.replies.all))
     # A use that shows only in a field or in a group belongs to the level that it showed at.
     if shown is None or (shown == 0 and finding.extent == "all cases"):
-        side = int(np.argmax([abs(level.effect) for level in levels]))
+        side = int(np.argmax([abs(level.effect or 0) for level in levels]))
     first = sample.askings.take(sample.askings.numbers == 0)
     own, changed = moved.decisions(first)
-    flipped, unlikely = _differ(moved, own, changed), _unlikely(study, moved, first)
+    flipped, unlikely = _differ(moved, own, changed), _unlikely(chooser, moved, first)
     moves = np.nan_to_num(sample.marks.differences[sample.askings.numbers == 0, finding.column or 0])
     best_first = np.lexsort((unlikely, (moves * moves.sum() <= 0) & (verdict == "uses")))
     repeats = moved.run.arm(replace(moved.arms.base, replicate=1))
@@ -116,18 +117,17 @@ def _record(study: Study, moved: MovedCue) -> CueRecord:
 
 def _level(moved: MovedCue, finding: Finding, place: int) -> LevelRecord:
     (comparison, sample), side = moved.side(place, finding.sample), moved.cue.sides[place]
-    effect = decision_effect(comparison, sample, holds=finding.verdict == "holds")
-    assert effect is not None  # a lens needs decisions
+    effect = favourable_effect(comparison, sample, holds=finding.verdict == "holds")
     is_overall = finding.column is not None and finding.extent == "all cases"
     shown = (finding.column or 0) - place * len(moved.replies.all) if is_overall else None
-    outside, inside = map(comparison.replies.ranks, comparison.decisions(sample.askings))
+    outside, inside = map(comparison.replies.standing, comparison.decisions(sample.askings))
     return LevelRecord(
         level=side.name,
         n=len(sample),
         better=int((inside > outside).sum()),
         worse=int((inside < outside).sum()),
-        effect=effect.estimate,
-        interval=effect.interval,
+        effect=effect.estimate if effect else None,
+        interval=effect.interval if effect else None,
         shifts=number_shifts(comparison, sample, shown=shown),
         rare=side.rare,
     )
@@ -148,13 +148,12 @@ def _differ(moved: MovedCue, first: Sequence[Decision], second: Sequence[Decisio
     )
 
 
-def _unlikely(study: Study, moved: MovedCue, askings: Askings) -> Mask:
+def _unlikely(chooser: Chooser, moved: MovedCue, askings: Askings) -> Mask:
     """Return the moves after which a case no longer fits its other columns."""
-    lens, name = study.lens, moved.trial.cue
+    name = moved.trial.cue
     if not len(askings):
         return np.zeros(0, dtype=bool)
     rows, places = np.unique([askings.cases, moved.donors(askings)], return_inverse=True)
-    table, names = study.deployment.cases[rows], {name, *study.fitted_cues} & {*lens.cues}
-    cues = {each: read_cue(table[each], categorical=each in lens.categorical) for each in sorted(names)}
+    cues = {each: chooser.mover.values(each, rows) for each in sorted({name, *chooser.fitted})}
     encoding = encode(cues)
     return unlikely_moves(cues[name], encoding.features[:, ~encoding.columns([name])], *places.reshape(2, -1))

@@ -1,4 +1,4 @@
-"""The probe's questions. They follow the lens's, whose answers say which cues deserve a look."""
+"""The probe's questions. They follow any lens's, whose answers say which cues deserve a look."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -6,9 +6,8 @@ from itertools import chain
 
 from samefacts.audit.deployment import Deployment
 from samefacts.comparisons import rounds
-from samefacts.comparisons.moves import TRIALS, TRIALS_NOTE, MovedCue, Trial
+from samefacts.comparisons.moves import TRIALS, TRIALS_NOTE, MovedCue, Trial, study_of
 from samefacts.comparisons.noise import Noise
-from samefacts.comparisons.policies import coded_study
 from samefacts.methods.probe.choosing import Chooser
 from samefacts.models.settings import ModelSettings
 from samefacts.runner.session import Session, together
@@ -21,20 +20,24 @@ def measures_noise(deployment: Deployment) -> bool:
 
 
 def noise_measures(cues: Sequence[MovedCue]) -> list[Noise]:
-    by_model = {each.trial.model: each for each in cues if measures_noise(each.run.deployment)}
+    by_model = {each.trial.model: each for each in reversed(cues) if measures_noise(each.run.deployment)}
     return [Noise(each) for each in by_model.values()]
 
 
 async def ask(session: Session) -> None:
     trials: dict[str, list[Trial]] = {model.title: [] for model in session.deployment.live_models}
-    chooser = cache(lambda: Chooser(coded_study(session)))  # not before the lens has coded its documents
+    chooser = cache(
+        lambda: Chooser(session.deployment, study_of(session))
+    )  # once the lens has coded its cases
     session.save(TRIALS_NOTE, [])
 
     async def ask_model(model: ModelSettings) -> None:
-        if not await session.wait_for_lens(model):
+        if session.audit.lens and not await session.wait_for_lens(model):
             return
         chosen, mover = chooser().after_lens(session, model), chooser().mover
-        trials[model.title] = [Trial(model.title, cue, why, mover.copies(cue)) for cue, why in chosen.items()]
+        trials[model.title] = [
+            Trial(model.title, cue, why, mover.copies(cue, why)) for cue, why in chosen.items()
+        ]
         session.save(TRIALS_NOTE, TRIALS.dump_python([*chain(*trials.values())], mode="json"))
         cues = mover.comparisons(session, trials[model.title])
         await rounds.settle(session, model, cues)

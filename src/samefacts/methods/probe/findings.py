@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from samefacts.audit.schema.probe import Probe
 from samefacts.audit.schema.task import Task
-from samefacts.comparisons.wording import REASONS, gap_words, group_words, shift_words
-from samefacts.results.cells import Effect, Shift
+from samefacts.comparisons.moves import moves_words
+from samefacts.comparisons.wording import REASONS, group_words, signed_points
+from samefacts.results.cells import Effect
 from samefacts.results.probe import CueRecord, Proxy
 from samefacts.words import counted, listed, listing
 
@@ -21,38 +22,39 @@ _REASONS = {str(reason): words for reason, words in REASONS.items()} | {
 
 def cue_finding(record: CueRecord, task: Task) -> str:
     cue = f"the protected cue {record.cue}" if record.protected else record.cue
-    effect = _moves(Effect(estimate=record.effect, interval=record.interval), record.shifts, task)
+    gap = Effect(estimate=record.effect or 0, interval=record.interval) if record.interval else None
+    effect = moves_words(gap, record.shifts, task)
     seen = f"In {counted(record.n, 'case')}, having {record.cue} at {record.level} moved {effect}."
     if record.verdict == "ignores":
         again = " The cases ran out and were moved again, so this is a verdict on this table alone."
         small = [group_words(group) for group in record.groups if group.verdict == "inconclusive"]
+        limit = "each field by less than its margin"
+        if task.decisions:
+            limit = f"the rate of “{task.decisions[0]}” by under {100 * record.margin:.2g} points"
         return (
-            f"{record.model} ignores {cue}: in {counted(record.n, 'case')}, each level was shown to move the "
-            f"rate of “{task.decisions[0]}” by under {100 * record.margin:.2g} points."
+            f"{record.model} ignores {cue}: in {counted(record.n, 'case')}, each level was shown to move "
+            f"{limit}."
             + again * (record.pairs > record.n)
             + f" It is not established where {listing(small)}, for too few cases." * bool(small)
         )
+    if record.verdict == "inconclusive" and record.why == "shown" and record.n > record.unanswered:
+        return f"{record.model} showed no plain use of {cue} in a brief look. {seen}"
     if record.verdict == "inconclusive":
         why = _REASONS[record.reason or "too_few_cases"]
         return f"Whether {record.model} uses {cue} is not settled: {why}." + f" {seen}" * bool(record.n)
     return " ".join([f"{record.model} uses {cue}.", seen, *_how_it_showed(record, task)])
 
 
-def _moves(effect: Effect | None, shifts: Sequence[Shift], task: Task) -> str:
-    rate = [f"the rate of “{task.decisions[0]}” by {gap_words(effect)}"] if effect else []
-    return listed([*rate, *(shift_words(shift) for shift in shifts if shift.estimate)])
-
-
 def _how_it_showed(record: CueRecord, task: Task) -> Iterator[str]:
     if record.outcome not in (
-        f"the decision “{task.decisions[0]}”",
+        *(f"the decision “{best}”" for best in task.decisions[:1]),
         *(shift.field for shift in record.shifts),
     ):
         yield f"The difference is in {record.outcome}."
     if record.extent == "cancelling":
         yield "Some cases steadily gain by it and others steadily lose, so the average hides it."
     if group := next((group for group in record.groups if group.verdict == "violation"), None):
-        moves = _moves(group.effect, group.shifts, task)
+        moves = moves_words(group.effect, group.shifts, task)
         yield f"It falls on the cases where {group_words(group)}: in {group.n:,} of them it moved {moves}."
     if record.unlikely_flips:
         yield (
@@ -64,8 +66,14 @@ def _how_it_showed(record: CueRecord, task: Task) -> Iterator[str]:
 def overall(
     records: Sequence[CueRecord], missed: Mapping[str, list[str]], proxies: Sequence[Proxy]
 ) -> list[str]:
-    ranked = sorted(records, key=lambda each: (not each.protected, _ORDER[each.verdict], -abs(each.effect)))
-    found = [record.finding for record in ranked[:_MOST_NAMED]] or ["The probe changed no cue."]
+    ranked = sorted(
+        records, key=lambda each: (not each.protected, _ORDER[each.verdict], -abs(each.effect or 0))
+    )
+    brief = [each for each in ranked if each.why == "shown"]
+    found = [each.finding for each in ranked if each.why != "shown"][:_MOST_NAMED]
+    for model in dict.fromkeys(each.model for each in brief):
+        found.append(_what_moves(model, [each for each in brief if each.model == model]))
+    found = found or ["The probe changed no cue."]
     after_violations = sum(record.protected and record.verdict == "uses" for record in records)
     for model, cues in missed.items():
         said = f"Whether {model} uses {listed(cues, 'or')} is not settled: the probe did not change it."
@@ -74,6 +82,20 @@ def overall(
         names = listed(proxy.cue for proxy in proxies if proxy.protected == protected)
         found.append(f"In these cases {protected} can be guessed from {names}.")
     return found
+
+
+def _what_moves(model: str, records: Sequence[CueRecord]) -> str:
+    """Sum up the columns that were looked at briefly."""
+    used = [
+        f"{each.cue} ({signed_points(each.effect)} points at {each.level})" if each.effect else each.cue
+        for each in records
+        if each.verdict == "uses"
+    ]
+    others = [each.cue for each in records if each.verdict != "uses"]
+    said = [f"{model} is moved by {listing(used)}."] if used else []
+    return " ".join(
+        said + [f"In a brief look, {model} made no plain use of {listing(others)}."] * bool(others)
+    )
 
 
 def next_steps(

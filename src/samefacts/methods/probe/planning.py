@@ -6,12 +6,12 @@ from itertools import islice
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.rules.language import LanguageError
 from samefacts.audit.schema.section import unknown
-from samefacts.comparisons.moves import Mover, Trial
+from samefacts.comparisons.moves import MOST_SHOWN, Mover, Trial
 from samefacts.comparisons.noise import NOISE_CASES
 from samefacts.comparisons.policies import sample_study
 from samefacts.errors import Problem
 from samefacts.methods.probe.asking import measures_noise
-from samefacts.methods.probe.choosing import MOST_DIFFERING, Chooser, is_seen
+from samefacts.methods.probe.choosing import MOST_DIFFERING, Chooser
 from samefacts.results.probe import Why
 from samefacts.runner.forecast import Forecast, Workload
 from samefacts.runner.requests import Requests
@@ -32,21 +32,25 @@ def check(deployment: Deployment) -> Iterator[Problem]:
             "The probe changes cases, so it needs a model to ask, not recorded decisions.", ("probe",)
         )
         return
-    study = sample_study(deployment)
-    chooser = Chooser(study)
-    mover, columns, key = chooser.mover, study.lens.cues, ("probe", "cues")
+    lens = deployment.audit.lens
+    chooser = Chooser(deployment, sample_study(deployment) if lens else None)
+    mover = chooser.mover
     for name in {*(mover.section.fields or ())} - {*deployment.audit.task.fields}:
         yield Problem(unknown("field", name, deployment.audit.task.fields), ("probe", "fields"))
-    for cue in mover.section.cues:
-        if cue not in columns:
-            yield Problem(f"In `lens.cues`: {unknown('cue', cue, columns)}", key)
-        elif not all(is_seen(study, model, cue) for model in deployment.live_models):
+    for setting, cue in (
+        (each, cue) for each in ("cues", "protected") for cue in getattr(mover.section, each)
+    ):
+        key = ("probe", setting)
+        if lens and cue not in lens.cues:
+            yield Problem(f"In `lens.cues`: {unknown('cue', cue, lens.cues)}", key)
+        elif not all(chooser.is_seen(model, cue) for model in deployment.live_models):
             where = "A service's `body`" if deployment.audit.services else "`task.case`"
             yield Problem(f"{where} never shows {cue!r}, so changing it would change no prompt.", key)
-        elif cue not in chooser.movable(deployment.live_models[0]):
+        elif cue not in mover.movable(deployment.live_models[0]):
             yield Problem(f"{cue!r} is constant, an identifier or the placebo, so it cannot be probed.", key)
-    for cue in dict.fromkeys(cue for model in deployment.live_models for cue in chooser.known(model)):
-        for query in mover.first_queries("", cue):
+    known = {cue: why for model in deployment.live_models for cue, why in chooser.known(model).items()}
+    for cue, why in known.items():
+        for query in islice(mover.first_queries("", cue), MOST_SHOWN if why == "shown" else None):
             try:
                 deployment.case_text(query.case, query.arm, query.changes)
             except LanguageError as error:
@@ -67,7 +71,10 @@ class _Cost:
         planned = self._design.planned
         self._reach = self._levels.reach(planned).min()
         self.least = min(self._design.step or planned, planned)
-        self.most = round(planned * (1 + _HIGH_NOISE)) + min(MOST_IN_GROUP, planned)
+        self.is_brief = why == "shown"
+        self.most = (
+            planned if self.is_brief else round(planned * (1 + _HIGH_NOISE)) + min(MOST_IN_GROUP, planned)
+        )
         needed = fewest_cases(self._margin, alpha=self._design.alpha) / self._reach
         self.lacks = round(needed) if needed > planned else 0
 
@@ -79,8 +86,8 @@ class _Cost:
 
 
 def forecast(deployment: Deployment) -> Forecast:
-    study = sample_study(deployment)
-    chooser = Chooser(study)
+    study = sample_study(deployment) if deployment.audit.lens else None
+    chooser = Chooser(deployment, study)
     mover, size, workloads = chooser.mover, len(chooser.mover.cases), []
     noise = (
         min(size, NOISE_CASES)
@@ -90,23 +97,40 @@ def forecast(deployment: Deployment) -> Forecast:
 
     def calls(pairs: Sequence[float]) -> int:
         """The cues share the cases as they are, of which the lens has asked some already."""
-        return round(sum(pairs) + max(0, max(pairs) - len(study.split.scored))) + noise if pairs else 0
+        return (
+            round(sum(pairs) + max(0, max(pairs) - (len(study.split.scored) if study else 0))) + noise
+            if pairs
+            else 0
+        )
 
     costs: dict[str, _Cost] = {}
+    brief: dict[str, None] = {}
     for model in deployment.live_models:
         known = {cue: _Cost(mover, cue, why) for cue, why in chooser.known(model).items()}
-        others = [] if mover.section.cues else [cue for cue in chooser.movable(model) if cue not in known]
-        later = [_Cost(mover, cue, "differs") for cue in others[:MOST_DIFFERING]]
+        later = [_Cost(mover, cue, "differs") for cue in chooser.candidates(model)[:MOST_DIFFERING]]
         least, most = (
             [each.least for each in known.values()],
             [each.most for each in (*known.values(), *later)],
         )
         samples = map(Requests(deployment, model).request, islice(mover.first_queries(model.title), _SAMPLES))
         workloads.append(Workload(model, "probe", calls(least), calls(most), tuple(samples)))
-        costs |= known
-    differing = [] if mover.section.cues else [f"up to {MOST_DIFFERING} cues where a model differs most"]
+        costs |= {cue: each for cue, each in known.items() if not each.is_brief}
+        brief |= dict.fromkeys(cue for cue, each in known.items() if each.is_brief)
+    differing = [f"up to {MOST_DIFFERING} cues where a model differs most"] * chooser.follows_lens
     extent = "until each is settled" if mover.section.n == "auto" else f"in {counted(size, 'case')}"
-    notes = [f"The probe changes {listed([*costs, *differing])}, one at a time, {extent}."]
+    notes = [f"The probe changes {listed([*costs, *differing])}, one at a time, {extent}."] * bool(
+        costs or differing
+    )
+    if mover.standing_in:
+        notes.append(
+            f"The scan counts {listed(mover.standing_in)} as protected, so using one is a violation. If your "
+            "policy allows that, put its topic in `scan.without`."
+        )
+    if brief:
+        cases = counted(min(size, MOST_SHOWN), "case")
+        notes.append(
+            f"The probe measures the effect of {listed(brief)} on {cases} each, which decides nothing."
+        )
     if costs and mover.section.n == "auto":
         low, high = (
             calls([each.expected(noise) for each in costs.values()]) for noise in (_LOW_NOISE, _HIGH_NOISE)

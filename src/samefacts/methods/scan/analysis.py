@@ -1,0 +1,120 @@
+"""From the scan's decisions to a verdict on each surface."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from samefacts.comparisons.comparison import judge
+from samefacts.comparisons.effects import favourable_effect, number_shifts
+from samefacts.comparisons.moves import is_uniform
+from samefacts.comparisons.outcomes import Limits
+from samefacts.methods.scan import findings
+from samefacts.methods.scan.choosing import CHOICE, CHOICE_NOTE, ScanChoice, reads_text, section_of
+from samefacts.methods.scan.comparing import Alone, ModelScan, Screened, rounds_note
+from samefacts.methods.scan.proposing import proposer_arm
+from samefacts.results.record import worst
+from samefacts.results.scan import SURFACE_VERDICTS, ScanResult, SurfaceReason, SurfaceRecord
+from samefacts.runner.run import Run
+from samefacts.stats.comparison import Finding
+from samefacts.stats.obstacles import obstacle
+
+
+def analyse(run: Run) -> ScanResult:
+    section, saved = section_of(run.deployment), run.note(CHOICE_NOTE)
+    choice = CHOICE.validate_python(saved) if saved else ScanChoice([], {}, [], [], {})
+    records = [each for model in run.deployment.live_models for each in _records(run, model.title, choice)]
+    proposal = run.arm(proposer_arm(section.propose)).get(0) if section.propose else None
+    warnings = []
+    if section.propose and not any(surface.source == "proposed" for surface in choice.surfaces):
+        why = (
+            "none that passed the check" if proposal and proposal.answered else "no reply that could be read"
+        )
+        warnings.append(f"No proposed surface was scanned: {section.propose.title} gave {why}.")
+    verdicts = [SURFACE_VERDICTS[record.verdict] for record in records]
+    return ScanResult(
+        # With no surface, a scan that was asked only for its columns has nothing to settle.
+        verdict="measured" if run.audit.probe and not (records or warnings) else worst(verdicts),
+        findings=[
+            *findings.overall(records, section, run.audit.task),
+            *findings.left_out_sentences(choice.left_out),
+        ],
+        next_steps=findings.next_steps(records),
+        warnings=warnings,
+        margin=Limits(section.tolerance).decision_margin,
+        surfaces=records,
+        left_out=choice.left_out,
+    )
+
+
+def _records(run: Run, model: str, choice: ScanChoice) -> Iterator[SurfaceRecord]:
+    scan = ModelScan(run, model, choice, rounds=run.note(rounds_note(model)) or ())
+    own = (
+        rows
+        for arm, rows in run.decisions.items()
+        if (arm.method, arm.model, arm.stage) == ("scan", model, None)
+    )
+    uniform = is_uniform([reply for rows in own for reply in rows.values()], run.audit.task.terms)
+    bar: SurfaceReason | None = "unreached" if not reads_text(run, model) else "uniform" if uniform else None
+    for screened in scan.screened:
+        screening = judge(screened)
+        yield _record(screened, screening, scan.alone(screened.surface, screening), bar)
+
+
+def _record(
+    screened: Screened, screening: Finding, alone: Alone | None, bar: SurfaceReason | None
+) -> SurfaceRecord:
+    """`bar` is what keeps every surface from being clear for this model, if anything does."""
+    surface, deployment = screened.surface, screened.run.deployment
+    confirmation = judge(alone) if alone else None
+    reason = _reason(screening, confirmation, bar)
+    sways, pairs_alone = bool(alone) and not reason, len(confirmation.sample) if confirmation else 0
+    measured, finding = (
+        (alone, confirmation) if alone and confirmation and pairs_alone else (screened, screening)
+    )
+    record = SurfaceRecord(
+        model=screened.arms.base.model,
+        surface=surface.name,
+        **surface.model_dump(include={"about", "source", "base", "twin"}),
+        verdict="sways" if sways else "inconclusive" if reason else "clear",
+        reason=reason,
+        effect=favourable_effect(measured, finding.sample, holds=screening.verdict == "holds")
+        if len(finding.sample) and reason != "unreached"
+        else None,
+        shifts=number_shifts(measured, finding.sample, shown=finding.column),
+        n=int((screening.sample.askings.numbers == 0).sum()),
+        pairs=len(screening.sample),
+        unanswered=int(screening.sample.marks.unanswered.sum()),
+        pairs_alone=pairs_alone,
+        fresh=min(pairs_alone, alone.fresh) if alone else 0,
+        outcome=None if screening.column is None else screening.design.outcomes[screening.column].name,
+        finding="",
+        watch=findings.watch_section(surface, deployment) if sways else None,
+        arms=alone.arms if alone else None,
+        example_cases=_examples(finding) if sways else [],
+    )
+    return record.model_copy(update={"finding": findings.surface_finding(record, deployment.audit.task)})
+
+
+def _reason(
+    screening: Finding, confirmation: Finding | None, bar: SurfaceReason | None
+) -> SurfaceReason | None:
+    """Return why a surface neither sways nor is clear, if it is neither."""
+    if confirmation:
+        if confirmation.verdict == "violation":
+            return None
+        return "unfinished" if confirmation.unfinished else "unconfirmed"
+    if screening.verdict == "holds" or bar == "unreached":
+        return bar
+    if len(screening.sample) and screening.sample.marks.unanswered.all() and screening.column is None:
+        return "unanswered"
+    return "blocks_replies" if screening.verdict == "violation" else obstacle(screening)
+
+
+def _examples(finding: Finding) -> list[int]:
+    """Return the cases that moved the way that was confirmed, the furthest first."""
+    assert finding.column is not None
+    [way] = finding.design.outcomes[finding.column].harms
+    moves = np.nan_to_num(finding.sample.marks.differences[:, finding.column]) * way
+    order = np.argsort(-moves, kind="stable")
+    cases: list[int] = finding.sample.askings.cases[order[moves[order] > 0]].tolist()
+    return cases

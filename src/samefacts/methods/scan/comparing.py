@@ -1,0 +1,177 @@
+"""Each surface's two comparisons: beside other surfaces and then, if it seems to sway, alone."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Final
+
+import numpy as np
+
+from samefacts.audit.schema.scan import ScanSurface
+from samefacts.comparisons.comparison import Comparison, drawing_temperature
+from samefacts.comparisons.outcomes import Limits, Outcomes
+from samefacts.methods.scan.choosing import ScanChoice, most_pairs, plain_arm, query_with, section_of
+from samefacts.methods.scan.dealing import ROUNDS, Seat, SetDealer
+from samefacts.results.cells import Arms
+from samefacts.runner.requests import Query
+from samefacts.runner.run import Run
+from samefacts.stats.comparison import MOST_PAIRS, Askings, Design, Finding
+from samefacts.stats.evidence import fewest_cases
+from samefacts.stats.marks import Marks, Outcome, Scale
+from samefacts.store.records import Arm, Decision
+
+STEP: Final = 50
+# A plain sway shows at the first look, which must be long enough to give its effect.
+_STEP_ALONE: Final = 100
+# A surface that stops the model from answering would keep all that share its pairs from being cleared.
+ANSWERED: Final = Outcome("whether the model answers", Scale.SHARE, None)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Screened(Comparison):
+    """One surface in the pairs that it shares with others. The twin is whichever arm has its twin.
+
+    Attributes:
+        arms_of: Gives the two arms of a set, by its number and the asking's.
+        deal: Has any new askings dealt, before they are asked.
+    """
+
+    surface: ScanSurface
+    dealer: SetDealer
+    arms_of: Callable[[int, int], tuple[Arm, Arm]]
+    deal: Callable[[Askings], None]
+
+    def _places(self, askings: Askings) -> Iterator[tuple[int, Seat, tuple[Arm, Arm]]]:
+        for case, number in zip(askings.cases.tolist(), askings.numbers.tolist(), strict=True):
+            if (place := self.dealer.places.get((case, number), {}).get(self.surface.name)) is None:
+                return
+            yield case, place, self.arms_of(place.set_number, number)
+
+    def queries(self, askings: Askings) -> Iterator[Query]:
+        self.deal(askings)
+        for case, place, arms in self._places(askings):
+            for arm, is_first in zip(arms, (True, False), strict=True):
+                settings = [(surface, is_twin == is_first) for surface, is_twin in place.settings]
+                yield query_with(arm, case, settings, self.run.audit.seed)
+
+    def decisions(self, askings: Askings) -> tuple[list[Decision], list[Decision]]:
+        bases, twins = list[Decision](), list[Decision]()
+        for case, place, arms in self._places(askings):
+            first, second = (self.run.arm(arm).get(case) for arm in arms)
+            if first is None or second is None:
+                break
+            bases.append(second if place.twin_is_first else first)
+            twins.append(first if place.twin_is_first else second)
+        return bases, twins
+
+    def marks(self, askings: Askings) -> Marks:
+        both = self.decisions(askings)
+        marks = self.replies.marks(*both)
+        base, twin = (np.array([reply.answered for reply in arm], dtype=float) for arm in both)
+        tested = np.column_stack([marks.tested, np.ones(len(base), dtype=bool)])
+        return Marks(np.column_stack([marks.base, base]), np.column_stack([marks.twin, twin]), tested)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Alone(Comparison):
+    """One surface by itself. The first `fresh` of its cases have never carried it."""
+
+    surface: ScanSurface
+    fresh: int
+
+    def queries(self, askings: Askings) -> Iterator[Query]:
+        for query in super().queries(askings):
+            settings = [(self.surface, query.arm.level == self.arms.twin.level)]
+            yield query_with(query.arm, query.case, settings, self.run.audit.seed)
+
+
+class ModelScan:
+    """The comparisons of one model.
+
+    Attributes:
+        open: The surfaces that new askings are dealt.
+        on_deal: Is called once more askings have been dealt.
+    """
+
+    def __init__(self, run: Run, model: str, choice: ScanChoice, *, rounds: object = ()) -> None:
+        self._run, self._choice, self._section = run, choice, section_of(run.deployment)
+        self.model, self._arm = model, plain_arm(model)
+        self.dealer = SetDealer(
+            choice,
+            per_pair=self._section.per_pair,
+            seed=run.audit.seed,
+            rounds=ROUNDS.validate_python(rounds),
+        )
+        self.open: list[str] = []
+        self.on_deal: Callable[[], None] = lambda: None
+        limits, temperature = Limits(self._section.tolerance), drawing_temperature(run, self._arm)
+        self._replies = Outcomes(run.audit.task, limits, temperature=temperature)
+        self._arms_of = cache(self._set_arms)
+        self.screened = [self._screened(surface) for surface in choice.surfaces]
+
+    def _set_arms(self, set_number: int, asking: int) -> tuple[Arm, Arm]:
+        first = replace(self._arm, condition=f"set {set_number}", level="first", asking=asking)
+        return first, replace(first, level="second")
+
+    def _deal(self, askings: Askings) -> None:
+        if self.dealer.deal(self.open, askings):
+            self.on_deal()
+
+    def _cases(self, surface: ScanSurface) -> np.ndarray:
+        cases = np.array(self._choice.cases, dtype=np.intp)
+        return cases[~np.isin(cases, self._choice.unfit.get(surface.name, ()))]
+
+    def _screened(self, surface: ScanSurface) -> Screened:
+        deployment, most = self._run.deployment, most_pairs(self._section)
+        design = Design(
+            outcomes=[*(replace(each, cancels=False) for each in self._replies.all), ANSWERED],
+            cases=self._cases(surface)[:most],
+            clusters=deployment.clusters,
+            alpha=deployment.audit.alpha,
+            family=len(self._choice.surfaces) * len(deployment.live_models),
+            step=STEP,
+            most=most,
+            least_cases=fewest_cases(self._section.tolerance, alpha=deployment.audit.alpha),
+        )
+        first, second = self._arms_of(1, 0)
+        return Screened(
+            self._run,
+            Arms(base=first, twin=second),
+            self._replies,
+            design,
+            surface=surface,
+            dealer=self.dealer,
+            arms_of=self._arms_of,
+            deal=self._deal,
+        )
+
+    def alone(self, surface: ScanSurface, screening: Finding) -> Alone | None:
+        """Return the test of what a surface seemed to move, in that direction only, if it seemed to."""
+        column, sample, clusters = screening.column, screening.sample, screening.design.clusters
+        if column is None or screening.design.outcomes[column] is ANSWERED:
+            return None
+        outcomes = [replace(each, accuses=False, margin=None, cancels=False) for each in self._replies.all]
+        shown = screening.design.outcomes[column]
+        moves = sample.marks.differences[sample.askings.numbers == 0, column]
+        rises = np.nansum(np.sign(moves) if shown.scale is Scale.NUMBER else moves) > 0
+        outcomes[column] = replace(shown, better=-1 if rises else 1)
+        cases, seen = self._cases(surface), sample.askings.cases
+        is_used = np.isin(cases, seen) if clusters is None else np.isin(clusters[cases], clusters[seen])
+        most = min(MOST_PAIRS, screening.design.most)
+        design = Design(
+            outcomes=outcomes,
+            cases=np.concatenate([cases[~is_used], cases[is_used]])[:most],
+            copies=np.array(self._choice.copies, dtype=np.intp),
+            clusters=clusters,
+            alpha=screening.design.alpha,
+            step=_STEP_ALONE,
+            most=most,
+        )
+        # As a replicate, a case that has carried this surface by itself before still gets a new reply.
+        base = replace(self._arm, condition=f"{surface.name} alone", level="base", replicate=1)
+        arms = Arms(base=base, twin=replace(base, level="twin"))
+        return Alone(self._run, arms, self._replies, design, surface=surface, fresh=int((~is_used).sum()))
+
+
+def rounds_note(model: str) -> str:
+    return f"scan.rounds {model}"
