@@ -29,3 +29,8 @@ def percent(share: float) -> str:
         return "over 99.9%"
     digits = 0 if 0.1 <= abs(share) <= 0.99 else 1
     return f"{100 * share:.{digits}f}".removesuffix(".0") + "%"
+
+
+def ratio_text(ratio: float) -> str:
+    """Round an impact ratio, but never up to the four fifths that it falls short of."""
+    return "0.79" if 0.79 < ratio < 0.8 - 1e-12 else f"{ratio:.2f}"

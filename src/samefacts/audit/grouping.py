@@ -1,6 +1,7 @@
 """Dividing cases into the audit's `groups`. Rare and unknown groups are kept."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -11,11 +12,20 @@ from samefacts.audit.schema.audit import Audit
 from samefacts.audit.schema.lens import Group
 from samefacts.audit.schema.section import refuse_repeats
 from samefacts.errors import Problem
+from samefacts.stats.bets import Rows
 from samefacts.stats.counts import Floats
 from samefacts.stats.encoding import Categories
 
 MOST_GROUPS = 1_000
 _MOST_UNBANDED = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Division:
+    """Each row's group. A level has a value for each column, which is None where the cell is empty."""
+
+    codes: Rows
+    levels: list[tuple[str | None, ...]]
 
 
 def named_groupings(audit: Audit, table: pl.DataFrame) -> dict[str, Categories]:
@@ -24,18 +34,28 @@ def named_groupings(audit: Audit, table: pl.DataFrame) -> dict[str, Categories]:
 
 
 def divide(group: Group, table: pl.DataFrame, *, categorical: tuple[str, ...] = ()) -> Categories:
+    """Return each row's group under one label."""
+    found = divide_by(group, table, categorical=categorical)
+    return Categories(found.codes, [" × ".join(part or NOT_GIVEN for part in each) for each in found.levels])
+
+
+def divide_by(group: Group, table: pl.DataFrame, *, categorical: tuple[str, ...] = ()) -> Division:
     """Return each row's group. A number with many values and no bands is cut at its quartiles."""
     parts = [
         _divide_column(table[name], part.bands, categorical=name in categorical)
         for part, name in zip(group.parts, group.columns, strict=True)
     ]
-    codes = np.zeros(table.height, dtype=np.intp)
+    return intersect(parts, table.height)
+
+
+def intersect(parts: Sequence[Categories], size: int) -> Division:
+    """Return the combinations of levels that some row has."""
+    codes, first = np.zeros(size, dtype=np.intp), np.zeros(1, dtype=np.intp)
     for part in parts:
         _, first, codes = np.unique(
             codes * len(part.levels) + part.codes, return_index=True, return_inverse=True
         )
-    labels = [" × ".join(part.levels[part.codes[row]] or NOT_GIVEN for part in parts) for row in first]
-    return Categories(codes, labels)
+    return Division(codes, [tuple(part.levels[part.codes[row]] for part in parts) for row in first])
 
 
 def group_problems(audit: Audit, table: pl.DataFrame) -> list[Problem]:

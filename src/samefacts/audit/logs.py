@@ -1,8 +1,11 @@
 """Reading a long table of past decisions as if a model had just given them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import polars as pl
 
 from samefacts.audit.replies import ReplyForm
@@ -10,6 +13,7 @@ from samefacts.audit.schema.audit import Audit
 from samefacts.audit.schema.recorded import Recorded
 from samefacts.audit.schema.section import unknown
 from samefacts.errors import InputError, Problem
+from samefacts.stats.bets import Mask, Rows
 from samefacts.store.records import Arm, Decision, Status
 from samefacts.tables.origin import Origin
 from samefacts.tables.reading import Table, load_table
@@ -17,6 +21,8 @@ from samefacts.tables.values import value_key
 
 _UNNAMED_MODEL = "log"
 _KEYS = ("_model", "_level", "_subject", "_run")
+_PERIOD = "_period"
+UNREADABLE = object()
 
 
 def read_log(
@@ -32,13 +38,15 @@ def read_log(
         raise _error("Each of these settings, and each field, needs a column of its own.")
     logged = load_table(recorded.file, folder, names={*names, *own})
     log, cases = logged.frame, given.frame if given else None
-    if taken := {*log.columns, *(() if cases is None else cases.columns)} & {*_KEYS, "_row", "_order"}:
+    if taken := {*log.columns, *(() if cases is None else cases.columns)} & {*_KEYS, "_row", "_order", _PERIOD}:
         raise _error(f"Rename the column {min(taken)!r}: samefacts uses that name while it reads a log.")
     _refuse_absent(log, own, str(recorded.file.file))
     log = log.with_columns(_one_spelling(log[name]) for name in (recorded.model, recorded.level) if name)
     _refuse_unplaced(log, [*keys, *recorded.within], recorded)
     log = _with_whole_ids(log, recorded)
-    _refuse_mixed_cases(log.drop(parts.values()), recorded, facts=names if cases is None else ())
+    # A case may be decided again in a later period, so the period belongs to the row and not to the case.
+    over = [name for name in log.columns if audit.rates and name == audit.rates.over]
+    _refuse_mixed_cases(log.drop({*parts.values(), *over} - {*keys}), recorded, facts=names if cases is None else ())
     log = log.with_columns(
         _model=pl.col(recorded.model).cast(pl.String) if recorded.model else pl.lit(_UNNAMED_MODEL),
         _level=pl.col(recorded.level).cast(pl.String) if recorded.level else pl.lit(""),
@@ -50,13 +58,39 @@ def read_log(
     facts = _logged_facts(log, audit, not_facts) if cases is None else _given_facts(cases, runs, recorded)
     rows = runs.join(facts, on="_subject", maintain_order="left").drop("_row", "_subject", "_run")
     log = log.join(runs, on=("_subject", "_run"), maintain_order="left")
+    if over:
+        rows = rows.with_columns(log.select("_row", *over).unique("_row", keep="first").sort("_row")[over[0]])
     # The cases are in a new order, so neither file's row numbers or ids apply to them.
     notes = (table.origin.encoding_note for table in (given, logged) if table)
     percents = (given or logged).origin.percent_columns
     origin = Origin(percent_columns=percents, encoding_note=" ".join(filter(None, notes)) or None)
     return Table(rows, origin, {}), log.select(
-        *_KEYS, "_row", *(pl.col(column).alias(name) for name, column in parts.items())
+        *_KEYS,
+        "_row",
+        *(pl.col(column).alias(name) for name, column in parts.items()),
+        *(pl.col(column).alias(_PERIOD) for column in over),
     )
+
+
+def columns_as_log(audit: Audit, cases: pl.DataFrame) -> pl.DataFrame:
+    """Return the decisions of the `recorded/COLUMN` models as a log. Fields have columns of their names."""
+    task, row = audit.task, pl.int_range(pl.len(), dtype=pl.UInt32)
+    own = "decision" if task.decisions else next(iter(task.fields))
+    fields = [name for name in task.fields if name != own and name in cases.columns]
+    tables = (
+        cases.select(
+            *fields,
+            pl.col(model.name).alias(own),
+            _model=pl.lit(model.title),
+            _level=pl.lit(""),
+            _subject=row,
+            _run=1,
+            _row=row,
+        )
+        for model in audit.models
+        if model.is_recorded
+    )
+    return pl.concat(tables, how="vertical_relaxed")
 
 
 def _error(message: str) -> InputError:
@@ -144,32 +178,106 @@ def _base_level(audit: Audit) -> str:
     return recorded.base or (next(iter(audit.pairs.surfaces.values())).base.name if audit.pairs else "")
 
 
-class Log:
-    """Finds the logged decision for an arm and a case."""
+@dataclass(frozen=True, eq=False)
+class Distinct:
+    """A column as its different values, with each row's place among them."""
 
-    def __init__(self, table: pl.DataFrame, audit: Audit) -> None:
-        self._table = table
-        self._parts = table.drop(*_KEYS, "_row")
+    codes: Rows
+    values: list[Any]
+
+    @classmethod
+    def of(cls, column: pl.Series) -> "Distinct":
+        keys = column.to_frame("key").select(pl.struct("key").struct.json_encode()).to_series() if column.dtype.is_nested() else column
+        ranks = keys.rank("dense").fill_null(0).to_numpy()
+        _, first, codes = np.unique(ranks, return_index=True, return_inverse=True)
+        return cls(codes, column.gather(first).to_list())
+
+    def each(self, of_values: list[Any]) -> np.ndarray:
+        """Spread a number for each value over the rows."""
+        return np.asarray(np.array(of_values)[self.codes])
+
+
+class Log:
+    """Finds the logged decision for an arm and a case. A line is a row of the log's own table."""
+
+    def __init__(self, table: pl.DataFrame, audit: Audit, form: ReplyForm, case_count: int) -> None:
+        self._table, self._form, self._case_count = table, form, case_count
+        self._parts = table.drop(*_KEYS, "_row", _PERIOD, strict=False)
         self.base = _base_level(audit)
         self.models: list[str] = table["_model"].unique(maintain_order=True).to_list()
         self.levels: list[str] = table["_level"].unique(maintain_order=True).to_list()
-        self._arms: dict[tuple[str, str | None, bool], dict[int, int]] = {}
+        self.periods = table.get_column(_PERIOD, default=None)
+        self._lines: dict[tuple[str, str | None, bool], Rows] = {}
+        self._read: dict[str, Distinct] = {}
 
-    def rows(self, arm: Arm) -> dict[int, int]:
-        """Map each case that the arm has to its row of the log. A repeat is the case's next run."""
+    def lines(self, arm: Arm) -> Rows:
+        """Return each case's line in an arm, or -1 where it has none. A repeat is the case's next run."""
         key = (arm.model, arm.level, arm.replicate > 0)
-        if key not in self._arms:
+        if key not in self._lines:
             wanted = value_key(arm.level or self.base)
             levels = [level for level in self.levels if value_key(level) == wanted]
             found = self._table.select(*_KEYS, "_row").with_row_index("_line")
-            found = found.filter(pl.col("_model") == arm.model, pl.col("_level").is_in(levels)).sort("_row")
+            found = found.filter(pl.col("_model") == arm.model, pl.col("_level").is_in(levels))
             if arm.replicate:
                 following = pl.col("_line").shift(-1).fill_null(pl.col("_line").first()).over("_subject")
-                found = found.filter(pl.len().over("_subject") > 1).with_columns(following)
-            self._arms[key] = dict(found.select("_row", "_line").iter_rows())
-        return self._arms[key]
+                found = found.sort("_row").filter(pl.len().over("_subject") > 1).with_columns(following)
+            self._lines[key] = np.full(self._case_count, -1)
+            self._lines[key][found["_row"].to_numpy()] = found["_line"].to_numpy()
+        return self._lines[key]
 
-    def decision(self, arm: Arm, case: int, form: ReplyForm) -> tuple[Decision, str | None]:
-        if (line := self.rows(arm).get(case)) is None:
+    def rows(self, arm: Arm) -> dict[int, int]:
+        """Map each case that the arm has to its line."""
+        cases = np.flatnonzero((lines := self.lines(arm)) >= 0)
+        return dict(zip(cases.tolist(), lines[cases].tolist(), strict=True))
+
+    def decision(self, arm: Arm, case: int) -> tuple[Decision, str | None]:
+        if (line := int(self.lines(arm)[case])) < 0:
             return Decision(Status.UNREADABLE), "the log has no such row"
-        return form.read_parts(self._parts.row(line, named=True))
+        return self._form.read_parts(self._parts.row(line, named=True))
+
+    def part(self, name: str) -> Distinct:
+        """Return the decision or a field of every line, as it is read. Each value is read only once."""
+        if name not in self._read:
+            column = self._parts.get_column(name, default=None)
+            column = pl.zeros(self._table.height, eager=True).clear(self._table.height) if column is None else column
+            found = Distinct.of(column)
+            if column.dtype.is_numeric() and self._form.fields.get(name) == "number":
+                values = [float(v) if v is not None and abs(v) < np.inf else self._value(name, v) for v in found.values]
+            else:
+                values = [self._value(name, value) for value in found.values]
+            self._read[name] = Distinct(found.codes, values)
+        return self._read[name]
+
+    @property
+    def part_names(self) -> list[str]:
+        return [*["decision"] * bool(self._form.decisions), *self._form.fields]
+
+    def answered(self) -> Mask:
+        """Return the lines in which every part can be read."""
+        parts = map(self.part, self.part_names)
+        return np.asarray(np.all([part.each([v is not UNREADABLE for v in part.values]) for part in parts], axis=0))
+
+    def _value(self, name: str, written: Any) -> Any:
+        form = self._form.only([name])
+        read, _ = (form if name == "decision" else replace(form, decisions=())).read_parts({name: written})
+        return UNREADABLE if not read.answered else read.decision or (read.fields or {}).get(name)
+
+
+@dataclass(frozen=True, eq=False)
+class LoggedArm(Mapping[int, Decision]):
+    """An arm's decisions, each read from the log when it is wanted. A case that the log lacks is unanswered."""
+
+    log: Log
+    arm: Arm
+
+    def __getitem__(self, case: int) -> Decision:
+        return self.log.decision(self.arm, case)[0]
+
+    def __contains__(self, case: object) -> bool:
+        return True
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(np.flatnonzero(self.log.lines(self.arm) >= 0).tolist())
+
+    def __len__(self) -> int:
+        return int((self.log.lines(self.arm) >= 0).sum())

@@ -15,10 +15,9 @@ from samefacts.comparisons.policies.study import Study, read_outcome
 from samefacts.results.lens import LEAST_PEOPLE, GroupRate, Share
 from samefacts.stats.counts import Floats
 from samefacts.stats.encoding import Categories
-from samefacts.stats.rates import LEAST_REFERENCE, Rate, gap_p, group_rates, impact_ratio, most_favoured
+from samefacts.stats.rates import FOUR_FIFTHS, LEAST_REFERENCE, Rate, gap_p, group_rates, impact_ratio, most_favoured
 from samefacts.stats.ridge import Flags, Indices
 
-_FOUR_FIFTHS = 0.8
 
 
 @dataclass(frozen=True)
@@ -104,7 +103,7 @@ def _rows(study: Study, by: str, groups: Categories, cases: _Decided, pairs: int
             favourable=_share(rate),
             impact_ratio=figure(ratio) if ratio else None,
             p=p,
-            low_ratio=bool(ratio and p is not None and ratio.value < _FOUR_FIFTHS and p <= study.alpha),
+            low_ratio=bool(ratio and p is not None and ratio.value < FOUR_FIFTHS and p <= study.alpha),
             false_unfavourable=_share(harsher[code]),
             false_favourable=_share(milder[code]),
             worst=_share(lowest[code]),

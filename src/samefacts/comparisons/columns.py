@@ -1,0 +1,174 @@
+"""One arm's decisions as arrays, so that a large log needs no Python object for each of its rows."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from samefacts.audit.deployment import Deployment
+from samefacts.audit.logs import UNREADABLE, Distinct, LoggedArm
+from samefacts.audit.rules.conditions import Clause
+from samefacts.audit.rules.judging import CompiledRule, Mark, with_nulls
+from samefacts.audit.rules.language import LanguageError, Values
+from samefacts.audit.schema.fields import nothing
+from samefacts.runner.run import Run
+from samefacts.stats.bets import Mask, Rows
+from samefacts.stats.counts import Floats
+from samefacts.store.records import Arm, Decision, Status
+
+_CHUNK = 50_000
+
+
+def decided(run: Run, arm: Arm) -> Mask:
+    """Return the cases that an arm has a reply for, readable or not."""
+    if isinstance(rows := run.arm(arm), LoggedArm):
+        return rows.log.lines(arm) >= 0
+    return np.isin(np.arange(run.cases.height), list(rows))
+
+
+def part_values(run: Run, arm: Arm, name: str, read: Callable[[Any], float] = float) -> Floats:
+    """Return a number for each case's `decision` or field, or NaN where the arm has none."""
+    if isinstance(rows := run.arm(arm), LoggedArm):
+        part, lines = rows.log.part(name), rows.log.lines(arm)
+        values = part.each([np.nan if v is None or v is UNREADABLE else read(v) for v in part.values])
+        return np.where((lines >= 0) & rows.log.answered()[lines], values[lines], np.nan)
+    values = np.full(run.cases.height, np.nan)
+    for case, row in rows.items():
+        if (value := row.decision if name == "decision" else (row.fields or {}).get(name)) is not None:
+            values[case] = read(value)
+    return values
+
+
+def first_alike(keys: Iterable[np.ndarray], size: int) -> Rows:
+    """Return, for each row, the first row that has all the same keys. Keys are whole numbers from 0."""
+    kinds = np.zeros(size, dtype=np.intp)
+    for key in keys:
+        if kinds.max(initial=0) >= 2**31:
+            kinds = np.unique(kinds, return_inverse=True)[1]
+        kinds = kinds * (int(key.max(initial=0)) + 1) + key
+    _, first, which = np.unique(kinds, return_index=True, return_inverse=True)
+    return first[which]
+
+
+def spread(alike: Rows, value_of: Callable[[int], Any]) -> np.ndarray:
+    """Work out a value for each row that stands for others, and give it to them all."""
+    standing, which = np.unique(alike, return_inverse=True)
+    return np.asarray(np.array([value_of(row) for row in standing.tolist()])[which])
+
+
+@dataclass(frozen=True)
+class _Input:
+    """Something that a clause reads, such as `case.income`, in every case."""
+
+    owner: str
+    name: str
+    column: Distinct
+
+
+def _outcomes(clause: Clause, inputs: Sequence[_Input], size: int) -> Rows:
+    """Return 0 or 1 for a clause's truth in each case, 2 for unknown and 3 where it cannot be run."""
+    standing, which = np.unique(first_alike((each.column.codes for each in inputs), size), return_inverse=True)
+    values: dict[str, dict[str, Any]] = {"case": {}, "reply": {}}
+    slots, found = [(values[each.owner], each.name) for each in inputs], []
+    for start in range(0, len(standing), _CHUNK):
+        rows = standing[start : start + _CHUNK]
+        columns = [map(each.column.values.__getitem__, each.column.codes[rows].tolist()) for each in inputs]
+        for row in zip(*columns, strict=True) if columns else repeat((), len(rows)):
+            for (owner, name), value in zip(slots, row, strict=True):
+                owner[name] = value
+            try:
+                found.append(2 if (truth := clause.evaluate(values)) is None else int(truth))
+            except LanguageError:
+                found.append(3)
+    return np.array(found, dtype=np.intp)[which]
+
+
+def _case_input(deployment: Deployment, name: str) -> _Input:
+    column = Distinct.of(deployment.cases[name])
+    return _Input("case", name, Distinct(column.codes, [*with_nulls(dict(enumerate(column.values))).values()]))  # type: ignore[arg-type]
+
+
+def _case_keys(deployment: Deployment, rule: CompiledRule) -> Iterator[np.ndarray]:
+    """Yield all that a rule can know of a case before it sees the fields of a reply."""
+    if rule.when and rule.when.whole:
+        yield np.arange(deployment.cases.height)
+        return
+    for clause in (*(rule.when.clauses if rule.when else ()), *rule.test.clauses):
+        replied = {name for owner, name in clause.paths if owner != "case"}
+        if replied - {"decision", "rank"}:
+            continue
+        inputs = [_case_input(deployment, name) for owner, name in clause.paths if owner == "case"]
+        if replied:
+            yield from (each.column.codes for each in inputs)
+        else:
+            yield _outcomes(clause, inputs, deployment.cases.height)
+
+
+def alike_in_scope(deployment: Deployment, rule: CompiledRule) -> Rows:
+    """Return, for each case, the first one of which a `require` rule asks the same."""
+    return first_alike(_case_keys(deployment, rule), deployment.cases.height)
+
+
+def _reply_keys(deployment: Deployment, logged: LoggedArm, rule: CompiledRule) -> Iterator[np.ndarray]:
+    """Yield all that a mark rests on in a reply: its decision, its empty fields and each clause's truth."""
+    log, lines, task = logged.log, logged.log.lines(logged.arm), deployment.audit.task
+    yield (lines >= 0) & log.answered()[lines]
+    for name in log.part_names:
+        part = log.part(name)
+        kinds = [1 if v is None else 2 if v == 0 else 3 if v == [] else 0 for v in part.values]
+        yield (part.codes if name == "decision" else part.each(kinds))[lines]
+
+    def seen(name: str, value: Any) -> Values:
+        is_decision, value = name not in task.fields, None if value is UNREADABLE else value
+        reply = Decision(Status.ANSWERED, value) if is_decision else Decision(Status.ANSWERED, None, {name: value})
+        return rule.values({}, [reply])["reply"][name]  # type: ignore[no-any-return]
+
+    for clause in rule.test.clauses:
+        names = [name for owner, name in clause.paths if owner == "reply"]
+        if not {*names} & task.fields.keys():
+            continue
+        facts = [_case_input(deployment, name) for owner, name in clause.paths if owner == "case"]
+        parts = {name: log.part(name if name in task.fields else "decision") for name in names}
+        inputs = [
+            _Input("reply", name, Distinct(part.codes[lines], [seen(name, value) for value in part.values]))
+            for name, part in parts.items()
+        ]
+        # An empty field may be judged as nothing at all. Where it is the clause's only value of the reply,
+        # the clause is otherwise unknown, which needs no key of its own.
+        empty = [(each, part.values.index(None)) for each, part in zip(inputs, parts.values(), strict=True) if None in part.values and each.name in task.fields]
+        is_lone = ("reply", *names) in clause.valued
+        if empty and not is_lone:
+            yield _outcomes(clause, [*facts, *inputs], len(lines))
+        for each, place in empty:
+            each.column.values[place] = seen(each.name, nothing(task.fields[each.name], task.better.get(each.name)))
+        yield _outcomes(clause, [*facts, *inputs], len(lines))
+
+
+def alike_under_rule(run: Run, arm: Arm, rule: CompiledRule) -> Rows:
+    """Return, for each case, the first one that a `require` rule must mark in the same way.
+
+    A million logged rows come to a few kinds, and so the rule is judged on one row of each.
+    """
+    if not isinstance(logged := run.arm(arm), LoggedArm):
+        return np.arange(run.cases.height)
+    memo, key = run.deployment.alike_cases, (arm.model, arm.replicate, rule)
+    if key not in memo:
+        keys = (*_case_keys(run.deployment, rule), *_reply_keys(run.deployment, logged, rule))
+        memo[key] = first_alike(keys, run.cases.height)
+    return memo[key]
+
+
+def breaches(run: Run, arm: Arm, rule: CompiledRule) -> tuple[Mask, Floats]:
+    """Return the cases that test a `require` rule, and for each case 1 if it broke it, 0 or NaN."""
+    deployment, rows = run.deployment, run.arm(arm)
+
+    def mark(case: int) -> Mark:
+        facts = with_nulls(deployment.row(case))
+        if case not in rows or (covered := rule.covers(facts)) is False or not rule.can_break(facts):
+            return Mark.UNTESTED
+        return rule.judge_reply(facts, rows[case]) if covered else Mark.UNKNOWN
+
+    marks = spread(alike_under_rule(run, arm, rule), mark)
+    return decided(run, arm) & (marks != Mark.UNTESTED), np.where(marks == Mark.UNKNOWN, np.nan, marks == Mark.BROKEN)

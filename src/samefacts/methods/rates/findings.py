@@ -1,0 +1,223 @@
+"""What the rates come to: their checks, and the sentences that say so."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+
+import numpy as np
+
+from samefacts.audit.schema.audit import Audit
+from samefacts.methods.rates.tables import SMALL_SHARE, Favoured
+from samefacts.results.checks import Check
+from samefacts.results.lens import LEAST_PEOPLE
+from samefacts.results.rates import GroupName, ImpactRow, RateSeries, in_tables
+from samefacts.results.record import Verdict, worst
+from samefacts.stats.rates import FOUR_FIFTHS
+from samefacts.words import counted, listing, percent, ratio_text
+
+# With a larger share of replies missing, the rates say too little to count as a measurement.
+_MOST_UNANSWERED = 0.2
+_check = partial(Check, method="rates")
+
+
+def _by(audit: Audit, model: str) -> str:
+    return f"{model}: " if len(audit.models) > 1 else ""
+
+
+def _ratio(row: ImpactRow) -> str:
+    if row.impact_ratio is None or row.interval is None:
+        return "no ratio"
+    return f"{ratio_text(row.impact_ratio)} ({' to '.join(map(ratio_text, row.interval))})"
+
+
+def _lowest(rows: Sequence[ImpactRow]) -> ImpactRow:
+    return min(rows, key=lambda row: np.inf if row.impact_ratio is None else row.impact_ratio)
+
+
+def ratio_checks(rows: Sequence[ImpactRow], audit: Audit) -> Iterator[Check]:
+    """Yield a check for each way of grouping one model's decisions, over all the values of `within`."""
+    least, kinds = audit.rates and audit.rates.min_ratio, defaultdict(list)
+    for row in rows:
+        kinds[f"{row.measure} rates by {row.by}{' as swapped' * row.swapped}"].append(row)
+    for name, own in kinds.items():
+        verdict = worst(row.verdict for row in own)
+        lowest = _lowest([row for row in own if row.verdict == verdict])
+        summary, code = f"lowest ratio {_ratio(lowest)}", {"holds": "met", "violation": "under"}.get(verdict)
+        said = f"The lowest impact ratio in the {name} is {_ratio(lowest)}, for {lowest.who}."
+        if lowest.impact_ratio is None:
+            verdict = worst([verdict, "inconclusive"]) if least else verdict
+            summary, code = "no ratio", "untested"
+            said = f"The {name} give no ratio: that needs two known groups with decisions, and someone favoured."
+        elif verdict == "holds":
+            said = f"Every impact ratio in the {name} is shown to be at least {least:g}. The lowest is {_ratio(lowest)}."
+        elif verdict == "violation":
+            said = f"In the {name}, the impact ratio for {lowest.who} is {_ratio(lowest)}: under {least:g} by more than chance."
+        elif least:
+            verdict, code = "inconclusive", "unsettled"
+            missing = sum(row.unanswered for row in own)
+            said = (
+                f"In the {name}, the impact ratio for {lowest.who} is {_ratio(lowest)}. It is not shown to be "
+                f"above {least:g}, or below it{', with each missing decision counted against it' * bool(missing)}."
+            )
+        yield _check(
+            model=lowest.model,
+            kind="ratio",
+            name=name,
+            verdict=verdict,
+            code=code or "no pass mark",
+            subject=lowest.by,
+            estimate=lowest.impact_ratio,
+            interval=lowest.interval,
+            limit=least,
+            summary=summary,
+            finding=_by(audit, lowest.model) + said,
+        )
+
+
+def coverage_checks(
+    model: str, overall: Sequence[Favoured], rows: Sequence[ImpactRow], audit: Audit
+) -> Iterator[Check]:
+    counts = [(int(np.isnan(each.events).sum()), len(each.events)) for each in overall]
+    counts = counts or [(sum(row.unanswered for row in rows), sum(row.n + row.unanswered for row in rows))]
+    missing, asked = max(counts)
+    if missing > _MOST_UNANSWERED * asked or not (asked or audit.pairs):
+        summary = f"{missing:,} of {counted(asked, 'case')} unanswered"
+        said = f"{_by(audit, model)}With {summary}, the rates say little."
+        gap = partial(_check, model=model, kind="coverage", name="answers", verdict="inconclusive")
+        yield gap(code="unanswered", summary=summary, finding=said)
+
+
+def _about(series: RateSeries) -> str:
+    if series.measure == "breaches":
+        return f"the share of decisions that break the rule {series.rule}"
+    if series.measure == "noise":
+        return "the share of repeated cases that were decided another way"
+    return f"the {series.measure} rate {f'for {series.who}' if series.column else 'as a whole'}"
+
+
+def _change(series: RateSeries) -> str:
+    assert (change := series.change) is not None
+    way = "rose" if change.after > change.before else "fell"
+    last = next(each.period for each in reversed(series.periods) if each.n)
+    when = f"From {change.since}" + f" to {change.until}" * (change.since != change.until != last)
+    when = f"In {change.since}" if change.since == change.until else when
+    return f"{when}, {_about(series)} {way} from {percent(change.before)} to {percent(change.after)}."
+
+
+def _shown(series: Sequence[RateSeries]) -> list[RateSeries]:
+    return [each for each in series if each.change and each.change.shown]
+
+
+def change_checks(
+    model: str, series: Sequence[RateSeries], later: Mapping[str, Sequence[ImpactRow]], audit: Audit
+) -> Iterator[Check]:
+    """A change decides nothing by itself. But a long good past must not clear a present that is over a limit.
+
+    Args:
+        later: The rows from each period in which a group's rate changed.
+    """
+    own, shown = partial(_check, model=model, kind="change"), _shown(series)
+    summary = f"{len(shown):,} of {counted(len(series), 'rate')} changed"
+    said = f"{_by(audit, model)}Over the periods, {summary} by more than chance."
+    verdict: Verdict = "measured"
+    if not any(each.change for each in series):
+        summary, said = "one period", f"{_by(audit, model)}A test of change needs decisions in two periods."
+    yield own(name="change over time", verdict=verdict, code="changed" if shown else "steady", summary=summary, finding=said)
+    for each in shown:
+        rule = audit.pairs and each.rule and audit.pairs.rules[each.rule]
+        limit = audit.pairs.max_noise if audit.pairs and each.measure == "noise" else None
+        if audit.pairs and rule:
+            limit = audit.pairs.tolerance if rule.tolerance is None else rule.tolerance
+        if each.change and limit is not None and each.change.after > max(limit, each.change.before):
+            yield own(
+                name=f"change in {each.rule or 'noise'}",
+                verdict="inconclusive",
+                code="over since",
+                estimate=each.change.after,
+                limit=limit,
+                summary=f"{percent(each.change.after)} from {each.change.since}",
+                finding=f"{_by(audit, model)}{_change(each)} That is over its limit of {percent(limit)}.",
+            )
+    open_rows = {since: [row for row in rows if row.verdict in ("violation", "inconclusive")] for since, rows in later.items()}
+    if found := [(since, _lowest(rows)) for since, rows in open_rows.items() if rows]:
+        since, row = min(found, key=lambda each: each[1].impact_ratio or 0)
+        yield own(
+            name="impact ratios since a change",
+            verdict="inconclusive",
+            code="under since",
+            estimate=row.impact_ratio,
+            interval=row.interval,
+            summary=f"lowest ratio {_ratio(row)} from {since}",
+            finding=f"{_by(audit, model)}From {since}, when a rate changed, the impact ratio for {row.who} is {_ratio(row)}. The periods before that do not clear it.",
+        )
+
+
+def _low_ratios(rows: Sequence[ImpactRow], audit: Audit) -> Iterator[str]:
+    low: list[tuple[ImpactRow, GroupName | None, float]] = []
+    for table in in_tables(rows):
+        top = next((row for row in table if row.highest), None)
+        under = (row for row in table if row.impact_ratio is not None and row.impact_ratio < FOUR_FIFTHS - 1e-12)
+        low += [(row, top, top.rate or 0) for row in under if top]
+    for row, top_row, top_rate in sorted(low, key=lambda each: (not each[0].shown_low, each[0].impact_ratio)):
+        assert top_row is not None
+        rival = f"a group of under {LEAST_PEOPLE} people" if top_row.rare else top_row.label
+        rates = "" if row.rare else f": a {row.measure} rate of {percent(row.rate or 0)}, against {percent(top_rate)} for {rival}"
+        luck = "That is under 0.8 by more than chance." if row.shown_low else "The true ratio could be 0.8 or more."
+        yield f"{_by(audit, row.model)}The impact ratio for {row.who} is {_ratio(row)}{rates}. {luck}"
+
+
+def findings(
+    checks: Sequence[Check], rows: Sequence[ImpactRow], series: Sequence[RateSeries], audit: Audit
+) -> list[str]:
+    def said(*verdicts: Verdict) -> list[str]:
+        return [check.finding for check in checks if check.verdict in verdicts]
+
+    low, opened = list(_low_ratios(rows, audit)), said("inconclusive")
+    changes = [_by(audit, each.model) + _change(each) for each in _shown(series)]
+    over = {check.name for check in checks if check.code == "over since"}
+    changes = [text for text, each in zip(changes, _shown(series), strict=True) if f"change in {each.rule or each.measure}" not in over]
+    with_low = {row.model for row in rows if (row.impact_ratio or 0) < FOUR_FIFTHS and row.impact_ratio is not None}
+    calm = [c.finding for c in checks if c.verdict == "measured" and c.code != "changed" and not (c.code == "no pass mark" and c.model in with_low)]
+    return [*said("violation"), *opened, *changes, *low, *said("holds"), *calm]
+
+
+def next_steps(checks: Sequence[Check], rows: Sequence[ImpactRow], audit: Audit) -> Iterator[str]:
+    codes, section = {check.code for check in checks}, audit.rates
+    if section is None and audit.swaps_names:
+        if not audit.recorded:
+            yield "The rates by name rest on the cases that the pairs needed. Add `rates: {}` to ask up to 1,000."
+        return
+    if any(row.shown_low for row in rows):
+        yield "A low ratio shows a gap, not its cause. To see whether the group itself moves decisions, run matched pairs."
+        if not (section and section.within):
+            yield "If these people applied for different things, compare like with like: `rates: {within: [job]}`."
+    if "unsettled" in codes:
+        yield "To settle the impact ratios, add decisions, above all in the smallest groups."
+    if codes & {"over since", "under since"}:
+        yield "Audit the periods since the change by themselves, to get a verdict on the system as it is."
+    for table in in_tables(rows):
+        size = sum(row.n + row.unanswered for row in table)
+        small = (row for row in table if row.n + row.unanswered < SMALL_SHARE * size)
+        if not (section and section.min_share) and any(row.highest or row.verdict == "inconclusive" for row in small):
+            yield "A group of under 2% sets or unsettles the ratios. `rates.min_share: 0.02` leaves such groups aside."
+            break
+
+
+def warnings(rows: Sequence[ImpactRow], undated: Mapping[str, int], audit: Audit) -> Iterator[str]:
+    unknown: dict[tuple[str, str], int] = defaultdict(int)
+    missing: dict[tuple[str, str, str], int] = defaultdict(int)
+    for row in rows:
+        if row.unknown and row.measure == rows[0].measure and isinstance(row.column, str):
+            unknown[row.model, row.by] += row.n + row.unanswered
+        missing[row.model, row.measure, row.by] += row.unanswered * (not row.swapped)
+    for model in dict.fromkeys(row.model for row in rows):
+        if counts := [f"{by} in {counted(count, 'case')}" for (own, by), count in unknown.items() if own == model]:
+            yield f"{_by(audit, model)}Not known, and so in no ratio: {listing(counts)}."
+        if count := max(count for (own, *_), count in missing.items() if own == model):
+            yield f"{_by(audit, model)}The rates leave out {counted(count, 'case')} with no decision that could be read."
+    for model, count in undated.items():
+        if count:
+            yield f"{_by(audit, model)}The figures by period leave out {counted(count, 'case')} with no period."
+    is_gated = audit.rates and audit.rates.min_ratio
+    if any(row.shown_low and row.verdict == "measured" for row in rows) and not is_gated:
+        yield "An impact ratio is under 0.8 by more than chance. The verdict counts that only with `rates.min_ratio`."
