@@ -1,24 +1,24 @@
 """Whether a rate has changed, by a test that may be looked at after every period.
 
-For each period, a bettor holds that the rate is one thing before it and another from then on. Her wealth is
-the chance that she gave the data over the chance that the best steady rate gives them. If the rate is steady,
-it reaches 1/α at any time with a chance of at most α, like the wealths in `bets`.
+Each period is set against all those before it by Fisher's exact test. While the rate is steady, these
+p-values are no smaller than independent uniform ones, so they can be bet on as in `bets`. A bettor starts in
+each period, and their pooled wealth ever reaches 1/α with a chance of at most α.
 """
 
 from dataclasses import dataclass
 from typing import Final
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.special import betaln, xlogy
+from scipy.special import ndtri
 
 from samefacts.stats.bets import Rows, log_mean
-from samefacts.stats.counts import Floats, Interval, critical_z
+from samefacts.stats.counts import Floats
 
-# How many cases' worth of faith each bettor has that the rate stays near its old value.
-_FAITHS: Final = np.array([0.0, 16, 128, 1024, 8192])[:, None]
-# Half of the chance of a false alarm goes to changes in this many periods, and the rest to all later ones.
+# The sizes of change that are bet on, in standard errors of the first period that has it.
+_STAKES: Final = np.array([0.4, 1.0, 2.0, 4.0])[:, None, None]
+# Half of the wealth goes to the bettors of this many periods, and the rest to all the later ones.
 _EARLY_PERIODS: Final = 12
+_SURE: Final = 1e-15
 
 
 @dataclass(frozen=True)
@@ -42,48 +42,54 @@ def find_turn(
     periods: Rows, events: Floats, clusters: Rows | None, *, alpha: float, family: int = 1
 ) -> Turn | None:
     """Test one series of ones and zeros. None if they are all in one period."""
+    from scipy.stats import hypergeom  # slow to import, and most audits have no periods
+
     held, periods = np.unique(periods, return_inverse=True)
     if len(held) < 2:
         return None
-    counts, sizes = (np.append(0, np.bincount(periods, each).cumsum()) for each in (events, None))
-    since, seen = np.triu_indices(len(held) - 1)
-    since, seen = since + 1, seen + 1
-    squares = _squared_sizes(periods, clusters, len(held))
-
-    def worth(first: Rows, end: Rows) -> tuple[Floats, Floats]:
-        n = sizes[end] - sizes[first]
-        within = squares[end, end] - 2 * squares[first, end] + squares[first, first]
-        return (counts[end] - counts[first]) * n / within, (n - counts[end] + counts[first]) * n / within
-
-    (ones, zeros), (later_ones, later_zeros) = worth(0 * since, since), worth(since, seen + 1)
-    old = ones / (ones + zeros)
-    prior = 0.5 + _FAITHS * old, 0.5 + _FAITHS * (1 - old)
-    given = betaln(ones + 0.5, zeros + 0.5) - betaln(0.5, 0.5)
-    given += log_mean(betaln(prior[0] + later_ones, prior[1] + later_zeros) - betaln(*prior))
-    ones, zeros = ones + later_ones, zeros + later_zeros
-    steady = xlogy(ones, ones / (ones + zeros)) + xlogy(zeros, zeros / (ones + zeros))
-    share = _EARLY_PERIODS / ((since + _EARLY_PERIODS - 1) * (since + _EARLY_PERIODS))
-    evidence = given - steady + np.log(share / family)
-    best, shown = int(evidence.argmax()), evidence >= -np.log(alpha)
-    first_seen = seen[shown & (seen >= since[best])].min(initial=seen[best])
-    return Turn(float(np.exp(-max(evidence[best], 0))), *held[[since[best], seen[best], first_seen]].tolist())
+    counts, sizes = np.bincount(periods, events), np.bincount(periods).astype(float)
+    own, pooled = _squared_sizes(periods, clusters)
+    new, new_n = _discounted(counts[1:], sizes[1:], own[1:])
+    old, old_n = _discounted(counts.cumsum()[:-1], sizes.cumsum()[:-1], pooled[:-1])
+    table = (new_n + old_n, new + old, new_n)
+    tails = np.array([hypergeom.sf(new - 1, *table), hypergeom.cdf(new, *table)])
+    rise, fall = -ndtri(np.clip(tails, _SURE**2, 1 - _SURE))
+    # A row is the period of a change, and a column a later one, in which it shows less as the past fills up.
+    shows = np.sqrt(new_n * old_n / (new_n + old_n)) / sizes.cumsum()[:-1]
+    stakes = _STAKES * np.triu(shows / shows[:, None])
+    bets = np.concatenate([(stakes * each - stakes**2 / 2).cumsum(axis=2) for each in (rise, fall)])
+    starts = np.arange(len(new)) + _EARLY_PERIODS
+    shares = np.log(_EARLY_PERIODS / (starts * (starts + 1)) / family)
+    wealth = np.logaddexp.reduce(log_mean(bets) + shares[:, None], axis=0)
+    shown = np.flatnonzero(wealth >= -np.log(alpha))
+    seen = 1 + int(shown[0] if len(shown) else wealth.argmax())
+    since, until = _clearest(counts, sizes)
+    return Turn(float(np.exp(-max(wealth.max(), 0))), *held[[since, until, seen]].tolist())
 
 
-def _squared_sizes(periods: Rows, clusters: Rows | None, size: int) -> Floats:
-    """Return, at [a, b], the pairs of rows in one cluster with one before period a and one before b."""
-    pairs = np.diag(np.bincount(periods)).astype(float)
-    if clusters is not None:
-        table = csr_array((np.ones(len(periods)), (periods, np.unique(clusters, return_inverse=True)[1])))
-        pairs = (table @ table.T).toarray()
-    totals = np.zeros((size + 1, size + 1))
-    totals[1:, 1:] = pairs.cumsum(axis=0).cumsum(axis=1)
-    return totals
+def _discounted(counts: Floats, sizes: Floats, squares: Floats) -> tuple[Floats, Floats]:
+    """Return what counts are worth if each cluster is decided as a whole."""
+    return np.round(counts * sizes / squares), np.round(sizes * sizes / squares)
 
 
-def ratio_of_ratios(counts: Floats, sizes: Floats, *, alpha: float) -> Interval:
-    """Return the interval of (a/b)/(c/d) for four independent rates, by Katz's method on the log scale."""
-    counts, sizes = counts + 0.5, sizes + 0.5
-    centre = float(np.log(counts / sizes) @ [1, -1, -1, 1])
-    # Half a case more each way keeps a rate of 100% from looking certain.
-    half = critical_z(alpha) * float(np.sqrt((1 / counts - 1 / (sizes + 0.5)).sum()))
-    return Interval(float(np.exp(centre - half)), float(np.exp(centre + half)))
+def _squared_sizes(periods: Rows, clusters: Rows | None) -> tuple[Floats, Floats]:
+    """Return the sum of the clusters' squared sizes: in each period, and in all the periods up to it."""
+    if clusters is None:
+        sizes = np.bincount(periods).astype(float)
+        return sizes, sizes.cumsum()
+    width = int(periods.max()) + 1
+    parts, sizes = np.unique(clusters * width + periods, return_counts=True)
+    earlier = sizes.cumsum() - sizes
+    earlier -= earlier[np.searchsorted(parts // width, parts // width)]
+    own, added = (np.bincount(parts % width, each) for each in (sizes**2, sizes**2 + 2 * sizes * earlier))
+    return own.astype(float), added.cumsum().astype(float)
+
+
+def _clearest(counts: Floats, sizes: Floats) -> tuple[int, int]:
+    """Return the first and last of the periods that differ most clearly from all those before them."""
+    counts, sizes = counts.cumsum(), sizes.cumsum()
+    before, last = np.triu_indices(len(counts), 1)
+    later = sizes[last] - sizes[before]
+    gaps = (counts[last] - counts[before]) / later - counts[before] / sizes[before]
+    best = int((gaps**2 / (1 / later + 1 / sizes[before])).argmax())
+    return int(before[best]) + 1, int(last[best])

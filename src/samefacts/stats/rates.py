@@ -211,3 +211,30 @@ def gap_p(rate: Rate, reference: Rate, *, comparisons: int) -> float:
     if (gap := abs(rate.value - reference.value) - inverse / 2) <= 0:
         return 1.0
     return min(1.0, 2 * comparisons * float(ndtr(-gap / np.sqrt(pooled * (1 - pooled) * inverse))))
+
+
+def gap_interval(tallies: Tallies, *, tail: float) -> Interval:
+    """Return the limits of the second rate less the first, with missing answers counted against each."""
+    lower, upper = _exact_limits(tallies, tail)
+
+    def least(top: int, bottom: int) -> float:
+        spread = np.hypot(lower.rate[top] - lower.limit[top], upper.limit[bottom] - upper.rate[bottom])
+        return float(lower.rate[top] - upper.rate[bottom] - spread)
+
+    return Interval(least(1, 0), -least(0, 1))
+
+
+def ratio_of_ratios(tallies: Tallies, *, tail: float) -> Interval:
+    """Return the limits of (a/b)/(c/d) for four rates, with missing answers counted against each."""
+    lower, upper = _exact_limits(tallies, tail)
+
+    def least(is_top: Flags) -> float:
+        rates, limits = (np.where(is_top, *ends) for ends in ((lower.rate, upper.rate), (lower.limit, upper.limit)))
+        if not rates[is_top].all():
+            return 0.0
+        # A rate of zero has no logarithm, so its limit stands in for it.
+        logs = np.log(np.where(rates > 0, rates, limits))
+        return float(np.exp(logs @ np.where(is_top, 1, -1) - np.linalg.norm(logs - np.log(np.maximum(limits, 1e-300)))))
+
+    tops = np.array([True, False, False, True])
+    return Interval(least(tops), 1 / max(least(~tops), 1e-300))
