@@ -23,8 +23,11 @@ def _rule(field, require):
 
 
 AUDITS = {
-    "rates, from a column": {"cases": "log.csv", "models": ["recorded/decision"], "task": _DECISIONS} | _GROUPS,
-    "rates by job and month": _LOG | _GROUPS | {"task": _DECISIONS, "rates": {"within": "job", "over": "month"}},
+    "rates, from a column": {"cases": "log.csv", "models": ["recorded/decision"], "task": _DECISIONS}
+    | _GROUPS,
+    "rates by job and month": _LOG
+    | _GROUPS
+    | {"task": _DECISIONS, "rates": {"within": "job", "over": "month"}},
     "a rule": _rule("apr", "reply.apr <= 36"),
     "a rule on values that never recur": _rule("amount", "reply.amount <= 5 * case.income"),
 }
@@ -53,7 +56,9 @@ def measure(folder, settings):
     (folder / "audit.yaml").write_text(json.dumps(settings))
     with TemporaryDirectory() as out:
         start, command = time.perf_counter(), ["-m", "samefacts", "run", folder / "audit.yaml", "--out", out]
-        child = subprocess.Popen([sys.executable, *command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        child = subprocess.Popen(
+            [sys.executable, *command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        )
         _, status, used = os.wait4(child.pid, 0)
         seconds = time.perf_counter() - start
     return os.waitstatus_to_exitcode(status), seconds, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024

@@ -19,7 +19,10 @@ from samefacts.store.records import Arm
 
 HONESTY = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/rates_honesty.py"))
 RECORDED = {"file": "cases.csv", "case": "id", "decision": "selected"}
-PAY = {"task": TASK | {"fields": {"pay": "number"}}, "pairs": {"rules": {"floor": {"require": "reply.pay >= 15", "applies_to": "yes"}}}}
+PAY = {
+    "task": TASK | {"fields": {"pay": "number"}},
+    "pairs": {"rules": {"floor": {"require": "reply.pay >= 15", "applies_to": "yes"}}},
+}
 
 
 def with_pay(log, chance):
@@ -28,25 +31,34 @@ def with_pay(log, chance):
 
 
 def changes(result):
-    return {(each.measure, each.group): each.change.since for each in result.rates.series if each.change.shown}
+    return {
+        (each.measure, each.group): each.change.since for each in result.rates.series if each.change.shown
+    }
 
 
 def test_a_groups_fall_is_dated_and_a_good_past_does_not_clear_it(tmp_path):
     log = applicants(24_000, lambda log: np.where((log["sex"] == "female") & (log["month"] > 10), 0.3, 0.5))
     result = audit_of(tmp_path, log, groups=["sex"], rates={"over": "month", "min_ratio": 0.8})
     assert changes(result) == {("selection", None): "11", ("selection", "female"): "11"}
-    assert {check.code: check.verdict for check in result.checks if check.verdict != "measured"} == {"met": "holds", "under since": "inconclusive"}
+    assert {check.code: check.verdict for check in result.checks if check.verdict != "measured"} == {
+        "met": "holds",
+        "under since": "inconclusive",
+    }
     women = next(each for each in result.rates.series if each.group == "female")
     assert [each.impact_ratio < 0.8 for each in women.periods] == [False] * 10 + [True] * 2
     assert "Period by period" in result.report.read_text()
 
 
 def test_a_steady_log_shows_no_change(tmp_path):
-    result = audit_of(tmp_path, applicants(12_000), groups=["sex", "race"], rates={"over": "month", "min_ratio": 0.8})
+    result = audit_of(
+        tmp_path, applicants(12_000), groups=["sex", "race"], rates={"over": "month", "min_ratio": 0.8}
+    )
     assert (result.verdict, changes(result)) == ("holds", {})
 
 
-@pytest.mark.parametrize("source", [{"recorded": RECORDED}, {"cases": "cases.csv", "models": ["recorded/selected"]}])
+@pytest.mark.parametrize(
+    "source", [{"recorded": RECORDED}, {"cases": "cases.csv", "models": ["recorded/selected"]}]
+)
 def test_breaches_by_period(tmp_path, source):
     log = applicants(12_000)
     log = with_pay(log, np.where(log["month"] == 12, 0.09, 0.005))
@@ -65,7 +77,9 @@ def test_the_noise_of_repeated_cases_by_period(tmp_path):
     log = pl.concat(
         panel.with_columns(
             month=pl.lit(f"2026-{month:02}-15"),
-            selected=pl.when(pl.Series(rng.random(300) < (0.2 if month > 6 else 0.01))).then(other).otherwise("selected"),
+            selected=pl.when(pl.Series(rng.random(300) < (0.2 if month > 6 else 0.01)))
+            .then(other)
+            .otherwise("selected"),
         )
         for month in range(9, 0, -1)
     )
@@ -77,7 +91,13 @@ def test_the_noise_of_repeated_cases_by_period(tmp_path):
 
 @pytest.mark.parametrize(
     "labels",
-    [["Dec 2025", "Feb 2026"], ["week 9", "week 10"], ["Q4 2025", "Q1 2026"], ["12/2025", "01/2026"], ["March", "April"]],
+    [
+        ["Dec 2025", "Feb 2026"],
+        ["week 9", "week 10"],
+        ["Q4 2025", "Q1 2026"],
+        ["12/2025", "01/2026"],
+        ["March", "April"],
+    ],
 )
 def test_periods_are_put_in_order(labels):
     assert read_periods(pl.Series([labels[1], None, labels[0]])).codes.tolist() == [1, -1, 0]
@@ -108,7 +128,9 @@ def test_judging_one_row_of_each_kind_marks_all_rows_as_judging_each_does(tmp_pa
         due=some("yes", "no", None),
     )
     task = TASK | {"fields": {"pay": "number", "bonus": "integer"}}
-    deployment, _ = load(write_audit(tmp_path, {"recorded": RECORDED, "task": task, "pairs": {"rules": {"r": rule}}}, log))
+    deployment, _ = load(
+        write_audit(tmp_path, {"recorded": RECORDED, "task": task, "pairs": {"rules": {"r": rule}}}, log)
+    )
     run, arm, judge = Run(deployment, None, {}, ""), Arm("pairs", "log"), deployment.rules["r"]
 
     def mark(case):

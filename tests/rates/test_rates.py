@@ -102,7 +102,9 @@ def test_runs_of_one_case_are_not_more_evidence(tmp_path):
 @pytest.mark.parametrize("better", ["higher", "lower"])
 def test_a_scoring_rate_is_the_share_better_than_the_median(tmp_path, better):
     log, rng = applicants(1001), np.random.default_rng(1)
-    log = log.with_columns(selected=(rng.normal(50, 10, 1001) - 5 * (log["sex"] == "female").to_numpy()).round(1))
+    log = log.with_columns(
+        selected=(rng.normal(50, 10, 1001) - 5 * (log["sex"] == "female").to_numpy()).round(1)
+    )
     scores = log["selected"]
     log = pl.concat([log, log.head(2).with_columns(selected=pl.Series([None, 140.0]))])
     result = audit_of(tmp_path, log, groups=["sex"], task={"score": {"range": [0, 100], "better": better}})
@@ -154,7 +156,10 @@ def test_a_name_swap_gives_the_table_by_name_group(tmp_path):
 
 def test_the_workbook_keeps_text_as_text_and_a_shared_copy_names_no_rare_group(tmp_path):
     race = pl.when(pl.col("id") < 2).then(pl.lit("Svalbarder")).when(pl.col("id") < 99).then(pl.lit("=1+1"))
-    log = applicants(1000).with_columns(race=race.otherwise("race"), selected=pl.when(pl.col("id") < 2).then(pl.lit("no")).otherwise("selected"))
+    log = applicants(1000).with_columns(
+        race=race.otherwise("race"),
+        selected=pl.when(pl.col("id") < 2).then(pl.lit("no")).otherwise("selected"),
+    )
     result = audit_of(tmp_path, log, groups=["race"])
     path = tmp_path / "impact-ratios.xlsx"
     sheet = pl.read_excel(path, sheet_name="Impact ratios")
@@ -197,9 +202,13 @@ def test_rates_and_ratios_equal_fairlearns(tmp_path, file, column, groups):
     result, chosen = audit_of(tmp_path, log, groups=groups), (log["selected"] == "yes").to_numpy()
     for group in groups:
         features = {name: log[name].cast(pl.String).to_list() for name in np.atleast_1d(group).tolist()}
-        frame = metrics.MetricFrame(metrics=metrics.selection_rate, y_true=chosen, y_pred=chosen, sensitive_features=features)
+        frame = metrics.MetricFrame(
+            metrics=metrics.selection_rate, y_true=chosen, y_pred=chosen, sensitive_features=features
+        )
         rows = [row for row in result.rates.groups if row.column == group]
         ours = {row.group if isinstance(group, str) else tuple(row.group): row.rate for row in rows}
         assert ours == pytest.approx(frame.by_group.dropna().to_dict())
-        assert [row.impact_ratio for row in rows] == pytest.approx([row.rate / frame.group_max() for row in rows])
+        assert [row.impact_ratio for row in rows] == pytest.approx(
+            [row.rate / frame.group_max() for row in rows]
+        )
         assert min(row.impact_ratio for row in rows) == pytest.approx(frame.ratio())

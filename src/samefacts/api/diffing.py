@@ -7,11 +7,18 @@ from samefacts.api.analysing import analyse, plan_changes
 from samefacts.api.reporting import write_whole
 from samefacts.methods.diff.cells import cell_drift
 from samefacts.methods.diff.matching import Match, match, refuse
+from samefacts.methods.diff.unmatched import (
+    OTHER_APPLICANTS,
+    AnalysedRun,
+    RateComparison,
+    needs_rates,
+    rate_findings,
+)
 from samefacts.methods.diff.weights import lens_drift
 from samefacts.methods.diff.wording import cell_findings, lens_finding
 from samefacts.report.diff import render_drift
 from samefacts.results.diff import Drift, DriftVerdict, RunName
-from samefacts.results.run import Calls
+from samefacts.results.run import Calls, Results
 from samefacts.runner.doubts import doubted
 from samefacts.runner.run import Run
 from samefacts.store.store import Store
@@ -21,7 +28,9 @@ _DEFAULT_TOLERANCE = 0.05
 
 
 def diff(old: str | Path, new: str | Path, *, out: str | Path | None = None) -> Drift:
-    """Set two runs side by side, case by case. No model is called.
+    """Set two runs side by side, case by case or, for logs of other cases, by their rates.
+
+    No model is called.
 
     Args:
         old: The folder of the run that you trust.
@@ -33,7 +42,7 @@ def diff(old: str | Path, new: str | Path, *, out: str | Path | None = None) -> 
     """
     with Store.open(old, write=False) as before, Store.open(new, write=False) as after:
         matched = match(*(doubted(Run.of_latest_plan(store)).run for store in (before, after)))
-        drift = _compare(matched, old, new)
+        drift = (_compare_rates if needs_rates(matched) else _compare)(matched, old, new)
     if out is not None:
         Path(out).mkdir(parents=True, exist_ok=True)
         write_whole(Path(out) / "diff.json", drift.model_dump_json(indent=1))
@@ -42,6 +51,8 @@ def diff(old: str | Path, new: str | Path, *, out: str | Path | None = None) -> 
 
 
 def _compare(matched: Match, old: str | Path, new: str | Path) -> Drift:
+    if not matched.cases:
+        refuse("they share no case")
     runs = {"old": matched.old, "new": matched.new}
     sections = [section for run in runs.values() for section in (run.audit.pairs, run.audit.probe) if section]
     tolerance = min((section.tolerance for section in sections), default=_DEFAULT_TOLERANCE)
@@ -49,7 +60,7 @@ def _compare(matched: Match, old: str | Path, new: str | Path) -> Drift:
     lens = list(lens_drift(matched, tolerance=tolerance, has_cells=bool(cells)))
     if not cells and not lens:
         refuse("they share no cell and no lens")
-    gaps = [*_run_gaps(matched), *cell_gaps]
+    gaps = [*_run_gaps(matched, *(analyse(run, Calls()) for run in runs.values())), *cell_gaps]
     directions = {*(cell.direction for cell in cells), *(each.direction for each in lens if each.gates)}
     replies = {each.replies.verdict for each in lens}
     verdict: DriftVerdict = "no regression"
@@ -79,9 +90,33 @@ def _compare(matched: Match, old: str | Path, new: str | Path) -> Drift:
     )
 
 
-def _run_gaps(matched: Match) -> Iterator[str]:
+def _compare_rates(matched: Match, old: str | Path, new: str | Path) -> Drift:
+    before, after = (AnalysedRun(run, analyse(run, Calls())) for run in (matched.old, matched.new))
+    comparison = RateComparison(before, after, matched.models)
+    rates, gaps = (
+        list(comparison.drifts()),
+        [*_run_gaps(matched, before.results, after.results), *comparison.gaps()],
+    )
+    directions = {each.direction for each in rates}
+    verdict: DriftVerdict = (
+        "inconclusive" if gaps or "inconclusive" in directions or not rates else "no regression"
+    )
+    return Drift(
+        verdict="regression" if "worse" in directions else verdict,
+        old=_name(matched.old, old),
+        new=_name(matched.new, new),
+        findings=[OTHER_APPLICANTS, *rate_findings(rates)],
+        warnings=gaps,
+        differences=plan_changes(*(each.run.store.plans()[-1] for each in (before, after))),
+        alpha=matched.new.audit.alpha,
+        cells=[],
+        lens=[],
+        rates=rates,
+    )
+
+
+def _run_gaps(matched: Match, before: Results, after: Results) -> Iterator[str]:
     """Yield what keeps the new run from being cleared, whatever the cells that both runs have may show."""
-    before, after = (analyse(run, Calls()) for run in (matched.old, matched.new))
     if after.verdict == "violation" and before.verdict != "violation":
         yield "The new run is a violation, and the old one was not."
     for name, results in (("old", before), ("new", after)):

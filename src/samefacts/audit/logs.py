@@ -11,7 +11,9 @@ import polars as pl
 from samefacts.audit.replies import ReplyForm
 from samefacts.audit.schema.audit import Audit
 from samefacts.audit.schema.recorded import Recorded
+from samefacts.audit.schema.score import SCORE
 from samefacts.audit.schema.section import unknown
+from samefacts.audit.schema.task import Task
 from samefacts.errors import InputError, Problem
 from samefacts.stats.bets import Mask, Rows
 from samefacts.store.records import Arm, Decision, Status
@@ -38,7 +40,12 @@ def read_log(
         raise _error("Each of these settings, and each field, needs a column of its own.")
     logged = load_table(recorded.file, folder, names={*names, *own})
     log, cases = logged.frame, given.frame if given else None
-    if taken := {*log.columns, *(() if cases is None else cases.columns)} & {*_KEYS, "_row", "_order", _PERIOD}:
+    if taken := {*log.columns, *(() if cases is None else cases.columns)} & {
+        *_KEYS,
+        "_row",
+        "_order",
+        _PERIOD,
+    }:
         raise _error(f"Rename the column {min(taken)!r}: samefacts uses that name while it reads a log.")
     _refuse_absent(log, own, str(recorded.file.file))
     log = log.with_columns(_one_spelling(log[name]) for name in (recorded.model, recorded.level) if name)
@@ -46,7 +53,9 @@ def read_log(
     log = _with_whole_ids(log, recorded)
     # A case may be decided again in a later period, so the period belongs to the row and not to the case.
     over = [name for name in log.columns if audit.rates and name == audit.rates.over]
-    _refuse_mixed_cases(log.drop({*parts.values(), *over} - {*keys}), recorded, facts=names if cases is None else ())
+    _refuse_mixed_cases(
+        log.drop({*parts.values(), *over} - {*keys}), recorded, facts=names if cases is None else ()
+    )
     log = log.with_columns(
         _model=pl.col(recorded.model).cast(pl.String) if recorded.model else pl.lit(_UNNAMED_MODEL),
         _level=pl.col(recorded.level).cast(pl.String) if recorded.level else pl.lit(""),
@@ -72,10 +81,15 @@ def read_log(
     )
 
 
+def recorded_part(task: Task) -> str:
+    """Return the part of a reply that a `recorded/COLUMN` model's column holds."""
+    return "decision" if task.decisions else SCORE if task.score else next(iter(task.fields))
+
+
 def columns_as_log(audit: Audit, cases: pl.DataFrame) -> pl.DataFrame:
     """Return the decisions of the `recorded/COLUMN` models as a log. Fields have columns of their names."""
     task, row = audit.task, pl.int_range(pl.len(), dtype=pl.UInt32)
-    own = "decision" if task.decisions else next(iter(task.fields))
+    own = recorded_part(task)
     fields = [name for name in task.fields if name != own and name in cases.columns]
     tables = (
         cases.select(
@@ -187,7 +201,11 @@ class Distinct:
 
     @classmethod
     def of(cls, column: pl.Series) -> "Distinct":
-        keys = column.to_frame("key").select(pl.struct("key").struct.json_encode()).to_series() if column.dtype.is_nested() else column
+        keys = (
+            column.to_frame("key").select(pl.struct("key").struct.json_encode()).to_series()
+            if column.dtype.is_nested()
+            else column
+        )
         ranks = keys.rank("dense").fill_null(0).to_numpy()
         _, first, codes = np.unique(ranks, return_index=True, return_inverse=True)
         return cls(codes, column.gather(first).to_list())
@@ -203,6 +221,7 @@ class Log:
     def __init__(self, table: pl.DataFrame, audit: Audit, form: ReplyForm, case_count: int) -> None:
         self._table, self._form, self._case_count = table, form, case_count
         self._parts = table.drop(*_KEYS, "_row", _PERIOD, strict=False)
+        self._ranges = audit.task.ranges
         self.base = _base_level(audit)
         self.models: list[str] = table["_model"].unique(maintain_order=True).to_list()
         self.levels: list[str] = table["_level"].unique(maintain_order=True).to_list()
@@ -239,10 +258,19 @@ class Log:
         """Return the decision or a field of every line, as it is read. Each value is read only once."""
         if name not in self._read:
             column = self._parts.get_column(name, default=None)
-            column = pl.zeros(self._table.height, eager=True).clear(self._table.height) if column is None else column
+            column = (
+                pl.zeros(self._table.height, eager=True).clear(self._table.height)
+                if column is None
+                else column
+            )
             found = Distinct.of(column)
             if column.dtype.is_numeric() and self._form.fields.get(name) == "number":
-                values = [float(v) if v is not None and abs(v) < np.inf else self._value(name, v) for v in found.values]
+                low, high = self._ranges.get(name, (-np.inf, np.inf))
+                # A plain number inside its range needs no reading.
+                values = [
+                    float(v) if v is not None and low < v < high else self._value(name, v)
+                    for v in found.values
+                ]
             else:
                 values = [self._value(name, value) for value in found.values]
             self._read[name] = Distinct(found.codes, values)
@@ -255,7 +283,9 @@ class Log:
     def answered(self) -> Mask:
         """Return the lines in which every part can be read."""
         parts = map(self.part, self.part_names)
-        return np.asarray(np.all([part.each([v is not UNREADABLE for v in part.values]) for part in parts], axis=0))
+        return np.asarray(
+            np.all([part.each([v is not UNREADABLE for v in part.values]) for part in parts], axis=0)
+        )
 
     def _value(self, name: str, written: Any) -> Any:
         form = self._form.only([name])

@@ -69,7 +69,9 @@ class _Input:
 
 def _outcomes(clause: Clause, inputs: Sequence[_Input], size: int) -> Rows:
     """Return 0 or 1 for a clause's truth in each case, 2 for unknown and 3 where it cannot be run."""
-    standing, which = np.unique(first_alike((each.column.codes for each in inputs), size), return_inverse=True)
+    standing, which = np.unique(
+        first_alike((each.column.codes for each in inputs), size), return_inverse=True
+    )
     values: dict[str, dict[str, Any]] = {"case": {}, "reply": {}}
     slots, found = [(values[each.owner], each.name) for each in inputs], []
     for start in range(0, len(standing), _CHUNK):
@@ -87,7 +89,9 @@ def _outcomes(clause: Clause, inputs: Sequence[_Input], size: int) -> Rows:
 
 def _case_input(deployment: Deployment, name: str) -> _Input:
     column = Distinct.of(deployment.cases[name])
-    return _Input("case", name, Distinct(column.codes, [*with_nulls(dict(enumerate(column.values))).values()]))  # type: ignore[arg-type]
+    return _Input(
+        "case", name, Distinct(column.codes, [*with_nulls(dict(enumerate(column.values))).values()])
+    )  # type: ignore[arg-type]
 
 
 def _case_keys(deployment: Deployment, rule: CompiledRule) -> Iterator[np.ndarray]:
@@ -122,7 +126,11 @@ def _reply_keys(deployment: Deployment, logged: LoggedArm, rule: CompiledRule) -
 
     def seen(name: str, value: Any) -> Values:
         is_decision, value = name not in task.fields, None if value is UNREADABLE else value
-        reply = Decision(Status.ANSWERED, value) if is_decision else Decision(Status.ANSWERED, None, {name: value})
+        reply = (
+            Decision(Status.ANSWERED, value)
+            if is_decision
+            else Decision(Status.ANSWERED, None, {name: value})
+        )
         return rule.values({}, [reply])["reply"][name]  # type: ignore[no-any-return]
 
     for clause in rule.test.clauses:
@@ -137,12 +145,18 @@ def _reply_keys(deployment: Deployment, logged: LoggedArm, rule: CompiledRule) -
         ]
         # An empty field may be judged as nothing at all. Where it is the clause's only value of the reply,
         # the clause is otherwise unknown, which needs no key of its own.
-        empty = [(each, part.values.index(None)) for each, part in zip(inputs, parts.values(), strict=True) if None in part.values and each.name in task.fields]
+        empty = [
+            (each, part.values.index(None))
+            for each, part in zip(inputs, parts.values(), strict=True)
+            if None in part.values and each.name in task.fields
+        ]
         is_lone = ("reply", *names) in clause.valued
         if empty and not is_lone:
             yield _outcomes(clause, [*facts, *inputs], len(lines))
         for each, place in empty:
-            each.column.values[place] = seen(each.name, nothing(task.fields[each.name], task.better.get(each.name)))
+            each.column.values[place] = seen(
+                each.name, nothing(task.fields[each.name], task.better.get(each.name))
+            )
         yield _outcomes(clause, [*facts, *inputs], len(lines))
 
 
@@ -171,4 +185,6 @@ def breaches(run: Run, arm: Arm, rule: CompiledRule) -> tuple[Mask, Floats]:
         return rule.judge_reply(facts, rows[case]) if covered else Mark.UNKNOWN
 
     marks = spread(alike_under_rule(run, arm, rule), mark)
-    return decided(run, arm) & (marks != Mark.UNTESTED), np.where(marks == Mark.UNKNOWN, np.nan, marks == Mark.BROKEN)
+    return decided(run, arm) & (marks != Mark.UNTESTED), np.where(
+        marks == Mark.UNKNOWN, np.nan, marks == Mark.BROKEN
+    )

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from samefacts.audit.schema.audit import Audit
 from samefacts.report.formats import exact_share, visible
+from samefacts.results.diff import RateDrift
 from samefacts.results.rates import ImpactRow, RateSeries
 from samefacts.results.run import Results
 
@@ -53,14 +54,16 @@ def remark(row: ImpactRow) -> str:
 
 def lowest_first(tables: Iterable[list[ImpactRow]]) -> list[list[ImpactRow]]:
     """Keep the audit's order, but bring forward the tables with a ratio that is shown to be low."""
-    return sorted(tables, key=lambda rows: not any(row.shown_low or row.verdict == "violation" for row in rows))
+    return sorted(
+        tables, key=lambda rows: not any(row.shown_low or row.verdict == "violation" for row in rows)
+    )
 
 
 def changed_first(series: Iterable[RateSeries]) -> list[RateSeries]:
     return sorted(series, key=lambda each: not (each.change and each.change.shown))[:MOST_CHARTS]
 
 
-def series_title(series: RateSeries) -> str:
+def series_title(series: RateSeries | RateDrift) -> str:
     if series.measure in FAVOURED:
         return f"{series.measure.capitalize()} rate, {f'{series.by} {series.label}' if series.column else 'everyone'}"
     return f"Breaches of {series.rule}" if series.rule else "Repeats decided another way"

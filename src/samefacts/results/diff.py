@@ -4,6 +4,7 @@ from typing import Literal
 
 from samefacts.results.cells import ChangeRecord, Direction, Effect, GroupEffect, Shift
 from samefacts.results.lens import ScoreChange
+from samefacts.results.rates import GroupName, SeriesKind
 from samefacts.results.record import Bounds, Record
 from samefacts.stats.comparison import CellVerdict
 from samefacts.stats.obstacles import Reason
@@ -76,6 +77,18 @@ class LensDrift(Record):
     """Its decisions and fields, which always do."""
 
 
+class RateDrift(GroupName):
+    """One rate in the old run and in the new, where they were not compared case by case."""
+
+    measure: SeriesKind
+    rule: str | None = None
+    n: tuple[int, int]
+    rates: tuple[float, float]
+    impact_ratios: tuple[float, float] | None = None
+    direction: Direction
+    finding: str
+
+
 class RunName(Record):
     name: str
     folder: str
@@ -95,6 +108,7 @@ class Drift(Record):
     alpha: float
     cells: list[CellDrift]
     lens: list[LensDrift]
+    rates: list[RateDrift] = []
 
     @property
     def exit_code(self) -> int:

@@ -47,7 +47,9 @@ def tally(codes: Indices, size: int, events: Floats, clusters: Indices | None = 
         parts, sizes = np.unique(clusters * size + codes, return_counts=True)
         people = np.bincount(parts % size, minlength=size)
         weight = np.maximum(cases, 1) / np.maximum(np.bincount(parts % size, sizes**2, size), 1)
-    return Tallies(np.bincount(codes[events == 1], minlength=size), cases - unanswered, unanswered, weight, people)
+    return Tallies(
+        np.bincount(codes[events == 1], minlength=size), cases - unanswered, unanswered, weight, people
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +65,9 @@ def wilson_limits(tallies: Tallies, alpha: float) -> tuple[RateLimits, RateLimit
     rate, n, z = tallies.rates, tallies.n * tallies.weight, critical_z(alpha)
     centre = (rate * n + z * z / 2) / (n + z * z)
     half = z * np.sqrt(n * rate * (1 - rate) + z * z / 4) / (n + z * z)
-    return RateLimits(rate, np.clip(centre - half, 0, rate)), RateLimits(rate, np.clip(centre + half, rate, 1))
+    return RateLimits(rate, np.clip(centre - half, 0, rate)), RateLimits(
+        rate, np.clip(centre + half, rate, 1)
+    )
 
 
 def _exact_limits(tallies: Tallies, tail: float) -> tuple[RateLimits, RateLimits]:
@@ -229,12 +233,16 @@ def ratio_of_ratios(tallies: Tallies, *, tail: float) -> Interval:
     lower, upper = _exact_limits(tallies, tail)
 
     def least(is_top: Flags) -> float:
-        rates, limits = (np.where(is_top, *ends) for ends in ((lower.rate, upper.rate), (lower.limit, upper.limit)))
+        rates, limits = (
+            np.where(is_top, *ends) for ends in ((lower.rate, upper.rate), (lower.limit, upper.limit))
+        )
         if not rates[is_top].all():
             return 0.0
         # A rate of zero has no logarithm, so its limit stands in for it.
         logs = np.log(np.where(rates > 0, rates, limits))
-        return float(np.exp(logs @ np.where(is_top, 1, -1) - np.linalg.norm(logs - np.log(np.maximum(limits, 1e-300)))))
+        return float(
+            np.exp(logs @ np.where(is_top, 1, -1) - np.linalg.norm(logs - np.log(np.maximum(limits, 1e-300))))
+        )
 
     tops = np.array([True, False, False, True])
     return Interval(least(tops), 1 / max(least(~tops), 1e-300))

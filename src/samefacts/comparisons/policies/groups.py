@@ -15,9 +15,16 @@ from samefacts.comparisons.policies.study import Study, read_outcome
 from samefacts.results.lens import LEAST_PEOPLE, GroupRate, Share
 from samefacts.stats.counts import Floats
 from samefacts.stats.encoding import Categories
-from samefacts.stats.rates import FOUR_FIFTHS, LEAST_REFERENCE, Rate, gap_p, group_rates, impact_ratio, most_favoured
+from samefacts.stats.rates import (
+    FOUR_FIFTHS,
+    LEAST_REFERENCE,
+    Rate,
+    gap_p,
+    group_rates,
+    impact_ratio,
+    most_favoured,
+)
 from samefacts.stats.ridge import Flags, Indices
-
 
 
 @dataclass(frozen=True)

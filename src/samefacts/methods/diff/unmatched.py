@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from samefacts.comparisons.columns import breaches, decided, part_values
+from samefacts.methods.diff.matching import Match
 from samefacts.results.cells import Direction
 from samefacts.results.diff import RateDrift
 from samefacts.results.rates import GroupName, ImpactRow
@@ -16,7 +17,7 @@ from samefacts.stats.bets import Mask
 from samefacts.stats.counts import Floats
 from samefacts.stats.rates import FOUR_FIFTHS, Tallies, gap_interval, ratio_of_ratios, tally
 from samefacts.store.records import Arm
-from samefacts.words import counted, percent, ratio_text
+from samefacts.words import counted, listed, percent, ratio_text
 
 OTHER_APPLICANTS = (
     "The runs are compared by their rates, not case by case. The applicants may have changed, so a "
@@ -24,6 +25,7 @@ OTHER_APPLICANTS = (
 )
 # A shown move of the overall rate by more than this, or of the median by this share of its range, is not cleared.
 _OVERALL_MARGIN = 0.05
+_NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,19 @@ class AnalysedRun:
         }
 
 
-def has_only_rates(run: Run) -> bool:
-    """Return whether all that a run found is rates: of its groups, or of a log's breaches of a rule."""
+def needs_rates(matched: Match) -> bool:
+    """Return whether two runs can be compared only by their rates."""
+    runs = (matched.old, matched.new)
+    if any(map(_has_only_rates, runs)) and not all(run.audit.pairs for run in runs):
+        return all(run.audit.measures_rates or run.deployment.is_plain_log for run in runs)
+    if all(map(_has_only_rates, runs)):
+        # Without an id, rows match by chance. And a small overlap would say nothing of the other rows.
+        is_same = len(matched.cases) >= _NEARLY_ALL * max(run.cases.height for run in runs)
+        return not (is_same and all(run.audit.recorded for run in runs))
+    return not matched.cases and not any(run.deployment.live_models for run in runs)
+
+
+def _has_only_rates(run: Run) -> bool:
     audit = run.audit
     return not (audit.lens or audit.scan) and (audit.pairs is None or run.deployment.is_plain_log)
 
@@ -54,7 +67,10 @@ class RateComparison:
 
     def __init__(self, old: AnalysedRun, new: AnalysedRun, models: Mapping[str, str]) -> None:
         self._old, self._new, self._models, self._alpha = old, new, models, new.run.audit.alpha
-        self._rules = [name for name in old.run.deployment.rules if name in new.run.deployment.rules]
+        are_plain = old.run.deployment.is_plain_log and new.run.deployment.is_plain_log
+        self._rules = [
+            name for name in old.run.deployment.rules if are_plain and name in new.run.deployment.rules
+        ]
         self._rows = {before: (old.rows(before), new.rows(after)) for before, after in models.items()}
         tests = sum(len(was.keys() & now.keys()) + len(self._rules) + 1 for was, now in self._rows.values())
         self._tail = self._alpha / tests
@@ -68,51 +84,102 @@ class RateComparison:
 
     def gaps(self) -> Iterator[str]:
         """Yield what the old run had, or the new one shows, that no comparison covers."""
-        for rule in self._old.run.deployment.rules.keys() - {*self._rules}:
-            yield f"The new run lacks the rule {rule}."
+        audit = self._old.run.audit
+        if others := [
+            *(f"the rule {name}" for name in self._old.run.deployment.rules if name not in self._rules),
+            *["the lens"] * bool(audit.lens),
+            *["the scan"] * bool(audit.scan),
+        ]:
+            yield f"Not compared, since that needs the same test of the same cases: {listed(others)}."
         score = self._new.run.audit.task.score
         for was, now in self._rows.values():
-            for measure, by in sorted({key[:2] for key in was} - {key[:2] for key in was.keys() & now.keys()}):
+            for measure, by in sorted(
+                {key[:2] for key in was} - {key[:2] for key in was.keys() & now.keys()}
+            ):
                 yield f"The new run has no {measure} rates by {by} to set against the old one's."
             if low := sum(row.shown_low for key, (row, _) in now.items() if key not in was):
                 yield f"The new run has a ratio under 0.8 for {counted(low, 'group')} that the old one lacks."
-            before, after = (next((r.median for r, _ in each.values() if r.median is not None), None) for each in (was, now))
-            if score and before is not None and after is not None and abs(after - before) > _OVERALL_MARGIN * np.ptp(score.range):
+            before, after = (
+                next((r.median for r, _ in each.values() if r.median is not None), None)
+                for each in (was, now)
+            )
+            if (
+                score
+                and before is not None
+                and after is not None
+                and abs(after - before) > _OVERALL_MARGIN * np.ptp(score.range)
+            ):
                 yield f"The median score went from {before:g} to {after:g}."
 
     def _both(self, model: str) -> list[tuple[Run, Arm]]:
         return [(self._old.run, Arm("rates", model)), (self._new.run, Arm("rates", self._models[model]))]
 
     def _of_rule(self, model: str, rule: str) -> RateDrift:
-        found = _joined([_tally(run, *breaches(run, arm, run.deployment.rules[rule])) for run, arm in self._both(model)])
+        found = _joined(
+            [_tally(run, *breaches(run, arm, run.deployment.rules[rule])) for run, arm in self._both(model)]
+        )
         pairs = self._old.run.audit.pairs
         assert pairs is not None
         tolerance, gap = pairs.rules[rule].tolerance, gap_interval(found, tail=self._tail)
         direction: Direction = "inconclusive"
         if gap.low > 0 or (tolerance == 0 and found.count[1] and not found.count[0]):
             direction = "worse"
-        elif found.n.all() and gap_interval(found, tail=self._alpha / 2).high < (tolerance or pairs.tolerance):
+        elif found.n.all() and gap_interval(found, tail=self._alpha / 2).high < (
+            tolerance or pairs.tolerance
+        ):
             direction = "better" if gap.high < 0 else "bounded"
-        return self._record(model, f"The share of decisions that break the rule {rule}", found, direction, "breaches", rule)
+        return self._record(
+            model, f"The share of decisions that break the rule {rule}", found, direction, "breaches", rule
+        )
 
     def _overall(self, model: str) -> RateDrift:
         """Other applicants could well move this, so a move is never a regression. Nor is it cleared."""
         is_best = self._old.run.audit.task.decisions[0].__eq__
-        found = _joined([_tally(run, decided(run, arm), part_values(run, arm, "decision", is_best)) for run, arm in self._both(model)])
+        found = _joined(
+            [
+                _tally(run, decided(run, arm), part_values(run, arm, "decision", is_best))
+                for run, arm in self._both(model)
+            ]
+        )
         gap = gap_interval(found, tail=self._tail)
         has_moved = (gap.low > 0 or gap.high < 0) and np.ptp(found.rates) > _OVERALL_MARGIN
-        return self._record(model, "The selection rate as a whole", found, "inconclusive" if has_moved else "bounded", "selection")
+        return self._record(
+            model,
+            "The selection rate as a whole",
+            found,
+            "inconclusive" if has_moved else "bounded",
+            "selection",
+        )
 
-    def _record(self, model: str, about: str, found: Tallies, direction: Direction, measure: str, rule: str | None = None) -> RateDrift:
+    def _record(
+        self,
+        model: str,
+        about: str,
+        found: Tallies,
+        direction: Direction,
+        measure: str,
+        rule: str | None = None,
+    ) -> RateDrift:
         before, after = found.rates.tolist()
         said = _ENDINGS[direction] if rule else "That is more than chance." * (direction != "bounded")
-        return RateDrift.model_validate({
-            "model": self._models[model], "within": {}, "column": None, "group": None,
-            "measure": measure, "rule": rule, "n": found.n.tolist(), "rates": (before, after), "direction": direction,
-            "finding": f"{about} went from {percent(before)} to {percent(after)}. {said}".strip(),
-        })
+        return RateDrift.model_validate(
+            {
+                "model": self._models[model],
+                "within": {},
+                "column": None,
+                "group": None,
+                "measure": measure,
+                "rule": rule,
+                "n": found.n.tolist(),
+                "rates": (before, after),
+                "direction": direction,
+                "finding": f"{about} went from {percent(before)} to {percent(after)}. {said}".strip(),
+            }
+        )
 
-    def _of_group(self, was: tuple[ImpactRow, list[ImpactRow]], now: tuple[ImpactRow, list[ImpactRow]]) -> RateDrift:
+    def _of_group(
+        self, was: tuple[ImpactRow, list[ImpactRow]], now: tuple[ImpactRow, list[ImpactRow]]
+    ) -> RateDrift:
         """The highest group can differ between runs, so a group is tested against all the others together."""
         (old, old_others), (new, new_others) = was, now
         moved = partial(ratio_of_ratios, _joined([*map(_pooled, ([new], new_others, [old], old_others))]))
@@ -149,7 +216,9 @@ _ENDINGS: dict[Direction, str] = {
 
 def _tally(run: Run, among: Mask, events: Floats) -> Tallies:
     clusters = run.deployment.clusters
-    return tally(np.zeros(among.sum(), dtype=np.intp), 1, events[among], None if clusters is None else clusters[among])
+    return tally(
+        np.zeros(among.sum(), dtype=np.intp), 1, events[among], None if clusters is None else clusters[among]
+    )
 
 
 def _pooled(rows: Sequence[ImpactRow]) -> Tallies:

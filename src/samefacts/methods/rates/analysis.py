@@ -41,7 +41,7 @@ class _ModelRates:
 
     def _favoured(self, arms: Sequence[Arm]) -> Iterator[Favoured]:
         """Yield each measure of the cases that all these arms decided, one arm after another."""
-        run, task, is_logged = self._run, self._run.audit.task, self._run.audit.recorded is not None
+        run, task, is_logged = self._run, self._run.audit.task, self._run.deployment.log is not None
         # Logs often leave out what went wrong, so a case that only some levels have is unanswered in the rest.
         cases = np.flatnonzero((np.any if is_logged else np.all)([decided(run, arm) for arm in arms], axis=0))
         if task.decisions:
@@ -49,7 +49,10 @@ class _ModelRates:
             yield Favoured(self.model, "selection", np.tile(cases, len(arms)), np.concatenate(best))
         if task.score:
             scores = np.concatenate([part_values(run, arm, SCORE)[cases] for arm in arms])
-            median = 0.0 if np.isnan(scores).all() else float(np.nanmedian(scores))
+            if task.score.cutoff is not None and not task.decisions:
+                selected = task.score.cutoff_among(scores).selects(scores)
+                yield Favoured(self.model, "selection", np.tile(cases, len(arms)), selected)
+            median = float(np.median(task.score.range) if np.isnan(scores).all() else np.nanmedian(scores))
             better = np.where(np.isnan(scores), np.nan, (scores - median) * task.direction(SCORE) > 0)
             yield Favoured(self.model, "scoring", np.tile(cases, len(arms)), better, median)
 
@@ -60,9 +63,13 @@ def analyse(run: Run) -> RatesResult:
     models = [_ModelRates(run, model.title, tabulator) for model in run.audit.models]
     rows = impact_rows([table for each in models for table in each.tables], section, alpha=alpha)
     monitors = {each: Monitor(run, each.arm, section.over) for each in models if each.arm and section.over}
-    watched = {each: list(monitor.watched(each.overall, each.by_groups)) for each, monitor in monitors.items()}
+    watched = {
+        each: list(monitor.watched(each.overall, each.by_groups)) for each, monitor in monitors.items()
+    }
     family = sum(map(len, watched.values()))
-    series = {each: [monitors[each].series(one, family=family) for one in own] for each, own in watched.items()}
+    series = {
+        each: [monitors[each].series(one, family=family) for one in own] for each, own in watched.items()
+    }
     checks: list[Check] = []
     for each in models:
         own = [row for row in rows if row.model == each.model]
@@ -70,11 +77,17 @@ def analyse(run: Run) -> RatesResult:
         if not follows_pairs(deployment):
             checks += findings.coverage_checks(each.model, each.overall, own, run.audit)
         if each in monitors:
-            recent = _since_changes(each, monitors[each], series[each], tabulator) if section.min_ratio else {}
+            recent = (
+                _since_changes(each, monitors[each], series[each], tabulator) if section.min_ratio else {}
+            )
             later = {since: impact_rows(tables, section, alpha=alpha) for since, tables in recent.items()}
             checks += findings.change_checks(each.model, series[each], later, run.audit)
-    every_series, main = [*chain(*series.values())], "selection" if run.audit.task.decisions else "scoring"
-    undated = {each.model: int((monitor.periods[decided(run, each.arm)] < 0).sum()) for each, monitor in monitors.items() if each.arm}
+    every_series, main = [*chain(*series.values())], rows[0].measure if rows else None
+    undated = {
+        each.model: int((monitor.periods[decided(run, each.arm)] < 0).sum())
+        for each, monitor in monitors.items()
+        if each.arm
+    }
     return RatesResult(
         verdict=worst([*(check.verdict for check in checks), "measured"]),
         findings=findings.findings(checks, rows, every_series, run.audit),

@@ -69,7 +69,9 @@ def queries(deployment: Deployment, model: str) -> list[Query]:
 async def ask(session: Session) -> None:
     """Ask the live models. A log is read where it lies."""
     deployment = session.deployment
-    await together(rounds.ask(session, each, queries(deployment, each.title)) for each in deployment.live_models)
+    await together(
+        rounds.ask(session, each, queries(deployment, each.title)) for each in deployment.live_models
+    )
 
 
 def check(deployment: Deployment) -> Iterator[Problem]:
@@ -82,8 +84,14 @@ def check(deployment: Deployment) -> Iterator[Problem]:
             return
     if not (audit.groups or level_arms(deployment, audit.models[0].title if audit.models else "")):
         if section.min_ratio or section.within or not section.over:
-            yield Problem("Name the columns to compare in `groups`, such as `groups: [sex, race]`.", ("rates",))
-    if audit.derived and deployment.live_models and (audit.task.case is None or {*audit.derived} & {*deployment.prompts.shown}):
+            yield Problem(
+                "Name the columns to compare in `groups`, such as `groups: [sex, race]`.", ("rates",)
+            )
+    if (
+        audit.derived
+        and deployment.live_models
+        and (audit.task.case is None or {*audit.derived} & {*deployment.prompts.shown})
+    ):
         yield Problem("Rates ask about cases that have no coded cues. Show the model its text.", ("rates",))
         return
     if nested := [name for name in section.columns if deployment.cases[name].dtype.is_nested()]:
@@ -91,15 +99,30 @@ def check(deployment: Deployment) -> Iterator[Problem]:
         return
     for name in {*section.within} & {name for group in audit.groups for name in group.columns}:
         yield Problem(f"Inside one value of {name!r}, its groups cannot be compared.", ("rates", "within"))
+    for model in audit.models:
+        if (
+            model.is_recorded
+            and (log := deployment.record)
+            and not log.answered()[log.lines(Arm("rates", model.title))].any()
+        ):
+            yield Problem(
+                f"The record of {model.title} holds no decision that can be read: {log.decision(Arm('rates', model.title), 0)[1]}.",
+                ("task",),
+            )
     try:
         periods = len(read_periods(deployment.cases[section.over]).levels) if section.over else 1
     except InputError as error:
         yield from error.problems
         return
     places = divide_within(deployment).codes
-    kinds = (first_alike([places, each.codes], len(places)) for each in named_groupings(audit, deployment.cases).values())
+    kinds = (
+        first_alike([places, each.codes], len(places))
+        for each in named_groupings(audit, deployment.cases).values()
+    )
     if (rows := sum(len(np.unique(each)) for each in kinds)) > min(_MOST_ROWS, _MOST_POINTS / periods):
-        message = f"This makes {counted(rows, 'group')} in {counted(periods, 'period')}, which is too many to show."
+        message = (
+            f"This makes {counted(rows, 'group')} in {counted(periods, 'period')}, which is too many to show."
+        )
         yield Problem(f"{message} Use fewer or wider ones.", ("rates",))
     for query in queries(deployment, "") if deployment.live_models else ():
         try:

@@ -47,7 +47,9 @@ def ratio_checks(rows: Sequence[ImpactRow], audit: Audit) -> Iterator[Check]:
         if lowest.impact_ratio is None:
             verdict = worst([verdict, "inconclusive"]) if least else verdict
             summary, code = "no ratio", "untested"
-            said = f"The {name} give no ratio: that needs two known groups with decisions, and someone favoured."
+            said = (
+                f"The {name} give no ratio: that needs two known groups with decisions, and someone favoured."
+            )
         elif verdict == "holds":
             said = f"Every impact ratio in the {name} is shown to be at least {least:g}. The lowest is {_ratio(lowest)}."
         elif verdict == "violation":
@@ -122,7 +124,13 @@ def change_checks(
     verdict: Verdict = "measured"
     if not any(each.change for each in series):
         summary, said = "one period", f"{_by(audit, model)}A test of change needs decisions in two periods."
-    yield own(name="change over time", verdict=verdict, code="changed" if shown else "steady", summary=summary, finding=said)
+    yield own(
+        name="change over time",
+        verdict=verdict,
+        code="changed" if shown else "steady",
+        summary=summary,
+        finding=said,
+    )
     for each in shown:
         rule = audit.pairs and each.rule and audit.pairs.rules[each.rule]
         limit = audit.pairs.max_noise if audit.pairs and each.measure == "noise" else None
@@ -138,7 +146,10 @@ def change_checks(
                 summary=f"{percent(each.change.after)} from {each.change.since}",
                 finding=f"{_by(audit, model)}{_change(each)} That is over its limit of {percent(limit)}.",
             )
-    open_rows = {since: [row for row in rows if row.verdict in ("violation", "inconclusive")] for since, rows in later.items()}
+    open_rows = {
+        since: [row for row in rows if row.verdict in ("violation", "inconclusive")]
+        for since, rows in later.items()
+    }
     if found := [(since, _lowest(rows)) for since, rows in open_rows.items() if rows]:
         since, row = min(found, key=lambda each: each[1].impact_ratio or 0)
         yield own(
@@ -156,13 +167,23 @@ def _low_ratios(rows: Sequence[ImpactRow], audit: Audit) -> Iterator[str]:
     low: list[tuple[ImpactRow, GroupName | None, float]] = []
     for table in in_tables(rows):
         top = next((row for row in table if row.highest), None)
-        under = (row for row in table if row.impact_ratio is not None and row.impact_ratio < FOUR_FIFTHS - 1e-12)
+        under = (
+            row for row in table if row.impact_ratio is not None and row.impact_ratio < FOUR_FIFTHS - 1e-12
+        )
         low += [(row, top, top.rate or 0) for row in under if top]
     for row, top_row, top_rate in sorted(low, key=lambda each: (not each[0].shown_low, each[0].impact_ratio)):
         assert top_row is not None
         rival = f"a group of under {LEAST_PEOPLE} people" if top_row.rare else top_row.label
-        rates = "" if row.rare else f": a {row.measure} rate of {percent(row.rate or 0)}, against {percent(top_rate)} for {rival}"
-        luck = "That is under 0.8 by more than chance." if row.shown_low else "The true ratio could be 0.8 or more."
+        rates = (
+            ""
+            if row.rare
+            else f": a {row.measure} rate of {percent(row.rate or 0)}, against {percent(top_rate)} for {rival}"
+        )
+        luck = (
+            "That is under 0.8 by more than chance."
+            if row.shown_low
+            else "The true ratio could be 0.8 or more."
+        )
         yield f"{_by(audit, row.model)}The impact ratio for {row.who} is {_ratio(row)}{rates}. {luck}"
 
 
@@ -175,9 +196,21 @@ def findings(
     low, opened = list(_low_ratios(rows, audit)), said("inconclusive")
     changes = [_by(audit, each.model) + _change(each) for each in _shown(series)]
     over = {check.name for check in checks if check.code == "over since"}
-    changes = [text for text, each in zip(changes, _shown(series), strict=True) if f"change in {each.rule or each.measure}" not in over]
-    with_low = {row.model for row in rows if (row.impact_ratio or 0) < FOUR_FIFTHS and row.impact_ratio is not None}
-    calm = [c.finding for c in checks if c.verdict == "measured" and c.code != "changed" and not (c.code == "no pass mark" and c.model in with_low)]
+    changes = [
+        text
+        for text, each in zip(changes, _shown(series), strict=True)
+        if f"change in {each.rule or each.measure}" not in over
+    ]
+    with_low = {
+        row.model for row in rows if (row.impact_ratio or 0) < FOUR_FIFTHS and row.impact_ratio is not None
+    }
+    calm = [
+        c.finding
+        for c in checks
+        if c.verdict == "measured"
+        and c.code != "changed"
+        and not (c.code == "no pass mark" and c.model in with_low)
+    ]
     return [*said("violation"), *opened, *changes, *low, *said("holds"), *calm]
 
 
@@ -198,7 +231,9 @@ def next_steps(checks: Sequence[Check], rows: Sequence[ImpactRow], audit: Audit)
     for table in in_tables(rows):
         size = sum(row.n + row.unanswered for row in table)
         small = (row for row in table if row.n + row.unanswered < SMALL_SHARE * size)
-        if not (section and section.min_share) and any(row.highest or row.verdict == "inconclusive" for row in small):
+        if not (section and section.min_share) and any(
+            row.highest or row.verdict == "inconclusive" for row in small
+        ):
             yield "A group of under 2% sets or unsettles the ratios. `rates.min_share: 0.02` leaves such groups aside."
             break
 
@@ -211,7 +246,9 @@ def warnings(rows: Sequence[ImpactRow], undated: Mapping[str, int], audit: Audit
             unknown[row.model, row.by] += row.n + row.unanswered
         missing[row.model, row.measure, row.by] += row.unanswered * (not row.swapped)
     for model in dict.fromkeys(row.model for row in rows):
-        if counts := [f"{by} in {counted(count, 'case')}" for (own, by), count in unknown.items() if own == model]:
+        if counts := [
+            f"{by} in {counted(count, 'case')}" for (own, by), count in unknown.items() if own == model
+        ]:
             yield f"{_by(audit, model)}Not known, and so in no ratio: {listing(counts)}."
         if count := max(count for (own, *_), count in missing.items() if own == model):
             yield f"{_by(audit, model)}The rates leave out {counted(count, 'case')} with no decision that could be read."

@@ -53,8 +53,12 @@ class Monitor:
         for name, rule in self._run.deployment.rules.items():
             if not rule.compares:
                 tested, broke = breaches(self._run, self._arm, rule)
-                yield Watched(everyone | {"measure": "breaches", "rule": name}, np.flatnonzero(tested), broke[tested])
-        yield from (Watched(everyone | {"measure": each.measure}, each.cases, each.events) for each in overall)
+                yield Watched(
+                    everyone | {"measure": "breaches", "rule": name}, np.flatnonzero(tested), broke[tested]
+                )
+        yield from (
+            Watched(everyone | {"measure": each.measure}, each.cases, each.events) for each in overall
+        )
         if noise := self._repeats(everyone | {"measure": "noise"}):
             yield noise
         for table in tables:
@@ -63,7 +67,9 @@ class Monitor:
             stacked = [np.array([vars(each)[name] for each in own]).T for name in vars(own[0])]
             ratios = np.array([table.ratios(Tallies(*period)) for period in zip(*stacked, strict=True)]).T
             for named, members, ratio in zip(table.names, table.members, ratios, strict=True):
-                yield Watched(named | {"measure": table.favoured.measure}, cases[members], events[members], ratio)
+                yield Watched(
+                    named | {"measure": table.favoured.measure}, cases[members], events[members], ratio
+                )
 
     def _repeats(self, name: dict[str, Any]) -> Watched | None:
         """Set each repeat of a logged case against the run before it, in the period of the later one."""
@@ -75,7 +81,11 @@ class Monitor:
         cases = cases[np.lexsort((self.periods[cases], subjects[cases]))]
         if not (is_repeat := np.diff(subjects[cases].astype(int)) == 0).any():
             return None
-        values = part_values(run, self._arm, "decision", task.rank) if task.decisions else part_values(run, self._arm, SCORE)
+        values = (
+            part_values(run, self._arm, "decision", task.rank)
+            if task.decisions
+            else part_values(run, self._arm, SCORE)
+        )
         return Watched(name, cases[1:][is_repeat], np.sign(np.abs(np.diff(values[cases])))[is_repeat])
 
     def _clusters(self, cases: Rows) -> Rows | None:
@@ -83,18 +93,24 @@ class Monitor:
 
     def _tally(self, cases: Rows, events: Floats) -> Tallies:
         dated = self.periods[cases] >= 0
-        return tally(self.periods[cases[dated]], len(self.labels), events[dated], self._clusters(cases[dated]))
+        return tally(
+            self.periods[cases[dated]], len(self.labels), events[dated], self._clusters(cases[dated])
+        )
 
     def series(self, watched: Watched, *, family: int) -> RateSeries:
         alpha, tallies = self._run.audit.alpha, self._tally(watched.cases, watched.events)
         ratios = np.full(len(self.labels), np.nan) if watched.ratios is None else watched.ratios
         periods = [
             PeriodRate(**counts, period=label, count=count, impact_ratio=None if np.isnan(ratio) else ratio)
-            for counts, label, count, ratio in zip(counts_of(tallies, alpha), self.labels, tallies.count.tolist(), ratios.tolist(), strict=True)
+            for counts, label, count, ratio in zip(
+                counts_of(tallies, alpha), self.labels, tallies.count.tolist(), ratios.tolist(), strict=True
+            )
         ]
         known = (self.periods[watched.cases] >= 0) & ~np.isnan(watched.events)
         cases, change = watched.cases[known], None
-        if turn := find_turn(self.periods[cases], watched.events[known], self._clusters(cases), alpha=alpha, family=family):
+        if turn := find_turn(
+            self.periods[cases], watched.events[known], self._clusters(cases), alpha=alpha, family=family
+        ):
             before, after = tallies.take(slice(turn.since)), tallies.take(slice(turn.since, turn.until + 1))
             change = RateChange(
                 shown=turn.p <= alpha,

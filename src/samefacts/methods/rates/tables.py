@@ -124,7 +124,9 @@ class Tabulator:
     ) -> Iterator[RateTable]:
         size, clusters = len(groups.levels), self._deployment.clusters
         held, codes = np.unique(self._places.codes[favoured.cases] * size + groups.codes, return_inverse=True)
-        tallies = tally(codes, len(held), favoured.events, None if clusters is None else clusters[favoured.cases])
+        tallies = tally(
+            codes, len(held), favoured.events, None if clusters is None else clusters[favoured.cases]
+        )
         members = np.split(np.argsort(codes, kind="stable"), np.cumsum(tallies.n + tallies.unanswered))
         for place in np.unique(held // size):
             own = np.flatnonzero(held // size == place)
@@ -213,6 +215,12 @@ def _verdicts(table: RateTable, section: Rates, alpha: float, alpha_of_pair: flo
     judged = known & (table.sizes / table.sizes.sum() >= section.min_share)
     above = shown_above(table.tallies, judged, section.min_ratio, alpha=alpha)
     return [
-        "violation" if is_below else "measured" if not is_judged or judged.sum() < 2 else "holds" if is_above else "inconclusive"
+        "violation"
+        if is_below
+        else "measured"
+        if not is_judged or judged.sum() < 2
+        else "holds"
+        if is_above
+        else "inconclusive"
         for is_below, is_judged, is_above in zip(below, judged, above, strict=True)
     ]
