@@ -81,7 +81,7 @@ def _compare(matched: Match, old: str | Path, new: str | Path) -> Drift:
         verdict=verdict,
         old=_name(matched.old, old),
         new=_name(matched.new, new),
-        findings=[*cell_findings(cells, len(matched.cases)), *map(lens_finding, lens), *_scope(matched)],
+        findings=[*_scope(matched), *cell_findings(cells, len(matched.cases)), *map(lens_finding, lens)],
         warnings=gaps,
         differences=[*plan_changes(*(run.store.plans()[-1] for run in runs.values())), *_served_by(matched)],
         alpha=matched.new.audit.alpha,
