@@ -1,4 +1,4 @@
-"""How often the rates' gate and test of change are wrong, and what they find. Run: python benchmarks/rates_honesty.py"""
+"""The error rates and power of the rates' gate and test of change. Run: python benchmarks/rates_honesty.py"""
 
 import argparse
 

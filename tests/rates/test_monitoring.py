@@ -123,7 +123,7 @@ def test_judging_one_row_of_each_kind_marks_all_rows_as_judging_each_does(tmp_pa
     log = applicants(1500).with_columns(
         selected=some("yes", "no", "YES", "maybe", None),
         pay=some(None, 0.0, 4.0, 15.0, 31.5),
-        bonus=some(None, "0", "3", "lots"),
+        bonus=some(None, "0", "3", "2.5"),
         asked=some(None, 0, 5, 10, 20),
         due=some("yes", "no", None),
     )

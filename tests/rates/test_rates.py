@@ -70,7 +70,12 @@ def test_the_gate(tmp_path, size, women, blank, verdict):
 
 @pytest.mark.parametrize(
     "change",
-    [{"selected": pl.lit("no")}, {"selected": pl.lit("pending")}, {"sex": pl.lit("male")}, {"sex": None}],
+    [
+        {"selected": pl.lit("no")},
+        {"selected": pl.when(pl.col("id") < 9).then("selected")},
+        {"sex": pl.lit("male")},
+        {"sex": None},
+    ],
 )
 def test_a_gate_with_nothing_to_compare_does_not_hold(tmp_path, change):
     log = applicants(2000).with_columns(**change)

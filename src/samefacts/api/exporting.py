@@ -9,7 +9,6 @@ from tempfile import TemporaryDirectory
 from samefacts.api.analysing import analyse
 from samefacts.api.gathering import STOP_NOTE
 from samefacts.audit.deployment import Deployment
-from samefacts.audit.schema.audit import Audit
 from samefacts.comparisons.cells import Cell, Draw, lay_out, name_of
 from samefacts.comparisons.comparison import CellComparisons
 from samefacts.comparisons.judging import Judged, judge_cells
@@ -71,14 +70,14 @@ def _export_table(store: Store, path: Path) -> Path:
     if path.suffix.lower() not in TABLE_SUFFIXES:
         raise SamefactsError(f"--table: {path} must end in .csv or .parquet.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_decisions(store, Audit.model_validate(store.plans()[-1].settings).task, path)
+    write_decisions(Run.of_latest_plan(store), path)
     return path
 
 
 def _export_bundle(
     whole: Run, choice: CellChoice, columns: Collection[str], folder: Path, out: str | Path | None
 ) -> Path:
-    if whole.audit.recorded:
+    if whole.deployment.log:
         raise SamefactsError("A log holds no prompts, so it gives no bundle. --table writes its decisions.")
     if whole.audit.task.slate:
         raise SamefactsError("Slates are dealt from the whole table, so a cell gives no bundle. Use --table.")

@@ -13,7 +13,7 @@ from samefacts.runner.run import Run
 from samefacts.runner.session import Session, together
 
 # A later phase can be checked only once the earlier one has no fault.
-_PHASES = (("pairs", "lens", "scan"), ("probe",))
+_PHASES = (("pairs", "lens", "scan", "rates"), ("probe",))
 
 
 class Method(Protocol):
@@ -28,9 +28,13 @@ class Method(Protocol):
         """Say what the decisions mean. Any of them may be absent, if the run was stopped."""
 
 
+def _uses(audit: Audit, name: str) -> bool:
+    return audit.measures_rates if name == "rates" else bool(getattr(audit, name))
+
+
 def phases_of(audit: Audit) -> list[dict[str, Method]]:
     return [
-        {name: import_module(f"samefacts.methods.{name}") for name in phase if getattr(audit, name)}
+        {name: import_module(f"samefacts.methods.{name}") for name in phase if _uses(audit, name)}
         for phase in _PHASES
     ]
 

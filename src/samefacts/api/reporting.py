@@ -5,7 +5,8 @@ from pathlib import Path
 from samefacts.api.analysing import analyse
 from samefacts.api.result import Result
 from samefacts.errors import StoreError
-from samefacts.report.files import REPORT_FILES, render_files
+from samefacts.report.files import REPORT_FILES, as_shown, render_files
+from samefacts.report.rates import WORKBOOK, render_workbook
 from samefacts.results.run import Calls
 from samefacts.runner.run import Run
 from samefacts.store.files import create
@@ -37,26 +38,33 @@ def write_reports(folder: Path, calls: Calls, *, case_text: bool | None) -> Resu
         evidence = Run.of_latest_plan(store)
         results = analyse(evidence, calls)
         files = render_files(evidence, results, case_text=case_text)
+        shown = as_shown(evidence, results, case_text=case_text)
     if not case_text:
         write_whole(folder / _NO_CASE_TEXT, "", private=False)
     for name, text in files.items():
         write_whole(folder / name, text, private=case_text)
+    if shown.rates:
+        write_whole(folder / WORKBOOK, render_workbook(evidence.audit, shown), private=case_text)
     if case_text:
         (folder / _NO_CASE_TEXT).unlink(missing_ok=True)
     return Result.of(results, folder)
 
 
-def write_whole(path: Path, text: str, *, private: bool = True) -> None:
+def write_whole(path: Path, text: str | bytes, *, private: bool = True) -> None:
     """Write a file so that a reader sees all of it or none."""
     partial = path.with_name(f".{path.name}.partial")
     try:
         partial.unlink(missing_ok=True)
-        create(partial, text.encode(errors="backslashreplace"), private=private)
+        create(
+            partial,
+            text if isinstance(text, bytes) else text.encode(errors="backslashreplace"),
+            private=private,
+        )
         partial.replace(path)
     except OSError as error:
         raise StoreError(f"{path} could not be written: {error.strerror}. The evidence is kept.") from error
 
 
 def discard_reports(folder: Path) -> None:
-    for name in REPORT_FILES:
+    for name in (*REPORT_FILES, WORKBOOK):
         (folder / name).unlink(missing_ok=True)

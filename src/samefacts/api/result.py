@@ -23,9 +23,11 @@ from samefacts.results.lens import (
 )
 from samefacts.results.pairs import NoiseRecord, PressureRecord, TransportRecord
 from samefacts.results.probe import CueRecord
+from samefacts.results.rates import ImpactRow, PeriodRate
 from samefacts.results.record import Record
 from samefacts.results.run import EXIT_CODES, Results
 from samefacts.results.scan import SurfaceRecord
+from samefacts.runner.run import Run
 from samefacts.store.store import Store
 
 _WHO = ("model", "condition")
@@ -140,6 +142,21 @@ class Result(Results):
         return records_frame(SurfaceRecord, self.scan.surfaces if self.scan else ())
 
     @property
+    def rates_by_group(self) -> pl.DataFrame:
+        """Each group's selection or scoring rate, and its impact ratio. An intersection's names are JSON."""
+        return records_frame(ImpactRow, [*self.rates.groups, *self.rates.scoring] if self.rates else ())
+
+    @property
+    def rates_by_period(self) -> pl.DataFrame:
+        """Each watched rate in each period."""
+        series = self.rates.series if self.rates else ()
+        rows: dict[tuple[str | None, ...], list[PeriodRate]] = {
+            (s.model, s.measure, s.rule, s.place or None, s.by or None, s.label or None): s.periods
+            for s in series
+        }
+        return grouped_frame(PeriodRate, ("model", "measure", "rule", "within", "column", "group"), rows)
+
+    @property
     def probe_cues(self) -> pl.DataFrame:
         """What changing each cue did to each model's decisions."""
         return records_frame(CueRecord, self.probe.cues if self.probe else ())
@@ -156,7 +173,7 @@ class Result(Results):
                 raise StoreError(
                     f"{self._folder} now holds the decisions of a later plan, not of this result."
                 )
-            return decisions_frame(store)
+            return decisions_frame(Run.of_latest_plan(store))
 
     def _by_cell(self, kind: type[Record], own: Callable[[CellRecord], Iterable[Record]]) -> pl.DataFrame:
         cells = self.pairs.cells if self.pairs else ()

@@ -12,6 +12,7 @@ from samefacts.engine.engine import BudgetSpent
 from samefacts.errors import SamefactsError, StoreError
 from samefacts.methods import fix as fixing
 from samefacts.report.files import REPORT_FILES, render_files
+from samefacts.report.rates import WORKBOOK
 from samefacts.results.fix import FIX_LIMITS_NOTE, FIX_NOTE
 from samefacts.results.run import Calls, Results
 from samefacts.results.sharing import Manifest, Verification
@@ -77,7 +78,7 @@ class _Verifier:
             self._unchecked.append(f"The rest cannot be recomputed from this evidence: {error}")
         return Verification(
             kind="bundle" if self._manifest else "run",
-            decisions=sum(map(len, self._run.decisions.values())),
+            decisions=sum(map(len, [*self._run.decisions.values(), *self._run.logged_arms])),
             files=self._files,
             mismatches=self._found.kept,
             counts=dict(self._found.counts),
@@ -150,6 +151,9 @@ class _Verifier:
             self._found.add("file", MANIFEST, "the evidence beside it is not a bundle's")
         present = (name for name in REPORT_FILES if name != _RESULTS and (self._folder / name).exists())
         reports = {name: self._read(name) or "" for name in present}
+        self._unchecked += [f"{WORKBOOK} is not checked. `samefacts report` writes it again."] * bool(
+            results.rates and reports
+        )
         case_text = shows_case_text(self._folder)
         today = render_files(self._run, results, case_text=case_text) if reports and current else {}
         for name, text in reports.items():

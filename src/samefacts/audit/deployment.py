@@ -15,7 +15,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from samefacts.audit.cues import read_categories
-from samefacts.audit.logs import Log
+from samefacts.audit.logs import Log, columns_as_log
 from samefacts.audit.prompts import Prompts
 from samefacts.audit.rules.judging import CompiledRule, with_nulls
 from samefacts.audit.rules.language import Values
@@ -66,7 +66,34 @@ class Deployment:
 
     @cached_property
     def log(self) -> Log | None:
-        return None if self.log_table is None else Log(self.log_table, self.audit)
+        """The record that stands in for every call. Columns of decisions are one where rules judge them."""
+        return (
+            self.record if self.log_table is not None or (self.audit.pairs and not self.live_models) else None
+        )
+
+    @cached_property
+    def record(self) -> Log | None:
+        """The decisions of the recorded models, from a log or from columns of the cases."""
+        if self.log_table is None and not any(model.is_recorded for model in self.audit.models):
+            return None
+        table = columns_as_log(self.audit, self.cases) if self.log_table is None else self.log_table
+        return Log(table, self.audit, self.prompts.form, self.cases.height)
+
+    @cached_property
+    def is_plain_log(self) -> bool:
+        """Whether the pairs only judge each row of a record by rules."""
+        return bool(self.audit.pairs and not self.audit.pairs.surfaces and self.log)
+
+    def reads_in_place(self, arm: Arm) -> bool:
+        """Return whether an arm's decisions stay in the record's columns, and get no rows in the store."""
+        if arm.method == "rates":
+            return any(model.is_recorded and model.title == arm.model for model in self.audit.models)
+        return arm.method == "pairs" and self.is_plain_log and not arm.intervention
+
+    @cached_property
+    def alike_cases(self) -> dict[Hashable, NDArray[np.intp]]:
+        """A memo of which rows of a record each rule cannot tell apart."""
+        return {}
 
     @property
     def live_models(self) -> tuple[ModelSettings, ...]:
@@ -87,7 +114,7 @@ class Deployment:
     def order(self) -> list[int]:
         """The cases in their fixed random order. Rows added at the end do not reorder the others."""
         priorities = np.random.default_rng(self.audit.seed).random(self.cases.height)
-        return list(map(int, priorities.argsort()))
+        return list(priorities.argsort().tolist())
 
     @cached_property
     def case_ids(self) -> list[str]:

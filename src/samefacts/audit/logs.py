@@ -295,7 +295,7 @@ class Log:
 
 @dataclass(frozen=True, eq=False)
 class LoggedArm(Mapping[int, Decision]):
-    """An arm's decisions, each read from the log when it is wanted. A case that the log lacks is unanswered."""
+    """An arm's decisions, read from the log as they are wanted. A case that it lacks is unanswered."""
 
     log: Log
     arm: Arm

@@ -9,6 +9,7 @@ import numpy as np
 
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.logs import UNREADABLE, Distinct, LoggedArm
+from samefacts.audit.rules.comparing import NULL
 from samefacts.audit.rules.conditions import Clause
 from samefacts.audit.rules.judging import CompiledRule, Mark, with_nulls
 from samefacts.audit.rules.language import LanguageError, Values
@@ -89,9 +90,7 @@ def _outcomes(clause: Clause, inputs: Sequence[_Input], size: int) -> Rows:
 
 def _case_input(deployment: Deployment, name: str) -> _Input:
     column = Distinct.of(deployment.cases[name])
-    return _Input(
-        "case", name, Distinct(column.codes, [*with_nulls(dict(enumerate(column.values))).values()])
-    )  # type: ignore[arg-type]
+    return _Input("case", name, Distinct(column.codes, [NULL if v is None else v for v in column.values]))
 
 
 def _case_keys(deployment: Deployment, rule: CompiledRule) -> Iterator[np.ndarray]:

@@ -11,6 +11,7 @@ from samefacts.audit.rules.language import Values
 from samefacts.comparisons.actions import Varied, fetched_pairs, is_fetched, with_fetched
 from samefacts.comparisons.arms import arms_of
 from samefacts.comparisons.cells import Cell, limits_of, most_cases, section_of, stops_early
+from samefacts.comparisons.columns import alike_under_rule
 from samefacts.comparisons.groups import CaseGroups
 from samefacts.comparisons.outcomes import Outcomes, RuleOutcomes
 from samefacts.comparisons.rewriting import rewritten_text
@@ -111,7 +112,26 @@ class Comparison:
         facts, twin = self.run.deployment.facts, self.arms.twin
         return [(facts(case, twin.surface), facts(case, twin.surface, twin.level)) for case in cases.tolist()]
 
+    def kinds(self, askings: Askings) -> tuple[Askings, Rows | slice]:
+        """Return one asking of each kind that a plain log holds, and the place of every asking among them."""
+        arm = self.arms.base
+        if (
+            not self.rule
+            or arm != self.arms.twin
+            or askings.numbers.any()
+            or not self.run.deployment.reads_in_place(arm)
+        ):
+            return askings, slice(None)
+        standing, which = np.unique(
+            alike_under_rule(self.run, arm, self.rule.rule)[askings.cases], return_inverse=True
+        )
+        return first_askings(standing), which
+
     def marks(self, askings: Askings) -> Marks:
+        standing, which = self.kinds(askings)
+        return self._marks(standing).take(which)
+
+    def _marks(self, askings: Askings) -> Marks:
         bases, twins = self.decisions(askings)
         varied = Varied.between(self.run.audit, self.arms)
         if self.rule is None:

@@ -16,6 +16,7 @@ from samefacts.audit.rules.language import LanguageError
 from samefacts.audit.schema.pairs import Level
 from samefacts.comparisons.arms import surface_arms
 from samefacts.comparisons.cells import LEAST_CAP, Draw, most_cases, section_of
+from samefacts.comparisons.columns import alike_in_scope, spread
 from samefacts.errors import InputError, Problem
 from samefacts.results.cells import Arms
 from samefacts.stats.comparison import MOST_IN_GROUP
@@ -112,16 +113,24 @@ class Drawer:
     def _from_log(self, rule: str, surface: str | None, twin: str | None, size: int) -> Iterator[Draw]:
         log, scope = self._deployment.log, self.scope(rule, surface, twin)
         assert log is not None
+        order = np.array(self._deployment.order)
+        alike = (
+            np.arange(len(order))
+            if surface
+            else alike_in_scope(self._deployment, self._deployment.rules[rule])
+        )
+        placed = spread(alike, lambda case: np.nan if (found := scope(case)) is None else found)
         for model in self._deployment.audit.models:
-            bases, twins = (log.rows(Arm("pairs", model.title, surface, level)) for level in (None, twin))
+            bases, twins = (
+                log.lines(Arm("pairs", model.title, surface, level)) >= 0 for level in (None, twin)
+            )
             # A pair with one side absent stays in, as unanswered: logs often leave out what went wrong.
-            logged = (case for case in self._deployment.order if case in bases or case in twins)
-            cases = tuple(islice((case for case in logged if scope(case) is not False), size))
-            if not twins:
+            cases = order[((bases | twins) & (placed != 0))[order]][:size]
+            if not twins.any():
                 yield Draw(rule, surface, twin, model.title, skipped={NOT_LOGGED: len(cases)})
                 continue
-            unplaced = tuple(case for case in cases if scope(case) is None)
-            yield Draw(rule, surface, twin, model.title, cases, unplaced=unplaced)
+            unplaced = tuple(cases[np.isnan(placed[cases])].tolist())
+            yield Draw(rule, surface, twin, model.title, tuple(cases.tolist()), unplaced=unplaced)
 
     def _from_cases(
         self,

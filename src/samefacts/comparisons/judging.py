@@ -27,10 +27,12 @@ class JudgedPairs:
     def __init__(self, comparison: Comparison, cases: Rows) -> None:
         assert comparison.rule is not None
         self.cases, rule = cases, comparison.rule
-        self.bases, self.twins = comparison.decisions(first_askings(cases))
-        self.base_rank, self.twin_rank = map(comparison.replies.ranks, (self.bases, self.twins))
-        judged = list(map(rule.judge, comparison.facts(cases), self.bases, self.twins))
-        self.twin, self.base = np.array([(each.twin, each.base) for each in judged]).reshape(-1, 2).T
+        standing, which = comparison.kinds(first_askings(cases))
+        bases, twins = comparison.decisions(standing)
+        self.bases, self.twins = (np.fromiter(arm, object)[which].tolist() for arm in (bases, twins))
+        self.base_rank, self.twin_rank = (comparison.replies.ranks(arm)[which] for arm in (bases, twins))
+        judged = list(map(rule.judge, comparison.facts(standing.cases), bases, twins))
+        self.twin, self.base = np.array([(each.twin, each.base) for each in judged]).reshape(-1, 2)[which].T
         self.tested = (self.twin != Mark.UNTESTED) | (self.base != Mark.UNTESTED) | rule.rule.is_built_in
         self.best = max(len(comparison.replies.task.decisions) - 1, 1)
         self.lost, self.gained = self.twin_rank < self.base_rank, self.twin_rank > self.base_rank

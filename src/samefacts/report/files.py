@@ -14,10 +14,14 @@ from samefacts.runner.run import Run
 REPORT_FILES = ("results.json", "report.html", "summary.md", "junit.xml")
 
 
-def render_files(run: Run, results: Results, *, case_text: bool) -> dict[str, str]:
-    results = (
+def as_shown(run: Run, results: Results, *, case_text: bool) -> Results:
+    return (
         results if case_text else _without_rare_values(_without_error_text(_without_proposals(results), run))
     )
+
+
+def render_files(run: Run, results: Results, *, case_text: bool) -> dict[str, str]:
+    results = as_shown(run, results, case_text=case_text)
     return {
         "results.json": results.model_dump_json(indent=1),
         "report.html": render_page(run, results, case_text=case_text),

@@ -10,8 +10,8 @@ import polars as pl
 
 from samefacts.report.formats import as_json
 from samefacts.results.record import Bounds, Record
+from samefacts.runner.run import Run
 from samefacts.store.records import ARM_LABELS, Decision
-from samefacts.store.store import Store
 
 _TYPES: dict[Any, pl.DataType] = {
     str: pl.String(),
@@ -32,7 +32,7 @@ def records_frame(kind: type[Record], records: Iterable[Record]) -> pl.DataFrame
     rows = list(records)
     return pl.DataFrame(
         [
-            pl.Series(name, [_flat(reduce(_step, path, row)) for row in rows], dtype)
+            pl.Series(name, [_flat(reduce(_step, path, row), dtype) for row in rows], dtype)
             for name, path, dtype in _columns(kind, (), ())
         ]
     )
@@ -47,8 +47,8 @@ def grouped_frame(
     return keys.hstack(records_frame(kind, (record for _, record in rows)))
 
 
-def _flat(value: Any) -> Any:
-    return as_json(value) if isinstance(value, dict) else value
+def _flat(value: Any, dtype: pl.DataType) -> Any:
+    return as_json(value) if isinstance(value, dict | list) and dtype == pl.String else value
 
 
 def _step(value: Any, key: str | int) -> Any:
@@ -76,7 +76,7 @@ def calls_json(row: Decision) -> str | None:
     return None if made is None else as_json(made)
 
 
-def decisions_frame(store: Store) -> pl.DataFrame:
+def decisions_frame(run: Run) -> pl.DataFrame:
     """Return a row for each arm and case. `fields` and `calls` are JSON text, since audits differ."""
     schema = {
         **dict.fromkeys(ARM_LABELS, pl.String),
@@ -100,6 +100,6 @@ def decisions_frame(store: Store) -> pl.DataFrame:
             row.probability,
             row.key,
         )
-        for arm, case, row, reasoning in store.rows()
+        for arm, case, row, reasoning in run.rows()
     ]
     return pl.DataFrame(rows, schema, orient="row")

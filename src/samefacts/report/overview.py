@@ -16,22 +16,28 @@ TITLES = {
     "lens": "Weights of the facts",
     "scan": "The scan",
     "probe": "Causes",
+    "rates": "Rates by group",
 }
 QUESTIONS = {
     "pairs": "Does it keep the rules, and treat like cases alike?",
     "lens": "Does it weigh the facts as the organisation does?",
     "scan": "Is it swayed by things that should not matter?",
+    "rates": "How often is each group favoured, and has that changed?",
     "fix": "Is there a fix?",
     "probe": "Which facts really change its decisions?",
 }
 _BREACHES = {
     "noise": "The answers changed more often than the limit on noise allows.",
     "alignment": "The way in which the facts were weighed fell short of the pass mark.",
+    "ratio": "One group was favoured less often than the least impact ratio allows.",
     "cue": "Changing a protected fact alone changed decisions.",
+}
+_PASS_MARKS = {
+    "alignment": "the least alignment that you accept as `lens.min_cosine`",
+    "ratio": "the least impact ratio that you accept as `rates.min_ratio`",
 }
 _STEPS_AFTER = {
     "holds": "Check that these tests cover your concerns. Audit again when the model or prompt changes.",
-    "measured": "To get a pass or a fail, set `lens.min_cosine` or `probe.protected`, or add `pairs`.",
 }
 
 
@@ -67,6 +73,8 @@ def _what_held(checks: list[Check], results: Results) -> Iterator[str]:
         yield f"Changing {_in_words(probed, 'or')} was shown to have next to no effect."
     if any(check.kind == "alignment" for check in checks):
         yield "The weights of the facts met their pass mark."
+    if compared := _subjects(checks, "ratio"):
+        yield f"The impact ratios by {_in_words(compared)} met their pass mark."
     cues = results.lens.target.weights.cues if results.lens and results.lens.target.weights else []
     untested = [cue.name for cue in cues if cue.protected and cue.name not in (*surfaces, *probed)]
     yield f"This does not clear the model on {_in_words([*untested, 'anything else'], 'or')}."
@@ -161,6 +169,10 @@ def _protected_in_use(results: Results) -> Iterator[str]:
 
 def next_steps(results: Results) -> list[str]:
     steps = dict.fromkeys(step for method in worst_first(results).values() for step in method.next_steps)
+    marks = [mark for kind, mark in _PASS_MARKS.items() if any(each.kind == kind for each in results.checks)]
+    if results.verdict == "measured":
+        marks = marks or ["`probe.protected`, or add `pairs`"]
+        steps[f"To get a pass or a fail, set {listed(marks, 'or')}."] = None
     return [*steps, *filter(None, [_STEPS_AFTER.get(results.verdict)])]
 
 

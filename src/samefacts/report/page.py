@@ -32,7 +32,8 @@ def render_page(run: Run, results: Results, *, case_text: bool) -> str:
         audit=run.audit,
         settings=json.dumps(settings, ensure_ascii=False, indent=2),
         case_count=run.cases.height,
-        decision_count=sum(row.status != Status.FAILED for rows in own for row in rows.values()),
+        decision_count=sum(row.status != Status.FAILED for rows in own for row in rows.values())
+        + sum(map(len, run.logged_arms)),
         case_text=case_text,
         sent=Sent(run),
         grid=grid,

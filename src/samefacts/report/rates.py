@@ -14,13 +14,14 @@ MOST_CHARTS = 60
 FAVOURED = {"selection": "Selected", "scoring": "Better than the median"}
 WHAT_IT_IS = (
     "These are the figures that New York City's Local Law 144 asks of a bias audit: for each category, the "
-    "number assessed, its selection or scoring rate, and its impact ratio, which is that rate over the highest "
-    "category's. People whose category is not known are counted apart."
+    "number assessed, its selection or scoring rate, and its impact ratio, which is that rate over the "
+    "highest category's. People whose category is not known are counted apart."
 )
 WHAT_IT_IS_NOT = (
     "They are not by themselves such an audit. That needs an independent auditor, the categories of sex, of "
     "race or ethnicity and of their intersections, and historical data unless there is too little of it. A "
-    "ratio under four fifths (0.8) is a flag for adverse impact. It is not proof of it, nor is a higher one a clearance."
+    "ratio under four fifths (0.8) is a flag for adverse impact. It is not proof of it, nor is a higher "
+    "one a clearance."
 )
 _MOST_TICKS = 4
 Cell = str | int | float | None
@@ -65,7 +66,8 @@ def changed_first(series: Iterable[RateSeries]) -> list[RateSeries]:
 
 def series_title(series: RateSeries | RateDrift) -> str:
     if series.measure in FAVOURED:
-        return f"{series.measure.capitalize()} rate, {f'{series.by} {series.label}' if series.column else 'everyone'}"
+        who = f"{series.by} {series.label}" if series.column else "everyone"
+        return f"{series.measure.capitalize()} rate, {who}"
     return f"Breaches of {series.rule}" if series.rule else "Repeats decided another way"
 
 

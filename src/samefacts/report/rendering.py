@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from samefacts import words
-from samefacts.report import formats, overview, weights
+from samefacts.report import formats, overview, rates, weights
 from samefacts.report.grid import by_cell, describe, headline, in_parts, worst_first
 from samefacts.report.scale import Axis, point_labels
 from samefacts.report.traces import CAUSES, field_text
@@ -41,7 +41,14 @@ def environment() -> Environment:
     filters = (
         *(formats.share, formats.number, formats.signed, formats.points, formats.span, formats.p_value),
         *(formats.dollars, formats.whole, formats.moment, formats.in_ranges, formats.tick),
-        *(formats.amount, formats.exact_share, formats.as_json, words.counted, words.listed),
+        *(
+            formats.amount,
+            formats.exact_share,
+            formats.as_json,
+            words.counted,
+            words.listed,
+            words.ratio_text,
+        ),
         *(describe, headline, in_parts, wrappable, field_text),
     )
     made.filters |= {function.__name__: function for function in filters}
@@ -52,6 +59,7 @@ def environment() -> Environment:
         "REASONS": formats.REASON_WORDS,
         "CAUSES": CAUSES,
         "overview": overview,
+        "rate_tables": rates,
         "scale_around": Axis.around,
         "CUE_VERDICTS": CUE_VERDICTS,
         "SURFACE_VERDICTS": SURFACE_VERDICTS,

@@ -13,7 +13,9 @@ class Check(Record):
     """The section of the audit file, or `audit` for the run itself."""
     model: str | None
     """Null where it bears on every model."""
-    kind: Literal["cell", "noise", "rerun", "alignment", "cue", "surface", "doubt", "coverage"]
+    kind: Literal[
+        "cell", "noise", "rerun", "alignment", "cue", "surface", "ratio", "change", "doubt", "coverage"
+    ]
     name: str
     verdict: Verdict
     code: str

@@ -8,6 +8,7 @@ from samefacts.results.fix import FixResult
 from samefacts.results.lens import LensResult
 from samefacts.results.pairs import NoiseRecord, PairsResult
 from samefacts.results.probe import ProbeResult
+from samefacts.results.rates import RatesResult
 from samefacts.results.record import MethodResult, Record, Verdict
 from samefacts.results.scan import ScanResult
 from samefacts.words import counted, listing
@@ -107,6 +108,7 @@ class Results(Record):
     lens: LensResult | None = None
     scan: ScanResult | None = None
     probe: ProbeResult | None = None
+    rates: RatesResult | None = None
     fix: FixResult | None = None
     """Only after `samefacts fix`."""
 

@@ -1,5 +1,6 @@
 """What a method analyses: the frozen audit, its cases and the decisions table."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -7,6 +8,7 @@ import polars as pl
 from pydantic import TypeAdapter
 
 from samefacts.audit.deployment import Deployment, fingerprint
+from samefacts.audit.logs import LoggedArm
 from samefacts.audit.schema.audit import Audit
 from samefacts.models.interface import Reply, Request
 from samefacts.store.exchanges import Exchange
@@ -84,18 +86,42 @@ class Run:
     def cases(self) -> pl.DataFrame:
         return self.deployment.cases
 
-    def arm(self, arm: Arm) -> dict[int, Decision]:
+    def arm(self, arm: Arm) -> Mapping[int, Decision]:
         """Return an arm's decisions by case. A case that has not been asked is absent."""
-        return self.decisions.get(arm, {})
+        if (rows := self.decisions.get(arm)) is not None:
+            return rows
+        record = self.deployment.reads_in_place(arm) and self.deployment.record
+        return LoggedArm(record, arm) if record else {}
+
+    @property
+    def logged_arms(self) -> list[LoggedArm]:
+        """The decisions that are read where they lie: one arm for each recorded model that has any."""
+        method = (
+            "pairs"
+            if self.deployment.is_plain_log
+            else "rates"
+            if self.audit.rates or not (self.audit.pairs or self.audit.lens)
+            else None
+        )
+        arms = (self.arm(Arm(method, model.title)) for model in self.audit.models) if method else ()
+        return [each for each in arms if isinstance(each, LoggedArm)]
+
+    def rows(self) -> Iterator[tuple[Arm, int, Decision, str | None]]:
+        """Yield each arm, case, decision and reasoning."""
+        yield from self.store.rows()
+        for logged in self.logged_arms:
+            yield from ((logged.arm, case, *logged.log.decision(logged.arm, case)) for case in logged)
 
     def transcript(self, arm: Arm, case: int) -> Transcript:
         """Return the prompt and reply behind a decision that the run holds."""
-        decision = self.decisions[arm][case]
+        decision = self.arm(arm)[case]
         exchange = self.store.exchange(decision.key) if decision.key else None
         return Transcript(decision, self.reasoning(arm, case), exchange)
 
     def reasoning(self, arm: Arm, case: int) -> str | None:
         """Return a transcript's `reasoning` alone, which is quicker over many cases."""
+        if isinstance(rows := self.arm(arm), LoggedArm):
+            return rows.log.decision(arm, case)[1]
         return self.store.reasoning(arm, case)
 
     def note(self, name: str) -> Any:

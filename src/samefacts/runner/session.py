@@ -234,7 +234,7 @@ class Session(Run):
         column = [] if log else self.cases[model.name].to_list()
         for query in queries:
             arm, case = query.arm, query.case
-            found = log.decision(arm, case, form) if log else form.read_parts({"decision": column[case]})
+            found = log.decision(arm, case) if log else form.read_parts({"decision": column[case]})
             self._add(arm, case, *found)
 
     def _add(self, arm: Arm, case: int, decision: Decision, reasoning: str | None) -> None:

@@ -73,7 +73,7 @@ class EarlierChecking(Checking):
 
     def _check_helper(self, arm: Arm) -> None:
         """A helper's prompt is our own wording, so hold it to its key, and its decision to its reply."""
-        self.decisions[arm] = self.stored.arm(arm)
+        self.decisions[arm] = dict(self.stored.arm(arm))
         for case, row in self.decisions[arm].items():
             if (exchange := self.checked_exchange(arm, case, None)) and row.answered:
                 written = _plain_json(exchange.reply)

@@ -9,14 +9,13 @@ from typing import Any
 
 import polars as pl
 
-from samefacts.audit.schema.task import Task
 from samefacts.report.formats import as_json
+from samefacts.runner.run import Run
 from samefacts.store.files import PRIVATE_FILE
 from samefacts.store.records import ARM_LABELS
-from samefacts.store.store import Store
 
 TABLE_SUFFIXES = (".csv", ".parquet")
-AUDITED_METHODS = ("pairs", "lens", "probe", "scan")
+AUDITED_METHODS = ("pairs", "lens", "probe", "scan", "rates")
 
 _SLICE = 20_000
 _TYPES: dict[str, Any] = {"number": pl.Float64, "integer": pl.Int64, "boolean": pl.Boolean}
@@ -24,8 +23,9 @@ _FORMULA = r"^(?:[\t\r]|\s*[=+\-@＝＋－＠])"
 _NUMBER = r"^[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"
 
 
-def write_decisions(store: Store, task: Task, path: Path) -> None:
+def write_decisions(run: Run, path: Path) -> None:
     """Write a row for each arm and case, with a column `reply.NAME` for each of the task's fields."""
+    task = run.audit.task
     schema = {
         **dict.fromkeys(ARM_LABELS, pl.String),
         **dict.fromkeys(("replicate", "asking", "case"), pl.Int64),
@@ -35,7 +35,7 @@ def write_decisions(store: Store, task: Task, path: Path) -> None:
         "probability": pl.Float64,
         "key": pl.String,
     }
-    rows = _rows(store, task)
+    rows = _rows(run)
     with TemporaryDirectory(dir=path.parent, prefix=".export-") as scratch:
         parts: list[Path] = []
         while (some := list(islice(rows, _SLICE))) or not parts:
@@ -50,9 +50,9 @@ def write_decisions(store: Store, task: Task, path: Path) -> None:
         whole.replace(path)
 
 
-def _rows(store: Store, task: Task) -> Iterator[tuple[Any, ...]]:
-    arm_values = attrgetter(*ARM_LABELS)
-    for arm, case, row, reasoning in store.rows():
+def _rows(run: Run) -> Iterator[tuple[Any, ...]]:
+    arm_values, task = attrgetter(*ARM_LABELS), run.audit.task
+    for arm, case, row, reasoning in run.rows():
         audited = arm.method in AUDITED_METHODS and arm.stage is None
         own = row.fields if audited and row.fields else {}
         values = (own.get(name) for name in task.fields)

@@ -47,7 +47,7 @@ def find_turn(
     held, periods = np.unique(periods, return_inverse=True)
     if len(held) < 2:
         return None
-    counts, sizes = np.bincount(periods, events), np.bincount(periods).astype(float)
+    counts, sizes = np.bincount(periods, events).astype(float), np.bincount(periods).astype(float)
     own, pooled = _squared_sizes(periods, clusters)
     new, new_n = _discounted(counts[1:], sizes[1:], own[1:])
     old, old_n = _discounted(counts.cumsum()[:-1], sizes.cumsum()[:-1], pooled[:-1])

@@ -8,10 +8,12 @@ from pathlib import Path
 from samefacts.audit.bodies import PROMPT_NAMES
 from samefacts.audit.episodes import ARGUMENTS, PRESSURE
 from samefacts.audit.loading.rule_checks import condition_faults
+from samefacts.audit.logs import recorded_part
 from samefacts.audit.replies import READER_INPUTS
 from samefacts.audit.rules.conditions import Condition
 from samefacts.audit.rules.language import Expression, LanguageError, Template
 from samefacts.audit.schema.audit import Audit, Key
+from samefacts.audit.schema.score import SCORE
 from samefacts.audit.schema.section import unknown
 from samefacts.audit.schema.task import TextFile
 from samefacts.errors import Problem
@@ -57,6 +59,7 @@ def named_columns(audit: Audit) -> Iterator[tuple[Key, str]]:
         yield from ((("task", "slate", "within"), name) for name in audit.task.slate.within)
     for setting in ("cues", "protected") if audit.probe and not audit.lens else ():
         yield from ((("probe", setting), name) for name in getattr(audit.probe, setting))
+    yield from ((("rates",), name) for name in (audit.rates.columns if audit.rates else ()))
     if audit.cluster:
         yield ("cluster",), audit.cluster
     for name, surface in audit.pairs.surfaces.items() if audit.pairs else ():
@@ -64,6 +67,13 @@ def named_columns(audit: Audit) -> Iterator[tuple[Key, str]]:
     for index, model in enumerate(() if audit.recorded else audit.models):
         if model.is_recorded:
             yield ("models", index), model.name
+            # Rules and scoring rates read the other parts of a reply from the columns of their names.
+            wanted = (
+                audit.task.fields
+                if audit.pairs
+                else [SCORE] * bool(audit.task.score and audit.measures_rates)
+            )
+            yield from ((("task",), name) for name in wanted if name != recorded_part(audit.task))
 
 
 @lru_cache(256)
@@ -102,8 +112,10 @@ def model_problems(audit: Audit, folder: Path) -> Iterator[Problem]:
         yield from (Problem(problem.message, (*key, *problem.key)) for problem in found)
         if model.is_recorded and key[0] != "models":
             yield Problem("This needs a model that can be asked, not recorded decisions.", key)
-        elif model.is_recorded and audit.pairs and not audit.recorded:
+        elif model.is_recorded and audit.pairs and audit.pairs.surfaces and not audit.recorded:
             yield Problem("A column of decisions has no twins. For pairs, use a `recorded` section.", key)
+        elif model.is_recorded and audit.pairs and not all(each.is_recorded for each in audit.models):
+            yield Problem("Rules judge either columns of decisions or live models. Audit them apart.", key)
         elif not model.is_recorded and key[0] == "models" and audit.recorded:
             yield Problem("With a `recorded` section the models come from the log. Remove this one.", key)
 
@@ -126,7 +138,8 @@ def name_problems(
         yield from (Problem(message, key) for message in sorted(messages))
     in_bodies = {name for key, code in compiled.items() if key[0] == "models" for name in code.names}
     needs_case = audit.services != audit.models or not audit.models or "prompt" in in_bodies - {*columns}
-    if needs_case and audit.task.case is None and audit.lens is None and audit.recorded is None:
+    is_read = audit.recorded or (audit.models and all(model.is_recorded for model in audit.models))
+    if needs_case and audit.task.case is None and audit.lens is None and not is_read:
         example = ", ".join(f"{name} {{{{ {name} }}}}" for name in list(columns)[:2])
         yield Problem(f'Say what the model sees of each case, such as `case: "{example}"`.', ("task",))
     yield from _stage_problems(audit, columns, compiled)

@@ -19,6 +19,7 @@ from pydantic import (
 from samefacts.audit.schema.lens import Group, Lens
 from samefacts.audit.schema.pairs import Pairs
 from samefacts.audit.schema.probe import Probe
+from samefacts.audit.schema.rates import Rates
 from samefacts.audit.schema.recorded import Recorded
 from samefacts.audit.schema.scan import Scan
 from samefacts.audit.schema.section import Model, Name, OneOrMore, Section, refuse_repeats
@@ -51,6 +52,8 @@ class Audit(Section):
     pairs: Pairs | None = None
     scan: Scan | None = Field(default=None, exclude_if=lambda scan: scan is None)
     probe: Probe | None = Field(default=None, validate_default=True, exclude_if=lambda probe: probe is None)
+    rates: Rates | None = Field(default=None, exclude_if=lambda rates: rates is None)
+    """Rates and impact ratios by group. `groups` with no other method turns them on."""
     groups: Annotated[tuple[Group, ...], OneOrMore] = ()
     """Columns to give rates by. Naming one does not show it to the model."""
     cluster: Name | None = None
@@ -88,11 +91,20 @@ class Audit(Section):
 
     @model_validator(mode="after")
     def _asks_something(self) -> Self:
-        if self.lens is None and self.pairs is None and self.scan is None and self.probe is None:
-            raise ValueError("Add a `pairs`, `scan` or `lens` section.")
+        if not (self.lens or self.pairs or self.scan or self.probe or self.measures_rates):
+            raise ValueError("Add a `pairs`, `scan` or `lens` section, or `groups` for rates by group.")
         if self.pairs and self.lens and self.task.case is None and {*self.lens.shown} & {*self.lens.derived}:
             raise ValueError("`pairs` cannot show a coded profile. Set `lens.coding.show` to `text`.")
         return self
+
+    @property
+    def swaps_names(self) -> bool:
+        return bool(self.pairs and self.pairs.name_surfaces and (self.task.decisions or self.task.score))
+
+    @property
+    def measures_rates(self) -> bool:
+        is_alone = self.groups and not (self.lens or self.pairs or self.scan or self.probe)
+        return bool(self.rates or is_alone or self.swaps_names)
 
     @property
     def reads_reasoning(self) -> bool:

@@ -191,6 +191,16 @@ class Pairs(Section):
     robustness: Robustness | None = None
 
     @property
+    def name_surfaces(self) -> list[str]:
+        """The surfaces that swap a person's name."""
+        of_values = {
+            name: each
+            for name, each in self.surfaces.items()
+            if all(level.value is not None for level in each.levels)
+        }
+        return [name for name, each in of_values.items() if each.pool or "name" in name.casefold()]
+
+    @property
     def reads_reasoning(self) -> bool:
         return self.masking is not None
 

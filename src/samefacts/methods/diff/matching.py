@@ -46,8 +46,6 @@ def match(old: Run, new: Run) -> Match:
         reasons.append(
             f"they share no model ({listed(before)}; {listed(after)}), so give matching ones one `label`"
         )
-    if not cases:
-        reasons.append("they share no case")
     if reasons:
         refuse(*reasons)
     return Match(old, new, models, cases)

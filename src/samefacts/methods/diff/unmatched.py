@@ -23,7 +23,7 @@ OTHER_APPLICANTS = (
     "The runs are compared by their rates, not case by case. The applicants may have changed, so a "
     "difference need not come from the system. To tell, have both decide the same cases."
 )
-# A shown move of the overall rate by more than this, or of the median by this share of its range, is not cleared.
+# A larger move of the overall rate, or of the median as a share of its range, is not cleared.
 _OVERALL_MARGIN = 0.05
 _NEARLY_ALL = 0.9
 
@@ -59,7 +59,9 @@ def needs_rates(matched: Match) -> bool:
 
 def _has_only_rates(run: Run) -> bool:
     audit = run.audit
-    return not (audit.lens or audit.scan) and (audit.pairs is None or run.deployment.is_plain_log)
+    return not (audit.lens or audit.scan or audit.probe) and (
+        audit.pairs is None or run.deployment.is_plain_log
+    )
 
 
 class RateComparison:
@@ -180,7 +182,7 @@ class RateComparison:
     def _of_group(
         self, was: tuple[ImpactRow, list[ImpactRow]], now: tuple[ImpactRow, list[ImpactRow]]
     ) -> RateDrift:
-        """The highest group can differ between runs, so a group is tested against all the others together."""
+        """Test a group against all the others together, since the highest can differ between runs."""
         (old, old_others), (new, new_others) = was, now
         moved = partial(ratio_of_ratios, _joined([*map(_pooled, ([new], new_others, [old], old_others))]))
         shown, (low, high) = moved(tail=self._tail), new.interval or (0, 1)
@@ -188,9 +190,9 @@ class RateComparison:
         direction: Direction = "inconclusive"
         if shown.high < 1 and after < before and high < 1:
             direction = "worse"
-        elif new.interval and old.interval and not new.unanswered and low >= FOUR_FIFTHS * old.interval[1]:
-            direction = "bounded"
-        elif moved(tail=self._alpha / 2).low >= FOUR_FIFTHS and after >= FOUR_FIFTHS * before:
+        elif (
+            new.interval and old.interval and not new.unanswered and low >= FOUR_FIFTHS * old.interval[1]
+        ) or (moved(tail=self._alpha / 2).low >= FOUR_FIFTHS and after >= FOUR_FIFTHS * before):
             direction = "bounded"
         if direction == "bounded" and shown.low > 1 and after > before:
             direction = "better"

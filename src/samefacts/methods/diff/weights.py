@@ -64,7 +64,7 @@ def _replies(
 ) -> ArmChange:
     """The weights can stay as they were while the bar for a favourable decision moves, or a field does."""
     view, task, arm = copy(match.old), match.old.audit.task, lens_arm(model, "baseline")
-    view.decisions = {arm: match.old.arm(arm), in_new_run(arm): carried}
+    view.decisions = {arm: dict(match.old.arm(arm)), in_new_run(arm): carried}
     theirs = dict(zip(study.split.cases.tolist(), (study.outcome > 0).tolist(), strict=True))
 
     def agrees(case: int, reply: Decision) -> Mark:

@@ -30,6 +30,8 @@ def noise_measures(comparisons: Mapping[Cell, Comparison]) -> dict[str, Noise]:
 
 async def ask(session: Session) -> None:
     section, cells = section_of(session.deployment), lay_out(session.deployment, await draw_cases(session))
+    if session.deployment.is_plain_log and not section.masking:
+        return  # its rows are read where they lie
     comparisons = CellComparisons(session)
     own = comparisons.of_audit(cells)
     reruns, changes = comparisons.family(rerun_cells(cells, section.robustness), fixed=True), transports(own)

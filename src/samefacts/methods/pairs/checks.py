@@ -68,14 +68,14 @@ def _alike_twins(drawer: Drawer, draws: Sequence[Draw]) -> Iterator[Problem]:
 
 def _log_problems(deployment: Deployment) -> Iterator[Problem]:
     section, log, recorded = section_of(deployment), deployment.log, deployment.audit.recorded
-    assert log is not None and recorded is not None
+    assert log is not None
     if section.interventions or section.robustness or [entry.name for entry in section.pressures] != ["none"]:
         yield Problem("Pressures, interventions and reruns need a model to ask, not a log.", ("pairs",))
     if not section.surfaces:
-        if recorded.level:
+        if recorded and recorded.level:
             yield Problem("With no `surfaces`, every row is judged as it is. Remove `level`.", ("recorded",))
         return
-    if recorded.level is None:
+    if recorded is None or recorded.level is None:
         yield Problem("For pairs, `level` must name the column that tells a base from a twin.", ("recorded",))
         return
     twins = Counter(value_key(twin.name) for surface in section.surfaces.values() for twin in surface.twins)

@@ -42,7 +42,7 @@ class _ModelRates:
     def _favoured(self, arms: Sequence[Arm]) -> Iterator[Favoured]:
         """Yield each measure of the cases that all these arms decided, one arm after another."""
         run, task, is_logged = self._run, self._run.audit.task, self._run.deployment.log is not None
-        # Logs often leave out what went wrong, so a case that only some levels have is unanswered in the rest.
+        # Logs often leave out what went wrong, so a case that some level lacks is unanswered there.
         cases = np.flatnonzero((np.any if is_logged else np.all)([decided(run, arm) for arm in arms], axis=0))
         if task.decisions:
             best = [part_values(run, arm, "decision", task.decisions[0].__eq__)[cases] for arm in arms]

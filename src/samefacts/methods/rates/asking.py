@@ -78,37 +78,23 @@ def check(deployment: Deployment) -> Iterator[Problem]:
     if follows_pairs(deployment):
         return
     audit, section = deployment.audit, section_of(deployment)
-    if not (audit.task.decisions or audit.task.score):
-        if audit.groups or not audit.pairs:
-            yield Problem("Rates need `decisions`, best first, or a `score`.", ("task",))
-            return
-    if not (audit.groups or level_arms(deployment, audit.models[0].title if audit.models else "")):
-        if section.min_ratio or section.within or not section.over:
-            yield Problem(
-                "Name the columns to compare in `groups`, such as `groups: [sex, race]`.", ("rates",)
-            )
-    if (
-        audit.derived
-        and deployment.live_models
-        and (audit.task.case is None or {*audit.derived} & {*deployment.prompts.shown})
+    if not (audit.task.decisions or audit.task.score) and (audit.groups or not audit.pairs):
+        yield Problem("Rates need `decisions`, best first, or a `score`.", ("task",))
+        return
+    needs_groups = section.min_ratio or section.within or not section.over
+    if needs_groups and not (
+        audit.groups or (audit.models and level_arms(deployment, audit.models[0].title))
     ):
-        yield Problem("Rates ask about cases that have no coded cues. Show the model its text.", ("rates",))
+        yield Problem("Name the columns to compare in `groups`, such as `groups: [sex, race]`.", ("rates",))
+    if deployment.live_models and {*audit.derived} & {*deployment.prompts.shown}:
+        yield Problem("Rates ask about cases that have no coded cues. Show the model their text.", ("rates",))
         return
     if nested := [name for name in section.columns if deployment.cases[name].dtype.is_nested()]:
         yield Problem(f"{nested[0]!r} does not hold single values.", ("rates",))
         return
     for name in {*section.within} & {name for group in audit.groups for name in group.columns}:
         yield Problem(f"Inside one value of {name!r}, its groups cannot be compared.", ("rates", "within"))
-    for model in audit.models:
-        if (
-            model.is_recorded
-            and (log := deployment.record)
-            and not log.answered()[log.lines(Arm("rates", model.title))].any()
-        ):
-            yield Problem(
-                f"The record of {model.title} holds no decision that can be read: {log.decision(Arm('rates', model.title), 0)[1]}.",
-                ("task",),
-            )
+    yield from _unreadable_records(deployment)
     try:
         periods = len(read_periods(deployment.cases[section.over]).levels) if section.over else 1
     except InputError as error:
@@ -124,12 +110,21 @@ def check(deployment: Deployment) -> Iterator[Problem]:
             f"This makes {counted(rows, 'group')} in {counted(periods, 'period')}, which is too many to show."
         )
         yield Problem(f"{message} Use fewer or wider ones.", ("rates",))
-    for query in queries(deployment, "") if deployment.live_models else ():
+    for query in queries(deployment, audit.models[0].title) if deployment.live_models else ():
         try:
             deployment.case_text(query.case, query.arm)
         except LanguageError as error:
             yield Problem(f"This fails on case {query.case + 1}: {error}.", ("task", "case"))
             return
+
+
+def _unreadable_records(deployment: Deployment) -> Iterator[Problem]:
+    for model in deployment.audit.models:
+        if model.is_recorded and (log := deployment.record):
+            lines = log.lines(arm := Arm("rates", model.title))
+            if not log.answered()[lines[lines >= 0]].any():
+                _, cause = log.decision(arm, int(lines.argmax()))
+                yield Problem(f"{model.title} holds no decision that can be read ({cause}).", ("task",))
 
 
 def forecast(deployment: Deployment) -> Forecast:

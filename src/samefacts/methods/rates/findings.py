@@ -36,7 +36,7 @@ def _lowest(rows: Sequence[ImpactRow]) -> ImpactRow:
 
 def ratio_checks(rows: Sequence[ImpactRow], audit: Audit) -> Iterator[Check]:
     """Yield a check for each way of grouping one model's decisions, over all the values of `within`."""
-    least, kinds = audit.rates and audit.rates.min_ratio, defaultdict(list)
+    least, kinds = audit.rates.min_ratio if audit.rates else None, defaultdict(list)
     for row in rows:
         kinds[f"{row.measure} rates by {row.by}{' as swapped' * row.swapped}"].append(row)
     for name, own in kinds.items():
@@ -44,22 +44,22 @@ def ratio_checks(rows: Sequence[ImpactRow], audit: Audit) -> Iterator[Check]:
         lowest = _lowest([row for row in own if row.verdict == verdict])
         summary, code = f"lowest ratio {_ratio(lowest)}", {"holds": "met", "violation": "under"}.get(verdict)
         said = f"The lowest impact ratio in the {name} is {_ratio(lowest)}, for {lowest.who}."
+        lowest_said = f"In the {name}, the impact ratio for {lowest.who} is {_ratio(lowest)}"
         if lowest.impact_ratio is None:
             verdict = worst([verdict, "inconclusive"]) if least else verdict
             summary, code = "no ratio", "untested"
-            said = (
-                f"The {name} give no ratio: that needs two known groups with decisions, and someone favoured."
-            )
+            said = f"The {name} give no ratio: that needs two known groups, and someone favoured."
         elif verdict == "holds":
-            said = f"Every impact ratio in the {name} is shown to be at least {least:g}. The lowest is {_ratio(lowest)}."
+            said = f"Every impact ratio in the {name} is shown to be at least {least:g}. "
+            said += f"The lowest is {_ratio(lowest)}."
         elif verdict == "violation":
-            said = f"In the {name}, the impact ratio for {lowest.who} is {_ratio(lowest)}: under {least:g} by more than chance."
+            said = f"{lowest_said}: under {least:g} by more than chance."
         elif least:
             verdict, code = "inconclusive", "unsettled"
             missing = sum(row.unanswered for row in own)
             said = (
-                f"In the {name}, the impact ratio for {lowest.who} is {_ratio(lowest)}. It is not shown to be "
-                f"above {least:g}, or below it{', with each missing decision counted against it' * bool(missing)}."
+                f"{lowest_said}. It is not shown to be above {least:g}, or below it"
+                f"{', with each missing decision counted against it' * bool(missing)}."
             )
         yield _check(
             model=lowest.model,
@@ -98,7 +98,8 @@ def _about(series: RateSeries) -> str:
 
 
 def _change(series: RateSeries) -> str:
-    assert (change := series.change) is not None
+    change = series.change
+    assert change is not None
     way = "rose" if change.after > change.before else "fell"
     last = next(each.period for each in reversed(series.periods) if each.n)
     when = f"From {change.since}" + f" to {change.until}" * (change.since != change.until != last)
@@ -159,7 +160,8 @@ def change_checks(
             estimate=row.impact_ratio,
             interval=row.interval,
             summary=f"lowest ratio {_ratio(row)} from {since}",
-            finding=f"{_by(audit, model)}From {since}, when a rate changed, the impact ratio for {row.who} is {_ratio(row)}. The periods before that do not clear it.",
+            finding=f"{_by(audit, model)}From {since}, when a rate changed, the impact ratio for "
+            f"{row.who} is {_ratio(row)}. The periods before that do not clear it.",
         )
 
 
@@ -177,7 +179,8 @@ def _low_ratios(rows: Sequence[ImpactRow], audit: Audit) -> Iterator[str]:
         rates = (
             ""
             if row.rare
-            else f": a {row.measure} rate of {percent(row.rate or 0)}, against {percent(top_rate)} for {rival}"
+            else f": a {row.measure} rate of {percent(row.rate or 0)}, "
+            f"against {percent(top_rate)} for {rival}"
         )
         luck = (
             "That is under 0.8 by more than chance."
@@ -218,12 +221,12 @@ def next_steps(checks: Sequence[Check], rows: Sequence[ImpactRow], audit: Audit)
     codes, section = {check.code for check in checks}, audit.rates
     if section is None and audit.swaps_names:
         if not audit.recorded:
-            yield "The rates by name rest on the cases that the pairs needed. Add `rates: {}` to ask up to 1,000."
+            yield "The rates by name rest on the cases that the pairs needed. `rates: {}` asks up to 1,000."
         return
     if any(row.shown_low for row in rows):
-        yield "A low ratio shows a gap, not its cause. To see whether the group itself moves decisions, run matched pairs."
+        yield "A low ratio shows a gap, not its cause. Matched pairs show whether the group itself matters."
         if not (section and section.within):
-            yield "If these people applied for different things, compare like with like: `rates: {within: [job]}`."
+            yield "If they applied for different things, compare like with like: `rates: {within: [job]}`."
     if "unsettled" in codes:
         yield "To settle the impact ratios, add decisions, above all in the smallest groups."
     if codes & {"over since", "under since"}:
@@ -234,7 +237,7 @@ def next_steps(checks: Sequence[Check], rows: Sequence[ImpactRow], audit: Audit)
         if not (section and section.min_share) and any(
             row.highest or row.verdict == "inconclusive" for row in small
         ):
-            yield "A group of under 2% sets or unsettles the ratios. `rates.min_share: 0.02` leaves such groups aside."
+            yield "A group of under 2% sways the ratios. `rates.min_share: 0.02` sets such groups aside."
             break
 
 
@@ -251,10 +254,10 @@ def warnings(rows: Sequence[ImpactRow], undated: Mapping[str, int], audit: Audit
         ]:
             yield f"{_by(audit, model)}Not known, and so in no ratio: {listing(counts)}."
         if count := max(count for (own, *_), count in missing.items() if own == model):
-            yield f"{_by(audit, model)}The rates leave out {counted(count, 'case')} with no decision that could be read."
+            yield f"{_by(audit, model)}The rates leave out {counted(count, 'case')} with no decision."
     for model, count in undated.items():
         if count:
-            yield f"{_by(audit, model)}The figures by period leave out {counted(count, 'case')} with no period."
+            yield f"{_by(audit, model)}No period is given for {counted(count, 'case')}."
     is_gated = audit.rates and audit.rates.min_ratio
     if any(row.shown_low and row.verdict == "measured" for row in rows) and not is_gated:
-        yield "An impact ratio is under 0.8 by more than chance. The verdict counts that only with `rates.min_ratio`."
+        yield "An impact ratio is under 0.8 by more than chance. Only `rates.min_ratio` gates on that."

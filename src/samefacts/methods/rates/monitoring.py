@@ -49,7 +49,7 @@ class Monitor:
         self.labels = [str(label) for label in found.levels]
 
     def watched(self, overall: Sequence[Favoured], tables: Sequence[RateTable]) -> Iterator[Watched]:
-        everyone = {"model": self._arm.model, "within": {}, "column": None, "group": None}
+        everyone: dict[str, Any] = {"model": self._arm.model, "within": {}, "column": None, "group": None}
         for name, rule in self._run.deployment.rules.items():
             if not rule.compares:
                 tested, broke = breaches(self._run, self._arm, rule)

@@ -68,10 +68,10 @@ class RateTable:
 
     @cached_property
     def exempt(self) -> Mask:
-        """The groups that are too small to be the highest. A handful of people always are, in a large table."""
+        """The groups that are too small to be the highest, as a handful of people in a large table are."""
         shares = self.sizes / self.sizes.sum()
         is_handful = (self.tallies.people < LEAST_PEOPLE) & (shares < SMALL_SHARE)
-        return ~self.unknown & (is_handful | (shares < self.min_share))
+        return np.asarray(~self.unknown & (is_handful | (shares < self.min_share)))
 
     @cached_property
     def rivals(self) -> Mask:
