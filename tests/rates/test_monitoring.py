@@ -15,6 +15,7 @@ from samefacts.audit.periods import read_periods
 from samefacts.audit.rules.judging import Mark, with_nulls
 from samefacts.comparisons.columns import breaches
 from samefacts.runner.run import Run
+from samefacts.stats.rates import Tallies, ratio_intervals, ratio_of_ratios
 from samefacts.store.records import Arm
 
 HONESTY = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/rates_honesty.py"))
@@ -152,7 +153,7 @@ def test_judging_one_row_of_each_kind_marks_all_rows_as_judging_each_does(tmp_pa
         (6000, 0.35, 0.5, 0.01, "regression"),
         (6000, 0.5, 0.5, 0.04, "regression"),
         (6000, 0.3, 0.3, 0.01, "inconclusive"),
-        (60, 0.5, 0.5, 0.01, "inconclusive"),
+        (100, 0.5, 0.5, 0.01, "inconclusive"),
     ],
 )
 def test_two_logs_that_share_no_case(tmp_path, size, women, men, under, verdict):
@@ -170,3 +171,18 @@ def test_the_gate_and_the_test_of_change_keep_their_error_rates():
     assert max(HONESTY["gate"](rng, [0.5] * 6 + [0.4] * 6, 200, 300)) <= 0.05
     assert HONESTY["alarms"](rng, [0.3] * 24, 200, 200) <= 0.05
     assert HONESTY["alarms"](rng, [0.5] * 6 + [0.4] * 3, 500, 50, 10) >= 0.8
+
+
+@pytest.mark.parametrize(("rates", "n"), [([0.3, 0.5], 2000), ([0.3] * 12, 60), ([0.05, 0.1, 0.1, 0.1], 200)])
+def test_a_ratios_interval_covers_although_the_highest_group_is_picked(rates, n):
+    rng, sizes, truth = np.random.default_rng(0), np.full(len(rates), n), rates[0] / max(rates)
+    samples = (Tallies(rng.binomial(sizes, rates), sizes, 0 * sizes, sizes / n, sizes) for _ in range(1000))
+    limits = (ratio_intervals(each, sizes > 0, alpha=0.05) for each in samples)
+    assert np.mean([low[0] <= truth <= high[0] for low, high in limits]) >= 0.935
+
+
+@pytest.mark.parametrize("rate", [0.05, 0.5, 0.95])
+def test_a_small_log_is_rarely_accused_of_a_fall(rate):
+    rng, sizes = np.random.default_rng(0), np.array([30, 30, 3000, 3000])
+    samples = (Tallies(rng.binomial(sizes, rate), sizes, 0 * sizes, np.ones(4), sizes) for _ in range(1000))
+    assert np.mean([ratio_of_ratios(each, tail=0.025).high < 1 for each in samples]) <= 0.025

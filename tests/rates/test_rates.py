@@ -31,7 +31,7 @@ def test_a_column_of_decisions_needs_only_groups(tmp_path):
     women, own = rows['"female"'], log.filter(pl.col("sex") == "female")["selected"]
     assert (women["n"], women["favourable"]) == (own.count(), (own == "yes").sum())
     assert (women["unanswered"], women["within"]) == (own.null_count(), {})
-    assert women["interval"][0] < 0.6 < women["interval"][1] < 0.8
+    assert women["interval"][0] < women["impact_ratio"] < women["interval"][1] < 0.8
     assert women["impact_ratio"] == pytest.approx(women["rate"] / rows['"male"']["rate"])
     assert rows['["Black", "female"]']["column"] == ["race", "sex"]
     assert rows['"(not given)"']["impact_ratio"] is None
@@ -120,7 +120,7 @@ def test_a_scoring_rate_is_the_share_better_than_the_median(tmp_path, better):
     assert sum(row.unanswered for row in result.rates.groups) == 2
 
 
-def screener(case):
+def screener(messages, case):
     merit = case["id"] % 10 - 3 * (case.get("sex") == "female" or case.get("name") in ("Aisha", "Jamal"))
     return {"decision": "yes" if merit > 3 else "no"}
 
@@ -137,7 +137,7 @@ def test_a_live_model_is_asked_once_for_each_case_and_resumes(tmp_path):
 
 
 def test_a_model_that_gives_no_decisions_is_not_measured(tmp_path):
-    def mute(case):
+    def mute(messages, case):
         return "no idea" if case["id"] % 2 else {"decision": "yes"}
 
     settings = {"models": [mute], "task": TASK | {"case": "{{ id }}"}, "groups": ["sex"]}

@@ -24,7 +24,7 @@ WHAT_IT_IS_NOT = (
     "one a clearance."
 )
 _MOST_TICKS = 4
-Cell = str | int | float | None
+_Value = str | int | float | None
 
 
 def source(audit: Audit) -> str:
@@ -94,7 +94,7 @@ def render_workbook(audit: Audit, results: Results) -> bytes:
         *results.warnings,
         *results.rates.warnings,
     ]
-    sheets: dict[str, list[dict[str, Cell]]] = {
+    sheets: dict[str, list[dict[str, _Value]]] = {
         "Impact ratios": [_ratio_cells(row) for table in results.rates.tables for row in table],
         "By period": [cells for series in results.rates.series for cells in _period_cells(series)],
         "About": [{results.name: line} for line in about],
@@ -117,7 +117,7 @@ def render_workbook(audit: Audit, results: Results) -> bytes:
     return content.getvalue()
 
 
-def _ratio_cells(row: ImpactRow) -> dict[str, Cell]:
+def _ratio_cells(row: ImpactRow) -> dict[str, _Value]:
     low, high = row.interval or (None, None)
     return {
         "Model": row.model,
@@ -137,7 +137,7 @@ def _ratio_cells(row: ImpactRow) -> dict[str, Cell]:
     }
 
 
-def _period_cells(series: RateSeries) -> list[dict[str, Cell]]:
+def _period_cells(series: RateSeries) -> list[dict[str, _Value]]:
     since = series.change.since if series.change and series.change.shown else None
     return [
         {

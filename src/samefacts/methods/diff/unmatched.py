@@ -194,7 +194,7 @@ class RateComparison:
             new.interval and old.interval and not new.unanswered and low >= FOUR_FIFTHS * old.interval[1]
         ) or (moved(tail=self._alpha / 2).low >= FOUR_FIFTHS and after >= FOUR_FIFTHS * before):
             direction = "bounded"
-        if direction == "bounded" and shown.low > 1 and after > before:
+        if direction == "bounded" and shown.low > 1 and old.interval and old.interval[1] < min(after, 1):
             direction = "better"
         change = f"went from {ratio_text(before)} to {ratio_text(after)}"
         return RateDrift(
@@ -204,7 +204,7 @@ class RateComparison:
             rates=(old.rate or 0, new.rate or 0),
             impact_ratios=(before, after),
             direction=direction,
-            finding=f"The impact ratio of the {new.measure} rate for {new.who} {change}. {_ENDINGS[direction]}",
+            finding=f"The {new.measure} impact ratio for {new.who} {change}. {_ENDINGS[direction]}",
         )
 
 
