@@ -63,5 +63,5 @@ def audit_slates(rng, table, models):
         return outcomes.marks([base for base, _ in fared], [twin for _, twin in fared])
 
     dealt, exchanged = arm(), arm("name", "twin")
-    finding = settle(design_for(table, outcomes.all, groupings=None), marks)
+    finding = settle(design_for(table, outcomes.all, groupings=None, step=100), marks)
     return [finding], 2 * NOISE_CASES + len(dealt.replies) + len(exchanged.replies)

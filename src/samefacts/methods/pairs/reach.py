@@ -8,6 +8,7 @@ from samefacts.comparisons.cells import Cell, limits_of, most_cases, section_of,
 from samefacts.comparisons.draws import SPARE_TIMES, Drawer
 from samefacts.comparisons.groups import CaseGroups
 from samefacts.comparisons.outcomes import Outcomes
+from samefacts.comparisons.slates import SlateOutcomes
 from samefacts.methods.pairs.made_cases import MADE_CASES_ADVICE, could_make_cases
 from samefacts.stats.comparison import MOST_IN_GROUP
 from samefacts.stats.evidence import fewest_cases, pairs_to_clear
@@ -126,7 +127,8 @@ class Reach:
             yield "No model has any twins in the log, so there is nothing to test."
         for name, cell in self._smallest.items():
             limits, compares = limits_of(self._deployment, name), self._deployment.rules[name].compares
-            outcomes = Outcomes(self._deployment.audit.task, limits).all if compares else []
+            task = self._deployment.audit.task
+            outcomes = (SlateOutcomes if task.slate else Outcomes)(task, limits).all if compares else []
             limit = min([limits.tolerance, *(each.margin for each in outcomes if each.margin)])
             needed, units = fewest_cases(limit, alpha=self._alpha), self._units(cell)
             if max(units, self._pairs(cell) * (self._deployment.clusters is None)) < needed:
