@@ -8,6 +8,7 @@ from support.loans import as_function, command, results_in, write_audit
 from support.servers import serve
 
 import samefacts
+from samefacts.audit.replies import ReplyForm, reply_from_sample
 from samefacts.audit.schema.task import Task
 
 SCORE = {"range": [0, 100]}
@@ -175,3 +176,14 @@ def test_a_stored_task_opens_as_it_was():
 
     assert task.direction("score") == -1
     assert Task.model_validate(task.model_dump(mode="json")) == task
+
+
+@pytest.mark.parametrize(
+    ("text", "score"), [("72", 72), ("**Score:** 7.5", 7.5), ("70 or 80", None), ("Error 42", None)]
+)
+def test_a_score_in_plain_text_is_read_only_if_it_is_plain(text, score):
+    task = Task.model_validate({"score": SCORE})
+
+    decision, _ = ReplyForm(fields=task.fields, score=task.score).read(reply_from_sample(text))
+
+    assert (decision.fields or {}).get("score") == score

@@ -43,6 +43,7 @@ def test_a_ranker_that_prefers_a_name_is_found(tmp_path):
     assert "Exchanged" in report
     assert command("verify", folder).code == 0
     for refused in (
+        ["export", folder],
         ["review", folder],
         ["diff", folder, folder],
         ["fix", tmp_path / "audit.yaml"],
@@ -187,3 +188,13 @@ def test_what_cannot_work_with_slates_is_refused(pairs, task, sections, said):
 
     with pytest.raises(SamefactsError, match=said):
         samefacts.plan(settings, cases=candidates(100))
+
+
+@pytest.mark.real_model
+def test_a_local_model_can_only_write_a_whole_ranking(tmp_path):
+    pytest.importorskip("transformers")
+    settings = hiring_audit("local/HuggingFaceTB/SmolLM2-135M-Instruct", {"n": 3}, slate=SLATE)
+
+    samefacts.run(settings, tmp_path, cases=candidates(50), progress=False)
+
+    assert results_in(tmp_path)["pairs"]["cells"][0]["slate"]["n"] == 3

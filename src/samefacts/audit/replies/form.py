@@ -167,6 +167,8 @@ class ReplyForm:
         with suppress(UnreadableError):
             if self.decisions and not objects:
                 return [("decision", read_value(list(self.decisions), prose))]
+            if self.score and not objects:
+                return [(SCORE, read_value("number", prose))]
         raise UnreadableError("the reply is not one JSON object, and no line of it gives the answer")
 
     def _check(self, values: Mapping[str, Any]) -> None:
