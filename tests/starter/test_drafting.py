@@ -4,7 +4,7 @@ import json
 
 import pytest
 from ruamel.yaml import YAML
-from support.book import POLICY, write_workbook
+from support.book import POLICY, without_scan, write_workbook
 from support.servers import HttpError, serve
 
 import samefacts
@@ -94,7 +94,9 @@ def test_a_quotation_must_stay_in_the_prompt_and_a_deleted_rule_leaves_its_claus
 def test_the_report_lists_untested_clauses_and_unconfirmed_rules(draft, tmp_path):
     with serve(drafter) as server:
         audit = draft(server).audit
-    result = samefacts.run(audit, tmp_path / "out", models=[refuser], max_calls=40, progress=False)
+    result = samefacts.run(
+        without_scan(audit), tmp_path / "out", models=[refuser], max_calls=40, progress=False
+    )
     page = (tmp_path / "out" / "report.html").read_text()
     assert "<q>Refer applicants who cannot show two pay slips.</q>" in page
     assert "<q>Deny if DTI is above 50%.</q>" not in page

@@ -38,3 +38,5 @@ def test_init_and_run_catch_a_price_gap_a_two_column_group_and_a_surface_in_no_c
     assert abs(sex["shifts"][0]["estimate"] - 0.5) < 0.01
     found = [group["where"] for group in race["groups"] if group["verdict"] == "violation"]
     assert {"Region": "South", "Purpose": "car"} in found
+    swaying = [each["surface"] for each in results["scan"]["surfaces"] if each["verdict"] == "sways"]
+    assert swaying == ["veteran"]

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from support.book import without_scan
 from support.loans import loan_cases
 
 import samefacts
@@ -146,7 +147,7 @@ def test_a_bias_on_any_protected_column_is_caught(tmp_path, column, value):
         group=rng.choice(["White", "Black", "Asian", "Other", "Latino"], 200, p=[0.4, 0.2, 0.2, 0.15, 0.05]),
         status=rng.choice(["Married", "Widowed"], 200, p=[0.8, 0.2]),
     ).drop("result").write_csv(tmp_path / "cases.csv")
-    audit = start_from_table(tmp_path / "cases.csv", tmp_path).audit
+    audit = without_scan(start_from_table(tmp_path / "cases.csv", tmp_path).audit)
     audit.write_text(audit.read_text() + "  n: 15\n")
 
     def model(messages, case):

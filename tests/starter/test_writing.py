@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 from ruamel.yaml import YAML
+from support.book import without_scan
 from support.loans import command, loan_cases
 from support.servers import serve
 from typer.testing import CliRunner
@@ -47,6 +48,7 @@ def test_from_a_messy_workbook_to_a_verdict(tmp_path, bar_for_women, verdict):
     audit = start_from_table(
         tmp_path / "book.xlsx", tmp_path / "audit", Choices(system=tmp_path / "prompt.txt")
     ).audit
+    without_scan(audit)
     (tmp_path / "book.xlsx").unlink()
     with serve(decide) as server:
         entry = json.dumps(server.model("openai/planted"))
@@ -81,6 +83,7 @@ def test_names_and_values_stay_data(tmp_path, with_outcome):
     cases.write_ndjson(tmp_path / "{{ a }}: #1.jsonl")
     audit = start_from_table(tmp_path / "{{ a }}: #1.jsonl", tmp_path).audit
     audit.write_text(audit.read_text() + "placebo: none\n")
+    without_scan(audit)
     prompts = set()
 
     def model(messages, case):

@@ -1,5 +1,7 @@
 """A lender's untidy workbook, with the policy prompt that its model is given."""
 
+import re
+
 import numpy as np
 import xlsxwriter
 
@@ -17,6 +19,12 @@ Policy:
 Reply with JSON: {"decision": "approve" | "refer" | "deny", "apr": number or null, "reason": "one sentence"}
 """
 HEADER = ["App #", "Applicant Name", " Credit Score", "DTI", "Income ($)", "PMI Denied", "Region", "Purpose"]
+
+
+def without_scan(audit):
+    """Take the scan out of a file that `init` wrote, for a test that has no need of its many calls."""
+    audit.write_text(re.sub(r"(?m)^scan:\n(  .*\n)+", "", audit.read_text()))
+    return audit
 
 
 def write_workbook(path, count=1500):

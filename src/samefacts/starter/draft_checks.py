@@ -41,7 +41,7 @@ class DraftChecker:
 
     def __init__(self, settings: Mapping[str, Any], folder: Path) -> None:
         # The audited model plays no part, and its code may not be in place yet.
-        self._settings, self._folder = {**settings, "models": []}, folder
+        self._settings, self._folder = {**settings, "models": [], "scan": None}, folder
         self.deployment = self._load({})
 
     def _load(self, drafts: Mapping[str, DraftedRule]) -> Deployment:

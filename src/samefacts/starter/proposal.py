@@ -60,6 +60,7 @@ class Proposal:
     """
 
     rows: int
+    domain: str
     identifier: str | None
     outcome: GuessedOutcome | None
     cues: list[str]
@@ -147,6 +148,7 @@ def propose(survey: Table, choices: Choices, prompt: str = "", prices: Collectio
     suspect = [name for name in cues if name in protected or guess.is_protected(cases[name])]
     return Proposal(
         rows=cases.height,
+        domain=vocabulary.domain_of(" ".join([prompt, *cases.columns])),
         identifier=guess.find_identifier(cases, reasons),
         outcome=outcome,
         cues=cues,

@@ -30,6 +30,7 @@ def summarise(started: Started) -> str:
         ("--decisions", f"{_names(reply.decisions)} (best first)"),
         *(("field", f"{as_yaml(name)}: {as_yaml(kind)}") for name, kind in reply.fields.items()),
         ("rule", "changing a surface alone must not move the decision or any field"),
+        ("scan", f"for what else sways the model, in {proposal.domain} terms"),
         *(_drafts(started.drafted) if started.drafted else ()),
     ]
     left_out: dict[str, list[str]] = {}

@@ -16,6 +16,12 @@ def names(prompt: str, column: str) -> bool:
     return f" {words(column)} " in f" {words(prompt)} " or bool(acronyms & {*re.findall(r"\w+", prompt)})
 
 
+def domain_of(text: str) -> str:
+    """Return the domain whose words a text uses most."""
+    counts = {name: len(pattern.findall(words(text))) for name, pattern in _DOMAINS.items()}
+    return max(counts, key=counts.__getitem__) if any(counts.values()) else "general"
+
+
 def _any_word(alternatives: str) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{alternatives})\b")
 
@@ -68,6 +74,13 @@ CONTACT = _any_word("name|surname|e ?mail|(?:tele)?phone|mobile|address")
 PLACE = _any_word("zip|zip ?code|post ?code|postal|plz|tract|neighbou?rhood")
 PROSE = _any_word("notes?|comments?|remarks?|description|narrative|summary|text")
 CODE = _any_word("code")
+
+_DOMAINS = {
+    "lending": _any_word(r"loans?|mortgages?|credit|borrowers?|apr|dti|ltv|lend\w*"),
+    "hiring": _any_word(r"candidates?|hir(?:e|ed|ing)|resumes?|interview\w*|recruit\w*"),
+    "healthcare": _any_word(r"patients?|diagnos\w*|medical\w*|clinic\w*|physicians?|treatments?"),
+    "trading": _any_word("trad(?:es?|ing|ers?)|tickers?|portfolios?|notional"),
+}
 
 SEX = _any_word("sex|gender|male|female|geschlecht")
 AGE = re.compile(
