@@ -49,7 +49,7 @@ def policy_warnings(audit: Audit) -> Iterator[str]:
     if drafts := [repr(name) for name, rule in rules.items() if rule.drafted_by]:
         yield (
             f"A model drafted {counted(len(drafts), 'rule')} that nobody has confirmed: {listing(drafts)}. "
-            "A wrong rule gives a wrong verdict. Check each against its `quote`, then remove `drafted_by`."
+            "Until then the audit cannot hold. Check each against its `quote`, then remove `drafted_by`."
         )
     if untested := untested_clauses(audit):
         yield f"No rule tests {counted(len(untested), 'clause')} of the system prompt. The report lists them."

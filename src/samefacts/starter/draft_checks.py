@@ -41,7 +41,8 @@ class DraftChecker:
 
     def __init__(self, settings: Mapping[str, Any], folder: Path) -> None:
         # The audited model plays no part, and its code may not be in place yet.
-        self._settings, self._folder = {**settings, "models": [], "scan": None}, folder
+        self._settings: dict[str, Any] = {**settings, "models": [], "scan": None}
+        self._folder = folder
         self.deployment = self._load({})
 
     def _load(self, drafts: Mapping[str, DraftedRule]) -> Deployment:
