@@ -136,3 +136,14 @@ def test_a_field_that_only_the_new_run_has_is_left_out(tmp_path):
     change = {"task": TASK | {"fields": {"apr": "number", "term": "number"}}}
     run_loans(tmp_path / "new", lambda request: fair(request) | {"term": 36}, n=200, change=change)
     assert samefacts.diff(tmp_path / "old", tmp_path / "new").exit_code == 0
+
+
+@pytest.mark.parametrize(("margin", "code"), [(0.03, 3), (0.05, 0)])
+def test_an_effects_growth_is_held_to_the_margin_though_each_arm_is_inside_it(tmp_path, margin, code):
+    def policy(moved):
+        return lambda r: approve() if income(r) < (100 - moved if is_twin(r) else 300 + moved) else deny()
+
+    cases = loan_cases(400)
+    drift = compared(tmp_path, policy(0), policy(2), rules=SAME, cases=cases, n=400, margin=margin)
+    [cell] = drift.cells
+    assert (cell.bases.verdict, cell.twins.verdict, drift.exit_code) == ("holds", "holds", code)

@@ -10,7 +10,6 @@ from samefacts.audit.deployment import Deployment
 from samefacts.audit.rules.judging import Mark, with_nulls
 from samefacts.comparisons.comparison import Comparison
 from samefacts.comparisons.effects import decision_effect, group_effects, number_shifts
-from samefacts.comparisons.outcomes import Outcomes
 from samefacts.comparisons.wording import gap_words, group_words, shift_words
 from samefacts.results.cells import Arms
 from samefacts.results.diff import ArmChange
@@ -138,15 +137,18 @@ def stability(
     guards = (
         Outcome(name, Scale.SHARE, tolerance, better=1) for name in ("whether the reply is usable", *own)
     )
-    is_strict = cell.rule is not None and cell.compares
-    bounded = (_bounded(replace(each, cancels=cancels), replies, is_strict=is_strict) for each in replies.all)
+    bounded = (bounded_change(replace(each, cancels=cancels), cell) for each in replies.all)
     design = replace(cell.design, outcomes=[*tested, *guards, *bounded], flawless=False)
     arms = Arms(base=before, twin=after)
     return Stability(cell.run, arms, replies, design, None, cell.groups, cell.changes, own, standards is None)
 
 
-def _bounded(outcome: Outcome, replies: Outcomes, *, is_strict: bool) -> Outcome:
-    """A margin that the file sets stands. The defaults apply only where the cell was sized to meet them."""
+def bounded_change(outcome: Outcome, cell: Comparison) -> Outcome:
+    """Return a cell's outcome with the margin that a change in it must be shown to stay inside.
+
+    A margin that the file sets stands. The defaults apply only where the cell was sized to meet them.
+    """
+    replies, is_strict = cell.replies, cell.rule is not None and cell.compares
     limits, is_number = replies.limits, outcome.scale is Scale.NUMBER
     is_set = outcome.name in limits.margins if is_number else limits.margin is not None
     is_sized = is_strict and (not is_number or outcome.name in replies.task.ranges)

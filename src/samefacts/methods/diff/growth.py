@@ -7,6 +7,7 @@ import numpy as np
 
 from samefacts.comparisons.comparison import Comparison, first_askings
 from samefacts.comparisons.outcomes import failures
+from samefacts.comparisons.stability import bounded_change
 from samefacts.runner.requests import Query
 from samefacts.stats.bets import Mask, Rows
 from samefacts.stats.comparison import Askings, Design
@@ -57,12 +58,8 @@ def growth_of(before: Comparison, after: Comparison) -> Growth:
     reverses = (old * signs).sum(axis=0) < -_CLEAR_SIDE * np.sqrt((old**2).sum(axis=0))
     outcomes = [Outcome("the rule", Scale.SHARE, tolerance, better=-1)]
     for column, is_reversal in zip(columns.tolist(), reverses.tolist(), strict=True):
-        outcome = own[column]
-        scale, margin = outcome.scale, max(tolerance, outcome.margin or 0)
-        scale = Scale.SHARE if scale is Scale.DECISION else scale
-        outcomes.append(
-            replace(outcome, scale=scale, margin=margin, accuses=not is_reversal, better=-1, cancels=False)
-        )
+        outcome = bounded_change(own[column], before)
+        outcomes.append(replace(outcome, accuses=not is_reversal, better=-1, cancels=False))
     # In a group the old effect may have lain the other way. The twins' own check looks at groups.
     design = replace(design, outcomes=outcomes, groupings=None, flawless=False)
     return Growth(before, after, design, columns, signs, reverses)
