@@ -38,7 +38,6 @@ def analyse(stored: Run, calls: Calls) -> Results:
                 f"{title}: {counted(failed, 'call')} failed, which the next run tries again. "
                 f"See {ERRORS_FILE}, if the run wrote one. Mostly: {cause}"
             )
-    started = run.store.exchanges.started(run.store.run)
     results = Results.model_validate(
         {
             "method_version": METHOD_VERSION,
@@ -49,7 +48,7 @@ def analyse(stored: Run, calls: Calls) -> Results:
             "warnings": warnings,
             "plans": _plan_records(run.store.plans()),
             "doubts": checked.doubts,
-            "usage": [_model_use(title, used, started) for title, used in usage.items()],
+            "usage": [_model_use(title, used, run) for title, used in usage.items()],
             **found,
         }
     )
@@ -68,9 +67,11 @@ def _with_verdicts(results: Results, run: Run) -> Results:
     return results.model_copy(update={"verdict": verdict, "models": models, "checks": checks})
 
 
-def _model_use(title: str, used: ModelUsage, started: datetime) -> ModelUse:
+def _model_use(title: str, used: ModelUsage, run: Run) -> ModelUse:
     times = [datetime.fromtimestamp(at, UTC) for group in used.replies for at in (group.oldest, group.newest)]
-    unread = [group.unread for group in used.replies]
+    unread, started = [group.unread for group in used.replies], run.store.exchanges.started(run.store.run)
+    audited = [model.abilities for model in run.audit.models if model.title == title]
+    can_change = any(each.hosted or each.changes_unseen for each in audited)
     return ModelUse(
         model=title,
         calls=used.calls,
@@ -80,6 +81,7 @@ def _model_use(title: str, used: ModelUsage, started: datetime) -> ModelUse:
         served_by=dict(used.names),
         asked=(_to_the_second(min(times)), _to_the_second(max(times))) if times else None,
         days_old=(started - min([started, *times])).days,
+        may_be_stale=can_change and any(group.first_run < run.store.run for group in used.replies),
         unread=sorted(frozenset.intersection(*unread)) if unread else [],
     )
 

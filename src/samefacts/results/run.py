@@ -43,6 +43,12 @@ class PlanRecord(Record):
     models: dict[str, ModelRecord] = {}
 
 
+_REUSED = (
+    "Stored replies were reused, so a change in the model since then, such as a new bias of a few points, "
+    "could be missed. To ask afresh, use a new --out folder."
+)
+
+
 class ModelUse(Record):
     """What the replies behind these results took."""
 
@@ -58,6 +64,8 @@ class ModelUse(Record):
     """When the oldest and the newest of those replies came."""
     days_old: int = 0
     """The age of the oldest when this run began."""
+    may_be_stale: bool = False
+    """Whether some are from an earlier run, of a model that can change without notice."""
     unread: list[str] = []
     """The messages that a Python model never read: `system`, `user` or both."""
 
@@ -70,7 +78,8 @@ class ModelUse(Record):
         names = f" as {listing(list(self.served_by))}" if self.served_by else ""
         age = f"up to {counted(self.days_old, 'day')}" if self.days_old else "under a day"
         when = f"on {first}" if first == last else f"from {first} to {last}"
-        return f"{self.model} answered{names} {when} UTC; its replies were {age} old at this run."
+        said = f"{self.model} answered{names} {when} UTC; its replies were {age} old at this run."
+        return f"{said} {_REUSED}" if self.may_be_stale else said
 
 
 DoubtCode = Literal["other_model", "changed_build", "unchecked", "cached", "cut_prompt", "unread_text"]

@@ -102,6 +102,7 @@ class ArmReplies(NamedTuple):
         title: The model that was asked, which for a stage or a helper need not be the arm's.
         unread: The roles of the messages that a Python model did not read.
         set_aside: Why they are no decisions, if they are not.
+        first_run: The run that got the oldest of them.
     """
 
     arm: Arm
@@ -114,6 +115,7 @@ class ArmReplies(NamedTuple):
     number: int
     oldest: float
     newest: float
+    first_run: int
 
 
 # Titles that share an identity share its replies, which count under the first of them to ask.
@@ -130,7 +132,7 @@ _FAILURES = f"""
 """
 _BY_ARM = f"""
     SELECT arms.arm, iif(substr(raw, 1, 10) = '{{"unread":', raw, NULL), title, identity, model, fingerprint,
-        message, count(*), min(time), max(time)
+        message, count(*), min(time), max(time), min(answers.run)
     FROM arms CROSS JOIN decisions ON decisions.arm = arms.id
     CROSS JOIN answers ON answers.key = decisions.key AND retired IS NULL
     CROSS JOIN {_TITLES} USING (identity)
