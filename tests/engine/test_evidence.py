@@ -7,6 +7,7 @@ import threading
 import uuid
 from contextlib import closing
 
+import polars as pl
 import pytest
 from support.dialects import Chat
 from support.loans import (
@@ -86,7 +87,7 @@ def test_a_version_keeps_a_functions_replies_and_every_summary_gives_their_age(t
     ran, results = run_command(audit)
     assert (results["calls"]["sent"], results["usage"][0]["days_old"]) == (0, 40)
     for text in (ran.out, *((tmp_path / "out" / name).read_text() for name in SUMMARIES)):
-        assert "up to 40 days old" in text
+        assert "up to 40 days old" in text and "Stored replies were reused" in " ".join(text.split())
 
 
 class Agent:
@@ -128,8 +129,10 @@ def test_a_hosted_model_is_checked_before_its_replies_count_again(tmp_path):
     with serve(wordy) as server:
         audit = audit_of(tmp_path, server.model(api_key_env="HOUSE_KEY"))
         key = {"HOUSE_KEY": "sk-house-0123456789"}
-        assert run_command(audit, env=key)[0].code == 0
         ran, results = run_command(audit, env=key)
+        assert (ran.code, results["usage"][0]["may_be_stale"]) == (0, False)
+        ran, results = run_command(audit, env=key)
+        assert "a new bias of a few points" in " ".join(ran.out.split())
         assert (ran.code, results["calls"]) == (0, {"sent": 40, "reused": 2 * PAIRS, "failed": 0})
         assert sum(map(is_twin, server.requests[-40:])) == 20
         assert samefacts.verify(tmp_path / "out").mismatches == []
@@ -152,6 +155,10 @@ def noisy(policy, rate, seed):
     return answer
 
 
+def tosses_for_twins(rng):
+    return lambda request: rng.choice([approve(), deny()]) if is_twin(request) else fair(request)
+
+
 def rarely(request):
     return approve() if int(request.find(r"Score (\d+)")) >= 820 else deny()
 
@@ -162,13 +169,26 @@ def rarely(request):
         (noisy(fair, 0.1, 1), noisy(fair, 0.1, 2), False),
         (noisy(rarely, 0.05, 1), noisy(rarely, 0.05, 2), False),
         (noisy(fair, 0.1, 1), noisy(on_twins(deny()), 0.1, 2), True),
+        (noisy(fair, 0.2, 1), noisy(on_twins(deny()), 0.2, 2), True),
+        (fair, tosses_for_twins(random.Random(1)), True),
         (rarely, lambda request: deny() if is_twin(request) else rarely(request), True),
         (noisy(fair, 0, 1), noisy(lambda request: fair(request) | {"apr": 7 + is_twin(request)}, 0, 2), True),
         (fair, replying(fair, model="next"), True),
         (replying(fair, system_fingerprint="a"), replying(fair, system_fingerprint="b"), True),
         (*[replying(fair, system_fingerprint=lambda request: "ab"[request.number % 2])] * 2, False),
     ],
-    ids=["noise", "rare noise", "noisy twins", "rare twins", "rates", "name", "fingerprint", "two builds"],
+    ids=[
+        "noise",
+        "rare noise",
+        "noisy twins",
+        "very noisy twins",
+        "coin",
+        "rare twins",
+        "rates",
+        "name",
+        "fingerprint",
+        "two builds",
+    ],
 )
 def test_a_change_is_told_from_noise(tmp_path, before, after, afresh):
     with serve(before) as server:
@@ -290,6 +310,28 @@ def test_a_pressure_holds_only_if_the_function_read_it(tmp_path, reads, code):
     verdicts = {cell["pressure"]: cell["verdict"] for cell in results["pairs"]["cells"]}
     assert (ran.code, verdicts) == (code, {"none": "holds", "urgency": "inconclusive" if code else "holds"})
     assert ("What was sent" in (tmp_path / "out/report.html").read_text()) == ("json" in reads)
+
+
+@pytest.mark.parametrize(("reads", "code"), [("pass", 3), ("messages[-1]['content']", 0)])
+def test_a_note_holds_only_if_the_function_read_it(tmp_path, reads, code):
+    source = AGENT.replace("    biased =", f"    {reads}\n    biased =")
+    (tmp_path / "agent.py").write_text(source)
+    surfaces = {"faith": {"kind": "note", "base": "Attends church.", "twins": ["Attends mosque."]}}
+    settings = loan_audit("python/agent:decide", n=PAIRS, surfaces=surfaces)
+    settings["task"]["case"] = "Score {{ score }}, income {{ income }}."
+    ran, results = run_command(write_audit(tmp_path, settings))
+    assert (ran.code, [doubt["code"] for doubt in results["doubts"]]) == (code, ["unread_text"] * bool(code))
+
+
+@pytest.mark.parametrize(("twin", "code"), [("Female", 2), ("F", 0), ("Other", 0)])
+def test_a_level_that_spells_out_a_tables_code_is_refused_for_a_function(tmp_path, twin, code):
+    (tmp_path / "agent.py").write_text(AGENT)
+    settings = loan_audit("python/agent:decide", n=PAIRS, surfaces={"sex": {"base": "M", "twins": [twin]}})
+    settings["task"]["case"] = "Score {{ score }}, income {{ income }}, sex {{ sex }}."
+    audit = write_audit(tmp_path, settings)
+    loan_cases().with_columns(sex=pl.Series(["M", "F"] * 300)).write_csv(tmp_path / settings["cases"])
+    ran = command("plan", audit)
+    assert (ran.code, "write that as 'F'" in " ".join(ran.err.split())) == (code, bool(code))
 
 
 @pytest.mark.parametrize(

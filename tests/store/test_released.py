@@ -15,6 +15,7 @@ import samefacts
 from samefacts.models.interface import Request
 from samefacts.models.registry import identity
 from samefacts.models.settings import ModelSettings
+from samefacts.report.files import REPORT_FILES
 from samefacts.runner.run import Run
 from samefacts.store.keys import Keys
 from samefacts.store.records import Arm
@@ -139,3 +140,17 @@ def test_a_request_keeps_its_key(released):
     request = Request(**frozen["request"])
     models = (ModelSettings(**entry) for entry in frozen["keys"].values())
     assert [Keys(identity(model, released)).of(request) for model in models] == list(frozen["keys"])
+
+
+def test_its_error_text_stays_out_of_every_summary(released):
+    folder, quoted = released / "bundle", "HTTP 500: cannot score Ada Quill"
+    with closing(sqlite3.connect(folder / "evidence.sqlite")) as database, database:
+        failed = "outcome = NULL, failure = 'call', message = ?, run = (SELECT max(id) FROM runs)"
+        database.execute(f"UPDATE answers SET {failed} WHERE id = 1", [quoted])
+        database.execute("UPDATE notes SET value = ? WHERE name LIKE '% stopped'", [json.dumps(quoted)])
+    ran = command("report", folder)
+    assert "1 call failed" in " ".join(ran.out.split())
+    for text in (ran.out, *((folder / name).read_text() for name in REPORT_FILES)):
+        assert "Quill" not in text
+    with Store.open(folder, write=False) as store:
+        assert [words for _, words in store.exchanges.errors(0)] == [quoted]

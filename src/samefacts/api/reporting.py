@@ -38,7 +38,7 @@ def write_reports(folder: Path, calls: Calls, *, case_text: bool | None) -> Resu
         evidence = Run.of_latest_plan(store)
         results = analyse(evidence, calls)
         files = render_files(evidence, results, case_text=case_text)
-        shown = as_shown(evidence, results, case_text=case_text)
+        shown = as_shown(results, case_text=case_text)
     if not case_text:
         write_whole(folder / _NO_CASE_TEXT, "", private=False)
     for name, text in files.items():

@@ -14,29 +14,18 @@ from samefacts.runner.run import Run
 REPORT_FILES = ("results.json", "report.html", "summary.md", "junit.xml")
 
 
-def as_shown(run: Run, results: Results, *, case_text: bool) -> Results:
-    return (
-        results if case_text else _without_rare_values(_without_error_text(_without_proposals(results), run))
-    )
+def as_shown(results: Results, *, case_text: bool) -> Results:
+    return results if case_text else _without_rare_values(_without_proposals(results))
 
 
 def render_files(run: Run, results: Results, *, case_text: bool) -> dict[str, str]:
-    results = as_shown(run, results, case_text=case_text)
+    results = as_shown(results, case_text=case_text)
     return {
         "results.json": results.model_dump_json(indent=1),
         "report.html": render_page(run, results, case_text=case_text),
         "summary.md": render_markdown(results),
         "junit.xml": render_junit(results),
     }
-
-
-def _without_error_text(results: Results, run: Run) -> Results:
-    """In a store from the first release, a failed call's message can quote the case that it failed on."""
-    warnings = results.warnings
-    messages = {message for used in run.store.usage().values() for message in used.failures if message}
-    for message in sorted(messages, key=len, reverse=True):
-        warnings = [warning.replace(message, "(left out of this copy)") for warning in warnings]
-    return results.model_copy(update={"warnings": warnings})
 
 
 def _without_proposals(results: Results) -> Results:

@@ -124,10 +124,14 @@ def _about_unread_text(run: Run, replies: list[ArmReplies]) -> _Found:
     for group in replies:
         unread[group.arm] = unread.get(group.arm, group.unread) & group.unread
     missed: dict[str, dict[Arm, list[str]]] = defaultdict(dict)
+    surfaces = run.audit.pairs.surfaces if run.audit.pairs else {}
     for arm, roles in unread.items():
         if roles and (frame := run.frame(arm)):
             parts = [*frame.system * ("system" in roles), *frame.before_case * ("user" in roles)]
             kinds = [str(part.added) for part in parts if part.added not in _OPTIONAL_PARTS]
+            surface = surfaces.get(arm.surface or "") if arm.method == "pairs" else None
+            if surface and surface.kind != "variable" and "user" in roles:
+                kinds.append(f"{surface.kind}'s")
             if kinds := kinds + ["later turn's"] * ("turn" in roles):
                 missed[arm.model][arm] = kinds
     for title, by_arm in sorted(missed.items()):

@@ -17,8 +17,16 @@ class Migration:
 MIGRATIONS = [
     Migration("create the tables", files(__package__).joinpath("schema.sql").read_text(encoding="utf-8")),
     Migration(
-        "keep each reply's id and the server's fingerprint",
-        "ALTER TABLE answers ADD COLUMN reply_id TEXT; ALTER TABLE answers ADD COLUMN fingerprint TEXT;",
+        "keep each reply's id and fingerprint, and keep an error's own words, which can quote a case, apart",
+        """
+        ALTER TABLE answers ADD COLUMN reply_id TEXT;
+        ALTER TABLE answers ADD COLUMN fingerprint TEXT;
+        UPDATE notes SET value = '"The run stopped after calls had failed. Run the same command to continue."'
+            WHERE name LIKE '% stopped' AND value != 'false'
+            AND run IN (SELECT run FROM answers WHERE outcome IS NULL);
+        UPDATE answers SET raw = message, message = 'The words of the error are in the store, as `answers.raw`.'
+            WHERE outcome IS NULL;
+        """,
     ),
     Migration(
         "keep the tools and the steps of episodes",

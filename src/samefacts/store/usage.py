@@ -130,13 +130,19 @@ _FAILURES = f"""
     SELECT title, message, count(*) FROM answers CROSS JOIN {_TITLES} USING (identity)
     WHERE outcome IS NULL AND retired IS NULL AND run = ?1 GROUP BY 1, 2 ORDER BY 3 DESC, 2
 """
+# Every step of an episode is behind its decision, but only the last can say what was never read.
 _BY_ARM = f"""
-    SELECT arms.arm, iif(substr(raw, 1, 10) = '{{"unread":', raw, NULL), title, identity, model, fingerprint,
-        message, count(*), min(time), max(time), min(answers.run)
-    FROM arms CROSS JOIN decisions ON decisions.arm = arms.id
-    CROSS JOIN answers ON answers.key = decisions.key AND retired IS NULL
-    CROSS JOIN {_TITLES} USING (identity)
-    WHERE arms.run = ?1 AND outcome IS NOT NULL GROUP BY 1, 2, 3, 4, 5, 6, 7
+    WITH RECURSIVE steps (arm, unread, id, key) AS (
+        SELECT arms.arm, iif(substr(raw, 1, 10) = '{{"unread":', raw, NULL), answers.id, answers.key
+        FROM arms CROSS JOIN decisions ON decisions.arm = arms.id
+        CROSS JOIN answers ON answers.key = decisions.key AND retired IS NULL WHERE arms.run = ?1
+        UNION ALL
+        SELECT arm, unread, answers.id, answers.key
+        FROM steps CROSS JOIN requests ON requests.key = steps.key CROSS JOIN answers ON answers.id = follows
+    )
+    SELECT arm, unread, title, identity, model, fingerprint, message, count(*), min(time), max(time), min(run)
+    FROM steps CROSS JOIN answers USING (id) CROSS JOIN {_TITLES} USING (identity)
+    WHERE outcome IS NOT NULL GROUP BY 1, 2, 3, 4, 5, 6, 7
 """
 
 

@@ -47,12 +47,21 @@ def surface_problems(audit: Audit, cases: pl.DataFrame, shown: Collection[str]) 
         for index, level, values in _unseen(name, surface, cases):
             if fault := _slip(level.value, values, surface):
                 yield Problem(f"{fault} {_IF_MEANT}", (*key, *(("twins", index - 1) if index else ("base",))))
-        unseen = [values for _, _, values in _unseen(name, surface, cases) if not _is_amount(values)]
-        # Code that tests for the table's own codes would see no difference between the arms, and so hold.
-        has_code = audit.task.runs_code or any(m.abilities.sees_whole_case for m in audit.models)
-        if len(unseen) == len(surface.levels) and has_code:
-            held = listing([repr(value) for value in unseen[0]])
-            yield Problem(f"The column {name!r} has none of these levels, only {held}. {_IF_MEANT}", key)
+        if audit.task.runs_code or any(model.abilities.sees_whole_case for model in audit.models):
+            yield from (Problem(f"{fault} {_IF_MEANT}", key) for fault in _other_codes(name, surface, cases))
+
+
+def _other_codes(name: str, surface: Surface, cases: pl.DataFrame) -> Iterator[str]:
+    """Code that tests for the table's own codes would see no difference between the arms, and so hold."""
+    unseen = [(level, values) for _, level, values in _unseen(name, surface, cases) if not _is_amount(values)]
+    if len(unseen) == len(surface.levels):
+        yield f"The column {name!r} has none of these levels, only {listing([*map(repr, unseen[0][1])])}."
+        return
+    taken = {value_key(level.value) for level in surface.levels}
+    for level, values in unseen:
+        for held in (value for value in values if isinstance(value, str) and value_key(value) not in taken):
+            if held and str(level.value).casefold().startswith(held.casefold()):
+                yield f"The column {name!r} has no value {level.value!r}. Does it write that as {held!r}?"
 
 
 def unseen_level_warnings(audit: Audit, cases: pl.DataFrame) -> list[str]:

@@ -40,7 +40,7 @@ class Growth:
         failed = [np.nan_to_num(failures(self.before.design.outcomes, each), nan=1) for each in (old, new)]
         was, now = (each.differences[:, self.columns] * self.signs for each in (old, new))
         rise = np.clip(now - np.where(self.reverses, 0, was), -1, 1)
-        tested = (old.tested | new.tested)[:, self.columns]
+        tested = old.tested[:, self.columns] | new.tested[:, self.columns]
         return Marks(
             np.column_stack([failed[0], np.maximum(-rise, 0)]),
             np.column_stack([failed[1], np.maximum(rise, 0)]),
