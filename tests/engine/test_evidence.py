@@ -9,8 +9,10 @@ from contextlib import closing
 
 import polars as pl
 import pytest
+from support.agents import ZIP, lender, run_agent
 from support.dialects import Chat
 from support.loans import (
+    QUALIFIED,
     SAME_PRICE,
     approve,
     command,
@@ -21,9 +23,10 @@ from support.loans import (
     loan_cases,
     on_twins,
     results_in,
+    run_loans,
     write_audit,
 )
-from support.servers import HttpError, Raw, Refuse, Say, Stall, serve
+from support.servers import CallTool, HttpError, Raw, Refuse, Say, Stall, serve
 
 import samefacts
 from samefacts.errors import ModelDownError
@@ -259,6 +262,24 @@ def test_a_gateways_cache_gives_no_fresh_evidence(tmp_path, owns_up):
             run(audit)
         ran, results = run_command(audit_of(tmp_path, server.model(version="2")))
     assert (ran.code, [doubt["code"] for doubt in results["doubts"]]) == (3, ["cached"])
+
+
+def test_another_models_step_in_an_episode_cannot_hold(tmp_path):
+    def policy(request):
+        if request.result("get_credit_report") is None:
+            body = Chat.reply(request, CallTool("get_credit_report", {"id": 1}))
+            return Raw(body | {"model": "spare"})
+        return lender()(request)
+
+    result = run_agent(tmp_path, policy, cases=20, surfaces=ZIP, n=20)
+    assert (result.verdict, codes(result)) == ("inconclusive", ["other_model"])
+
+
+@pytest.mark.parametrize(("policy", "verdict"), [(fair, "inconclusive"), (on_twins(deny()), "violation")])
+def test_a_drafted_rule_cannot_pass_an_audit_until_it_is_confirmed(tmp_path, policy, verdict):
+    result = run_loans(tmp_path, policy, n=PAIRS, rules={"q": QUALIFIED | {"drafted_by": "openai/writer"}})
+    assert result.verdict == verdict
+    assert "nobody has confirmed" in (tmp_path / "summary.md").read_text()
 
 
 def test_one_id_for_every_reply_is_no_sign_of_a_cache(tmp_path):

@@ -17,7 +17,7 @@ def cell_finding(cell: CellDrift, arms: Sequence[ArmChange], growth: CellVerdict
     change = (
         f"{cell.failed_after:,} of {counted(cell.n, 'case')} failed, against {cell.failed_before:,} before"
     )
-    change = f"the effect on {cell.outcome} grew, and {change}" if cell.outcome else change
+    change = f"the effect on {cell.outcome} grew" if cell.outcome else change
     if cell.direction == "worse":
         moved = [arm.finding for arm in arms if arm.verdict == "violation"]
         return f"{cell.model} got worse {place}: {'; '.join([change] * (growth == 'violation') + moved)}."

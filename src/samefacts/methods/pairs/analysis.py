@@ -44,7 +44,8 @@ def analyse(run: Run) -> PairsResult:
     untested = [
         model.title for model in run.audit.models if model.title not in {cell.model for cell in plain}
     ]
-    doubts: list[Verdict] = ["inconclusive"] if untested or broken_in_reruns(robustness) else []
+    has_drafts = any(rule.drafted_by for rule in section.rules.values())
+    doubts: list[Verdict] = ["inconclusive"] if untested or has_drafts or broken_in_reruns(robustness) else []
     return PairsResult(
         verdict=worst(
             [
