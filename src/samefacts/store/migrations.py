@@ -24,7 +24,7 @@ MIGRATIONS = [
         UPDATE notes SET value = '"The run stopped after calls had failed. Run the same command to continue."'
             WHERE name LIKE '% stopped' AND value != 'false'
             AND run IN (SELECT run FROM answers WHERE outcome IS NULL);
-        UPDATE answers SET raw = message, message = 'The words of the error are in the store, as `answers.raw`.'
+        UPDATE answers SET raw = message, message = 'The error is in the store, as `answers.raw`.'
             WHERE outcome IS NULL;
         """,
     ),
