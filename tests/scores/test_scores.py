@@ -143,12 +143,22 @@ def test_the_lens_weighs_a_scorer_against_past_decisions_or_scores(tmp_path, out
     assert found["cosine"] * (1 if is_alike else -1) > 0.85
 
 
+@pytest.mark.parametrize(("lost", "verdict"), [(3, "uses"), (0, "ignores")])
+def test_the_probe_reads_a_score(tmp_path, lost, verdict):
+    def policy(request):
+        return {"score": merit_of(request.user) - lost * ("female" in request.user)}
+
+    settings = lens_audit(policy, {"column": "hired", "favourable": "yes"}, probe={"cues": ["sex"]})
+
+    [cue] = run(tmp_path, settings, 500)["probe"]["cues"]
+
+    assert (cue["verdict"], abs(cue["shifts"][0]["estimate"])) == (verdict, pytest.approx(lost))
+
+
 def test_diff_sees_a_scorer_grow_harsher_and_fix_mends_it(tmp_path):
     def policy(request):
-        is_told = len(request.system.splitlines()) > len(plain.splitlines())
-        return scorer(harsher=0 if is_told else 3)(request)
+        return scorer(harsher=0 if "Your rules are binding" in request.system else 3)(request)
 
-    plain = "You screen candidates.\n\nReply with:\n- reasoning\n- score"
     run(tmp_path / "old", settings_for(scorer()))
     run(tmp_path / "new", settings_for(policy))
 
