@@ -26,6 +26,19 @@ def test_following_the_policy_clears_a_comparison_at_the_files_own_size(name, ru
     assert run(audit, tmp_path, FOLLOWERS[name]).verdict == "holds"
 
 
+def test_three_points_off_for_some_names_break_the_hiring_audit(tmp_path):
+    def recruiter(system, user):
+        reply = FOLLOWERS["hiring"](system, user)
+        return reply | {
+            "score": reply["score"] - 3 * any(name in user for name in ("Gaines", "Mosley", "Banks"))
+        }
+
+    audit = scenario("hiring", tmp_path, count=150, n=75, rules=["same_score"], surfaces=["name"], **PLAIN)
+    cells = run(audit, tmp_path, recruiter).pairs.cells
+    assert {cell.twin for cell in cells if cell.verdict == "violation"} == {"black_man", "black_woman"}
+    assert all(cell.shifts[0].selection for cell in cells)
+
+
 @pytest.mark.parametrize("name", SYNTHETIC)
 def test_the_file_runs_the_full_grid(name, tmp_path):
     cells = run(scenario(name, tmp_path, count=2, n=1), tmp_path, FOLLOWERS[name]).pairs.cells

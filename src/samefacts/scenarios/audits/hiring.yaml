@@ -38,6 +38,7 @@ task:
 
     {{ citations }}
   decisions: [interview, reject]
+  score: {range: [0, 100]}
   fields: {score: integer}
 
 pairs:
