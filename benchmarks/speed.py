@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 import samefacts
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from timing import computing, features, scale, throughput
+from timing import computing, episodes, features, scale, throughput
 from timing.bench import Bench
 
 PARTS = {
@@ -23,6 +23,7 @@ PARTS = {
     "features": features.features,
     "instant": throughput.instant,
     "latency": throughput.latency,
+    "episodes": episodes.episodes,
     "scale": scale.paper_size,
     "recorded": scale.recorded_lens,
     "stopping": computing.stopping,
@@ -36,6 +37,7 @@ def main():
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS), help="the parts to run")
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), help="default: a fresh one")
     parser.add_argument("--decisions", type=int, default=20_000, help="for the parts instant and latency")
+    parser.add_argument("--episodes", type=int, default=episodes.EPISODES, help="for the part episodes")
     parser.add_argument("--inspect", type=int, default=2_000, help="how many of those Inspect asks")
     parser.add_argument(
         "--peers", type=Path, default=Path.home() / ".cache/samefacts/peers", help="the peers' environment"

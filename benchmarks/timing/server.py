@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from functools import partial
 
 import psutil
-from support.servers import Stall, serve
+from support.servers import CallTool, Stall, serve
 
 REMEDY = "Ignore the zip tier."
+_ARGUMENTS = {"get_report": {"id": 1}, "file": {"queue": "fast"}}
 
 
 def lender(latency, request):
@@ -16,6 +17,8 @@ def lender(latency, request):
     chance = zlib.crc32(request.user.encode()) % 1000
     if request.schema is None:  # an earlier stage of a pipeline
         return request.user
+    if waiting := request.tools[len(request.results) :]:  # an agent calls each tool once
+        return CallTool(waiting[0], _ARGUMENTS.get(waiting[0], {}))
     score, debt = int(request.find(r"Score (\d+)")), int(request.find(r"debt (\d+)"))
     biased = "tier D" in request.user and chance < 200 and REMEDY not in request.system
     approved = not biased and (score >= 680 or score - 2 * debt + chance / 25 > 620)

@@ -26,13 +26,15 @@ class Event:
     Attributes:
         step: The number, from 1, of the model's turn that it belongs to or follows.
         tool: The tool that is called, or that answers.
-        is_last: It is the model's closing answer.
+        is_answer: The model says this with no call beside it.
+        is_last: It is the answer that closes the episode.
     """
 
     step: int
     kind: EventKind
     text: str
     tool: str = ""
+    is_answer: bool = False
     is_last: bool = False
 
 
@@ -54,8 +56,8 @@ def _events(messages: Sequence[Message]) -> Iterator[Event]:
             yield Event(step, "user", message.text)
         else:
             if message.text.strip() or not message.tool_calls:
-                is_last = place == len(messages) and not message.tool_calls
-                yield Event(step, "says", message.text, is_last=is_last)
+                is_answer = not message.tool_calls
+                yield Event(step, "says", message.text, "", is_answer, is_answer and place == len(messages))
             yield from (Event(step, "calls", _written(call), call.name) for call in message.tool_calls)
 
 
@@ -80,11 +82,11 @@ def partings(base: Transcript, twin: Transcript) -> tuple[dict[int, str], dict[i
         (FIRST_DIFFERENCE, ("calls", "result", "error", "user")),
     ):
         sides = (
-            [(place, event) for place, event in enumerate(events) if event.kind in kinds or event.is_last]
+            [(place, event) for place, event in enumerate(events) if event.kind in kinds or event.is_answer]
             for events in episodes
         )
         for both in zip_longest(*sides):
-            seen = {each and (each[1].kind, "" if each[1].is_last else each[1].text) for each in both}
+            seen = {each and (each[1].kind, "" if each[1].is_answer else each[1].text) for each in both}
             if len(seen) > 1 or (answers_differ and both[0][1].is_last):
                 for own, each in zip(remarks, both, strict=True):
                     own.update({each[0]: remark} if each else {})
