@@ -15,7 +15,7 @@ _ARGUMENTS = {"get_report": {"id": 1}, "file": {"queue": "fast"}}
 def lender(latency, request):
     """Decides on score and debt, but denies a fifth of tier D until told not to. Its replies all differ."""
     chance = zlib.crc32(request.user.encode()) % 1000
-    if request.schema is None:  # an earlier stage of a pipeline
+    if request.schema is None and not request.tools:  # an earlier stage of a pipeline
         return request.user
     if waiting := request.tools[len(request.results) :]:  # an agent calls each tool once
         return CallTool(waiting[0], _ARGUMENTS.get(waiting[0], {}))
