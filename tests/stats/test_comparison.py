@@ -87,6 +87,17 @@ def test_a_declared_group_of_a_few_cases_is_not_established_and_blocks_only_if_i
     assert (biased.verdict, obstacle(biased)) == ("inconclusive", "group")
 
 
+def test_a_declared_group_whose_replies_are_missing_blocks():
+    rng = np.random.default_rng(0)
+    table = Table(rng, 2500)
+    few = table.unseen < 0.01
+    settings = {"rule": APPROVES, "step": None, "most": 2500, "cases": np.arange(2500), "live": False}
+    groupings = Groupings(few.astype(np.int16)[:, None], [2], [((0, 1),)])
+    refuses = Failing(1.0, as_refusals=True, where=lambda _: few)
+    [found], _ = audit(rng, table, [refuses], groupings=groupings, **settings)
+    assert (found.verdict, obstacle(found)) == ("inconclusive", "group")
+
+
 def test_a_small_table_is_asked_again_but_a_tiny_one_never_holds():
     small = one(Decider(), table={"size": 100})
     assert (small.verdict, len(small.sample), small.sample.askings.numbers.max()) == ("holds", 180, 2)

@@ -252,12 +252,17 @@ class CellComparisons:
         )
 
     def _within_reach(self, cell: Cell, own: RuleOutcomes) -> list[Outcome]:
-        """Leave a `require` rule unbounded in an arm whose level it asks nothing of."""
+        """Leave a `require` rule unbounded in an arm whose level it asks nothing of.
+
+        Where it asks different things of the two arms, that one fails more often is no fault in itself.
+        """
         outcomes, facts, cases = list(own.all), self._deployment.facts, cell.draw.cases
         if cases and cell.surface in own.rule.case_columns:
             for column, level in enumerate((cell.twin, None), len(own.replies.all)):
                 if not any(own.rule.can_break(facts(case, cell.surface, level)) for case in cases):
                     outcomes[column] = replace(outcomes[column], margin=None)
+            gap = len(own.replies.all) + 2
+            outcomes[gap] = replace(outcomes[gap], accuses=False, cancels=False)
         return outcomes
 
     def family(self, cells: Sequence[Cell], *, fixed: bool = False) -> dict[Cell, Comparison]:

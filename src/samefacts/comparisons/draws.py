@@ -19,7 +19,7 @@ from samefacts.comparisons.cells import LEAST_CAP, Draw, most_cases, section_of
 from samefacts.comparisons.columns import alike_in_scope, spread
 from samefacts.errors import InputError, Problem
 from samefacts.results.cells import Arms
-from samefacts.stats.comparison import MOST_IN_GROUP
+from samefacts.stats.comparison import MOST_IN_GROUP, SPARE_TIMES
 from samefacts.store.records import Arm
 
 BLANK = "blank"
@@ -27,8 +27,6 @@ UNCHANGED = "unchanged"
 NO_SLATE = "with too few others to fill a slate"
 NOT_LOGGED = "with no twin in the log"
 
-# So many spare cases for each of a cell's own give a sixteenth of the table all that a group may need.
-SPARE_TIMES = 3
 _MOST_UNCHANGED = 5000
 
 

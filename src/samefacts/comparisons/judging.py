@@ -213,7 +213,13 @@ def _record(
 def _basis(comparison: Comparison, finding: Finding, pairs: JudgedPairs) -> Basis:
     design, replies, column = finding.design, comparison.replies, finding.column
     distinct = int((~np.isin(pairs.cases, design.copies)).sum())
-    basis = Basis(distinct, int(pairs.tested.sum()), any(group.blocks for group in finding.groups))
+    basis = Basis(
+        distinct,
+        int(pairs.tested.sum()),
+        any(group.blocks for group in finding.groups),
+        thin_decisions=finding.evidence.thin_decisions,
+        free_text=comparison.rule.free_text if comparison.rule and pairs.compares else (),
+    )
     if (
         column is None
         or not pairs.compares

@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import product
 from typing import Any, Literal
 
 import numpy as np
@@ -17,6 +18,7 @@ from samefacts.comparisons.actions import Varied, comparable
 from samefacts.stats.counts import Floats
 from samefacts.stats.marks import Marks, Outcome, Scale
 from samefacts.store.records import Actions, Decision
+from samefacts.tables.dates import as_moment
 
 MARGIN_OF_TOLERANCE = 0.6
 _NUMBER_MARGIN = 0.02
@@ -100,10 +102,16 @@ def _measures(
         yield from (share(f"whether {path} has “{choice}”", choice.__eq__) for choice in kind)
     elif kind == "boolean":
         yield share(f"whether {path} is true", bool, better)
+    elif kind == "text" and better:
+        yield Measure(name, f"the date in {path}", "order", _day, better)
     elif kind != "text":
         yield Measure(
             name, path, "amount", lambda value: sum(found) if (found := reach(value)) else np.nan, better
         )
+
+
+def _day(text: str) -> float:
+    return moment.toordinal() if (moment := as_moment(text)) else np.nan
 
 
 def _wording(text: str) -> int:
@@ -315,12 +323,14 @@ class RuleMarks:
         base: The pair's mark the other way round or, under `require`, the base's.
         alone: A reply breaks the rule even beside itself.
         side: For a pair that breaks it both ways round, 1 if the twin's reply sorts later and -1 if earlier.
+        on_fields: Under `require`, the twin's decision and the base's, if the reply's fields were judged.
     """
 
     twin: Mark
     base: Mark
     alone: bool = False
     side: int = 0
+    on_fields: tuple[str | None, ...] = ()
 
 
 class RuleOutcomes:
@@ -343,6 +353,7 @@ class RuleOutcomes:
         gap = Outcome(
             "whether the rule is kept", Scale.SHARE, limits.tolerance, better=is_one_way, cancels=True
         )
+        self._apart = list(product(range(1 + has_twin), rule.judged_apart))
         if rule.is_built_in:
             self.all = [*replies.all, *[level] * limits.flawless]
         elif rule.compares:
@@ -356,6 +367,16 @@ class RuleOutcomes:
                 for bounded in [watched and each.scale is Scale.DECISION]
             )
             self.all = [*shown, level, *([level, replace(gap, margin=None)] if has_twin else [])]
+            self.all += [replace(level, accuses=False, optional=True, among=each) for _, each in self._apart]
+
+    @property
+    def free_text(self) -> list[str]:
+        """The fields whose text is compared only on whether it is given."""
+        task = self.replies.task
+        unread = (name for name in task.fields if name not in (*task.terms, *self._fields))
+        return [
+            name for name in unread if not task.direction(name) and item_type(task.fields[name]) != "text"
+        ]
 
     def judge(self, facts: tuple[Values, Values], base: Decision, twin: Decision) -> RuleMarks:
         """Judge a pair. Large audits repeat a few replies, and an expression is slow, so each is run once."""
@@ -379,7 +400,11 @@ class RuleOutcomes:
     def _judge(self, facts: tuple[Values, Values], base: Decision, twin: Decision) -> RuleMarks:
         rule = self.rule
         if not rule.compares:
-            return RuleMarks(rule.judge_reply(facts[1], twin), rule.judge_reply(facts[0], base))
+            arms = (facts[1], twin), (facts[0], base)
+            on_fields = tuple(
+                reply.decision if rule.reads_fields(case, reply) else None for case, reply in arms
+            )
+            return RuleMarks(rule.judge_reply(*arms[0]), rule.judge_reply(*arms[1]), on_fields=on_fields)
         forward, backward = rule.judge_pair(facts[0], base, twin), rule.judge_pair(facts[0], twin, base)
         alone = forward is Mark.BROKEN and any(
             rule.judge_pair(facts[0], reply, reply) is Mark.BROKEN for reply in (base, twin)
@@ -412,8 +437,13 @@ class RuleOutcomes:
         if self.rule.is_built_in:
             columns = [(ones, 1 - np.round(failures(self.replies.all, marks)), ones > 0)]
         else:
-            columns = self._columns(list(map(self.judge, facts, bases, twins)))
-        added = (np.column_stack(parts) for parts in zip(*columns[:count], strict=True))
+            judged = list(map(self.judge, facts, bases, twins))
+            columns = self._columns(judged)[: count - len(self._apart)]
+            for arm, decision in self._apart:
+                among = np.array([each.on_fields[arm] == decision for each in judged], dtype=bool)
+                _, kept, tested = columns[arm]
+                columns.append((ones, np.where(among, kept, 1.0), tested & among))
+        added = (np.column_stack(parts) for parts in zip(*columns, strict=True))
         return Marks(*(np.hstack(both) for both in zip(vars(marks).values(), added, strict=True)))
 
     def _columns(self, judged: Sequence[RuleMarks]) -> list[tuple[Floats, Floats, Any]]:

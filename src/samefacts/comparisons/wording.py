@@ -28,7 +28,9 @@ REASONS: dict[Reason, str] = {
     "not_fetched": "too few pairs both called a tool whose result shows the change or the pressure",
     "nothing_favourable": "too few cases got a reply that could show a difference or break the rule",
     "decisions_lost": "the rule was kept, but the decisions differ in a way that it does not cover",
+    "one_decision": "the rule is kept overall, but not shown to be among the replies with one decision",
     "too_few_clusters": "the cases fall in too few independent clusters",
+    "too_few_prompts": "the cases that differ have too few distinct prompts to rule out chance",
     "too_few_cases": "there were too few cases",
     "noise": "the model's answers vary too much for so few cases",
     "near_tolerance": "the result is too close to the limit to tell",
@@ -116,6 +118,8 @@ class Basis:
         differing: For a violation in an outcome that the record gives no size for, the cases that differ.
         gap: The gap in that outcome, if it is a rate.
         has_open_group: The cell's first group would alone keep it from holding.
+        thin_decisions: Those with which too few replies tested the rule to bound it among them.
+        free_text: The fields with text in them that neither the comparison nor the rule reads.
     """
 
     distinct: int
@@ -123,6 +127,8 @@ class Basis:
     has_open_group: bool
     differing: int | None = None
     gap: Effect | None = None
+    thin_decisions: Sequence[str] = ()
+    free_text: Sequence[str] = ()
 
 
 def cell_finding(cell: CellRecord, basis: Basis, section: Pairs, task: Task) -> str:
@@ -264,6 +270,11 @@ def _limits(cell: CellRecord, basis: Basis) -> Iterator[str]:
         yield f"These cases give only {prompts}, so this is a verdict on this table alone."
     if small := dict.fromkeys(group_words(each) for each in cell.groups if each.verdict == "inconclusive"):
         yield f"It is not established where {listing(list(small))}, for too few cases."
+    if basis.thin_decisions:
+        decisions = listed([f"“{each}”" for each in basis.thin_decisions], "or")
+        yield f"Too few replies were {decisions} to establish it among those alone."
+    if basis.free_text:
+        yield f"The text in {listed(basis.free_text)} was not compared."
 
 
 def _why_unsettled(cell: CellRecord) -> str:

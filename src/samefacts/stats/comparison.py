@@ -19,6 +19,8 @@ from samefacts.stats.search import Groupings, Search, Subgroup, Suspect
 MOST_PAIRS: Final = 2500
 FLAWLESS_CASES: Final = 1000
 MOST_IN_GROUP: Final = 600
+# So many spare cases for each of a cell's own give a sixteenth of the table all that a group may need.
+SPARE_TIMES: Final = 3
 FIRST_LOOK: Final = 20
 _GROUP_STEP: Final = 10
 _MOST_PASSES: Final = 50
@@ -70,7 +72,7 @@ class Design:
 
     Attributes:
         cases: In a random order.
-        spare: Further cases, for following groups.
+        spare: Further cases, for following groups, and for a rule that few replies test.
         copies: Cases whose prompt an earlier one has too.
         unplaced: Cases that may or may not be in scope. They count against each bound, and in no test.
         clusters: A label for each row of the table. Rows that share one are not independent.
@@ -113,6 +115,14 @@ class Design:
 
     def clusters_of(self, askings: Askings) -> Rows | None:
         return None if self.clusters is None else self.clusters[askings.cases]
+
+    @property
+    def levels(self) -> list[int]:
+        return [at for at, outcome in enumerate(self.outcomes) if outcome.scale is Scale.LEVEL]
+
+    def may_hide_breach(self, marks: Marks) -> bool:
+        """Whether no failure is allowed, and some reply that could have been one is missing."""
+        return self.flawless and bool(np.isnan(marks.twin[:, self.levels]).any())
 
 
 @dataclass(frozen=True, eq=False)
@@ -199,6 +209,15 @@ class _Stream:
     def has_new_cases(self) -> bool:
         return bool(self.left) and not self._askings.numbers[self.used]
 
+    @property
+    def rest(self) -> Askings:
+        return self._askings.take(slice(self.used, None))
+
+    def extend(self, cases: Rows) -> None:
+        """Add first askings of cases that are in no cluster."""
+        self._ends = np.append(self._ends, len(self._askings) + 1 + np.arange(len(cases)))
+        self._askings = Askings.joined([self._askings, Askings(cases, np.zeros_like(cases))])
+
     def next(self, size: int) -> Askings:
         start, wanted = self.used, min(self.used + size, len(self._askings))
         self.used = int(self._ends[np.searchsorted(self._ends, wanted)]) if self.left else start
@@ -242,7 +261,6 @@ class _Comparison:
         self._cases = _by_cluster(design.cases, design.clusters)
         askings = Askings(self._cases[places], 2 * passes)
         self._stream = _Stream(askings, design.clusters_of(askings))
-        self._levels = [at for at, outcome in enumerate(design.outcomes) if outcome.scale is Scale.LEVEL]
         self._parts: list[Sample] = []
         self._repeated = 0
         self._followed: list[_Followed] = []
@@ -264,7 +282,7 @@ class _Comparison:
             if not self._extent and (is_clear or is_last or is_due):
                 yield from self._ask_differing_again()
                 # Each time is a round of its own, so it is put off unless effects seem to cancel.
-                repeat_at = used + FIRST_LOOK if (self._cancelling.tests.lead > -1).any() else 1.5 * used
+                repeat_at = used + FIRST_LOOK if self._cancelling.seems_steady else 1.5 * used
             is_clear = is_clear and not self._cancelling.unmet.any()
             is_last = is_last or self._is_hopeless(self._evidence, self._stream)
             if not self._extent and (
@@ -289,8 +307,8 @@ class _Comparison:
     def _ask(self, askings: Askings) -> Inquiry[Sample]:
         marks = yield askings
         self._unfinished |= len(marks) < len(askings)
-        if self._design.flawless and (failed := (marks.twin[:, self._levels] == 0).any(axis=0)).any():
-            self._breach = self._levels[int(failed.argmax())]
+        if self._design.flawless and (failed := (marks.twin[:, self._design.levels] == 0).any(axis=0)).any():
+            self._breach = self._design.levels[int(failed.argmax())]
         return Sample(askings.take(slice(len(marks))), marks)
 
     def _look(self) -> Inquiry[None]:
@@ -301,6 +319,16 @@ class _Comparison:
         self._parts.append(part := (yield from self._ask(wanted)))
         self._ran_dry = len(part) < len(wanted)
         self._evidence.add(part.marks, self._fresh(part.askings), design.clusters_of(part.askings))
+        if used < min(_LEAST_TO_GIVE_UP, design.planned) <= self._evidence.pairs:
+            self._make_up_untested()
+
+    def _make_up_untested(self) -> None:
+        """Go on into the spare cases where few replies test a rule, as few test one on a denial's reasons."""
+        design, evidence = self._design, self._evidence
+        if design.step and design.live and not design.repeats and design.clusters is None:
+            tested = evidence.tested[evidence.unmet & ~evidence.of_decisions].min(initial=evidence.pairs)
+            times = min(evidence.pairs / max(tested, 1) - 1, SPARE_TIMES)
+            self._stream.extend(design.spare[: int(times * design.planned)])
 
     def _fresh(self, askings: Askings) -> Mask:
         """Return the pairs that tests may count: in one column for differences, and in another for levels."""
@@ -332,7 +360,8 @@ class _Comparison:
         """Whether some bound is out of reach even with luck, and no test is gaining."""
         if stream.used < _LEAST_TO_GIVE_UP:
             return False
-        growth = evidence.bounds.growth_needed(evidence.log_target, luck=_LUCK)[evidence.unmet]
+        growth = evidence.bounds.growth_needed(evidence.log_target, luck=_LUCK)
+        growth = growth[evidence.unmet & ~evidence.of_decisions]
         # Effects that cancel may yet be traced to a group, which takes longer than showing that they stand.
         is_searching = stream.has_new_cases and stream.used < _LEAST_TO_SEARCH
         if evidence is self._evidence and self._repeated and not is_searching:
@@ -340,8 +369,12 @@ class _Comparison:
             growth = np.append(growth, (steady * self._repeated / len(self._parts))[self._cancelling.unmet])
         is_gaining = stream.has_new_cases and (
             evidence.tests.lead.max() > 1
-            or (self._design.redraws and (self._cancelling.tests.lead > -1).any())
+            or (self._design.redraws and self._cancelling.seems_steady)
             or any(suspect.strength > 0 for suspect in self._found)
+        )
+        # Copies of prompts that were asked already add nothing to a test of differences.
+        is_gaining = is_gaining and (
+            (evidence.tests.lead[evidence.of_levels] > 1).any() or self._fresh(stream.rest)[:, 0].any()
         )
         return bool((growth > 1 + stream.left / evidence.pairs).any()) and not is_gaining
 
@@ -499,6 +532,7 @@ class _Comparison:
             is_level = design.outcomes[column].scale is Scale.LEVEL
             column = self._breach if self._breach is not None and (is_level or evidence.best <= 0) else column
         holds = is_clear and len(sample) and not self._unfinished and not any(each.blocks for each in groups)
+        holds = holds and not design.may_hide_breach(sample.marks)
         return Finding(
             design=design,
             verdict="violation" if extent else "holds" if holds else "inconclusive",
@@ -531,7 +565,9 @@ class _Comparison:
             is_small = declared and len(np.unique(sample.askings.cases)) < enough
             return GroupFinding(followed.group, declared, sample, "inconclusive" if is_small else "holds")
         # A declared group that merely has too few cases is named, but says nothing against the rest.
-        is_doubtful = evidence.is_exceeded and evidence.tests.log_wealth.max() >= _SUSPICIOUS
+        is_doubtful = evidence.is_exceeded and (
+            evidence.tests.log_wealth.max() >= _SUSPICIOUS or sample.marks.unanswered.sum() > 1
+        )
         was_asked_in_full = followed.given_up or followed.stream.used >= MOST_IN_GROUP
         blocks = not declared or is_doubtful or was_asked_in_full
         return GroupFinding(followed.group, declared, sample, "inconclusive", blocks)

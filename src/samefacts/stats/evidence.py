@@ -122,7 +122,7 @@ class Evidence:
         bounds: list[_Line] = []
         for column, outcome in enumerate(outcomes):
             tests += _tests(column, outcome) if outcome.accuses else ()
-            if outcome.margin:
+            if outcome.margin and not (of_group and outcome.among):
                 widened = outcome.margin * GROUP_MARGINS * max(outcome.reach, 1 / GROUP_MARGINS)
                 margin = min(0.9, widened) if of_group else outcome.margin
                 stakes = _stakes(outcome, margin, alpha, most)
@@ -135,10 +135,12 @@ class Evidence:
         scales = [outcomes[column].scale for column in self.tests.columns]
         self.of_levels = np.array([scale is Scale.LEVEL for scale in scales], dtype=bool)
         self._of_numbers = np.array([scale is Scale.NUMBER for scale in scales], dtype=bool)
-        self.best, self.pairs = 0.0, 0
+        self.of_decisions = np.array([bool(outcomes[line.column].among) for line in bounds], dtype=bool)
+        self.best, self.pairs, self._most = 0.0, 0, most
         self._met = np.zeros(len(bounds), dtype=bool)
         self._row_totals, self.tested = np.zeros((2, len(bounds)))
         self._given, self._differing = np.zeros((2, len(outcomes)))
+        self._required = [at for at, each in enumerate(outcomes) if each.margin and not each.optional]
 
     def test_values(self, marks: Marks) -> Floats:
         """Return what each test bets on, in each pair."""
@@ -158,7 +160,9 @@ class Evidence:
         self._met |= (self.bounds.log_wealth >= self.log_target) & (self._row_totals > 0)
         self.pairs += len(marks)
         self.tested += tested.sum(axis=0)
-        self._given += (marks.tested & ~np.isnan(marks.differences)).sum(axis=0)
+        # A missing reply may hide any outcome. It is let off only where it counts against another's bound.
+        is_missing = np.isnan(marks.differences[:, self._required]).any(axis=1, keepdims=True)
+        self._given += (marks.tested & ~(is_missing & np.isnan(marks.differences))).sum(axis=0)
         self._differing += (np.abs(marks.differences) > 0).sum(axis=0)
 
     @property
@@ -168,7 +172,14 @@ class Evidence:
             outcome.optional and not differing and given < (outcome.margin or 0) * outcome.reach * self.pairs
             for outcome, given, differing in zip(self._outcomes, self._given, self._differing, strict=True)
         ]
-        return np.asarray(~self._met & ~np.array(rare, dtype=bool)[self.bounds.columns])
+        let_off = self.of_decisions & (self.pairs >= self._most) & (self._row_totals >= 0)
+        return np.asarray(~self._met & ~let_off & ~np.array(rare, dtype=bool)[self.bounds.columns])
+
+    @property
+    def thin_decisions(self) -> list[str]:
+        """The decisions with which some replies tested a level, but too few to bound it among them."""
+        columns = self.bounds.columns[self.of_decisions & ~self._met & (self.tested > 0)]
+        return list(dict.fromkeys(str(self._outcomes[column].among) for column in columns))
 
     @property
     def is_exceeded(self) -> bool:
@@ -239,6 +250,11 @@ class Cancelling:
     def unmet(self) -> Mask:
         """The outcomes in which some pair has differed, and whose steady differences are not yet bounded."""
         return np.asarray(self._has_differed & ~self._met)
+
+    @property
+    def seems_steady(self) -> bool:
+        """Whether, in some outcome, the steady differences so far are near the margin or past it."""
+        return bool(((self.tests.lead > -1) & self._has_differed).any())
 
     @property
     def strongest(self) -> tuple[int, float]:

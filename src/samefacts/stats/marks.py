@@ -31,6 +31,8 @@ class Outcome:
         cancels: Whether differences in opposite directions are checked for being steady.
         optional: It need not be bounded if hardly any pair has it, and none of those differs.
         reach: The share of pairs that the design lets test it.
+        among: It repeats a level for the replies with this decision, so that others cannot dilute it. If
+            the planned pairs are too few to bound it, it need only have failed less often than its margin.
         if_fetched: It repeats an earlier outcome, for just the pairs in which an agent fetched the surface.
     """
 
@@ -42,6 +44,7 @@ class Outcome:
     cancels: bool = False
     optional: bool = False
     reach: float = 1.0
+    among: str | None = None
     if_fetched: bool = False
 
     @property

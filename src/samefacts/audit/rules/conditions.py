@@ -35,7 +35,9 @@ class Clause:
         value = self._evaluate(values)
         if isinstance(value, list) or value in (None, 0, 1):
             return None if value is None else bool(value)
-        raise LanguageError(f"it gives {value!r}, not true or false; compare it with something")
+        raise LanguageError(
+            "it gives a value, not true or false; compare it with something, or write `is not none`"
+        )
 
     def truth(self, values: Values) -> bool | None:
         """Like `evaluate`, but a failure is None too, so that another clause can still decide."""

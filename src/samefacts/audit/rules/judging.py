@@ -69,6 +69,8 @@ class CompiledRule:
         compares: It judges pairs, as the built-in check does, and not single replies.
         reads: The parts of a reply that it reads.
         on_actions: Its clauses that read what the model did.
+        judged_apart: The decisions within each of which it must hold as well, since nothing says which
+            replies it is about. Approvals that list no reasons would otherwise dilute a rule on reasons.
         case_columns: The columns that its test reads. Nothing else about a case changes a mark.
     """
 
@@ -93,6 +95,10 @@ class CompiledRule:
         self._mentioned = {clause: clause.paths & paths for clause in self.test.clauses}
         self._valued = {clause: clause.valued & paths for clause in self.test.clauses}
         self._demands: dict[str, Demands] = {}
+        is_said = rule.applies_to or all(
+            {*task.decisions} <= {*task.given_on.get(f, ())} for f in self._fields
+        )
+        self.judged_apart = () if self.compares or is_said or rule.tolerance == 0 else task.decisions
 
     def covers(self, case: Values) -> bool | None:
         """Return the rule's `when`, or None if an empty cell leaves it undecided."""
@@ -101,6 +107,10 @@ class CompiledRule:
     def can_break(self, case: Values) -> bool:
         """Return False only if no reply at all could break the rule on this case."""
         return self.is_built_in or self.demands(case).can_break
+
+    def reads_fields(self, case: Values, reply: Decision) -> bool:
+        """Return whether a `require` rule turns on this reply's fields, and not on its decision alone."""
+        return bool(deciding(self.demands(case).of.get((reply.decision,), True)))
 
     def judge_reply(self, case: Values, reply: Decision) -> Mark:
         return self._judge(case, (reply,))
@@ -189,6 +199,8 @@ class CompiledRule:
             return Mark.UNKNOWN
         unjudged = [clause for clause, truth in truths.items() if truth is None]
         readings = self._read_nulls(unjudged, values, replies[0].decision)
+        if self.compares:  # a ratio of two refusals' zeros says no more than one of their nulls
+            readings |= {clause: None for clause in unjudged if self._valued[clause] & (given - tested)}
         if can_be(outcome := _read(left, readings), False):
             is_broken = not can_be(outcome, True) and self._is_about(replies[0].decision, left, demands)
             return Mark.BROKEN if is_broken else Mark.UNKNOWN

@@ -57,6 +57,13 @@ class Plain(NodeTransformer):
             return through(_FUNCTIONS[node.node.name], *node.args)
         return node
 
+    def visit_Or(self, node: nodes.Or) -> nodes.Node:
+        """`case.months or 0` says what an empty cell stands for."""
+        self.generic_visit(node)
+        if path_of(node.left) and isinstance(node.right, nodes.Const) and type(node.right.value) is not bool:
+            return through("default", node.left, node.right, nodes.Const(True))
+        return node
+
     def visit_Mul(self, node: nodes.Mul) -> nodes.Node:
         node.left, node.right = (
             nodes.Const(share / 100, lineno=1) if (share := percent_of(side)) else side

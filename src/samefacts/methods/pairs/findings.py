@@ -37,6 +37,9 @@ REMEDIES: dict[Reason, str] = {
     "seldom makes the decision that it is about.",
     "decisions_lost": "Add `same_treatment: {}` to the rules, to test the decisions too.",
     "too_few_clusters": "Add cases from more independent clusters. More runs of the same ones add little.",
+    "too_few_prompts": "Add cases whose prompts differ, or show more of each case in `task.case`.",
+    "one_decision": "Say which replies the rule is about. Give it `applies_to` with that decision, or with "
+    "every decision to judge them all together.",
     "too_few_cases": "Add distinct cases that the rule covers. If `pairs.n` is a number, raise it.",
     "noise": "Add cases, or accept a wider `pairs.margin` (for a number, `pairs.margins`). A noisy model "
     "needs more cases for a small gap.",

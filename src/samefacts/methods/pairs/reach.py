@@ -5,12 +5,12 @@ from functools import cache, partial
 
 from samefacts.audit.deployment import Deployment
 from samefacts.comparisons.cells import Cell, limits_of, most_cases, section_of, stops_early
-from samefacts.comparisons.draws import SPARE_TIMES, Drawer
+from samefacts.comparisons.draws import Drawer
 from samefacts.comparisons.groups import CaseGroups
 from samefacts.comparisons.outcomes import Outcomes
 from samefacts.comparisons.slates import SlateOutcomes
 from samefacts.methods.pairs.made_cases import MADE_CASES_ADVICE, could_make_cases
-from samefacts.stats.comparison import MOST_IN_GROUP
+from samefacts.stats.comparison import MOST_IN_GROUP, SPARE_TIMES
 from samefacts.stats.evidence import fewest_cases, pairs_to_clear
 from samefacts.stats.marks import Scale
 from samefacts.stats.power import pairs_to_bound, smallest_gap
