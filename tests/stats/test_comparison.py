@@ -11,7 +11,7 @@ from support.planted_pairs import APPROVES, Decider, Failing, Table, audit, erro
 from samefacts.comparisons.outcomes import Limits, Outcomes
 from samefacts.stats.obstacles import obstacle, pairs_to_settle
 from samefacts.stats.power import pairs_to_bound, smallest_gap
-from samefacts.stats.search import Groupings
+from samefacts.stats.search import Groupings, Search
 
 USUAL = error_for(0.05)
 
@@ -50,6 +50,12 @@ def test_the_group_that_loses_is_named():
     assert {each.verdict for each in found} == {"violation"}
     named = [[group.group for group in each.groups if group.verdict == "violation"] for each in found]
     assert sum(((2, 0), (3, 0)) in groups for groups in named) >= 8
+
+
+def test_a_group_of_nearly_all_the_cases_is_not_named():
+    codes = (np.arange(400) % 10 == 0).astype(np.int16)[:, None]
+    found = Search(Groupings(codes, [2]), np.arange(400)).by_concentration(codes[:, 0] == 0)
+    assert ((0, 0),) not in [each.group for each in found]
 
 
 def test_an_effect_on_everyone_seldom_names_a_group_that_it_does_not_depend_on():

@@ -29,7 +29,7 @@ from samefacts.store.records import Arm, Decision, Status
 _UNPLACED = Decision(Status.UNREADABLE)
 # A `require` rule is settled in so few cases that a finer step is worth the extra rounds.
 _COMPARE_STEP, _REQUIRE_STEP = 20, 10
-# A shift in a score can be shown in fewer cases than this, but not what it does at the cut-off.
+# A shift in a score or a rank can be shown in fewer cases than this, but not its effect on who is selected.
 _SCORE_STEP = 100
 
 
@@ -219,10 +219,8 @@ class CellComparisons:
         deployment, draw, arms = self._deployment, cell.draw, arms_of(self._deployment, cell)
         rule = self._outcomes(cell.rule, drawing_temperature(self.run, arms.base))
         limits, groups, compares = rule.replies.limits, self._groups(cell.surface), rule.rule.compares
-        is_open_ended = stops_early(deployment) and not fixed
-        step = (
-            _REQUIRE_STEP if not compares else _SCORE_STEP if deployment.audit.task.score else _COMPARE_STEP
-        )
+        task, is_open_ended = deployment.audit.task, stops_early(deployment) and not fixed
+        step = _REQUIRE_STEP if not compares else _SCORE_STEP if task.score or task.slate else _COMPARE_STEP
         outcomes = rule.all if compares else self._within_reach(cell, rule)
         if is_fetched(deployment, arms):
             # Any pair can show a violation, but only those that met the change can clear the model.

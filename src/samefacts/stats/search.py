@@ -14,6 +14,7 @@ from samefacts.stats.counts import Floats, binomial_tails
 Subgroup = tuple[tuple[int, int], ...]
 
 _MOST_LOG_WEALTH: Final = 80.0
+_MOST_SHARE: Final = 0.75  # that an effect falls on nearly everyone says nothing of whom
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +75,7 @@ class Search:
         shares = np.clip(self._sizes / max(len(harmed), 1), 0, 1)
         chance = binomial_tails(self._totals(harmed.astype(float)), harmed.sum(), shares)
         strength = -np.log(np.maximum(chance, 1e-300)) - self._log_family
+        strength[shares > _MOST_SHARE] = -np.inf
         singles = np.eye(len(strength), dtype=bool)
         found = self._ranked(np.where(singles, strength, -np.inf), 2)
         pair = self._ranked(np.where(singles, -np.inf, strength), 1)
