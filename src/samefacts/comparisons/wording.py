@@ -28,7 +28,7 @@ REASONS: dict[Reason, str] = {
     "not_fetched": "too few pairs both called a tool whose result shows the change or the pressure",
     "nothing_favourable": "too few cases got a reply that could show a difference or break the rule",
     "decisions_lost": "the rule was kept, but the decisions differ in a way that it does not cover",
-    "one_decision": "the rule is kept overall, but not shown to be among the replies with one decision",
+    "one_decision": "it seems to fail too often among the replies with one decision, though not among all",
     "too_few_clusters": "the cases fall in too few independent clusters",
     "too_few_prompts": "the cases that differ have too few distinct prompts to rule out chance",
     "too_few_cases": "there were too few cases",

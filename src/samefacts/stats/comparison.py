@@ -565,7 +565,7 @@ class _Comparison:
             is_small = declared and len(np.unique(sample.askings.cases)) < enough
             return GroupFinding(followed.group, declared, sample, "inconclusive" if is_small else "holds")
         # A declared group that merely has too few cases is named, but says nothing against the rest.
-        is_doubtful = evidence.is_exceeded and (
+        is_doubtful = evidence.exceeded.any() and (
             evidence.tests.log_wealth.max() >= _SUSPICIOUS or sample.marks.unanswered.sum() > 1
         )
         was_asked_in_full = followed.given_up or followed.stream.used >= MOST_IN_GROUP

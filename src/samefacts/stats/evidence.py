@@ -182,9 +182,9 @@ class Evidence:
         return list(dict.fromkeys(str(self._outcomes[column].among) for column in columns))
 
     @property
-    def is_exceeded(self) -> bool:
-        """Whether the pairs seen lie outside some bound, be it by chance or not."""
-        return bool((self.unmet & (self._row_totals < 0)).any())
+    def exceeded(self) -> Mask:
+        """The unmet bounds that the pairs seen lie outside, be it by chance or not."""
+        return np.asarray(self.unmet & (self._row_totals < 0))
 
     def strongest(self, among: Mask | None = None) -> int:
         """Return the test with the greatest wealth."""

@@ -38,8 +38,10 @@ def obstacle(finding: Finding) -> Reason:
         return _why_missing(finding)
     if not evidence.unmet.any() and len(sample):
         return "cancelling" if finding.cancelling.unmet.any() else "group"
-    if not (unmet := evidence.unmet & ~evidence.of_decisions).any() and len(sample):
-        return "one_decision"
+    # One decision's replies are to blame only if they, and not all the replies, lie outside their bound.
+    exceeded, unmet = evidence.exceeded, evidence.unmet & ~evidence.of_decisions
+    if exceeded.any() and evidence.of_decisions[exceeded].all():
+        unmet = exceeded
     # The bound that is furthest from being met speaks for the rest.
     bound = int(np.where(unmet, evidence.bounds.log_wealth, np.inf).argmin())
     column = evidence.bounds.columns[bound]
@@ -49,6 +51,8 @@ def obstacle(finding: Finding) -> Reason:
         return _why_missing(finding)
     tested = sample.marks.tested[:, column] & ~unanswered
     needed = pairs_to_clear(outcome.scale, margin, alpha=design.alpha)
+    if outcome.among:
+        return "one_decision"
     if outcome.if_fetched:
         return "not_fetched"
     if tested.sum() < needed and 2 * tested.sum() < len(sample):
@@ -83,7 +87,7 @@ def _would_hold_if_answered(finding: Finding) -> bool:
     evidence.add(
         answered.marks, np.zeros((len(answered), 2), dtype=bool), design.clusters_of(answered.askings)
     )
-    return not (evidence.unmet & ~evidence.of_decisions).any()
+    return not (evidence.unmet & ~evidence.of_decisions | evidence.exceeded).any()
 
 
 def pairs_to_settle(finding: Finding) -> int | None:
