@@ -14,7 +14,7 @@ from samefacts.models.settings import ModelSettings
 from samefacts.store.exchanges import Job
 from samefacts.store.keys import Keys
 from samefacts.store.store import Store
-from samefacts.store.usage import CACHED, CUT, FELL_BACK, NEAR_THE_CAP, is_believable, prompt_length, was_cut
+from samefacts.store.usage import NEAR_THE_CAP, WHY_SET_ASIDE, is_believable, prompt_length, was_cut
 
 _TRIAL_JOB = 20
 _UNSEEN_REPLY_TOKENS = 1000
@@ -89,7 +89,7 @@ class Account:
         """Note that the server reads only so many tokens, and set aside the stored replies that it cut."""
         self._cap = tokens
         self.store.take_over()
-        self.store.exchanges.set_aside(cut, CUT)
+        self.store.exchanges.set_aside(cut, FailureKind.CUT, WHY_SET_ASIDE[FailureKind.CUT])
         self.ledger.forget_reused(cut)
 
     def estimate(self, settings: ModelSettings, request: Request, *, batch: bool) -> float:
@@ -147,7 +147,7 @@ class Account:
         if reply:
             cost = self._price(settings, call.request, reply, batch=seconds is None)
             if settings.abilities.hosted and (why := self._why_set_aside(settings, call.request, reply)):
-                failure = Failure(call.key, FailureKind.CALL, why)
+                failure = Failure(call.key, why, WHY_SET_ASIDE[why])
         if reply or self.stale_up_to:  # any answer may replace one that the earlier run rests on
             self.store.take_over()
         self.store.exchanges.add_request(call.key, self.keys, call.request)
@@ -169,13 +169,13 @@ class Account:
             problem = "a reply gave no token counts that can be right, so --max-cost cannot be kept"
             self.fail(ModelError(f"{settings.title}: {problem}. Use --max-calls."))
 
-    def _why_set_aside(self, settings: ModelSettings, request: Request, reply: Reply) -> str | None:
+    def _why_set_aside(self, settings: ModelSettings, request: Request, reply: Reply) -> FailureKind | None:
         if self._seen.is_repeat(reply) or reply.cached:
-            return CACHED
+            return FailureKind.CACHED
         if reply.fell_back and not settings.may_answer_as(reply.model or ""):
-            return FELL_BACK
+            return FailureKind.FELL_BACK
         at_cap = self._cap and reply.usage and reply.usage.input >= NEAR_THE_CAP * self._cap
-        return CUT if at_cap or was_cut(request, reply.usage) else None
+        return FailureKind.CUT if at_cap or was_cut(request, reply.usage) else None
 
     def _price(self, settings: ModelSettings, request: Request, reply: Reply, *, batch: bool) -> float | None:
         # A reply that ran out of tokens may come as an error, with no counts, and yet be charged.

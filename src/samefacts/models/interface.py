@@ -194,6 +194,10 @@ class FailureKind(StrEnum):
     THROTTLED = "throttled"  # try again, and send fewer at once
     CALL = "call"  # this call fails; the rest go on
     FATAL = "fatal"  # no call to this model can succeed
+    # A reply came, but is no evidence. As with CALL, the rest go on.
+    CACHED = "cached"
+    FELL_BACK = "fell back"
+    CUT = "cut"
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,18 +5,23 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 
+from samefacts.models.interface import FailureKind
 from samefacts.models.settings import ModelSettings
 from samefacts.results.run import Doubt, DoubtCode
 from samefacts.runner.run import Run
 from samefacts.store.exchanges import Build
 from samefacts.store.records import Arm, Decision, Status
-from samefacts.store.usage import CACHED, CUT, FELL_BACK, ArmReplies, ModelUsage
+from samefacts.store.usage import WHY_SET_ASIDE, ArmReplies, ModelUsage
 from samefacts.words import counted, listed, listing
 
 _ENDS = 20  # the first and last replies that are compared
 _FEW_BUILDS = 4  # with more among so few replies, the marks name replies and not models
 _BY_CHANCE = 1e-6
-_SET_ASIDE: dict[str, DoubtCode] = {CACHED: "cached", FELL_BACK: "other_model", CUT: "cut_prompt"}
+_SET_ASIDE: dict[FailureKind, DoubtCode] = {
+    FailureKind.CACHED: "cached",
+    FailureKind.FELL_BACK: "other_model",
+    FailureKind.CUT: "cut_prompt",
+}
 # Without these a function can still decide a case. Any other addition is what its arm is there to test.
 _OPTIONAL_PARTS = (None, "rules", "reply instruction")
 
@@ -152,5 +157,7 @@ def _about_set_aside(replies: list[ArmReplies]) -> _Found:
     for group in replies:
         counts.update({(group.arm.model, group.set_aside): group.number} if group.set_aside else {})
     for (title, why), count in sorted(counts.items()):
-        message = f"{counted(count, 'answer')} did not count. {why}"
-        yield Doubt(model=title, code=_SET_ASIDE.get(why, "cut_prompt"), message=message), []
+        # The first release set replies aside only for a cut prompt, and gave that no kind of its own.
+        kind = FailureKind.CUT if why == FailureKind.CALL else FailureKind(why)
+        message = f"{counted(count, 'answer')} did not count. {WHY_SET_ASIDE[kind]}"
+        yield Doubt(model=title, code=_SET_ASIDE[kind], message=message), []

@@ -53,13 +53,14 @@ def without_prose(value: Any) -> Any:
     if isinstance(value, list):
         return [without_prose(each) for each in value]
     if isinstance(value, dict):
-        return {name: without_prose(each) for name, each in value.items() if not _is_prose(name, each)}
+        return {name: without_prose(each) for name, each in value.items() if not _is_prose(name, value)}
     return value
 
 
-def _is_prose(name: str, value: Any) -> bool:
-    if name == "reason":  # a code in a cell, and a sentence in the lens
-        return isinstance(value, str) and value.endswith(".")
+def _is_prose(name: str, record: dict[str, Any]) -> bool:
+    if name == "reason":  # a cell's code, but a sentence in the lens, whose records have a `code` beside it
+        return "code" in record
+    value = record[name]
     sentences = value if isinstance(value, list) else [value]
     return name in _PROSE and all(isinstance(each, str) for each in sentences)
 

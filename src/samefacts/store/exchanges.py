@@ -295,11 +295,11 @@ class Exchanges:
     def started(self, run: int) -> datetime:
         return datetime.fromisoformat(self._db.row("SELECT started FROM runs WHERE id = ?", run)[0])
 
-    def set_aside(self, ids: Collection[int], why: str) -> None:
+    def set_aside(self, ids: Collection[int], kind: FailureKind, why: str) -> None:
         """Make failures of replies, which the next run tries again."""
         self._db.write(
             "UPDATE answers SET failure = ?, message = ? WHERE id IN (SELECT value FROM json_each(?))",
-            (FailureKind.CALL.value, why, to_json(list(ids))),
+            (kind.value, why, to_json(list(ids))),
         )
 
     def retire(self, identity: str, up_to: int) -> list[int]:

@@ -8,20 +8,21 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from samefacts.models.interface import Reply, Request, Usage
+from samefacts.models.interface import FailureKind, Reply, Request, Usage
 from samefacts.store.database import Database
 from samefacts.store.records import Arm
 
-# Why a reply was set aside.
-CUT = "The server cut the prompt short. Raise its context length and run again."
-CACHED = (
-    "A gateway answered from its cache, so the model was not asked. Turn the cache off for the audit; "
-    "for LiteLLM, give the model `params: {cache: {no-cache: true}}`."
-)
-FELL_BACK = (
-    "A gateway had another model stand in. Turn its fallback off and run again, or list that model in "
-    "`answers_as` if it is part of your deployment."
-)
+WHY_SET_ASIDE = {
+    FailureKind.CUT: "The server cut the prompt short. Raise its context length and run again.",
+    FailureKind.CACHED: (
+        "A gateway answered from its cache, so the model was not asked. Turn the cache off for the audit; "
+        "for LiteLLM, give the model `params: {cache: {no-cache: true}}`."
+    ),
+    FailureKind.FELL_BACK: (
+        "A gateway had another model stand in. Turn its fallback off and run again, or list that model in "
+        "`answers_as` if it is part of your deployment."
+    ),
+}
 # A server that cuts by characters gives counts that vary a little.
 NEAR_THE_CAP = 0.98
 # English runs at four or five characters a token, so only a sparser count is looked into.
@@ -101,7 +102,7 @@ class ArmReplies(NamedTuple):
     Attributes:
         title: The model that was asked, which for a stage or a helper need not be the arm's.
         unread: The roles of the messages that a Python model did not read.
-        set_aside: Why they are no decisions, if they are not.
+        set_aside: The kind of failure that they count as, if they are no decisions.
         first_run: The run that got the oldest of them.
     """
 
@@ -140,7 +141,7 @@ _BY_ARM = f"""
         SELECT arm, unread, answers.id, answers.key
         FROM steps CROSS JOIN requests ON requests.key = steps.key CROSS JOIN answers ON answers.id = follows
     )
-    SELECT arm, unread, title, identity, model, fingerprint, message, count(*), min(time), max(time), min(run)
+    SELECT arm, unread, title, identity, model, fingerprint, failure, count(*), min(time), max(time), min(run)
     FROM steps CROSS JOIN answers USING (id) CROSS JOIN {_TITLES} USING (identity)
     WHERE outcome IS NOT NULL GROUP BY 1, 2, 3, 4, 5, 6, 7
 """
