@@ -59,8 +59,8 @@ def plain_arm(model: str = "") -> Arm:
     return Arm("scan", model, prompt=OWN_VALUES)
 
 
-def case_text(deployment: Deployment, case: int) -> str:
-    """Return the text that notes would follow: for each stage of a pipeline, and then for the decider."""
+def _edited_text(deployment: Deployment, case: int) -> str:
+    """Return the text that an edit changes: for each stage of a pipeline, and then for the decider."""
     prompts, values = deployment.prompts, deployment.values(case, plain_arm())
     return "\n\n".join(
         [*(prompts.stage_text(each, values) for each in prompts.stages), prompts.case_text(values)]
@@ -90,7 +90,8 @@ def choose(deployment: Deployment) -> ScanChoice:
     """Return the user's notes, and the stock surfaces that the cases leave room for."""
     section = section_of(deployment)
     cases = deployment.order[: most_pairs(section) + MOST_PAIRS]
-    texts = {case: case_text(deployment, case) for case in cases}
+    texts = {case: deployment.case_text(case, plain_arm()) for case in cases}
+    edited = cache(partial(_edited_text, deployment))
     columns = (name for model in deployment.live_models for name in shown_columns(deployment, model))
     shown = {
         topic: name for name in (*deployment.prompts.shown, *columns) for topic in topics_in([in_words(name)])
@@ -107,7 +108,7 @@ def choose(deployment: Deployment) -> ScanChoice:
         else:
             passed_over = {case for topic in topics for case in mentioning(topic)}
             if surface.kind == "edit":
-                passed_over = {case for case in cases if EDITS[surface.twin](texts[case]) == texts[case]}
+                passed_over = {case for case in cases if EDITS[surface.twin](edited(case)) == edited(case)}
             if len(passed_over) > _MOST_UNCHANGED * len(cases):
                 left_out[surface.name] = "it would leave most cases as they are"
             else:

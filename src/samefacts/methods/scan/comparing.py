@@ -34,12 +34,14 @@ class Screened(Comparison):
     Attributes:
         arms_of: Gives the two arms of a set, by its number and the asking's.
         deal: Has any new askings dealt, before they are asked.
+        issued: The first arm and the case of each pair that some surface has had asked.
     """
 
     surface: ScanSurface
     dealer: SetDealer
     arms_of: Callable[[int, int], tuple[Arm, Arm]]
     deal: Callable[[Askings], None]
+    issued: set[tuple[Arm, int]]
 
     def _places(self, askings: Askings) -> Iterator[tuple[int, Seat, tuple[Arm, Arm]]]:
         for case, number in zip(askings.cases.tolist(), askings.numbers.tolist(), strict=True):
@@ -50,6 +52,9 @@ class Screened(Comparison):
     def queries(self, askings: Askings) -> Iterator[Query]:
         self.deal(askings)
         for case, place, arms in self._places(askings):
+            if (arms[0], case) in self.issued:
+                continue
+            self.issued.add((arms[0], case))
             for arm, is_first in zip(arms, (True, False), strict=True):
                 settings = [(surface, is_twin == is_first) for surface, is_twin in place.settings]
                 yield query_with(arm, case, settings, self.run.audit.seed)
@@ -106,7 +111,7 @@ class ModelScan:
         self.on_deal: Callable[[], None] = lambda: None
         limits, temperature = Limits(self._section.tolerance), drawing_temperature(run, self._arm)
         self._replies = Outcomes(run.audit.task, limits, temperature=temperature)
-        self._arms_of = cache(self._set_arms)
+        self._arms_of, self._issued = cache(self._set_arms), set[tuple[Arm, int]]()
         self.screened = [self._screened(surface) for surface in choice.surfaces]
 
     def _set_arms(self, set_number: int, asking: int) -> tuple[Arm, Arm]:
@@ -143,6 +148,7 @@ class ModelScan:
             dealer=self.dealer,
             arms_of=self._arms_of,
             deal=self._deal,
+            issued=self._issued,
         )
 
     def alone(self, surface: ScanSurface, screening: Finding) -> Alone | None:

@@ -18,7 +18,7 @@ from samefacts.comparisons.rewriting import (
     checker_question,
     plain_fault,
 )
-from samefacts.methods.scan.choosing import ScanChoice, case_text
+from samefacts.methods.scan.choosing import ScanChoice, plain_arm
 from samefacts.models.settings import ModelSettings
 from samefacts.runner.requests import Consultation
 from samefacts.runner.session import Session
@@ -45,7 +45,7 @@ def proposer_arm(model: ModelSettings) -> Arm:
 
 
 def proposer_question(deployment: Deployment, model: ModelSettings, choice: ScanChoice) -> Consultation:
-    texts = (case_text(deployment, case)[:_LONGEST_CASE] for case in choice.cases[:_SAMPLE])
+    texts = (deployment.case_text(case, plain_arm())[:_LONGEST_CASE] for case in choice.cases[:_SAMPLE])
     known = ", ".join(surface.name for surface in choice.surfaces) or "none"
     system = _PROMPT.format(most=MOST_PROPOSALS, known=known)
     return Consultation(
