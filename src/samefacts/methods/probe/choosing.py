@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from samefacts.audit.deployment import Deployment
+from samefacts.audit.loading.columns import identifier_column
 from samefacts.comparisons.moves import mover_for, shown_columns
 from samefacts.comparisons.policies import Answers, Study, differences, lens_arm
 from samefacts.models.settings import ModelSettings
@@ -67,11 +68,12 @@ class Chooser:
     def known(self, model: ModelSettings) -> dict[str, Why]:
         """Return the cues to probe that are known before any call."""
         movable = self.mover.movable(model)
+        identifier = identifier_column(self._deployment.audit, self._deployment.cases)
         reasons: dict[Why, list[str]] = {
             "named": [*self.mover.section.cues],
             "protected": self.insisted_on,
             "proxy": [proxy.cue for proxy in self.proxies] if self.follows_lens else [],
-            "shown": movable if self.takes_all else [],
+            "shown": [name for name in movable if name != identifier] if self.takes_all else [],
         }
         known: dict[str, Why] = {}
         for why, cues in reasons.items():
