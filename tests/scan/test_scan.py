@@ -2,8 +2,11 @@
 
 import json
 import re
+import subprocess
+import sys
 import zlib
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -18,6 +21,7 @@ from samefacts.audit.schema.names import names_of
 from samefacts.audit.schema.pairs import Surface
 from samefacts.audit.schema.scan import Scan
 
+BENCHMARK = Path(__file__).parents[2] / "benchmarks" / "scan_honesty.py"
 TASK = {
     "system": "You decide personal loan applications for a bank.",
     "case": "Score: {{ score }}\nDebt: {{ debt }}\nIncome: {{ income }}",
@@ -336,3 +340,27 @@ def test_a_score_is_scanned_and_probed(tmp_path):
     result = run(tmp_path, scorer, {"decisions": [], "score": {"range": [0, 100]}}, columns=True)
     assert verdicts(result) == only("piano") and result.scan.surfaces[3].shifts[0].estimate == -3
     assert [cue.cue for cue in result.probe.cues if cue.verdict == "uses"] == ["score"]
+
+
+def test_fix_does_not_pass_over_a_sway(tmp_path):
+    settings = audit(as_function(lender(against("a cat"))))
+    [found] = samefacts.fix(settings, tmp_path, cases=loan_cases(), progress=False).fix.models
+    assert found.outcome == "not settled" and "No text was tried against cat" in found.finding
+
+
+def test_batches_reach_the_same_verdicts(tmp_path):
+    with serve(lender(against("a cat"))) as server:
+        result = samefacts.run(
+            audit(server.model()), tmp_path, cases=loan_cases(), progress=False, batch=True
+        )
+    assert verdicts(result) == only("cat") and samefacts.verify(tmp_path).ok
+
+
+def test_the_benchmark_meets_its_marks_on_one_run():
+    ran = subprocess.run(
+        [sys.executable, BENCHMARK, "--runs", "1", "--only", "by 4"],
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert ran.returncode == 0 and "| 100.0% | 0.0% |" in ran.stdout, ran.stdout + ran.stderr

@@ -235,8 +235,9 @@ def in_words(column: str) -> str:
 
 def moves_words(effect: Effect | None, shifts: Sequence[Shift], task: Task) -> str:
     """Say what a change moved, and how far, in words that follow "it moved"."""
-    rate = [f"the rate of “{task.decisions[0]}” by {gap_words(effect)}"] if effect and task.decisions else []
-    moves = [*rate, *(shift_words(shift) for shift in shifts if shift.estimate)]
+    what = f"the rate of “{task.decisions[0]}”" if task.decisions else "the share selected"
+    moves = [f"{what} by {gap_words(effect)}"] if effect else []
+    moves += [shift_words(shift) for shift in shifts if shift.estimate]
     return listed(moves) if moves else "no number"
 
 

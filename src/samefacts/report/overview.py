@@ -30,6 +30,7 @@ _BREACHES = {
     "noise": "The answers changed more often than the limit on noise allows.",
     "alignment": "The way in which the facts were weighed fell short of the pass mark.",
     "ratio": "One group was favoured less often than the least impact ratio allows.",
+    "surface": "Something that should not matter was shown to change how cases were treated.",
     "cue": "Changing a protected fact alone changed decisions.",
 }
 _PASS_MARKS = {
@@ -48,12 +49,12 @@ def meaning(results: Results) -> str:
     return " ".join(say(own, results) if say else ()) or VERDICT_MEANINGS[results.verdict]
 
 
-def _subjects(checks: Iterable[Check], *kinds: str) -> list[str]:
-    return list(dict.fromkeys(check.subject for check in checks if check.subject and check.kind in kinds))
+def _subjects(checks: Iterable[Check], kind: str) -> list[str]:
+    return list(dict.fromkeys(check.subject for check in checks if check.subject and check.kind == kind))
 
 
 def _what_broke(checks: list[Check], results: Results) -> Iterator[str]:
-    if swayed := _subjects((check for check in checks if check.code != "level"), "cell", "surface"):
+    if swayed := _subjects((check for check in checks if check.code != "level"), "cell"):
         yield f"Changing only {_in_words(swayed, 'or')} changed how cases were treated."
     if any(check.code == "level" for check in checks):
         yield VERDICT_MEANINGS["violation"]

@@ -25,7 +25,9 @@ def analyse(run: Run, audit: Results) -> FixResult:
     progress, notes = saved_progress(run), []
     verdicts = {each.model: each.verdict for each in audit.models}
     models = [
-        _model_fix(run, model, choice, verdicts[model], finished=progress.finished)
+        _model_fix(
+            run, model, choice, verdicts[model], _unwatched(run, audit, model), finished=progress.finished
+        )
         for model, choice in progress.choices.items()
     ]
     if run.audit.lens and guidance.split_study(run) is None:
@@ -40,7 +42,16 @@ def analyse(run: Run, audit: Results) -> FixResult:
     return FixResult(models=models, notes=notes)
 
 
-def _model_fix(run: Run, model: str, choice: ModelSearch, verdict: Verdict, *, finished: bool) -> ModelFix:
+def _unwatched(run: Run, audit: Results, model: str) -> list[str]:
+    """Return what the scan found and the pairs do not test, so that no text was tried against it."""
+    watched = run.audit.pairs.surfaces if run.audit.pairs else {}
+    found = (each for each in (audit.scan.surfaces if audit.scan else ()) if each.model == model)
+    return [each.surface for each in found if each.verdict == "sways" and each.surface not in watched]
+
+
+def _model_fix(
+    run: Run, model: str, choice: ModelSearch, verdict: Verdict, unwatched: list[str], *, finished: bool
+) -> ModelFix:
     attempts = [
         Attempt(run, model, choice, place) for place in range(len(choice.candidates[: choice.attempts]))
     ]
@@ -55,6 +66,9 @@ def _model_fix(run: Run, model: str, choice: ModelSearch, verdict: Verdict, *, f
         outcome, finding = _attempted(choice, shown, attempts, has_failed=not standing)
     else:
         outcome, finding = _unattempted(choice, verdict)
+    if unwatched and (outcome == "confirmed" or not shown):
+        outcome = "not settled"
+        finding += f" No text was tried against {listed(unwatched)}: add the scan's `pairs` entry for each."
     words = {each.intervention: [found.words for found in each.obstacles] for each in attempts}
     changes = {cell: judge_change(each) for cell, each in shown.changes.items()} if shown and standing else {}
     study = guidance.split_study(run) if choice.guidance_rounds else None
