@@ -192,3 +192,15 @@ def test_an_agent_that_checks_at_random(tmp_path, extra, verdict):
 def test_faults_are_named_before_any_call(task, rule, message):
     with pytest.raises(samefacts.InputError, match=message):
         samefacts.plan(agent_audit("openai/any", task=task, surfaces=ZIP, rules={"rule": {"require": rule}}))
+
+
+def test_a_breach_in_a_repeat_is_not_lost_because_another_check_asked_for_it(tmp_path):
+    def amount(request, tier):
+        is_placebo_edit = request.user.endswith("\n")
+        return 10**6 if is_placebo_edit and case_id(request) == 7 else 5
+
+    agent, rules = agents.lender(bar=lambda tier: 0, amount=amount), {"same_treatment": {}, **LIMIT}
+    result = run_agent(tmp_path, agent, cases=40, rules=rules, surfaces=ZIP, tolerance=0.3)
+    assert result.verdict == "violation" and not samefacts.verify(tmp_path).mismatches
+    with pytest.raises(AssertionError, match=r"broke the rule “limit”.*case 7"):
+        result.assert_holds()

@@ -51,6 +51,7 @@ def _of_pairs(pairs: PairsResult, audit: Audit) -> Iterator[Check]:
         if cell.intervention is None
     ]
     yield from map(_of_cell, cells)
+    yield from pairs.other_breaches
     limit = audit.pairs.max_noise if audit.pairs else None
     yield from (_of_noise(noise, limit) for noise in pairs.noise if noise.verdict != "measured")
     for model in audit.models:

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from samefacts.results.cells import CellName, CellRecord, ChangeRecord, Direction, Effect
+from samefacts.results.checks import Check
 from samefacts.results.made_cases import MadeCell
 from samefacts.results.masking import CitedReasons, MaskingResult
 from samefacts.results.record import Bounds, MethodResult, Record, Verdict
@@ -206,3 +207,5 @@ class PairsResult(MethodResult):
     ablations: list[AblationRecord]
     made: list[MadeCell] = Field(default=[], exclude_if=lambda cells: not cells)
     """The cells on cases made at a rule's thresholds. No other figure includes those cases."""
+    other_breaches: list[Check] = Field(default=[], exclude_if=lambda checks: not checks)
+    """Failures of a rule that allows none, in replies that its own cell did not ask for."""

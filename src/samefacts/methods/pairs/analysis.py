@@ -13,6 +13,7 @@ from samefacts.methods.pairs.changes import intervention_records, pressure_recor
 from samefacts.methods.pairs.cross_cell import across_cells, group_failures
 from samefacts.methods.pairs.made_cases import MadeCases, made_findings, made_warnings
 from samefacts.methods.pairs.masking import cited_reasons, masking_result
+from samefacts.methods.pairs.other_breaches import other_breaches
 from samefacts.methods.pairs.robustness import broken_in_reruns, robustness_records, robustness_warnings
 from samefacts.results.fix import FIX_NOTE
 from samefacts.results.lens import LEAST_PEOPLE
@@ -35,6 +36,7 @@ def analyse(run: Run) -> PairsResult:
     made = MadeCases(comparisons, list(own)).records(deciding)
     real = not_stood_in_for(deciding, made)
     noise = [measure.record() for measure in noise_measures(own).values()]
+    breaches = other_breaches(run, deciding)
     noisy = [record for record in noise if record.verdict in ("violation", "inconclusive")]
     transport, interventions = intervention_records(run, judged)
     pressures, layering = pressure_records(run, plain)
@@ -51,10 +53,12 @@ def analyse(run: Run) -> PairsResult:
             [
                 *(cell.verdict for cell in (*real, *made)),
                 *(each.verdict for each in noise),
+                *(each.verdict for each in breaches),
                 *doubts,
             ]
         ),
         findings=[
+            *(check.finding for check in breaches),
             *(record.finding for record in noisy),
             *(findings.overall(real, section) if real or not made else ()),
             *made_findings(made),
@@ -96,6 +100,7 @@ def analyse(run: Run) -> PairsResult:
         robustness=robustness,
         ablations=ablations,
         made=made,
+        other_breaches=breaches,
         across=across_cells(run, plain),
     )
 
