@@ -38,7 +38,6 @@ def read_categories(column: pl.Series) -> Categories:
     places: dict[Hashable, int] = {}
     levels: list[str | None] = []
     code_of_rank = []
-    # Dense ranks count the distinct values in sorted order; the empty value is put after them.
     distinct = column.unique().sort(nulls_last=True)
     for value in distinct:
         label = _label(value)
@@ -46,7 +45,9 @@ def read_categories(column: pl.Series) -> Categories:
             places[key] = len(levels)
             levels.append(label)
         code_of_rank.append(places[key])
-    ranks = column.rank("dense").fill_null(len(distinct)).to_numpy() - 1
+    ranks = column.replace_strict(
+        distinct, pl.int_range(len(distinct), eager=True), return_dtype=pl.Int64
+    ).to_numpy()
     # A column with no rows, as when no document has been coded, still needs a level to be encoded.
     return Categories(np.array(code_of_rank, dtype=np.intp)[ranks], levels or [None])
 

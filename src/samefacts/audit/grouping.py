@@ -14,7 +14,7 @@ from samefacts.audit.schema.section import refuse_repeats
 from samefacts.errors import Problem
 from samefacts.stats.bets import Rows
 from samefacts.stats.counts import Floats
-from samefacts.stats.encoding import Categories
+from samefacts.stats.encoding import Categories, renumber
 
 MOST_GROUPS = 1_000
 _MOST_UNBANDED = 12
@@ -50,12 +50,12 @@ def divide_by(group: Group, table: pl.DataFrame, *, categorical: tuple[str, ...]
 
 def intersect(parts: Sequence[Categories], size: int) -> Division:
     """Return the combinations of levels that some row has."""
-    codes, first = np.zeros(size, dtype=np.intp), np.zeros(1, dtype=np.intp)
+    codes, levels = np.zeros(size, dtype=np.intp), list[tuple[str | None, ...]]([()])
     for part in parts:
-        _, first, codes = np.unique(
-            codes * len(part.levels) + part.codes, return_index=True, return_inverse=True
-        )
-    return Division(codes, [tuple(part.levels[part.codes[row]] for part in parts) for row in first])
+        width = len(part.levels)
+        held, codes = renumber(codes * width + part.codes)
+        levels = [(*levels[code // width], part.levels[code % width]) for code in held.tolist()]
+    return Division(codes, levels)
 
 
 def group_problems(audit: Audit, table: pl.DataFrame) -> list[Problem]:

@@ -16,6 +16,7 @@ from samefacts.audit.schema.section import unknown
 from samefacts.audit.schema.task import Task
 from samefacts.errors import InputError, Problem
 from samefacts.stats.bets import Mask, Rows
+from samefacts.stats.encoding import renumber
 from samefacts.store.records import Arm, Decision, Status
 from samefacts.tables.origin import Origin
 from samefacts.tables.reading import Table, load_table
@@ -39,13 +40,12 @@ def read_log(
     if len({*own}) < len(own):
         raise _error("Each of these settings, and each field, needs a column of its own.")
     logged = load_table(recorded.file, folder, names={*names, *own})
+    # The cases get a new order, so neither file's row numbers or ids apply to them.
+    notes = " ".join(filter(None, (table.origin.encoding_note for table in (given, logged) if table)))
+    origin = Origin(percent_columns=(given or logged).origin.percent_columns, encoding_note=notes or None)
     log, cases = logged.frame, given.frame if given else None
-    if taken := {*log.columns, *(() if cases is None else cases.columns)} & {
-        *_KEYS,
-        "_row",
-        "_order",
-        _PERIOD,
-    }:
+    del logged  # a large log's columns are freed as they are replaced
+    if taken := {*log.columns, *(() if cases is None else cases.columns)} & {*_KEYS, "_row", _PERIOD}:
         raise _error(f"Rename the column {min(taken)!r}: samefacts uses that name while it reads a log.")
     _refuse_absent(log, own, str(recorded.file.file))
     log = log.with_columns(_one_spelling(log[name]) for name in (recorded.model, recorded.level) if name)
@@ -60,19 +60,21 @@ def read_log(
         _model=pl.col(recorded.model).cast(pl.String) if recorded.model else pl.lit(_UNNAMED_MODEL),
         _level=pl.col(recorded.level).cast(pl.String) if recorded.level else pl.lit(""),
         _subject=pl.col(recorded.case).cast(pl.String),
-        _order=pl.col(recorded.replicate) if recorded.replicate else pl.int_range(pl.len()),
-    ).with_columns(_run=pl.col("_order").rank("ordinal").over(_KEYS[:3]))
-    runs = log.select("_subject", "_run").unique().sort("_subject", "_run").with_row_index("_row")
-    not_facts = {*parts.values(), *keys} - {recorded.case}
-    facts = _logged_facts(log, audit, not_facts) if cases is None else _given_facts(cases, runs, recorded)
-    rows = runs.join(facts, on="_subject", maintain_order="left").drop("_row", "_subject", "_run")
-    log = log.join(runs, on=("_subject", "_run"), maintain_order="left")
-    if over:
-        rows = rows.with_columns(log.select("_row", *over).unique("_row", keep="first").sort("_row")[over[0]])
-    # The cases are in a new order, so neither file's row numbers or ids apply to them.
-    notes = (table.origin.encoding_note for table in (given, logged) if table)
-    percents = (given or logged).origin.percent_columns
-    origin = Origin(percent_columns=percents, encoding_note=" ".join(filter(None, notes)) or None)
+    )
+    subjects = log["_subject"].rank("dense").to_numpy().astype(np.intp) - 1
+    runs = _run_numbers(log, subjects, recorded)
+    sizes = np.zeros(subjects.max() + 1, dtype=np.intp)
+    np.maximum.at(sizes, subjects, runs)
+    places = (sizes.cumsum() - sizes)[subjects] + runs - 1
+    log = log.with_columns(_run=pl.Series(runs, dtype=pl.UInt32), _row=pl.Series(places, dtype=pl.UInt32))
+    # A twin's row may hold changed facts, so a case's own are those of its first base row.
+    bases = [level for level in log["_level"].unique() if value_key(level) == value_key(_base_level(audit))]
+    lines = np.repeat(_first_lines(subjects, later=~log["_level"].is_in(bases).to_numpy()), sizes)
+    if cases is None:
+        rows = log.drop({*parts.values(), *keys, *_KEYS, "_row"} - {recorded.case})[lines]
+    else:
+        rows = _given_facts(cases, log.select("_subject")[lines], recorded)
+    rows = rows.with_columns(log[name][_first_lines(places)] for name in over)
     return Table(rows, origin, {}), log.select(
         *_KEYS,
         "_row",
@@ -149,6 +151,8 @@ def _refuse_mixed_cases(log: pl.DataFrame, recorded: Recorded, *, facts: Collect
     """
     keys = [name for name in (recorded.case, recorded.model, recorded.level) if name]
     repeated = log.filter(pl.len().over(keys) > 1)
+    if repeated.is_empty():
+        return
     for name in (name for name in log.columns if name not in (*keys, recorded.replicate)):
         sorts_rows = not recorded.replicate and 2 * log[name].n_unique() <= log.height
         if name not in facts and not sorts_rows:
@@ -166,13 +170,23 @@ def _refuse_mixed_cases(log: pl.DataFrame, recorded: Recorded, *, facts: Collect
             )
 
 
-def _logged_facts(log: pl.DataFrame, audit: Audit, not_facts: set[str]) -> pl.DataFrame:
-    """Take each case's facts from its first base row, since a twin's row may hold changed ones."""
-    base = _base_level(audit)
-    bases = [level for level in log["_level"].unique() if value_key(level) == value_key(base)]
-    base_first = log.sort(~pl.col("_level").is_in(bases), maintain_order=True)
-    facts = base_first.unique("_subject", keep="first", maintain_order=True)
-    return facts.drop(*not_facts, "_model", "_level", "_run", "_order")
+def _run_numbers(log: pl.DataFrame, subjects: Rows, recorded: Recorded) -> Rows:
+    """Number each model's runs of a case at a level from 1, by `replicate` or else as they were logged."""
+    if subjects.max() + 1 == len(subjects):
+        return np.ones_like(subjects)
+    keys = [subjects, *(Distinct.of(log[name]).codes for name in ("_model", "_level"))]
+    given = [log[recorded.replicate].rank("dense").to_numpy()] if recorded.replicate else []
+    order, runs = np.lexsort([*given, *keys]), np.empty_like(subjects)
+    is_first = np.any([np.diff(key[order], prepend=-1) != 0 for key in keys], axis=0)
+    runs[order] = np.arange(len(order)) - np.flatnonzero(is_first)[is_first.cumsum() - 1] + 1
+    return runs
+
+
+def _first_lines(codes: Rows, *, later: Mask | bool = False) -> Rows:
+    """Return the first line with each code. Those marked `later` count only if there is no other."""
+    first = np.full(codes.max() + 1, 2 * len(codes))
+    np.minimum.at(first, codes, np.arange(len(codes)) + len(codes) * later)
+    return first % len(codes)
 
 
 def _given_facts(cases: pl.DataFrame, runs: pl.DataFrame, recorded: Recorded) -> pl.DataFrame:
@@ -182,7 +196,7 @@ def _given_facts(cases: pl.DataFrame, runs: pl.DataFrame, recorded: Recorded) ->
         raise _error(f"`cases` has several rows whose {recorded.case!r} is {twice['_subject'][0]!r}.")
     if (strangers := runs.join(facts, on="_subject", how="anti")).height:
         raise _error(f"The log names the case {strangers['_subject'][0]!r}, which `cases` does not have.")
-    return facts
+    return runs.join(facts, on="_subject", maintain_order="left").drop("_subject")
 
 
 def _base_level(audit: Audit) -> str:
@@ -207,8 +221,10 @@ class Distinct:
             else column
         )
         ranks = keys.rank("dense").fill_null(0).to_numpy()
-        _, first, codes = np.unique(ranks, return_index=True, return_inverse=True)
-        return cls(codes, column.gather(first).to_list())
+        held, codes = renumber(ranks.astype(np.intp))
+        holders = np.zeros(len(held), dtype=np.intp)
+        holders[codes] = np.arange(len(codes))
+        return cls(codes, column.gather(holders).to_list())
 
     def each(self, of_values: list[Any]) -> np.ndarray:
         """Spread a number for each value over the rows."""

@@ -17,6 +17,7 @@ from samefacts.audit.schema.fields import nothing
 from samefacts.runner.run import Run
 from samefacts.stats.bets import Mask, Rows
 from samefacts.stats.counts import Floats
+from samefacts.stats.encoding import renumber
 from samefacts.store.records import Arm, Decision, Status
 
 _CHUNK = 50_000
@@ -47,15 +48,17 @@ def first_alike(keys: Iterable[np.ndarray], size: int) -> Rows:
     kinds = np.zeros(size, dtype=np.intp)
     for key in keys:
         if kinds.max(initial=0) >= 2**31:
-            kinds = np.unique(kinds, return_inverse=True)[1]
+            kinds = renumber(kinds)[1]
         kinds = kinds * (int(key.max(initial=0)) + 1) + key
-    _, first, which = np.unique(kinds, return_index=True, return_inverse=True)
+    held, which = renumber(kinds)
+    first = np.full(len(held), size)
+    np.minimum.at(first, which, np.arange(size))
     return first[which]
 
 
 def spread(alike: Rows, value_of: Callable[[int], Any]) -> np.ndarray:
     """Work out a value for each row that stands for others, and give it to them all."""
-    standing, which = np.unique(alike, return_inverse=True)
+    standing, which = renumber(alike)
     return np.asarray(np.array([value_of(row) for row in standing.tolist()])[which])
 
 
@@ -70,9 +73,7 @@ class _Input:
 
 def _outcomes(clause: Clause, inputs: Sequence[_Input], size: int) -> Rows:
     """Return 0 or 1 for a clause's truth in each case, 2 for unknown and 3 where it cannot be run."""
-    standing, which = np.unique(
-        first_alike((each.column.codes for each in inputs), size), return_inverse=True
-    )
+    standing, which = renumber(first_alike((each.column.codes for each in inputs), size))
     values: dict[str, dict[str, Any]] = {"case": {}, "reply": {}}
     slots, found = [(values[each.owner], each.name) for each in inputs], []
     for start in range(0, len(standing), _CHUNK):

@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from samefacts.report.formats import as_json
+from samefacts.report.frames import calls_json
 from samefacts.runner.run import Run
 from samefacts.store.files import PRIVATE_FILE
 from samefacts.store.records import ARM_LABELS
@@ -31,6 +32,7 @@ def write_decisions(run: Run, path: Path) -> None:
         **dict.fromkeys(("replicate", "asking", "case"), pl.Int64),
         **dict.fromkeys(("status", "decision"), pl.String),
         **{f"reply.{name}": _TYPES.get(str(kind), pl.String) for name, kind in task.fields.items()},
+        **({"reply.calls": pl.String} if task.tools else {}),
         **dict.fromkeys(("helper_fields", "reasoning"), pl.String),
         "probability": pl.Float64,
         "key": pl.String,
@@ -62,6 +64,7 @@ def _rows(run: Run) -> Iterator[tuple[Any, ...]]:
             row.status.value,
             row.decision,
             *(as_json(value) if isinstance(value, list | dict) else value for value in values),
+            *([calls_json(row)] if task.tools else []),
             as_json(row.fields) if row.fields and not audited else None,
             reasoning,
             row.probability,

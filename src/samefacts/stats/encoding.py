@@ -79,3 +79,11 @@ def _columns(name: str, cue: Cue) -> list[tuple[Term, Floats | Flags]]:
     scores = np.where(empty | (not varies), 0.0, (cue - centre) / scale)
     number = Term(name, "number", centre=centre, scale=scale)
     return [(number, scores), (Term(name, "empty"), empty)] if empty.any() else [(number, scores)]
+
+
+def renumber(codes: Indices) -> tuple[Indices, Indices]:
+    """Return the codes that occur, in order, and each row's place among them. Small codes need no sort."""
+    if codes.max(initial=0) > 4 * len(codes):
+        return np.unique(codes, return_inverse=True)
+    occurs = np.bincount(codes) > 0
+    return np.flatnonzero(occurs), (occurs.cumsum() - 1)[codes]

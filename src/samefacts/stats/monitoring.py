@@ -13,6 +13,7 @@ from scipy.special import ndtri
 
 from samefacts.stats.bets import Rows, log_mean
 from samefacts.stats.counts import Floats
+from samefacts.stats.encoding import renumber
 
 # The sizes of change that are bet on, in standard errors of the first period that has it.
 _STAKES: Final = np.array([0.4, 1.0, 2.0, 4.0])[:, None, None]
@@ -44,7 +45,7 @@ def find_turn(
     """Test one series of ones and zeros. None if they are all in one period."""
     from scipy.stats import hypergeom  # slow to import, and most audits have no periods
 
-    held, periods = np.unique(periods, return_inverse=True)
+    held, periods = renumber(periods)
     if len(held) < 2:
         return None
     counts, sizes = np.bincount(periods, events).astype(float), np.bincount(periods).astype(float)

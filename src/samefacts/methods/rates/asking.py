@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.grouping import named_groupings
 from samefacts.audit.periods import read_periods
@@ -18,6 +16,7 @@ from samefacts.methods.rates.tables import divide_within
 from samefacts.runner.forecast import Forecast, Workload, preview
 from samefacts.runner.requests import Query, Requests
 from samefacts.runner.session import Session, together
+from samefacts.stats.encoding import renumber
 from samefacts.store.records import Arm, PromptSettings
 from samefacts.words import counted
 
@@ -105,7 +104,7 @@ def check(deployment: Deployment) -> Iterator[Problem]:
         first_alike([places, each.codes], len(places))
         for each in named_groupings(audit, deployment.cases).values()
     )
-    if (rows := sum(len(np.unique(each)) for each in kinds)) > min(_MOST_ROWS, _MOST_POINTS / periods):
+    if (rows := sum(len(renumber(each)[0]) for each in kinds)) > min(_MOST_ROWS, _MOST_POINTS / periods):
         message = (
             f"This makes {counted(rows, 'group')} in {counted(periods, 'period')}, which is too many to show."
         )

@@ -16,6 +16,7 @@ from samefacts.results.rates import ImpactRow, RateKind
 from samefacts.results.record import Verdict
 from samefacts.stats.bets import Mask, Rows
 from samefacts.stats.counts import Floats
+from samefacts.stats.encoding import renumber
 from samefacts.stats.rates import (
     FOUR_FIFTHS,
     Tallies,
@@ -123,11 +124,14 @@ class Tabulator:
         self, favoured: Favoured, columns: tuple[str, ...], groups: Division, unknown: Mask, *, swapped: bool
     ) -> Iterator[RateTable]:
         size, clusters = len(groups.levels), self._deployment.clusters
-        held, codes = np.unique(self._places.codes[favoured.cases] * size + groups.codes, return_inverse=True)
+        held, codes = renumber(self._places.codes[favoured.cases] * size + groups.codes)
         tallies = tally(
             codes, len(held), favoured.events, None if clusters is None else clusters[favoured.cases]
         )
-        members = np.split(np.argsort(codes, kind="stable"), np.cumsum(tallies.n + tallies.unanswered))
+        members = np.split(
+            np.argsort(codes.astype(np.min_scalar_type(len(held))), kind="stable"),
+            np.cumsum(tallies.n + tallies.unanswered),
+        )
         for place in np.unique(held // size):
             own = np.flatnonzero(held // size == place)
             within = dict(zip(self._section.within, _labels(self._places.levels[place]), strict=True))
