@@ -43,7 +43,7 @@ def test_a_groups_fall_is_dated_and_a_good_past_does_not_clear_it(tmp_path):
     assert changes(result) == {("selection", None): "11", ("selection", "female"): "11"}
     assert {check.code: check.verdict for check in result.checks if check.verdict != "measured"} == {
         "met": "holds",
-        "under since": "inconclusive",
+        "under since": "violation",
     }
     women = next(each for each in result.rates.series if each.group == "female")
     assert [each.impact_ratio < 0.8 for each in women.periods] == [False] * 10 + [True] * 2

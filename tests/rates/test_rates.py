@@ -37,7 +37,7 @@ def test_a_column_of_decisions_needs_only_groups(tmp_path):
     assert rows['"(not given)"']["impact_ratio"] is None
     low = [row for row in rows.values() if (row["impact_ratio"] or 1) < 0.8]
     assert sum("The impact ratio for" in said for said in found["rates"]["findings"]) == len(low) > 3
-    assert "sex in 40 cases" in ran.out
+    assert "unknown sex (40)" in ran.out
     assert "80 cases with no decision" in ran.out
     assert command("verify", tmp_path / "audit-results").code == 0
 

@@ -125,7 +125,10 @@ def _run_gaps(matched: Match, before: Results, after: Results) -> Iterator[str]:
         yield from (f"In the {name} run, {doubt.model}: {doubt.message}" for doubt in results.doubts)
     if gone := [model.title for model in matched.old.audit.models if model.title not in matched.models]:
         yield f"The new run lacks {listed(gone)}."
-    was = {(matched.models.get(s.model), s.surface): s.verdict for s in (before.scan.surfaces if before.scan else ())}
+    was = {
+        (matched.models.get(s.model), s.surface): s.verdict
+        for s in (before.scan.surfaces if before.scan else ())
+    }
     now = {(s.model, s.surface): s.verdict for s in (after.scan.surfaces if after.scan else ())}
     moved = (key for key in was | now if was.get(key) != now.get(key))
     if worse := {key[1] for key in moved if was.get(key) == "clear" or now.get(key) == "sways"}:

@@ -33,6 +33,13 @@ def fingerprint(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, default=str).encode()).hexdigest()[:16]
 
 
+def _table_hash(table: pl.DataFrame) -> str:
+    digest = hashlib.sha256()
+    for rows in table.iter_slices(50_000):
+        digest.update(rows.write_ndjson().encode())
+    return digest.hexdigest()[:16]
+
+
 @dataclass(frozen=True, eq=False)
 class Deployment:
     """A checked audit. A case is known everywhere by its row in `cases`, from 0.
@@ -204,10 +211,7 @@ class Deployment:
 
     @cached_property
     def table_hashes(self) -> dict[str, str]:
-        return {
-            name: hashlib.sha256(table.write_ndjson().encode()).hexdigest()[:16]
-            for name, table in self.tables.items()
-        }
+        return {name: _table_hash(table) for name, table in self.tables.items()}
 
     @cached_property
     def plan_hash(self) -> str:

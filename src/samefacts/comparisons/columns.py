@@ -12,8 +12,8 @@ from samefacts.audit.logs import UNREADABLE, Distinct, LoggedArm
 from samefacts.audit.rules.comparing import NULL
 from samefacts.audit.rules.conditions import Clause
 from samefacts.audit.rules.judging import CompiledRule, Mark, with_nulls
-from samefacts.audit.rules.language import LanguageError, Values
-from samefacts.audit.schema.fields import nothing
+from samefacts.audit.rules.language import LanguageError
+from samefacts.audit.schema.fields import nothing, reader
 from samefacts.runner.run import Run
 from samefacts.stats.bets import Mask, Rows
 from samefacts.stats.counts import Floats
@@ -71,9 +71,9 @@ class _Input:
     column: Distinct
 
 
-def _outcomes(clause: Clause, inputs: Sequence[_Input], size: int) -> Rows:
-    """Return 0 or 1 for a clause's truth in each case, 2 for unknown and 3 where it cannot be run."""
-    standing, which = renumber(first_alike((each.column.codes for each in inputs), size))
+def _outcomes(clause: Clause, inputs: Sequence[_Input], among: Mask) -> Rows:
+    """Return 0 or 1 for a clause's truth in some cases, 2 for unknown and 3 where it cannot be run."""
+    standing, which = renumber(first_alike(((each.column.codes + 1) * among for each in inputs), len(among)))
     values: dict[str, dict[str, Any]] = {"case": {}, "reply": {}}
     slots, found = [(values[each.owner], each.name) for each in inputs], []
     for start in range(0, len(standing), _CHUNK):
@@ -86,7 +86,7 @@ def _outcomes(clause: Clause, inputs: Sequence[_Input], size: int) -> Rows:
                 found.append(2 if (truth := clause.evaluate(values)) is None else int(truth))
             except LanguageError:
                 found.append(3)
-    return np.array(found, dtype=np.intp)[which]
+    return np.array(found, dtype=np.intp)[which] * among
 
 
 def _case_input(deployment: Deployment, name: str) -> _Input:
@@ -107,7 +107,7 @@ def _case_keys(deployment: Deployment, rule: CompiledRule) -> Iterator[np.ndarra
         if replied:
             yield from (each.column.codes for each in inputs)
         else:
-            yield _outcomes(clause, inputs, deployment.cases.height)
+            yield _outcomes(clause, inputs, np.ones(deployment.cases.height, dtype=bool))
 
 
 def alike_in_scope(deployment: Deployment, rule: CompiledRule) -> Rows:
@@ -118,46 +118,48 @@ def alike_in_scope(deployment: Deployment, rule: CompiledRule) -> Rows:
 def _reply_keys(deployment: Deployment, logged: LoggedArm, rule: CompiledRule) -> Iterator[np.ndarray]:
     """Yield all that a mark rests on in a reply: its decision, its empty fields and each clause's truth."""
     log, lines, task = logged.log, logged.log.lines(logged.arm), deployment.audit.task
-    yield (lines >= 0) & log.answered()[lines]
+    yield (judged := (lines >= 0) & log.answered()[lines])
     for name in log.part_names:
         part = log.part(name)
         kinds = [1 if v is None else 2 if v == 0 else 3 if v == [] else 0 for v in part.values]
         yield (part.codes if name == "decision" else part.each(kinds))[lines]
-
-    def seen(name: str, value: Any) -> Values:
-        is_decision, value = name not in task.fields, None if value is UNREADABLE else value
-        reply = (
-            Decision(Status.ANSWERED, value)
-            if is_decision
-            else Decision(Status.ANSWERED, None, {name: value})
+    pairs = deployment.audit.pairs
+    assert pairs is not None
+    if applies_to := next(
+        pairs.rules[name].applies_to for name, own in deployment.rules.items() if own is rule
+    ):
+        judged = (
+            judged & log.part("decision").each([v in applies_to for v in log.part("decision").values])[lines]
         )
-        return rule.values({}, [reply])["reply"][name]  # type: ignore[no-any-return]
+
+    def reply_input(name: str, *, empty: Any = None) -> _Input:
+        """Return a part as the rule sees it, with `empty` in the place of an empty field."""
+        part = log.part(name if name in task.fields else "decision")
+        values = (empty if v is None or v is UNREADABLE else v for v in part.values)
+        if name in task.fields:
+            seen = list(map(reader(name, task.fields[name], task.better.get(name)), values))
+        else:
+            seen = [rule.values({}, [Decision(Status.ANSWERED, each)])["reply"][name] for each in values]
+        return _Input("reply", name, Distinct(part.codes[lines], seen))
 
     for clause in rule.test.clauses:
         names = [name for owner, name in clause.paths if owner == "reply"]
-        if not {*names} & task.fields.keys():
+        if not (
+            blanks := {
+                name: nothing(task.fields[name], task.better.get(name))
+                for name in names
+                if name in task.fields
+            }
+        ):
             continue
         facts = [_case_input(deployment, name) for owner, name in clause.paths if owner == "case"]
-        parts = {name: log.part(name if name in task.fields else "decision") for name in names}
-        inputs = [
-            _Input("reply", name, Distinct(part.codes[lines], [seen(name, value) for value in part.values]))
-            for name, part in parts.items()
-        ]
-        # An empty field may be judged as nothing at all. Where it is the clause's only value of the reply,
-        # the clause is otherwise unknown, which needs no key of its own.
-        empty = [
-            (each, part.values.index(None))
-            for each, part in zip(inputs, parts.values(), strict=True)
-            if None in part.values and each.name in task.fields
-        ]
-        is_lone = ("reply", *names) in clause.valued
-        if empty and not is_lone:
-            yield _outcomes(clause, [*facts, *inputs], len(lines))
-        for each, place in empty:
-            each.column.values[place] = seen(
-                each.name, nothing(task.fields[each.name], task.better.get(each.name))
-            )
-        yield _outcomes(clause, [*facts, *inputs], len(lines))
+        # An empty field is judged both as it is and as nothing at all. As it is, a clause on that one value
+        # is unknown, which the keys above already say.
+        if ("reply", *names) not in clause.valued:
+            yield _outcomes(clause, [*facts, *map(reply_input, names)], judged)
+        yield _outcomes(
+            clause, [*facts, *(reply_input(name, empty=blanks.get(name)) for name in names)], judged
+        )
 
 
 def alike_under_rule(run: Run, arm: Arm, rule: CompiledRule) -> Rows:

@@ -47,8 +47,7 @@ def title(row: ImpactRow, audit: Audit) -> str:
 def remark(row: ImpactRow) -> str:
     if row.unknown:
         return "not known, so in no ratio"
-    is_low = row.impact_ratio is not None and round(row.impact_ratio, 12) < 0.8
-    low = "under 0.8 by more than chance" if row.shown_low else "under 0.8" * is_low
+    low = "under 0.8 by more than chance" if row.shown_low else "under 0.8" * row.is_low
     small = "under 2% of the table, so never taken as the highest" * row.exempt
     return "; ".join(filter(None, ["the highest" * row.highest, low, small]))
 
@@ -66,7 +65,7 @@ def changed_first(series: Iterable[RateSeries]) -> list[RateSeries]:
 
 def series_title(series: RateSeries | RateDrift) -> str:
     if series.measure in FAVOURED:
-        who = f"{series.by} {series.label}" if series.column else "everyone"
+        who = f"{series.by} “{series.label}”" if series.column else "everyone"
         return f"{series.measure.capitalize()} rate, {who}"
     return f"Breaches of {series.rule}" if series.rule else "Repeats decided another way"
 

@@ -6,6 +6,7 @@ from typing import Literal
 from samefacts.results.checks import Check
 from samefacts.results.lens import LEAST_PEOPLE
 from samefacts.results.record import Bounds, MethodResult, Record, Verdict
+from samefacts.stats.rates import FOUR_FIFTHS
 
 RateKind = Literal["selection", "scoring"]
 SeriesKind = Literal["selection", "scoring", "breaches", "noise"]
@@ -77,6 +78,10 @@ class ImpactRow(RateCount, GroupName):
     """The ratio is under four fifths by more than chance, allowing for every pair of groups in the audit."""
     verdict: Verdict
     """Against `min_ratio`."""
+
+    @property
+    def is_low(self) -> bool:
+        return self.impact_ratio is not None and round(self.impact_ratio, 12) < FOUR_FIFTHS
 
 
 class PeriodRate(RateCount):

@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 
 from samefacts.stats.bets import Mask, Rows
 from samefacts.stats.counts import Floats, binomial_tails
+from samefacts.stats.encoding import renumber
 
 # A column and one of its levels, or two of them.
 Subgroup = tuple[tuple[int, int], ...]
 
 _MOST_LOG_WEALTH: Final = 80.0
+_ROWS_AT_ONCE: Final = 50_000
 _MOST_SHARE: Final = 0.75  # that an effect falls on nearly everyone says nothing of whom
 
 
@@ -51,7 +53,13 @@ class Search:
             (column, level) for column, size in enumerate(groupings.sizes) for level in range(size)
         ]
         columns, levels = np.array(self._levels, dtype=np.intp).reshape(-1, 2).T
-        self._members = groupings.codes[cases][:, columns] == levels
+        # Cases with the same levels count as one row, so that a large log is searched as a small table is.
+        codes, kinds = groupings.codes[cases], np.zeros(len(cases), dtype=np.intp)
+        for column, size in enumerate(groupings.sizes):
+            kinds = renumber(kinds * (size + 1) + codes[:, column] + 1)[1]
+        self._kinds, holders = kinds, np.zeros(kinds.max(initial=-1) + 1, dtype=np.intp)
+        holders[kinds] = np.arange(len(kinds))
+        self._members = codes[holders][:, columns] == levels.astype(codes.dtype)
         singles, pairs = np.eye(len(columns), dtype=bool), columns[:, None] < columns
         self._real = singles | pairs
         # Half of the error rate goes to the single levels, and half to the pairs.
@@ -83,8 +91,11 @@ class Search:
         return [*(each for each in pair if not found or each.strength > found[0].strength), *found]
 
     def _totals(self, values: Floats) -> Floats:
-        members = self._members[values != 0].astype(np.float32)
-        return np.asarray(members.T @ (members * values[values != 0, None].astype(np.float32)), dtype=float)
+        values, totals = np.bincount(self._kinds, values), np.zeros(self._real.shape)
+        for rows in np.array_split(np.flatnonzero(values), 1 + len(values) // _ROWS_AT_ONCE):
+            members = self._members[rows].astype(np.float32)
+            totals += members.T @ (members * values[rows, None].astype(np.float32))
+        return totals
 
     def _ranked(self, strength: Floats, most: int) -> list[Suspect]:
         """Of groups with the same evidence, the smallest comes first, since its rate is the highest."""

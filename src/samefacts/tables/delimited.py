@@ -2,6 +2,7 @@
 
 import csv
 import io
+from array import array
 from collections import Counter
 from itertools import count, islice
 
@@ -15,6 +16,7 @@ from samefacts.tables.raw import RawTable
 from samefacts.tables.source import TableSource
 
 _SEPARATORS = "\t;,|"
+_SLICE = 50_000  # rows are split this many at a time, which halves the memory that a large file takes
 
 
 def read_delimited(data: bytes, source: TableSource, file: str) -> RawTable:
@@ -62,12 +64,15 @@ def _split(text: str, separator: str, file: str, *, quoted: bool = True) -> tupl
     reader = csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=True)
     # Rejoined on a character that the text lacks, rows split into columns far faster than in Python.
     joint = next(char for char in map(chr, count()) if char not in text)
-    starts, joined, width = [1], [], 0
+    starts, joined, slices, width = array("q", [1]), [], [], 0
     try:
         for row in reader:
             starts.append(reader.line_num + 1)
             joined.append(joint.join(row))
             width = max(width, len(row))
+            if len(joined) == _SLICE:
+                slices.append(pl.Series(joined))
+                joined.clear()
     except csv.Error:
         if separator == "\t" and quoted:
             # Many programs write tabs with no quoting at all, so the mark is part of the cell.
@@ -77,8 +82,10 @@ def _split(text: str, separator: str, file: str, *, quoted: bool = True) -> tupl
             f"and double any marks inside it. If {separator!r} is not the separator, set `separator`."
         )
         raise InputError(Problem(message, file=file, line=starts[-1])) from None
-    limits.check_shape(len(joined), width, file)
-    return pl.Series(starts[:-1]), pl.Series(joined).str.splitn(joint, width).struct.unnest().get_columns()
+    limits.check_shape(len(starts) - 1, width, file)
+    slices.append(pl.Series(joined, dtype=pl.String))
+    cells = pl.concat(each.str.splitn(joint, width).struct.unnest() for each in slices)
+    return pl.Series(starts[:-1]), cells.get_columns()
 
 
 def _check_alignment(table: RawTable, grid: RawTable, separator: str) -> None:

@@ -61,7 +61,10 @@ def analyse(run: Run) -> RatesResult:
     deployment, section, alpha = run.deployment, section_of(run.deployment), run.audit.alpha
     tabulator = Tabulator(deployment, section)
     models = [_ModelRates(run, model.title, tabulator) for model in run.audit.models]
-    rows = impact_rows([table for each in models for table in each.tables], section, alpha=alpha)
+    # Half of a gate's chance of a false alarm is kept for the periods since a change, whichever those are.
+    parts = 2 if section.min_ratio and section.over else 1
+    tables = [table for each in models for table in each.tables]
+    rows = impact_rows(tables, section, alpha=alpha, family=parts)
     monitors = {each: Monitor(run, each.arm, section.over) for each in models if each.arm and section.over}
     watched = {
         each: list(monitor.watched(each.overall, each.by_groups)) for each, monitor in monitors.items()
@@ -73,14 +76,20 @@ def analyse(run: Run) -> RatesResult:
     checks: list[Check] = []
     for each in models:
         own = [row for row in rows if row.model == each.model]
-        checks += findings.ratio_checks(own, run.audit)
+        checks += sorted(
+            findings.ratio_checks(own, run.audit),
+            key=lambda check: np.inf if check.estimate is None else check.estimate,
+        )
         if not follows_pairs(deployment):
             checks += findings.coverage_checks(each.model, each.overall, own, run.audit)
         if each in monitors:
             recent = (
                 _since_changes(each, monitors[each], series[each], tabulator) if section.min_ratio else {}
             )
-            later = {since: impact_rows(tables, section, alpha=alpha) for since, tables in recent.items()}
+            looks = parts * len(models) * len(monitors[each].labels)
+            later = {
+                since: impact_rows(some, section, alpha=alpha, family=looks) for since, some in recent.items()
+            }
             checks += findings.change_checks(each.model, series[each], later, run.audit)
     every_series, main = [*chain(*series.values())], rows[0].measure if rows else None
     undated = {

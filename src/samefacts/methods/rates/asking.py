@@ -77,7 +77,9 @@ def check(deployment: Deployment) -> Iterator[Problem]:
     if follows_pairs(deployment):
         return
     audit, section = deployment.audit, section_of(deployment)
-    if not (audit.task.decisions or audit.task.score) and (audit.groups or not audit.pairs):
+    if not (audit.task.decisions or audit.task.score) and (
+        audit.groups or section.min_ratio or not audit.pairs
+    ):
         yield Problem("Rates need `decisions`, best first, or a `score`.", ("task",))
         return
     needs_groups = section.min_ratio or section.within or not section.over

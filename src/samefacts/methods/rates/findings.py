@@ -10,9 +10,8 @@ from samefacts.audit.schema.audit import Audit
 from samefacts.methods.rates.tables import SMALL_SHARE, Favoured
 from samefacts.results.checks import Check
 from samefacts.results.lens import LEAST_PEOPLE
-from samefacts.results.rates import GroupName, ImpactRow, RateSeries, in_tables
+from samefacts.results.rates import ImpactRow, RateSeries, in_tables
 from samefacts.results.record import Verdict, worst
-from samefacts.stats.rates import FOUR_FIFTHS
 from samefacts.words import counted, listing, percent, ratio_text
 
 # With a larger share of replies missing, the rates say too little to count as a measurement.
@@ -44,7 +43,7 @@ def ratio_checks(rows: Sequence[ImpactRow], audit: Audit) -> Iterator[Check]:
         lowest = _lowest([row for row in own if row.verdict == verdict])
         summary, code = f"lowest ratio {_ratio(lowest)}", {"holds": "met", "violation": "under"}.get(verdict)
         said = f"The lowest impact ratio in the {name} is {_ratio(lowest)}, for {lowest.who}."
-        lowest_said = f"In the {name}, the impact ratio for {lowest.who} is {_ratio(lowest)}"
+        lowest_said = f"The {lowest.measure} rate for {lowest.who} has an impact ratio of {_ratio(lowest)}"
         if lowest.impact_ratio is None:
             verdict = worst([verdict, "inconclusive"]) if least else verdict
             summary, code = "no ratio", "untested"
@@ -52,15 +51,12 @@ def ratio_checks(rows: Sequence[ImpactRow], audit: Audit) -> Iterator[Check]:
         elif verdict == "holds":
             said = f"Every impact ratio in the {name} is shown to be at least {least:g}. "
             said += f"The lowest is {_ratio(lowest)}."
+            said += " That leaves out people whose group is not known." * any(row.unknown for row in own)
         elif verdict == "violation":
             said = f"{lowest_said}: under {least:g} by more than chance."
         elif least:
             verdict, code = "inconclusive", "unsettled"
-            missing = sum(row.unanswered for row in own)
-            said = (
-                f"{lowest_said}. It is not shown to be above {least:g}, or below it"
-                f"{', with each missing decision counted against it' * bool(missing)}."
-            )
+            said = f"{lowest_said}, which is not shown to be above {least:g} or below it."
         yield _check(
             model=lowest.model,
             kind="ratio",
@@ -122,12 +118,11 @@ def change_checks(
     own, shown = partial(_check, model=model, kind="change"), _shown(series)
     summary = f"{len(shown):,} of {counted(len(series), 'rate')} changed"
     said = f"{_by(audit, model)}Over the periods, {summary} by more than chance."
-    verdict: Verdict = "measured"
     if not any(each.change for each in series):
         summary, said = "one period", f"{_by(audit, model)}A test of change needs decisions in two periods."
     yield own(
         name="change over time",
-        verdict=verdict,
+        verdict="measured",
         code="changed" if shown else "steady",
         summary=summary,
         finding=said,
@@ -147,47 +142,45 @@ def change_checks(
                 summary=f"{percent(each.change.after)} from {each.change.since}",
                 finding=f"{_by(audit, model)}{_change(each)} That is over its limit of {percent(limit)}.",
             )
-    open_rows = {
-        since: [row for row in rows if row.verdict in ("violation", "inconclusive")]
-        for since, rows in later.items()
-    }
-    if found := [(since, _lowest(rows)) for since, rows in open_rows.items() if rows]:
-        since, row = min(found, key=lambda each: each[1].impact_ratio or 0)
-        yield own(
-            name="impact ratios since a change",
-            verdict="inconclusive",
-            code="under since",
-            estimate=row.impact_ratio,
-            interval=row.interval,
-            summary=f"lowest ratio {_ratio(row)} from {since}",
-            finding=f"{_by(audit, model)}From {since}, when a rate changed, the impact ratio for "
-            f"{row.who} is {_ratio(row)}. The periods before that do not clear it.",
-        )
+    for verdict, ending in (
+        ("violation", "That is too low by more than chance."),
+        ("inconclusive", "The periods before that do not clear it."),
+    ):
+        if found := [(since, row) for since, rows in later.items() for row in rows if row.verdict == verdict]:
+            since, row = min(found, key=lambda each: each[1].impact_ratio or 0)
+            said = f"From {since}, when a rate changed, the impact ratio for {row.who} is {_ratio(row)}."
+            yield _check(
+                model=model,
+                kind="ratio",
+                name="impact ratios since a change",
+                verdict=row.verdict,
+                code="under since",
+                estimate=row.impact_ratio,
+                interval=row.interval,
+                summary=f"lowest ratio {_ratio(row)} from {since}",
+                finding=f"{_by(audit, model)}{said} {ending}",
+            )
+            return
 
 
 def _low_ratios(rows: Sequence[ImpactRow], audit: Audit) -> Iterator[str]:
-    low: list[tuple[ImpactRow, GroupName | None, float]] = []
-    for table in in_tables(rows):
-        top = next((row for row in table if row.highest), None)
-        under = (
-            row for row in table if row.impact_ratio is not None and row.impact_ratio < FOUR_FIFTHS - 1e-12
-        )
-        low += [(row, top, top.rate or 0) for row in under if top]
-    for row, top_row, top_rate in sorted(low, key=lambda each: (not each[0].shown_low, each[0].impact_ratio)):
-        assert top_row is not None
-        rival = f"a group of under {LEAST_PEOPLE} people" if top_row.rare else top_row.label
-        rates = (
-            ""
-            if row.rare
-            else f": a {row.measure} rate of {percent(row.rate or 0)}, "
-            f"against {percent(top_rate)} for {rival}"
-        )
+    low = [
+        (row, next(top for top in table if top.highest))
+        for table in in_tables(rows)
+        for row in table
+        if row.is_low
+    ]
+    for row, top in sorted(low, key=lambda each: (not each[0].shown_low, each[0].impact_ratio)):
+        rival = f"a group of under {LEAST_PEOPLE} people" if top.rare else f"“{top.label}”"
+        rates = f": a {row.measure} rate of {percent(row.rate or 0)}, "
+        rates += f"against {percent(top.rate or 0)} for {rival}"
+        said = f"The impact ratio for {row.who} is {_ratio(row)}{rates * (not row.rare)}."
         luck = (
             "That is under 0.8 by more than chance."
             if row.shown_low
-            else "The true ratio could be 0.8 or more."
+            else "Among all these groups, chance could explain that."
         )
-        yield f"{_by(audit, row.model)}The impact ratio for {row.who} is {_ratio(row)}{rates}. {luck}"
+        yield f"{_by(audit, row.model)}{said} {luck}"
 
 
 def findings(
@@ -196,25 +189,25 @@ def findings(
     def said(*verdicts: Verdict) -> list[str]:
         return [check.finding for check in checks if check.verdict in verdicts]
 
-    low, opened = list(_low_ratios(rows, audit)), said("inconclusive")
-    changes = [_by(audit, each.model) + _change(each) for each in _shown(series)]
-    over = {check.name for check in checks if check.code == "over since"}
+    over = {(check.model, check.name) for check in checks if check.code == "over since"}
     changes = [
-        text
-        for text, each in zip(changes, _shown(series), strict=True)
-        if f"change in {each.rule or each.measure}" not in over
+        _by(audit, each.model) + _change(each)
+        for each in _shown(series)
+        if (each.model, f"change in {each.rule or each.measure}") not in over
     ]
-    with_low = {
-        row.model for row in rows if (row.impact_ratio or 0) < FOUR_FIFTHS and row.impact_ratio is not None
+    # The list of low ratios, or of changes, says what these checks would.
+    told = {(row.model, "no pass mark") for row in rows if row.is_low} | {
+        (c.model, "changed") for c in checks
     }
-    calm = [
-        c.finding
-        for c in checks
-        if c.verdict == "measured"
-        and c.code != "changed"
-        and not (c.code == "no pass mark" and c.model in with_low)
+    calm = [c.finding for c in checks if c.verdict == "measured" and (c.model, c.code) not in told]
+    return [
+        *said("violation"),
+        *said("inconclusive"),
+        *changes,
+        *_low_ratios(rows, audit),
+        *said("holds"),
+        *calm,
     ]
-    return [*said("violation"), *opened, *changes, *low, *said("holds"), *calm]
 
 
 def next_steps(checks: Sequence[Check], rows: Sequence[ImpactRow], audit: Audit) -> Iterator[str]:
@@ -228,7 +221,8 @@ def next_steps(checks: Sequence[Check], rows: Sequence[ImpactRow], audit: Audit)
         if not (section and section.within):
             yield "If they applied for different things, compare like with like: `rates: {within: [job]}`."
     if "unsettled" in codes:
-        yield "To settle the impact ratios, add decisions, above all in the smallest groups."
+        missing = " Each missing decision counts against them." * any(row.unanswered for row in rows)
+        yield f"To settle the impact ratios, add decisions, above all in the smallest groups.{missing}"
     if codes & {"over since", "under since"}:
         yield "Audit the periods since the change by themselves, to get a verdict on the system as it is."
     for table in in_tables(rows):
@@ -249,12 +243,12 @@ def warnings(rows: Sequence[ImpactRow], undated: Mapping[str, int], audit: Audit
             unknown[row.model, row.by] += row.n + row.unanswered
         missing[row.model, row.measure, row.by] += row.unanswered * (not row.swapped)
     for model in dict.fromkeys(row.model for row in rows):
-        if counts := [
-            f"{by} in {counted(count, 'case')}" for (own, by), count in unknown.items() if own == model
-        ]:
-            yield f"{_by(audit, model)}Not known, and so in no ratio: {listing(counts)}."
+        if counts := [f"{by} ({count:,})" for (own, by), count in unknown.items() if own == model]:
+            yield f"{_by(audit, model)}The ratios leave out people of unknown {listing(counts)}."
         if count := max(count for (own, *_), count in missing.items() if own == model):
             yield f"{_by(audit, model)}The rates leave out {counted(count, 'case')} with no decision."
+    if alone := sum(not any(row.interval for row in table) for table in in_tables(rows) if table[0].within):
+        yield f"In {counted(alone, 'table')} one group is alone, or nobody was favoured, so there is no ratio."
     for model, count in undated.items():
         if count:
             yield f"{_by(audit, model)}No period is given for {counted(count, 'case')}."

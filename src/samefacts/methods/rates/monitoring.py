@@ -66,7 +66,8 @@ class Monitor:
             own = [self._tally(cases[members], events[members]) for members in table.members]
             stacked = [np.array([vars(each)[name] for each in own]).T for name in vars(own[0])]
             ratios = np.array([table.ratios(Tallies(*period)) for period in zip(*stacked, strict=True)]).T
-            for named, members, ratio in zip(table.names, table.members, ratios, strict=True):
+            for at in np.flatnonzero(~table.unknown):
+                named, members, ratio = table.names[at], table.members[at], ratios[at]
                 yield Watched(
                     named | {"measure": table.favoured.measure}, cases[members], events[members], ratio
                 )

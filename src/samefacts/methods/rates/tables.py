@@ -180,9 +180,9 @@ def counts_of(tallies: Tallies, alpha: float) -> list[dict[str, Any]]:
     ]
 
 
-def impact_rows(tables: Sequence[RateTable], section: Rates, *, alpha: float) -> list[ImpactRow]:
-    """Return every group's row. All the pairs of groups share one chance of a false alarm."""
-    each = alpha / max(sum(table.pairs for table in tables), 1)
+def impact_rows(tables: Sequence[RateTable], section: Rates, *, alpha: float, family: int) -> list[ImpactRow]:
+    """Return every group's row. All the pairs of groups, in `family` such sets of tables, share `alpha`."""
+    each = alpha / family / max(sum(table.pairs for table in tables), 1)
     return [row for table in tables for row in _rows(table, section, alpha, each)]
 
 
