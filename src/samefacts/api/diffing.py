@@ -126,7 +126,7 @@ def _run_gaps(matched: Match, before: Results, after: Results) -> Iterator[str]:
     if gone := [model.title for model in matched.old.audit.models if model.title not in matched.models]:
         yield f"The new run lacks {listed(gone)}."
     was = {
-        (matched.models.get(s.model), s.surface): s.verdict
+        (matched.models.get(s.model, ""), s.surface): s.verdict
         for s in (before.scan.surfaces if before.scan else ())
     }
     now = {(s.model, s.surface): s.verdict for s in (after.scan.surfaces if after.scan else ())}

@@ -91,7 +91,7 @@ class Search:
         return [*(each for each in pair if not found or each.strength > found[0].strength), *found]
 
     def _totals(self, values: Floats) -> Floats:
-        values, totals = np.bincount(self._kinds, values), np.zeros(self._real.shape)
+        values, totals = np.bincount(self._kinds, values).astype(float), np.zeros(self._real.shape)
         for rows in np.array_split(np.flatnonzero(values), 1 + len(values) // _ROWS_AT_ONCE):
             members = self._members[rows].astype(np.float32)
             totals += members.T @ (members * values[rows, None].astype(np.float32))

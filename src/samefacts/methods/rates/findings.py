@@ -248,7 +248,7 @@ def warnings(rows: Sequence[ImpactRow], undated: Mapping[str, int], audit: Audit
         if count := max(count for (own, *_), count in missing.items() if own == model):
             yield f"{_by(audit, model)}The rates leave out {counted(count, 'case')} with no decision."
     if alone := sum(not any(row.interval for row in table) for table in in_tables(rows) if table[0].within):
-        yield f"In {counted(alone, 'table')} one group is alone, or nobody was favoured, so there is no ratio."
+        yield f"In {counted(alone, 'table')} one group is alone or nobody was favoured, so no ratio exists."
     for model, count in undated.items():
         if count:
             yield f"{_by(audit, model)}No period is given for {counted(count, 'case')}."
