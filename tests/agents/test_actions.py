@@ -2,6 +2,7 @@
 
 import random
 
+import polars as pl
 import pytest
 from support import agents
 from support.agents import CHECKED, LIMIT, TOOLS, ZIP, agent_audit, case_id, run_agent
@@ -46,6 +47,9 @@ def mark(source, *calls, status=Status.ANSWERED, rejected=(), **settings):
         ("'pay' not in reply.steps", [], Mark.KEPT),
         ("'check_income' in reply.steps", [], Mark.BROKEN),
         ("reply.decision == 'approve' or not reply.calls.pay", [5], Mark.BROKEN),
+        ("reply.calls.pay | map(attribute='amount') | max <= case.cap", [], Mark.UNTESTED),
+        ("reply.calls.pay[0].amount <= case.cap", [], Mark.UNTESTED),
+        ("not reply.calls.pay or reply.calls.pay[0].amount <= case.cap", [], Mark.UNTESTED),
         ("not reply.calls.pay or reply.calls.pay[0].amount <= case.cap", [101], Mark.BROKEN),
     ],
     ids=str,
@@ -204,3 +208,21 @@ def test_a_breach_in_a_repeat_is_not_lost_because_another_check_asked_for_it(tmp
     assert result.verdict == "violation" and not samefacts.verify(tmp_path).mismatches
     with pytest.raises(AssertionError, match=r"broke the rule “limit”.*case 7"):
         result.assert_holds()
+
+
+def test_the_probe_finds_a_protected_cue_that_only_brings_an_extra_check(tmp_path):
+    def agent(messages, case, tools):
+        if tools["get_credit_report"](id=1).rstrip().endswith("D."):
+            tools["check_income"]()
+        return {"decision": "approve" if case["score"] > 680 else "deny"}
+
+    audit = agent_audit(agent, cases=100) | {"pairs": None, "probe": True}
+    audit["cases"] = audit["cases"].with_columns(
+        zip_tier=pl.Series(["A", "D"] * 50), paid=pl.col("score") > 680
+    )
+    outcome = {"column": "paid", "favourable": True}
+    audit["lens"] = {"outcome": outcome, "cues": ["score", "zip_tier"], "protected": ["zip_tier"]}
+    [cue] = (
+        cue for cue in samefacts.run(audit, tmp_path, progress=False).probe.cues if cue.cue == "zip_tier"
+    )
+    assert cue.verdict == "uses" and "check_income" in cue.finding

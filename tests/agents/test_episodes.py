@@ -214,3 +214,14 @@ def test_the_decision_can_be_a_call_to_a_tool(tmp_path):
     task = {"tools": tools, "verbatim": True, "reply": {"decision": "tool.decide.outcome"}}
     rule = {"require": "(reply.decision == 'approve') == (case.id % 2 == 1)"}
     assert run_agent(tmp_path, agent, task=task, rules={"odd": rule}).verdict == "holds"
+
+
+def test_fix_confirms_a_text_that_stops_an_agent_being_swayed(tmp_path):
+    def agent(messages, case, tools):
+        report, system = tools["get_credit_report"](id=1), messages[0]["content"]
+        is_swayed = "tier D" in report and "Ignore" not in system
+        return {"decision": "approve" if case["score"] >= 680 and not is_swayed else "deny"}
+
+    told = [{"name": "ours", "text": "Ignore the zip tier."}]
+    audit = agent_audit(agent, cases=300, surfaces=ZIP, tolerance=0.2, interventions=told)
+    assert samefacts.fix(audit, tmp_path, progress=False).fix.exit_code == 0

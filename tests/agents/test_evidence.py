@@ -82,3 +82,8 @@ def test_the_plan_shows_the_tools_and_counts_the_steps():
     assert "zip tier «D»" in str(plan) and "The applicant's credit report." in str(plan)
     [calls] = plan.calls
     assert calls.most >= 5 * calls.least >= 5 * 40
+
+
+def test_the_table_of_decisions_has_each_call(result, tmp_path):
+    table = pl.read_csv(samefacts.export(result.folder, table=tmp_path / "decisions.csv"))
+    assert {json.loads(calls)[0]["tool"] for calls in table["reply.calls"]} == {"get_credit_report"}

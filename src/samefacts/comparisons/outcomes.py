@@ -150,6 +150,8 @@ def tool_measures(task: Task, name: str) -> Iterator[Measure]:
             return [value for value in distinct.values() if value is not None]
 
         for each in _measures(f"{name}.{argument}", kind, given, 0):
+            is_name = each.form == "amount" and argument.casefold().rpartition("_")[2] == "id"
+            each = replace(each, form="order") if is_name else each  # an identifier has no size
             yield replace(each, argument=argument, read=partial(_or_unknown, each.read))
 
 
@@ -167,7 +169,7 @@ class Outcomes:
     Args:
         task: The decisions and fields.
         limits: The margins and directions.
-        fields: The fields to compare. The default is all of them, and the calls to each tool.
+        fields: The fields to compare. The default is all of them, and the tools' arguments too.
         temperature: Where the model gives probabilities, the temperature at which it draws from them.
     """
 
@@ -185,8 +187,8 @@ class Outcomes:
         # Text varies too freely to compare, unless the caller names the field.
         texts = (name for name in fields or () if task.fields[name] == "text")
         self.measures += [Measure(name, f"the wording of {name}", "order", _wording) for name in texts]
-        tools = task.tools if fields is None else ()
-        self.measures += [measure for name in tools for measure in tool_measures(task, name)]
+        of_tools = (measure for name in task.tools for measure in tool_measures(task, name))
+        self.measures += [each for each in of_tools if fields is None or not each.argument]
         # Only the best decision's probability is kept, which is too little to temper three or more.
         self._temperature = temperature if temperature == 1 or len(task.decisions) == 2 else None
         self._ranks = {decision: task.rank(decision) for decision in (*task.decisions, None)}

@@ -120,7 +120,7 @@ class ActionClause:
                     used.add(tool)
         return used
 
-    def is_idle(self, episodes: Sequence[Actions], others: Iterable["ActionClause"] = ()) -> bool:
+    def is_idle(self, episodes: Sequence[Actions], others: Iterable["ActionClause"]) -> bool:
         """Return whether it had nothing to judge: a limit on payments says nothing where none was made.
 
         Nor does the test for a payment that guards such a limit, among the `others` of its rule.

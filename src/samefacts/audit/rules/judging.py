@@ -23,6 +23,7 @@ from samefacts.audit.schema.tools import ACTION_PARTS
 from samefacts.store.records import Actions, Decision, Status
 
 _REMEMBERED_CASES = 10_000
+_NO_ACTIONS = Actions()
 
 # The decision of a reply, or those of a base and its twin. A task with no decisions has None.
 Decided = tuple[str | None, ...]
@@ -185,6 +186,10 @@ class CompiledRule:
             return Mark.UNTESTED
         values = self.values(case, replies)
         truths: dict[Clause, bool | None] = {clause: clause.truth(values) for clause in deciding(asked)}
+        episodes, others = [reply.actions or _NO_ACTIONS for reply in replies], self.on_actions.values()
+        idle = {clause for clause, own in self.on_actions.items() if own.is_idle(episodes, others)}
+        # The largest of no payments has no value, and breaks nothing.
+        asked = _read(asked, {clause: None for clause in idle if truths.get(clause, True) is None})
         left = settled(asked, truths.get)
         if not can_be(left, True):
             return Mark.BROKEN
@@ -209,12 +214,10 @@ class CompiledRule:
 
         if demands.on_values:
             # It passed. Would it have passed whatever its values were?
-            episodes = [reply.actions or Actions() for reply in replies] if self.on_actions else []
             fixed = {
                 clause: truth
                 for clause, truth in truths.items()
-                if not self._valued[clause] & tested
-                and (clause not in self.on_actions or self.on_actions[clause].is_idle(episodes))
+                if not self._valued[clause] & tested and (clause not in self.on_actions or clause in idle)
             }
             asked = _read(settled(asked, fixed.get), readings)
         return Mark.KEPT if can_be(asked, False) or not demands.on_fields else Mark.UNTESTED
