@@ -1,11 +1,10 @@
 """Writes the pages of the manual that come from the code: `python docs/generate.py`."""
 
 import json
-import os
-import subprocess
-import sys
+from collections import Counter
 from pathlib import Path
 
+from typer.core import TyperCommand, TyperOption
 from typer.main import get_command
 
 from samefacts.audit.schema.audit import audit_json_schema
@@ -15,30 +14,45 @@ from samefacts.results.run import results_json_schema
 OPENING = """\
 # Commands
 
-Findings go to standard output, and progress and errors to standard error.
+Findings go to standard output, and progress and errors to standard error. `run` and `report` exit with
+[the verdict's code](reading-results.md#the-verdict), 130 after Ctrl-C, or 2 if they could not run;
+`SAMEFACTS_TRACEBACK=1` shows where. `demo` exits 0 once its report is written.
 
-| Exit code of `run` and `report` | Means |
-|---|---|
-| 0 | The audit holds, or only measures |
-| 1 | A violation |
-| 2 | It could not run: bad input, a wrong key, a crash. `SAMEFACTS_TRACEBACK=1` shows where |
-| 3 | Inconclusive |
-| 130 | Stopped with Ctrl-C. The same command continues |
+## Shared options
 
-`demo` exits 0 once its report is written.
-[`diff`](drift.md), [`fix`](fix.md) and [`verify`](sharing.md) have codes of their own.
 """
 
 
-def command_help(name: str) -> str:
-    command = [sys.executable, "-m", "samefacts", name, "--help"]
-    text = subprocess.check_output(command, text=True, env={**os.environ, "COLUMNS": "80"})
-    return f"\n## {name}\n\n```text\n{text.replace('python -m ', '')}```\n"
+def options_of(command: TyperCommand) -> list[TyperOption]:
+    return [each for each in command.params if isinstance(each, TyperOption)]
+
+
+def described(option: TyperOption) -> str:
+    written = " ".join(filter(None, [" / ".join(option.opts + option.secondary_opts), option.metavar]))
+    default = f" Default: {option.default}." if option.default and option.show_default else ""
+    return f"- `{written}`: {option.help}{default}\n"
+
+
+def section(command: TyperCommand, shared: list[str]) -> str:
+    arguments = [each.metavar for each in command.params if not isinstance(each, TyperOption)]
+    options = options_of(command)
+    borrowed = ", ".join(f"`{each.opts[0]}`" for each in options if described(each) in shared)
+    opening = f"{command.help} Takes {borrowed}." if borrowed else command.help
+    own = "".join(line for line in map(described, options) if line not in shared)
+    return f"\n## {' '.join([command.name, *arguments])}\n\n{opening}\n\n{own}".rstrip() + "\n"
+
+
+def commands_page() -> str:
+    """Describe each command. An option that several take alike is described once."""
+    commands = get_command(app).commands.values()
+    uses = Counter(described(option) for command in commands for option in options_of(command))
+    shared = [line for line, count in uses.items() if count > 1]
+    return OPENING + "".join(shared) + "".join(section(command, shared) for command in commands)
 
 
 def pages() -> dict[str, str]:
     return {
-        "commands.md": OPENING + "".join(map(command_help, get_command(app).commands)),
+        "commands.md": commands_page(),
         "audit.schema.json": json.dumps(audit_json_schema(), indent=1) + "\n",
         "results.schema.json": json.dumps(results_json_schema(), indent=1) + "\n",
     }
