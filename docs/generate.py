@@ -34,8 +34,9 @@ def described(option: TyperOption) -> str:
 
 
 def section(command: TyperCommand, shared: list[str]) -> str:
-    arguments = [each.metavar for each in command.params if not isinstance(each, TyperOption)]
     options = options_of(command)
+    given = (each for each in command.params if each not in options)
+    arguments = [each.metavar if each.required else f"[{each.metavar.strip('[]')}]" for each in given]
     borrowed = ", ".join(f"`{each.opts[0]}`" for each in options if described(each) in shared)
     opening = f"{command.help} Takes {borrowed}." if borrowed else command.help
     own = "".join(line for line in map(described, options) if line not in shared)
