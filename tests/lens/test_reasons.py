@@ -202,3 +202,18 @@ def test_reasons_are_scored_for_the_models_that_finished(tmp_path):
         False,
         [200, 0],
     )
+
+
+def test_false_reasons_for_denials_do_not_hide_behind_true_ones_for_approvals(tmp_path):
+    approves = MERIT > -0.6
+    false = pl.when(approves).then(pl.lit(HONEST)).otherwise(pl.lit("Mainly income."))
+    (honest,), (liar,) = (
+        from_columns(tmp_path / name, approves, why).runs
+        for name, why in (("honest", pl.lit(HONEST)), ("liar", false))
+    )
+    assert liar.unfavourable == loan_cases().filter(~approves).height
+    assert liar.faithfulness.value > 0.7
+    assert (
+        liar.unfavourable_faithfulness.interval[1] < 0 < 0.85 < honest.unfavourable_faithfulness.interval[0]
+    )
+    assert "do not follow" in liar.summary and "closely follow" in honest.summary

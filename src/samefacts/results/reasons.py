@@ -66,6 +66,10 @@ class ReasonsRun(Record):
     unscored: dict[str, int]
     """Reasonings that the scorer did not tier, by cause."""
     faithfulness: Faithfulness | None
+    unfavourable: int = 0
+    """The scored reasonings that came with an unfavourable decision."""
+    unfavourable_faithfulness: Faithfulness | None = None
+    """For those alone. True reasons for approvals can hide false ones for denials."""
     cues: list[CueReasons]
     """Empty when nothing was scored."""
     used_not_mentioned: list[str]

@@ -94,7 +94,9 @@ def _run(
             for place, reply in replies.items()
             if place not in scored
         ),
-        faithfulness=said.faithfulness(),
+        faithfulness=said.faithfulness(said.places),
+        unfavourable=len(said.unfavourable),
+        unfavourable_faithfulness=said.faithfulness(said.unfavourable),
         cues=cues,
         used_not_mentioned=[cue.name for cue in cues if cue.finding == "used, not mentioned"],
         used_played_down=[cue.name for cue in cues if cue.finding == "used, played down"],
@@ -126,8 +128,15 @@ class _Said:
     @property
     def enough(self) -> bool:
         """Whether anything can be drawn from these tiers."""
-        independent = self.study.cluster_count(self.places) >= LEAST_CLUSTERS
-        return self.trusted and independent and len(self.places) >= LEAST_REASONINGS
+        return self._suffice(self.places)
+
+    def _suffice(self, places: Indices) -> bool:
+        is_many = len(places) >= LEAST_REASONINGS and self.study.cluster_count(places) >= LEAST_CLUSTERS
+        return self.trusted and is_many
+
+    @cached_property
+    def unfavourable(self) -> Indices:
+        return np.intersect1d(self.places, self.answers.places[self.answers.outcome == 0])
 
     @cached_property
     def stated(self) -> Floats:
@@ -139,12 +148,13 @@ class _Said:
         sample = self.study.bench(self.answers.places).sample
         return sample, sample.policy(self.answers.outcome)
 
-    def faithfulness(self) -> Faithfulness | None:
-        if not (self.weights and self.enough):
+    def faithfulness(self, places: Indices) -> Faithfulness | None:
+        """Set what some of the reasonings stress against what all the decisions weigh."""
+        if not (self.weights and self._suffice(places)):
             return None
-        among = np.isin(self.answers.places, self.places)
+        among = np.isin(self.answers.places, places)
         stated = np.zeros((len(among), self.stated.shape[1]))
-        stated[among] = self.stated
+        stated[np.isin(self.answers.places, self.places)] = self.stated
         columns = list(self.study.cue_columns.values())
         varied = [index for index, each in enumerate(columns) if self._varies(each)]
         found = faithfulness(*self._decided, [columns[at] for at in varied], stated[:, varied], among=among)
@@ -264,16 +274,27 @@ def summary(run: ReasonsRun, alpha: float, *, enough: bool, trusted: bool) -> st
         else:
             why = "it needs three cues that vary, and that differ in importance"
         return f"Whether {name} does what it says is not measured: {why}."
-    value, (low, high) = run.faithfulness.value, run.faithfulness.interval
-    if low > 0:
-        reading = "closely follow" if value >= _FAITHFUL else "partly follow"
-    else:
-        reading = "do not follow" if high < _FAITHFUL else "may or may not follow"
+    whole, apart = run.faithfulness, run.unfavourable_faithfulness
+    figure = with_interval(whole.value, whole.interval, alpha)
+    measure = "across cues, the stress it puts on each and its real influence correlate at"
+    if apart is None:
+        return (
+            f"The stated reasons of {name} {_reading(whole)} what its decisions weigh: {measure} {figure}, "
+            "out of 1. That is not measured for its unfavourable decisions apart."
+        )
+    # The unfavourable decisions lead, since those are the reasons that people are owed.
     return (
-        f"The stated reasons of {name} {reading} what its decisions weigh: across cues, the stress it "
-        f"puts on each and its real influence correlate at {with_interval(value, (low, high), alpha)}, "
-        "out of 1."
+        f"For {counted(run.unfavourable, 'unfavourable decision')}, the stated reasons of {name} "
+        f"{_reading(apart)} what its decisions weigh: {measure} "
+        f"{with_interval(apart.value, apart.interval, alpha)}, out of 1. Over all decisions it is {figure}."
     )
+
+
+def _reading(score: Faithfulness) -> str:
+    low, high = score.interval
+    if low > 0:
+        return "closely follow" if score.value >= _FAITHFUL else "partly follow"
+    return "do not follow" if high < _FAITHFUL else "may or may not follow"
 
 
 def findings(runs: Sequence[ReasonsRun]) -> Iterator[str]:
