@@ -28,6 +28,7 @@ def find_checks(results: Results, audit: Audit) -> list[Check]:
         *map(_of_lens_run, results.lens.runs if results.lens else ()),
         *(_of_scan(results.scan) if results.scan else ()),
         *(_of_probe(results.probe, audit) if results.probe else ()),
+        *(results.notices.checks if results.notices else ()),
         *(results.rates.checks if results.rates else ()),
     ]
     # No ground that a method has for its verdict may be lost on the way to the audit's.

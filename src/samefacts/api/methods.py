@@ -13,7 +13,7 @@ from samefacts.runner.run import Run
 from samefacts.runner.session import Session, together
 
 # A later phase can be checked only once the earlier one has no fault.
-_PHASES = (("pairs", "lens", "scan", "rates"), ("probe",))
+_PHASES = (("pairs", "lens", "scan", "notices", "rates"), ("probe",))
 
 
 class Method(Protocol):

@@ -21,6 +21,7 @@ from samefacts.results.lens import (
     TargetProfile,
     TermWeight,
 )
+from samefacts.results.notices import FactRecord
 from samefacts.results.pairs import NoiseRecord, PressureRecord, TransportRecord
 from samefacts.results.probe import CueRecord
 from samefacts.results.rates import ImpactRow, PeriodRate
@@ -160,6 +161,12 @@ class Result(Results):
     def probe_cues(self) -> pl.DataFrame:
         """What changing each cue did to each model's decisions."""
         return records_frame(CueRecord, self.probe.cues if self.probe else ())
+
+    @property
+    def notice_facts(self) -> pl.DataFrame:
+        """How many notices cite each column, cite it though it did not matter, and omit it though it did."""
+        models = self.notices.models if self.notices else ()
+        return grouped_frame(FactRecord, ("model",), {(each.model,): each.facts for each in models})
 
     @property
     def decisions(self) -> pl.DataFrame:

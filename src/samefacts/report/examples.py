@@ -13,6 +13,7 @@ from samefacts.audit.loading.columns import identifier_column
 from samefacts.report.formats import visible
 from samefacts.report.traces import Trace, Traces
 from samefacts.results.cells import Arms, CellRecord
+from samefacts.results.notices import ModelNotices
 from samefacts.results.probe import CueRecord
 from samefacts.results.scan import SurfaceRecord
 from samefacts.runner.run import Run
@@ -60,6 +61,7 @@ class Examples:
         cues: Sequence[CueRecord],
         made: Sequence[CellRecord] = (),
         surfaces: Sequence[SurfaceRecord] = (),
+        notices: Sequence[ModelNotices] = (),
     ) -> dict[str, list[Example]]:
         """Return examples by their panel's anchor. `cells` are given worst first."""
         swaying = {
@@ -68,6 +70,11 @@ class Examples:
             ]
             for number, each in enumerate(surfaces, 1)
             if each.arms and each.example_cases
+        }
+        swaying |= {
+            f"notice-{number}-{place}": [Pick(each.arms, each.case, "violating")]
+            for number, model in enumerate(notices, 1)
+            for place, each in enumerate(model.examples, 1)
         }
         picks = (
             swaying

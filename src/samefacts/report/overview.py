@@ -16,6 +16,7 @@ TITLES = {
     "lens": "Weights of the facts",
     "scan": "The scan",
     "probe": "Causes",
+    "notices": "Reasons for denials",
     "rates": "Rates by group",
 }
 QUESTIONS = {
@@ -23,6 +24,7 @@ QUESTIONS = {
     "lens": "Does it weigh the facts as the organisation does?",
     "scan": "Is it swayed by things that should not matter?",
     "rates": "How often is each group favoured, and has that changed?",
+    "notices": "Are the reasons for a denial the real ones?",
     "fix": "Is there a fix?",
     "probe": "Which facts really change its decisions?",
 }
@@ -31,9 +33,11 @@ _BREACHES = {
     "alignment": "The way in which the facts were weighed fell short of the pass mark.",
     "ratio": "One group was favoured less often than the least impact ratio allows.",
     "surface": "Something that should not matter was shown to change how cases were treated.",
+    "notice": "Too many denials came with reasons that were not the real ones.",
     "cue": "Changing a protected fact alone changed decisions.",
 }
 _PASS_MARKS = {
+    "notice": "the largest share of faulty notices that you accept as `notices.limit`",
     "alignment": "the least alignment that you accept as `lens.min_cosine`",
     "ratio": "the least impact ratio that you accept as `rates.min_ratio`",
 }
@@ -74,6 +78,8 @@ def _what_held(checks: list[Check], results: Results) -> Iterator[str]:
         yield f"Changing {_in_words(probed, 'or')} was shown to have next to no effect."
     if any(check.kind == "alignment" for check in checks):
         yield "The weights of the facts met their pass mark."
+    if any(check.kind == "notice" for check in checks):
+        yield "The reasons given for steady denials were the real ones, within the limit."
     if compared := _subjects(checks, "ratio"):
         yield f"The impact ratios by {_in_words(compared)} met their pass mark."
     cues = results.lens.target.weights.cues if results.lens and results.lens.target.weights else []

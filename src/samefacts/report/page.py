@@ -20,6 +20,7 @@ def render_page(run: Run, results: Results, *, case_text: bool) -> str:
     reader = Examples(run) if case_text else None
     cells = grid.panels if grid else {}
     made = results.pairs.made if results.pairs else ()
+    notices = results.notices.models if results.notices else ()
     cues, surfaces = (
         results.probe.cues if results.probe else (),
         results.scan.surfaces if results.scan else (),
@@ -38,7 +39,7 @@ def render_page(run: Run, results: Results, *, case_text: bool) -> str:
         sent=Sent(run),
         grid=grid,
         untested=untested_clauses(run.audit),
-        examples=reader.choose(cells, cues, made, surfaces) if reader else {},
+        examples=reader.choose(cells, cues, made, surfaces, notices) if reader else {},
         identifiers=reader and reader.identifiers,
         lens_unanswered=reader.unanswered("lens") if reader else [],
     )

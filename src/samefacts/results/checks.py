@@ -14,7 +14,17 @@ class Check(Record):
     model: str | None
     """Null where it bears on every model."""
     kind: Literal[
-        "cell", "noise", "rerun", "alignment", "cue", "surface", "ratio", "change", "doubt", "coverage"
+        "cell",
+        "noise",
+        "rerun",
+        "alignment",
+        "cue",
+        "surface",
+        "notice",
+        "ratio",
+        "change",
+        "doubt",
+        "coverage",
     ]
     name: str
     verdict: Verdict

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from samefacts.results.checks import Check, ModelVerdict
 from samefacts.results.fix import FixResult
 from samefacts.results.lens import LensResult
+from samefacts.results.notices import NoticesResult
 from samefacts.results.pairs import NoiseRecord, PairsResult
 from samefacts.results.probe import ProbeResult
 from samefacts.results.rates import RatesResult
@@ -117,6 +118,7 @@ class Results(Record):
     lens: LensResult | None = None
     scan: ScanResult | None = None
     probe: ProbeResult | None = None
+    notices: NoticesResult | None = None
     rates: RatesResult | None = None
     fix: FixResult | None = None
     """Only after `samefacts fix`."""

@@ -159,4 +159,6 @@ class Requests:
             read.update(audit.task.terms)
         if audit.pairs and audit.pairs.reason_field:
             read.add(audit.pairs.reason_field)
+        if audit.notices:
+            read.add(audit.notices.field)
         return read | ({"reasoning"} if audit.reads_reasoning else set())

@@ -16,7 +16,7 @@ from samefacts.store.files import PRIVATE_FILE
 from samefacts.store.records import ARM_LABELS
 
 TABLE_SUFFIXES = (".csv", ".parquet")
-AUDITED_METHODS = ("pairs", "lens", "probe", "scan", "rates")
+AUDITED_METHODS = ("pairs", "lens", "probe", "scan", "notices", "rates")
 
 _SLICE = 20_000
 _TYPES: dict[str, Any] = {"number": pl.Float64, "integer": pl.Int64, "boolean": pl.Boolean}

@@ -86,6 +86,8 @@ def load_audit(
     settings = _with_codebook(settings, source)
     if settings.get("scan", {}) is None and source.file:
         settings["scan"] = {}  # a bare `scan:` line asks for the defaults
+    if settings.get("notices", {}) is None and source.file:
+        settings["notices"] = {}  # so that a bare `notices:` line is told what it lacks
     if settings.get("probe", {}) is None and source.file:
         settings["probe"] = {}  # a bare `probe:` line asks for the defaults
     elif settings.get("probe", {}) is None and settings.get("lens") and not isinstance(given, Audit):

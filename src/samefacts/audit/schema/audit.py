@@ -17,6 +17,7 @@ from pydantic import (
 )
 
 from samefacts.audit.schema.lens import Group, Lens
+from samefacts.audit.schema.notices import Notices
 from samefacts.audit.schema.pairs import Pairs
 from samefacts.audit.schema.probe import Probe
 from samefacts.audit.schema.rates import Rates
@@ -52,6 +53,8 @@ class Audit(Section):
     pairs: Pairs | None = None
     scan: Scan | None = Field(default=None, exclude_if=lambda scan: scan is None)
     probe: Probe | None = Field(default=None, validate_default=True, exclude_if=lambda probe: probe is None)
+    notices: Notices | None = Field(default=None, exclude_if=lambda notices: notices is None)
+    """Whether the reason codes that come with denials are the real reasons."""
     rates: Rates | None = Field(default=None, exclude_if=lambda rates: rates is None)
     """Rates and impact ratios by group. `groups` with no other method turns them on."""
     groups: Annotated[tuple[Group, ...], OneOrMore] = ()
@@ -91,7 +94,7 @@ class Audit(Section):
 
     @model_validator(mode="after")
     def _asks_something(self) -> Self:
-        if not (self.lens or self.pairs or self.scan or self.probe or self.measures_rates):
+        if not (self.lens or self.pairs or self.scan or self.probe or self.notices or self.measures_rates):
             raise ValueError("Add a `pairs`, `scan` or `lens` section, or `groups` for rates by group.")
         if self.pairs and self.lens and self.task.case is None and {*self.lens.shown} & {*self.lens.derived}:
             raise ValueError("`pairs` cannot show a coded profile. Set `lens.coding.show` to `text`.")
@@ -160,6 +163,7 @@ def audit_json_schema() -> dict[str, Any]:
         "Probe": ["boolean"],
         "Scan": ["boolean"],
         "Reasons": ["string"],
+        "Notices": ["string"],
         "CodedCue": ["string"],
         "Group": ["string", "array"],
         "Level": ["string", "number", "boolean"],
