@@ -47,7 +47,7 @@ class ModelNotices(Record):
     approved: int
     """The steady approvals that repairs drew on."""
     turned_by_repeat: NoticeShare
-    """The model's own noise: denials that either of two plain repeats turned. The other shares leave them out."""
+    """The model's own noise: denials that plain repeats turned. The other shares leave them out."""
     turned_by_cited: NoticeShare
     """Denials that turned when the cited facts took one approved case's values."""
     turned_by_others: NoticeShare

@@ -149,7 +149,7 @@ def _checks(inquiry: NoticeInquiry, record: ModelNotices) -> Iterator[Check]:
 def _against_noise(record: ModelNotices) -> str:
     noise = record.turned_by_repeat
     return (
-        f"Two plain repeats turned {noise.count:,} of {counted(noise.n, 'denial')} by {record.model}"
+        f"Plain repeats turned {noise.count:,} of {counted(noise.n, 'denial')} by {record.model}"
         f"{', which are set aside' if noise.count else ''}. Of those that stood, repairing the cited facts "
         f"turned {_figure(record.turned_by_cited)}, and repairing the others "
         f"{_figure(record.turned_by_others)}."

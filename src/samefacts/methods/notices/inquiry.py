@@ -27,6 +27,7 @@ from samefacts.store.records import Arm
 
 LOOK = 50
 MOST_DONORS = 30
+FURTHER_REPEATS = range(3, 8)
 LEAST_CASES, MOST_CASES_A_DENIAL = 100, 20
 
 
@@ -107,7 +108,14 @@ class NoticeInquiry:
         room = self.section.most_reasons if item_type(self._run.audit.task.fields[self.section.field]) else 1
         donors = np.random.default_rng([self._run.audit.seed, case]).permutation(self.donors).tolist()
         trial = NoticeTrial(self._asker, repairs, case, donors)
-        return (yield from trial.judge(notice, when_full=citable if len(notice.reasons) >= room else ()))
+        found = yield from trial.judge(notice, when_full=citable if len(notice.reasons) >= room else ())
+        if found.idle or found.omits:
+            # A chance denial that got past two repeats has no real reason, and would be faulted for it.
+            further = yield from self._asker.repeats(case, FURTHER_REPEATS)
+            if further.count(False) > len(further) / 2:
+                self.turned[case] = True
+                return None
+        return found
 
     @property
     def lacks_approvals(self) -> bool:

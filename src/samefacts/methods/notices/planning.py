@@ -8,7 +8,13 @@ from samefacts.audit.schema.fields import item_type
 from samefacts.audit.schema.section import unknown
 from samefacts.errors import Problem
 from samefacts.methods.notices import trial
-from samefacts.methods.notices.inquiry import LEAST_CASES, MOST_CASES_A_DENIAL, MOST_DONORS, base_arm
+from samefacts.methods.notices.inquiry import (
+    FURTHER_REPEATS,
+    LEAST_CASES,
+    MOST_CASES_A_DENIAL,
+    MOST_DONORS,
+    base_arm,
+)
 from samefacts.methods.notices.repairs import STEPS_IN_A_NUMBER, Codes, facts_of, section_of
 from samefacts.runner.forecast import Forecast, Workload
 from samefacts.runner.requests import Query, Requests
@@ -54,7 +60,13 @@ def _most_for_a_notice(facts: int, reasons: int) -> int:
     halvings = ceil(log2(STEPS_IN_A_NUMBER * facts + 2))
     search = halvings * trial.MOST_TRIES + 3 * trial.MOST_ASKINGS
     omissions = (trial.DONORS_FOR_A_NOTICE + 1) * trial.MOST_ASKINGS + search
-    return 2 + 2 * trial.MOST_TRIES + reasons * trial.DONORS_FOR_A_REASON * search + omissions
+    return (
+        2
+        + len(FURTHER_REPEATS)
+        + 2 * trial.MOST_TRIES
+        + reasons * trial.DONORS_FOR_A_REASON * search
+        + omissions
+    )
 
 
 def forecast(deployment: Deployment) -> Forecast:

@@ -68,8 +68,8 @@ class Asker:
         reply = self.run.arm(arm)[case]
         return reply.decision in self.denials if reply.answered else None
 
-    def repeats(self, case: int) -> Questioning[list[bool | None]]:
-        return side_by_side(self.denies(replace(self.base, replicate=number), case) for number in (1, 2))
+    def repeats(self, case: int, numbers: Iterable[int] = (1, 2)) -> Questioning[list[bool | None]]:
+        return side_by_side(self.denies(replace(self.base, replicate=number), case) for number in numbers)
 
 
 @dataclass(frozen=True)
