@@ -133,7 +133,8 @@ def _deciding(deployment: Deployment, model: ModelSettings, cells: Sequence[Cell
         if stages and not cell.intervention
         for each in ablations(cell, kinds[cell.rule], stages)
     ]
-    is_fixed = dict.fromkeys((*reruns, *ablated), True) | dict.fromkeys(own, False)
+    # A rerun may equal a cell in all but its fewer cases, and must not take that cell's place.
+    is_fixed = {cell: cell not in own for cell in (*own, *reruns, *ablated)}
     last = [(cell, reach.most_pairs(cell, fixed=fixed)) for cell, fixed in is_fixed.items()]
     arms_each = 2 if section.surfaces else 1
     following = arms_each * sum(reach.most_in_groups(cell, fixed=fixed) for cell, fixed in is_fixed.items())
