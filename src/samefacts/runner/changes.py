@@ -17,7 +17,7 @@ _STANDARD_ERRORS = 2.33
 _WHOLE_CHANGE = 0.2  # a number that moves by this share of itself counts as much as another decision
 
 
-class Group(NamedTuple):
+class ArmGroup(NamedTuple):
     """The replies of one arm whose cases got the decision `elsewhere` in another arm."""
 
     arm: Arm
@@ -85,15 +85,15 @@ class Changes:
     that has taken to tossing a coin for the twins sides with neither reply. Each group's net change does.
     """
 
-    def __init__(self, sizes: Mapping[Group, int]) -> None:
+    def __init__(self, sizes: Mapping[ArmGroup, int]) -> None:
         self._sizes = sizes
-        self._drawn: Counter[Group] = Counter()
-        self._asked: Counter[Group] = Counter()  # those drawn that brought a reply
+        self._drawn: Counter[ArmGroup] = Counter()
+        self._asked: Counter[ArmGroup] = Counter()  # those drawn that brought a reply
         self._votes: dict[str, _Votes] = defaultdict(_Votes)
         # For each number, and for each value of the other parts: its steps from stored to new, by group.
-        self._steps: dict[Hashable, dict[Group, list[float]]] = defaultdict(lambda: defaultdict(list))
+        self._steps: dict[Hashable, dict[ArmGroup, list[float]]] = defaultdict(lambda: defaultdict(list))
 
-    def next_round(self) -> list[tuple[Group, int]]:
+    def next_round(self) -> list[tuple[ArmGroup, int]]:
         """Return the replies to ask again, as places in their groups. There are none once it is settled."""
         wanted = self._open_groups()
         left = {
@@ -112,7 +112,7 @@ class Changes:
         self._drawn.update(group for group, _ in places)
         return places
 
-    def add(self, group: Group, *replies: Mapping[str, Any]) -> None:
+    def add(self, group: ArmGroup, *replies: Mapping[str, Any]) -> None:
         """Add the parts of a stored reply, a new one, and a third that was asked if those two differ."""
         self._asked[group] += 1
         side = _Side(group.arm.method, group.arm.surface is None, group.elsewhere)
@@ -132,7 +132,7 @@ class Changes:
         is_shown = any(each.chance <= _SHOWN_AT_LAST or each.unopposed > 1 for each in self._votes.values())
         return not is_shown and not self._open_groups()
 
-    def _open_groups(self) -> list[Group]:
+    def _open_groups(self) -> list[ArmGroup]:
         """Return the groups in which a large change has not been ruled out."""
         noise = {
             outcome: sum(step**2 for steps in by_group.values() for step in steps) / self._asked.total()
@@ -147,7 +147,7 @@ class Changes:
             )
         ]
 
-    def _is_bounded(self, group: Group, steps: list[float], noise: float) -> bool:
+    def _is_bounded(self, group: ArmGroup, steps: list[float], noise: float) -> bool:
         """Bound the net change that asking the whole group again would find."""
         asked, size = self._asked[group], self._sizes[group]
         # A few replies can look steady by luck, so a group is taken to be as noisy as the rest, at least.

@@ -12,7 +12,7 @@ from samefacts.engine.engine import Engine
 from samefacts.errors import ModelDownError
 from samefacts.models.interface import Failure, Reply, ToolCall
 from samefacts.models.settings import ModelSettings
-from samefacts.runner.changes import Changes, Group
+from samefacts.runner.changes import ArmGroup, Changes
 from samefacts.runner.doubts import has_moved, unchecked_note, unlisted_names, was_rebuilt
 from samefacts.runner.run import Run
 from samefacts.store.exchanges import Build
@@ -93,7 +93,7 @@ class _Recheck:
                 changes.add(group, stored, new, last)
         return not changes.are_ruled_out
 
-    def _groups(self, old: list[_Stored]) -> dict[Group, list[_Stored]]:
+    def _groups(self, old: list[_Stored]) -> dict[ArmGroup, list[_Stored]]:
         """Divide the replies by arm, and by the decision that the case got elsewhere, in a random order.
 
         So the twins of approved cases are tried, however rare. Choosing by a reply's own decision would
@@ -104,11 +104,11 @@ class _Recheck:
         random.Random(self._seed).shuffle(shuffled)
         for row in shuffled:
             elsewhere[row.arm.method, row.case].append(row)
-        groups: dict[Group, list[_Stored]] = defaultdict(list)
+        groups: dict[ArmGroup, list[_Stored]] = defaultdict(list)
         for row in shuffled:
             others = elsewhere[row.arm.method, row.case]
             label = next((other.decision.decision for other in others if other is not row), None)
-            groups[Group(replace(row.arm, asking=0, replicate=0), label)].append(row)
+            groups[ArmGroup(replace(row.arm, asking=0, replicate=0), label)].append(row)
         return groups
 
     def _one_step(self, row: _Stored) -> _Stored:
