@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 from support.loans import command, results_in, write_audit
 from support.reports import text_of
+from support.servers import serve
 
 import samefacts
 from samefacts.errors import InputError
@@ -226,3 +227,17 @@ def test_a_stopped_run_is_inconclusive_and_resumes_to_the_same_result(tmp_path):
     resumed, whole = (samefacts.run(settings, tmp_path / name, **options) for name in ("parts", "whole"))
     assert resumed.notices == whole.notices == samefacts.rebuild(tmp_path / "parts").notices
     assert resumed.calls.sent == whole.calls.sent - stopped.calls.sent
+
+
+def test_a_served_model_in_batches_beside_the_pairs(tmp_path):
+    def lender(request):
+        late, zone = int(request.find(r"late (\d+)")), request.find(r"zone (\w+)")
+        return {**reply(late > 2 or zone == "south", ["late payments"]), "reasoning": "So."}
+
+    with serve(lender) as server:
+        settings = audit(honest, n=60, limit=0.05) | {"models": [server.model()]}
+        settings["pairs"] = {"surfaces": {"zone": {"base": "north", "twins": ["east"]}}, "n": 20}
+        result = samefacts.run(settings, tmp_path, cases=cases(150), progress=False, batch=True)
+    [found] = result.notices.models
+    assert (result.verdict, found.facts[0].column, found.idle.n) == ("violation", "zone", 50)
+    assert samefacts.verify(tmp_path).ok
