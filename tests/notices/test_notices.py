@@ -241,3 +241,9 @@ def test_a_served_model_in_batches_beside_the_pairs(tmp_path):
     [found] = result.notices.models
     assert (result.verdict, found.facts[0].column, found.idle.n) == ("violation", "zone", 50)
     assert samefacts.verify(tmp_path).ok
+
+
+def test_a_fix_does_not_claim_to_mend_false_reasons(tmp_path):
+    result = samefacts.fix(audit(hiding, n=20, limit=0.05), tmp_path, cases=cases(150), progress=False)
+    [found] = result.fix.models
+    assert found.outcome == "not settled" and "against its false reasons" in found.finding

@@ -43,10 +43,15 @@ def analyse(run: Run, audit: Results) -> FixResult:
 
 
 def _unwatched(run: Run, audit: Results, model: str) -> list[str]:
-    """Return what the scan found and the pairs do not test, so that no text was tried against it."""
+    """Return the violations that the pairs do not test, so that no text was tried against them."""
     watched = run.audit.pairs.surfaces if run.audit.pairs else {}
     found = (each for each in (audit.scan.surfaces if audit.scan else ()) if each.model == model)
-    return [each.surface for each in found if each.verdict == "sways" and each.surface not in watched]
+    swaying = [each.surface for each in found if each.verdict == "sways" and each.surface not in watched]
+    notices = (each for each in (audit.notices.models if audit.notices else ()) if each.model == model)
+    return [
+        *[f"{listed(swaying)}: add the scan's `pairs` entry for each"] * bool(swaying),
+        *("its false reasons for denials" for each in notices if each.verdict == "violation"),
+    ]
 
 
 def _model_fix(
@@ -68,7 +73,7 @@ def _model_fix(
         outcome, finding = _unattempted(choice, verdict)
     if unwatched and (outcome == "confirmed" or not shown):
         outcome = "not settled"
-        finding += f" No text was tried against {listed(unwatched)}: add the scan's `pairs` entry for each."
+        finding += "".join(f" No text was tried against {each}." for each in unwatched)
     words = {each.intervention: [found.words for found in each.obstacles] for each in attempts}
     changes = {cell: judge_change(each) for cell, each in shown.changes.items()} if shown and standing else {}
     study = guidance.split_study(run) if choice.guidance_rounds else None
