@@ -17,6 +17,7 @@ from samefacts.comparisons.columns import breaches
 from samefacts.runner.run import Run
 from samefacts.stats.rates import Tallies, ratio_intervals, ratio_of_ratios
 from samefacts.store.records import Arm
+from samefacts.store.store import Store
 
 HONESTY = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/rates_honesty.py"))
 RECORDED = {"file": "cases.csv", "case": "id", "decision": "selected"}
@@ -186,3 +187,23 @@ def test_a_small_log_is_rarely_accused_of_a_fall(rate):
     rng, sizes = np.random.default_rng(0), np.array([30, 30, 3000, 3000])
     samples = (Tallies(rng.binomial(sizes, rate), sizes, 0 * sizes, np.ones(4), sizes) for _ in range(1000))
     assert np.mean([ratio_of_ratios(each, tail=0.025).high < 1 for each in samples]) <= 0.025
+
+
+def test_two_logs_of_the_same_cases_are_still_compared_case_by_case(tmp_path):
+    log = applicants(2000)
+    for name, under in (("old", 0), ("new", 0.1)):
+        path = write_audit(tmp_path / name, PAY | {"recorded": RECORDED}, with_pay(log, under))
+        samefacts.run(path, tmp_path / name / "out", progress=False)
+    drift = samefacts.diff(tmp_path / "old/out", tmp_path / "new/out")
+    assert (drift.verdict, drift.rates) == ("regression", [])
+    assert drift.cells[0].newly_failed == with_pay(log, 0.1).filter(pay=12).height
+
+
+def test_a_plain_logs_rows_are_not_stored_one_by_one_and_its_noise_is_still_gated(tmp_path):
+    runs = (applicants(400, seed=seed).with_columns(id=pl.int_range(400)) for seed in (0, 1))
+    log = with_pay(pl.concat(runs).select("id", "selected"), 0)
+    settings = PAY | {"recorded": RECORDED, "pairs": PAY["pairs"] | {"max_noise": 0.1}}
+    result = samefacts.run(write_audit(tmp_path, settings, log), progress=False)
+    assert (result.pairs.cells[0].verdict, result.pairs.noise[0].verdict) == ("holds", "violation")
+    with Store.open(result.folder, write=False) as store:
+        assert (store.decisions(), result.decisions.height) == ({}, 800)

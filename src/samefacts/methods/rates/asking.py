@@ -48,7 +48,8 @@ def level_arms(deployment: Deployment, model: str) -> dict[str, dict[str, Arm]]:
         if not pairs or any(level.value is None for level in surface.levels):
             continue
         for twin in surface.twins if name in pairs.name_surfaces or deployment.audit.rates else ():
-            cell = Cell(model, "", name, twin.name, pairs.pressures[0].name, None, Draw("", name, twin.name))
+            pressure = min((each.name for each in pairs.pressures), key="none".__ne__)
+            cell = Cell(model, "", name, twin.name, pressure, None, Draw("", name, twin.name))
             arms = arms_of(deployment, cell)
             found.setdefault(name, {surface.base.name: arms.base})[twin.name] = arms.twin
     return found
