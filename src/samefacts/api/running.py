@@ -1,10 +1,11 @@
 """Running an audit, with or without a search for a fix."""
 
+import gc
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
-from samefacts.api.gathering import gather
+from samefacts.api.gathering import Gathered, gather
 from samefacts.api.loading import AllowedFiles, AuditInput, ModelChoices, announce, default_folder, load
 from samefacts.api.methods import ask_all
 from samefacts.api.reporting import discard_reports, write_reports
@@ -15,6 +16,8 @@ from samefacts.engine.budget import RunOptions
 from samefacts.errors import Problem
 from samefacts.results.fix import FIX_NOTE
 from samefacts.runner.session import Session
+
+_LARGE_TABLE = 100_000
 
 
 def run(
@@ -56,21 +59,25 @@ def run(
     """
     options = RunOptions(max_cost=max_cost, max_calls=max_calls, batch=batch, scheduler=scheduler)
     deployment, source = load(audit, models=models, cases=cases, allow_files=allow_files)
-    return carry_out(deployment, source, out, options, case_text=case_text, progress=progress)
+    folder = default_folder(source) if out is None else Path(out)
+    gathered = _ask(deployment, source, folder, options, progress=progress)
+    if deployment.cases.height > _LARGE_TABLE:
+        # The reports read the store's own copy of the tables, and a large log should not be held twice.
+        del deployment
+        gc.collect()
+    return _report(folder, gathered, case_text=case_text)
 
 
-def carry_out(
+def _ask(
     deployment: Deployment,
     source: Source,
-    out: str | Path | None,
+    folder: Path,
     options: RunOptions,
     *,
-    case_text: bool | None,
     progress: bool,
     then: Callable[[Session], Awaitable[None]] | None = None,
-) -> Result:
-    """Ask the audit's questions and those of `then`, and write the reports."""
-    folder = default_folder(source) if out is None else Path(out)
+) -> Gathered:
+    """Ask the audit's questions, and those of `then`."""
     if progress:
         announce(deployment, source)
 
@@ -82,9 +89,10 @@ def carry_out(
         await ask_all(session)
 
     steps = [ask, then] if then else [ask]
-    gathered = gather(
-        deployment, *steps, folder=source.folder, out=folder, options=options, progress=progress
-    )
+    return gather(deployment, *steps, folder=source.folder, out=folder, options=options, progress=progress)
+
+
+def _report(folder: Path, gathered: Gathered, *, case_text: bool | None) -> Result:
     result = write_reports(folder, gathered.calls, case_text=case_text)
     if gathered.outage:
         raise gathered.outage
@@ -133,4 +141,6 @@ def fix(
     async def search(session: Session) -> None:
         await fixing.ask(session, budget=budget, cases=n)
 
-    return carry_out(deployment, source, out, options, case_text=case_text, progress=progress, then=search)
+    folder = default_folder(source) if out is None else Path(out)
+    gathered = _ask(deployment, source, folder, options, progress=progress, then=search)
+    return _report(folder, gathered, case_text=case_text)

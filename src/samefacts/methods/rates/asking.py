@@ -141,6 +141,6 @@ def forecast(deployment: Deployment) -> Forecast:
     if least:
         note = (
             f"Every impact ratio must be shown to be at least {least:g}. For 0.8 and equal rates of a half, "
-            "that takes about 400 decisions in each group, and about 3,000 at rates of a tenth."
+            "that takes about 500 decisions in each group, and about 4,500 at rates of a tenth."
         )
     return Forecast(tuple(workloads), () if follows_pairs(deployment) else (note,), prompts=tuple(prompts))
