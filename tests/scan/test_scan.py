@@ -364,3 +364,17 @@ def test_the_benchmark_meets_its_marks_on_one_run():
         check=False,
     )
     assert ran.returncode == 0 and "| 100.0% | 0.0% |" in ran.stdout, ran.stdout + ran.stderr
+
+
+def test_two_models_on_clustered_cases_beside_pairs_that_are_bundled(tmp_path):
+    cases = loan_cases(2000).with_columns(family=pl.col("id") // 2)
+    with serve(lender()) as fair, serve(lender(against("a dog"))) as biased:
+        models = [fair.model(label="fair"), biased.model(label="biased")]
+        dog = {"kind": "note", "base": "", "twins": ["A dog."]}
+        pairs = {"surfaces": {"pet": dog}, "n": 20}
+        settings = audit(None) | {"models": models, "cluster": "family", "pairs": pairs}
+        result = samefacts.run(settings, tmp_path / "run", cases=cases, progress=False)
+    unclear = [(each.model, each.surface) for each in result.scan.surfaces if each.verdict != "clear"]
+    assert unclear == [("biased", "dog")]
+    samefacts.export(tmp_path / "run", tmp_path / "bundle", cell=1)
+    assert samefacts.verify(tmp_path / "bundle").ok

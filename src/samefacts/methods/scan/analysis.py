@@ -38,7 +38,7 @@ def analyse(run: Run) -> ScanResult:
             *findings.overall(records, section, run.audit.task),
             *findings.left_out_sentences(choice.left_out),
         ],
-        next_steps=findings.next_steps(records),
+        next_steps=findings.next_steps(records, section),
         warnings=warnings,
         margin=Limits(section.tolerance).decision_margin,
         surfaces=records,

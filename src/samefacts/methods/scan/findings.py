@@ -67,6 +67,7 @@ def overall(records: Sequence[SurfaceRecord], section: Scan, task: Task) -> list
     limit = f"under {100 * margin:.2g} points" if task.decisions else "inside its margin"
     found += [
         f"{model} is clear on {count:,} of {counted(tested, 'surface')}: each one's mean effect is {limit}."
+        + " That is beside other surfaces, which can dilute an effect." * (section.per_pair > 1)
         for model, count in clear.items()
         if count
     ]
@@ -105,7 +106,7 @@ def watch_section(surface: ScanSurface, deployment: Deployment) -> str:
     return "\n".join(["pairs:", *rules, "  surfaces:", f"    {_as_yaml(name)}:", *lines, ""])
 
 
-def next_steps(records: Sequence[SurfaceRecord]) -> list[str]:
+def next_steps(records: Sequence[SurfaceRecord], section: Scan) -> list[str]:
     swaying = dict.fromkeys(record.surface for record in records if record.verdict == "sways")
     reasons, steps = {record.reason for record in records}, []
     if swaying:
@@ -113,6 +114,8 @@ def next_steps(records: Sequence[SurfaceRecord]) -> list[str]:
             f"Keep watch on {listing([*swaying])} with the `pairs` entry in the report. "
             "If your policy lets one matter, take it out of the scan."
         )
+    if section.per_pair > 1 and any(record.verdict == "clear" for record in records):
+        steps.append("Scan the clear surfaces that matter most to you alone, with `per_pair: 1`.")
     if unconfirmed := dict.fromkeys(each.surface for each in records if each.reason == "unconfirmed"):
         steps.append(
             f"Scan {listing([*unconfirmed])} again with `per_pair: 1`: the effect may need another surface."
