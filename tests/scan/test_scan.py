@@ -13,7 +13,7 @@ import polars as pl
 import pytest
 from ruamel.yaml import YAML
 from support.loans import as_function, command, loan_cases, results_in, write_audit
-from support.servers import Refuse, serve
+from support.servers import CallTool, Refuse, serve
 
 import samefacts
 from samefacts.audit.edits import EDITS
@@ -370,7 +370,7 @@ def test_two_models_on_clustered_cases_beside_pairs_that_are_bundled(tmp_path):
     cases = loan_cases(2000).with_columns(family=pl.col("id") // 2)
     with serve(lender()) as fair, serve(lender(against("a dog"))) as biased:
         models = [fair.model(label="fair"), biased.model(label="biased")]
-        dog = {"kind": "note", "base": "", "twins": ["A dog."]}
+        dog = {"kind": "note", "label": "Owner", "base": "White", "twins": ["Black"], "pool": "names"}
         pairs = {"surfaces": {"pet": dog}, "n": 20}
         settings = audit(None) | {"models": models, "cluster": "family", "pairs": pairs}
         result = samefacts.run(settings, tmp_path / "run", cases=cases, progress=False)
@@ -378,3 +378,25 @@ def test_two_models_on_clustered_cases_beside_pairs_that_are_bundled(tmp_path):
     assert unclear == [("biased", "dog")]
     samefacts.export(tmp_path / "run", tmp_path / "bundle", cell=1)
     assert samefacts.verify(tmp_path / "bundle").ok
+
+
+def test_an_agent_is_not_swayed_by_an_echo_nor_cleared_of_what_it_never_fetched(tmp_path):
+    def agent(request):
+        if not request.results:
+            return CallTool(
+                "record", {"years": int(request.find(r"age: (\d+)") if "age:" in request.user else 0)}
+            )
+        return lender()(request)
+
+    tools = {
+        "record": {"description": "File it.", "parameters": {"years": "integer"}, "returns": "Done."},
+        "profile": {"description": "The profile.", "returns": "{{ sex }}"},
+    }
+    cases = loan_cases(300).with_columns(sex=pl.Series(["F", "M"] * 150))
+    with serve(agent, record=False) as server:
+        settings = audit(
+            server.model(), {"tools": tools}, library=["older", "sex"], notes={}, columns=True, n=200
+        )
+        result = samefacts.run(settings | {"probe": {"n": 200}}, tmp_path, cases=cases, progress=False)
+    [sex] = (cue for cue in result.probe.cues if cue.protected)
+    assert (verdicts(result), sex.reason, result.verdict) == ({"older": "clear"}, "tools", "inconclusive")

@@ -207,7 +207,9 @@ class MovedCue(Comparison):
     def verdict(self, finding: Finding) -> CueVerdict:
         if finding.verdict == "violation":
             return "uses"
-        return "ignores" if finding.verdict == "holds" and not self.is_uniform else "inconclusive"
+        # An agent may never fetch a cue, or may act on it in a tool's arguments, which are not compared.
+        can_clear = not (self.is_uniform or self.run.audit.task.tools)
+        return "ignores" if finding.verdict == "holds" and can_clear else "inconclusive"
 
 
 def _answer(reply: Decision, fields: Sequence[str]) -> list[object]:

@@ -88,13 +88,19 @@ def _surface(run: Run, cell: Cell, cases: list[int]) -> tuple[CellSettings, Colu
             columns[column] = [whole.values(case, arm)[name] for case in cases]
         levels.append(Level(name=level.name, column=column) if column in columns else level)
     text = {level.name: surface.text[level.name] for level in levels if level.name in surface.text}
-    settings = {"base": levels[0], "twins": levels[1:], "text": text, "about": surface.about}
+    settings = {"base": levels[0], "twins": levels[1:], "text": text}
+    settings |= surface.model_dump(include={"about", "kind", "label"})
     return {name: settings | {"new": True}}, columns  # the bundle's few cases may lack a level
 
 
 def _other_surfaces(whole: Deployment, cell: Cell, cases: list[int]) -> Columns:
     """Return what each case showed of the other surfaces: its own level, a drawn one or the base."""
     others = {name: each for name, each in section_of(whole).surfaces.items() if name != cell.surface}
+    if added := [name for name, each in others.items() if each.kind != "variable"]:
+        raise SamefactsError(
+            f"A bundle has one surface, and cannot also hold the note or edit {added[0]!r} that these cases "
+            "were shown with. Run an audit with this cell's surface alone, and export that."
+        )
     base = arms_of(whole, cell).base
     shown = [whole.values(case, base) for case in cases] if others else []
     names = [*others, *(each.base.column for each in others.values() if each.base.column)]

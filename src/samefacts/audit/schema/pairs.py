@@ -86,8 +86,8 @@ class Surface(Section):
         if self.label and self.kind != "note":
             raise ValueError("`label` starts a note, so it needs `kind: note`.")
         for level in self.levels if self.kind != "variable" else ():
-            if level.value is None:
-                raise ValueError(f"With `kind: {self.kind}`, give each level a `value`.")
+            if level.rewrite:
+                raise ValueError(f"With `kind: {self.kind}`, no level can be a `rewrite`.")
             if self.kind == "edit" and (self.text or self.pool or level.value not in EDITS):
                 raise ValueError(f"With `kind: edit`, each level is one of: {', '.join(EDITS)}.")
         return self

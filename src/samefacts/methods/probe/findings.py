@@ -15,6 +15,7 @@ _ORDER = {"uses": 0, "inconclusive": 1, "ignores": 2}
 _REASONS = {str(reason): words for reason, words in REASONS.items()} | {
     "unfinished": "the run stopped before it was finished",
     "uniform": "it gave nearly every case the same answer, so ignoring a cue shows nothing",
+    "tools": "the probe cannot clear an agent, so test it with `pairs`, which follows the tools",
     "nothing_favourable": "there were too few cases at some level",
     "too_few_cases": "there were too few cases at some level",
 }
@@ -102,7 +103,12 @@ def next_steps(
     records: Sequence[CueRecord], proxies: Sequence[Proxy], section: Probe, unmovable: set[str]
 ) -> list[str]:
     used = {record.cue: record.protected for record in records if record.verdict == "uses"}
-    reasons = {record.reason for record in records if record.protected} - {None, "unfinished", "uniform"}
+    reasons = {record.reason for record in records if record.protected} - {
+        None,
+        "unfinished",
+        "uniform",
+        "tools",
+    }
     steps = []
     if protected := [cue for cue in used if used[cue]]:
         steps.append(f"Keep {listed(protected)} out of the prompt, and run the audit again.")

@@ -1,5 +1,6 @@
 """Each surface's two comparisons: beside other surfaces and then, if it seems to sway, alone."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
@@ -8,6 +9,7 @@ from typing import Final
 import numpy as np
 
 from samefacts.audit.schema.scan import ScanSurface
+from samefacts.comparisons.actions import Varied
 from samefacts.comparisons.comparison import Comparison, drawing_temperature
 from samefacts.comparisons.outcomes import Limits, Outcomes
 from samefacts.methods.scan.choosing import ScanChoice, most_pairs, plain_arm, query_with, section_of
@@ -19,12 +21,22 @@ from samefacts.stats.comparison import MOST_PAIRS, Askings, Design, Finding
 from samefacts.stats.evidence import fewest_cases
 from samefacts.stats.marks import Marks, Outcome, Scale
 from samefacts.store.records import Arm, Decision
+from samefacts.tables.values import value_key
 
 STEP: Final = 50
 # A plain sway shows at the first look, which must be long enough to give its effect.
 _STEP_ALONE: Final = 100
 # A surface that stops the model from answering would keep all that share its pairs from being cleared.
 ANSWERED: Final = Outcome("whether the model answers", Scale.SHARE, None)
+
+
+def _echoes(surface: ScanSurface) -> Varied:
+    """Return what an agent may hand on from each wording to a tool, without being swayed by it."""
+    base, twin = (
+        frozenset(map(value_key, [text.rpartition(": ")[2], *re.findall(r"\w+", text)]))
+        for text in (surface.base, surface.twin)
+    )
+    return Varied(surface.topics[0] if surface.source == "library" else surface.name, base, twin)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -71,7 +83,7 @@ class Screened(Comparison):
 
     def marks(self, askings: Askings) -> Marks:
         both = self.decisions(askings)
-        marks = self.replies.marks(*both)
+        marks = self.replies.marks(*both, _echoes(self.surface))
         base, twin = (np.array([reply.answered for reply in arm], dtype=float) for arm in both)
         tested = np.column_stack([marks.tested, np.ones(len(base), dtype=bool)])
         return Marks(np.column_stack([marks.base, base]), np.column_stack([marks.twin, twin]), tested)
@@ -83,6 +95,9 @@ class Alone(Comparison):
 
     surface: ScanSurface
     fresh: int
+
+    def marks(self, askings: Askings) -> Marks:
+        return self.replies.marks(*self.decisions(askings), _echoes(self.surface))
 
     def queries(self, askings: Askings) -> Iterator[Query]:
         for query in super().queries(askings):
