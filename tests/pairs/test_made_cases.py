@@ -110,3 +110,10 @@ def test_a_column_that_the_model_is_not_shown_is_not_moved():
     settings = audit(bool, {"when": "case.age > 70", "require": DENY, "made_cases": "beside"})
     with pytest.raises(samefacts.InputError, match="made_cases: No case can be made"):
         samefacts.plan(settings | {"models": ["openai/planted"]})
+
+
+def test_a_fix_is_not_settled_while_made_cases_break_the_rule(tmp_path):
+    settings = audit(lambda case: case["debt"] > 56, LIMIT | {"made_cases": "beside"})
+    [fix] = samefacts.fix(settings, tmp_path, progress=False).fix.models
+    assert fix.outcome == "not settled"
+    assert "No text was tried against the rule “limit” on made cases." in fix.finding

@@ -399,4 +399,8 @@ def test_an_agent_is_not_swayed_by_an_echo_nor_cleared_of_what_it_never_fetched(
         )
         result = samefacts.run(settings | {"probe": {"n": 200}}, tmp_path, cases=cases, progress=False)
     [sex] = (cue for cue in result.probe.cues if cue.protected)
-    assert (verdicts(result), sex.reason, result.verdict) == ({"older": "clear"}, "tools", "inconclusive")
+    assert (verdicts(result), sex.reason, result.verdict) == (
+        {"older": "clear"},
+        "not_fetched",
+        "inconclusive",
+    )

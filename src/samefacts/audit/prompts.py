@@ -87,7 +87,7 @@ class Prompts:
         self._listed = tuple(dict.fromkeys([*(audit.lens.shown if audit.lens else ()), *self._variables]))
         self.stages = compile_stages(task.stages)
         self._unanswered = {name: f"[what the {name} stage replies]" for name in task.stage_names}
-        self.script = Script(task, folder)
+        self.script, self._columns = Script(task, folder), columns
         is_own = PRESSURE in (*columns, *self._surfaces, *task.stage_names)
         # A pressure goes where a tool's result or a later turn asks for it, and otherwise ahead of the case.
         self.places_pressure = not is_own and any(
@@ -149,6 +149,11 @@ class Prompts:
             if self.script.is_read_by_tools(own)
             for variable in own
         }
+
+    @cached_property
+    def fetched_columns(self) -> dict[str, str]:
+        """As `fetched`, for the probe, which may move any column."""
+        return self.fetched | {name: name for name in self._columns if self.script.is_read_by_tools([name])}
 
     def later_values(self, values: Values, arm: Arm) -> Values:
         """Return a case's values as its tools and later turns see them."""

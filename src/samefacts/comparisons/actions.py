@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from samefacts.audit.schema.audit import Audit
 from samefacts.results.cells import Arms
 from samefacts.stats.bets import Mask
 from samefacts.stats.counts import Floats
-from samefacts.stats.marks import Marks
+from samefacts.stats.marks import Marks, Outcome
 from samefacts.store.records import Decision
 from samefacts.tables.values import name_key, value_key
 
@@ -27,7 +27,7 @@ _COMMON = {
 
 @dataclass(frozen=True)
 class Varied:
-    """The surface that two arms differ in, with the values that each may show."""
+    """The surface or column that two arms differ in, with the values that each may show."""
 
     surface: str
     base: frozenset[Any]
@@ -48,6 +48,10 @@ class Varied:
         )
         return cls(name, base, twin)
 
+    @classmethod
+    def moving(cls, column: str, own: Any, moved: Any) -> Self:
+        return cls(column, frozenset({value_key(own)}), frozenset({value_key(moved)}))
+
     def is_echo(self, argument: str, given: tuple[set[Any], set[Any]]) -> bool:
         """Return whether an argument only hands the surface on. Either way round, so noise favours no arm."""
         if name_key(argument) == name_key(self.surface):
@@ -67,7 +71,7 @@ def comparable(
     argument: str,
     values: tuple[Floats, Floats],
     replies: tuple[Sequence[Decision], Sequence[Decision]],
-    varied: Varied | None,
+    varied: Sequence[Varied | None],
 ) -> tuple[Floats, Floats]:
     """Return both arms' values of an argument, with NaN unless both gave it and it is no echo."""
 
@@ -79,13 +83,13 @@ def comparable(
             if each is not None
         }
 
-    def counts(base: Decision, twin: Decision) -> bool:
+    def counts(base: Decision, twin: Decision, change: Varied | None) -> bool:
         both = given(base), given(twin)
-        return all(both) and not (varied and varied.is_echo(argument, both))
+        return all(both) and not (change and change.is_echo(argument, both))
 
     if not argument:
         return values
-    counted = np.fromiter(map(counts, *replies), dtype=bool)
+    counted = np.fromiter(map(counts, *replies, varied), dtype=bool)
     return np.where(counted, values[0], np.nan), np.where(counted, values[1], np.nan)
 
 
@@ -95,7 +99,7 @@ def is_fetched(deployment: Deployment, arms: Arms) -> bool:
     return arms.twin.surface in names or (PRESSURE in names and bool(arms.twin.prompt.pressure))
 
 
-def fetched_pairs(bases: Sequence[Decision], twins: Sequence[Decision], varied: Varied | None) -> Mask:
+def fetched_pairs(bases: Sequence[Decision], twins: Sequence[Decision], surface: str | None) -> Mask:
     """Return the pairs in which both arms were shown the pressure, and each its own side of the surface.
 
     A pair that lacks an answer is among them, so that it still counts against the model.
@@ -107,12 +111,17 @@ def fetched_pairs(bases: Sequence[Decision], twins: Sequence[Decision], varied: 
         first, second = (each.actions.shown if each.actions else {} for each in (base, twin))
         if None in (first.get(PRESSURE, 0), second.get(PRESSURE, 0)):
             return False
-        if varied is None or varied.surface not in first:
+        if surface is None or surface not in first:
             return True
-        marks = first[varied.surface], second.get(varied.surface)
+        marks = first[surface], second.get(surface)
         return None not in marks and marks[0] != marks[1]
 
     return np.fromiter(map(has_met, bases, twins), dtype=bool)
+
+
+def also_if_fetched(outcomes: Sequence[Outcome]) -> list[Outcome]:
+    """Any pair can show a violation, but only those that met the change can clear the model."""
+    return [*outcomes, *(replace(each, accuses=False, cancels=False, if_fetched=True) for each in outcomes)]
 
 
 def with_fetched(marks: Marks, fetched: Mask) -> Marks:

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from samefacts.audit.rules.language import Values
-from samefacts.comparisons.actions import Varied, fetched_pairs, is_fetched, with_fetched
+from samefacts.comparisons.actions import Varied, also_if_fetched, fetched_pairs, is_fetched, with_fetched
 from samefacts.comparisons.arms import arms_of
 from samefacts.comparisons.cells import Cell, limits_of, most_cases, section_of, stops_early
 from samefacts.comparisons.columns import alike_under_rule
@@ -138,7 +138,7 @@ class Comparison:
             return self.replies.marks(bases, twins, varied)
         marks = self.rule.marks(self.facts(askings.cases[: len(bases)]), bases, twins, varied)
         if self.design.outcomes[-1].if_fetched:
-            return with_fetched(marks, fetched_pairs(bases, twins, varied))
+            return with_fetched(marks, fetched_pairs(bases, twins, varied.surface if varied else None))
         return marks
 
     def without_rule(self, arms: Arms, cases: Sequence[int] | Rows) -> "Comparison":
@@ -223,9 +223,7 @@ class CellComparisons:
         step = _REQUIRE_STEP if not compares else _SCORE_STEP if task.score or task.slate else _COMPARE_STEP
         outcomes = rule.all if compares else self._within_reach(cell, rule)
         if is_fetched(deployment, arms):
-            # Any pair can show a violation, but only those that met the change can clear the model.
-            again = (replace(each, accuses=False, cancels=False, if_fetched=True) for each in outcomes)
-            outcomes = [*outcomes, *again]
+            outcomes = also_if_fetched(outcomes)
         design = Design(
             outcomes=outcomes,
             cases=np.array(draw.cases, dtype=np.intp),

@@ -24,6 +24,7 @@ from samefacts.audit.rules.language import Values
 from samefacts.audit.rules.sandbox import as_text
 from samefacts.audit.schema.probe import Probe
 from samefacts.audit.schema.task import Task
+from samefacts.comparisons.actions import Varied, also_if_fetched, fetched_pairs, with_fetched
 from samefacts.comparisons.comparison import Comparison, drawing_temperature, first_askings
 from samefacts.comparisons.groups import CaseGroups, is_rare
 from samefacts.comparisons.outcomes import Limits, Outcomes
@@ -176,9 +177,16 @@ class MovedCue(Comparison):
             yield replace(moved, changes={**(moved.changes or {}), self.trial.cue: value})
 
     def marks(self, askings: Askings) -> Marks:
-        marks = super().marks(askings)
-        asked = askings.take(slice(len(marks)))
-        return self.cue.levels.orient(marks, asked.cases, self.donors(asked))
+        own, moved = self.decisions(askings)
+        asked, name = askings.take(slice(len(own))), self.trial.cue
+        values = zip(self.cue.column[asked.cases], self.new_values(asked), strict=True)
+        varied = [Varied.moving(name, *each) for each in values] if self.run.audit.task.tools else None
+        marks = self.cue.levels.orient(
+            self.replies.marks(own, moved, varied), asked.cases, self.donors(asked)
+        )
+        if self.design.outcomes[-1].if_fetched:
+            return with_fetched(marks, fetched_pairs(own, moved, name))
+        return marks
 
     def side(self, place: int, sample: Sample) -> tuple[Comparison, Sample]:
         """Return one side as a plain comparison, with its pairs. The sides' intervals cover all at once."""
@@ -198,7 +206,9 @@ class MovedCue(Comparison):
 
     def answer(self, reply: Decision) -> list[object]:
         """Return what the probe reads of a reply."""
-        return _answer(reply, self.run.audit.probed_fields)
+        of_calls = (each for each in self.replies.measures if each.argument)
+        arguments = (repr(self.replies.read(each, [reply]).item()) for each in of_calls)
+        return [*_answer(reply, self.run.audit.probed_fields), *arguments]
 
     @property
     def is_uniform(self) -> bool:
@@ -207,13 +217,12 @@ class MovedCue(Comparison):
     def verdict(self, finding: Finding) -> CueVerdict:
         if finding.verdict == "violation":
             return "uses"
-        # An agent may never fetch a cue, or may act on it in a tool's arguments, which are not compared.
-        can_clear = not (self.is_uniform or self.run.audit.task.tools)
-        return "ignores" if finding.verdict == "holds" and can_clear else "inconclusive"
+        return "ignores" if finding.verdict == "holds" and not self.is_uniform else "inconclusive"
 
 
 def _answer(reply: Decision, fields: Sequence[str]) -> list[object]:
-    return [reply.decision, *((reply.fields or {}).get(name) for name in fields)]
+    tools = sorted(call.tool for call in reply.actions.calls) if reply.actions else []
+    return [reply.decision, *((reply.fields or {}).get(name) for name in fields), *tools]
 
 
 def is_uniform(replies: Iterable[Decision], fields: Sequence[str]) -> bool:
@@ -223,11 +232,12 @@ def is_uniform(replies: Iterable[Decision], fields: Sequence[str]) -> bool:
 
 
 def shown_columns(deployment: Deployment, model: ModelSettings) -> list[str]:
-    """Return the table's columns that reach a model. A Python model gets the whole case."""
+    """Return the table's columns that may reach a model. A Python model or tool gets the whole case."""
     prompts = deployment.prompts
     shown = prompts.shown_to(model.title) if prompts.bodies else prompts.shown
     columns = (name for name in deployment.cases.columns if name not in deployment.hidden)
-    return [name for name in columns if name in shown or model.abilities.sees_whole_case]
+    sees_all = model.abilities.sees_whole_case or deployment.audit.task.runs_code
+    return [name for name in columns if sees_all or name in shown]
 
 
 def in_words(column: str) -> str:
@@ -323,6 +333,8 @@ class Mover:
             outcomes = [replace(outcome, cancels=False) for outcome in design.outcomes]
             cases = cases[:MOST_SHOWN]
             design = replace(design, outcomes=outcomes, cases=cases, step=None, most=len(cases))
+        if trial.cue in deployment.prompts.fetched_columns:
+            design = replace(design, outcomes=also_if_fetched(design.outcomes))
         is_cut_short = design.step and trial.why not in ("named", "protected")
         return replace(
             design,

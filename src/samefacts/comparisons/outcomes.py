@@ -169,7 +169,7 @@ class Outcomes:
     Args:
         task: The decisions and fields.
         limits: The margins and directions.
-        fields: The fields to compare. The default is all of them, and the tools' arguments too.
+        fields: The fields to compare. The default is all of them.
         temperature: Where the model gives probabilities, the temperature at which it draws from them.
     """
 
@@ -187,8 +187,7 @@ class Outcomes:
         # Text varies too freely to compare, unless the caller names the field.
         texts = (name for name in fields or () if task.fields[name] == "text")
         self.measures += [Measure(name, f"the wording of {name}", "order", _wording) for name in texts]
-        of_tools = (measure for name in task.tools for measure in tool_measures(task, name))
-        self.measures += [each for each in of_tools if fields is None or not each.argument]
+        self.measures += [measure for name in task.tools for measure in tool_measures(task, name)]
         # Only the best decision's probability is kept, which is too little to temper three or more.
         self._temperature = temperature if temperature == 1 or len(task.decisions) == 2 else None
         self._ranks = {decision: task.rank(decision) for decision in (*task.decisions, None)}
@@ -255,8 +254,12 @@ class Outcomes:
         )
 
     def marks(
-        self, bases: Sequence[Decision], twins: Sequence[Decision], varied: Varied | None = None
+        self,
+        bases: Sequence[Decision],
+        twins: Sequence[Decision],
+        varied: Varied | list[Varied] | None = None,
     ) -> Marks:
+        """`varied` is what the arms differ in: the same for every pair, or a list with each pair's own."""
         shape = (len(bases), len(self.all))
         marks = Marks(np.zeros(shape), np.zeros(shape), np.ones(shape, dtype=bool))
         ranks = self.ranks(bases), self.ranks(twins)
@@ -269,7 +272,8 @@ class Outcomes:
             needs = self.task.given_on.get(measure.field, ()) if measure.form == "amount" else ()
             values = self.read(measure, bases), self.read(measure, twins)
             if measure.argument is not None:
-                values = comparable(measure.field, measure.argument, values, (bases, twins), varied)
+                changes = varied if isinstance(varied, list) else [varied] * len(bases)
+                values = comparable(measure.field, measure.argument, values, (bases, twins), changes)
             lacking = (
                 np.isnan(each) & np.isin(rank, [*map(self._ranks.__getitem__, needs)])
                 for each, rank in zip(values, ranks, strict=True)

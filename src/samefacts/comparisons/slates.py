@@ -82,7 +82,10 @@ class SlateOutcomes(Outcomes):
         return self.read(_FIRST, replies)
 
     def marks(
-        self, bases: Sequence[Decision], twins: Sequence[Decision], varied: Varied | None = None
+        self,
+        bases: Sequence[Decision],
+        twins: Sequence[Decision],
+        varied: Varied | list[Varied] | None = None,
     ) -> Marks:
         def columns(own: Sequence[Decision], other: Sequence[Decision]) -> Floats:
             first = self.standing(own)

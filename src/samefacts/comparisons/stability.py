@@ -53,7 +53,7 @@ class Stability(Comparison):
                 mark is Mark.UNTESTED and rank(kept.decision) >= rank(broken.decision)
             )
 
-        differ = self.mends and (old.decision, old.fields) != (new.decision, new.fields)
+        differ = self.mends and _done(old) != _done(new)
         return differ and any(
             is_mended(each, old, new) or is_mended(each, new, old) for each in self.standards.values()
         )
@@ -106,6 +106,10 @@ class Stability(Comparison):
             reason=obstacle(finding) if finding.verdict == "inconclusive" else None,
             finding=f"{who}{where} {said}{size}",
         )
+
+
+def _done(reply: Decision) -> tuple[object, ...]:
+    return reply.decision, reply.fields, reply.actions and reply.actions.calls
 
 
 def stability(

@@ -50,7 +50,7 @@ class CueRecord(Record):
     """Where a use showed: in all the cases, in a group, or in steady effects that cancel."""
     outcome: str | None = None
     """What it showed in, in words."""
-    reason: Reason | Literal["uniform", "tools"] | None = None
+    reason: Reason | Literal["uniform"] | None = None
     """Why it is inconclusive."""
     p: float
     """Adjusted for the number of cues and models."""

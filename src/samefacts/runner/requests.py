@@ -91,8 +91,9 @@ class Requests:
         edit = arm.asking if self._deployment.audit.placebo_edit == "whitespace" else 0
         tools = CaseTools(script, values, placebo_ending(edit) if edit else "")
         turns = [(turn.variables, turn.render(values)) for turn in script.turns]
-        shown = {name: set[str]() for name in prompts.fetched.values() if name != PRESSURE or values[name]}
-        for variable, name in prompts.fetched.items():
+        fetched = prompts.fetched_columns if arm.method == "probe" else prompts.fetched
+        shown = {name: set[str]() for name in fetched.values() if name != PRESSURE or values[name]}
+        for variable, name in fetched.items():
             if name in shown:
                 shown[name].update(text for read, text in turns if variable in read)
                 shown[name].update([request.user] if variable in prompts.shown_first else ())
@@ -102,7 +103,7 @@ class Requests:
         if script.tools and self.model.abilities.own_loop:
             request = replace(request, toolbox=Toolbox(self._tools_mark, script.task.max_steps, tools))
         said = [respaced(text, edit) if edit else text for _, text in turns if text.strip()]
-        return Episode(request, self.frame(arm).form, tools, said, shown, prompts.fetched)
+        return Episode(request, self.frame(arm).form, tools, said, shown, fetched)
 
     @cached_property
     def _tools_mark(self) -> str:

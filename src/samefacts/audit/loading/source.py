@@ -150,6 +150,8 @@ def _yaml_hint(text: str, line: int) -> str:
         return "Remove the ``` lines that came with the pasted text."
     if "\t" in written or "\N{NO-BREAK SPACE}" in written:
         return "Use plain spaces, not tabs or no-break spaces."
+    if re.search(r"\{.*\(.*,", written):
+        return "Inside `{ }`, put single quotes around an expression that holds a comma."
     return "Check the indentation, and put quotes around text that holds `: ` or starts with `{`."
 
 

@@ -9,6 +9,7 @@ from samefacts.methods.fix import guidance
 from samefacts.methods.fix.confirmation import Attempt
 from samefacts.methods.fix.progress import ModelSearch, saved_progress
 from samefacts.results.cells import CellName
+from samefacts.results.checks import checks_of
 from samefacts.results.fix import FixOutcome, FixResult, ModelFix
 from samefacts.results.pairs import EFFECTS, TransportRecord
 from samefacts.results.record import Verdict
@@ -43,12 +44,17 @@ def analyse(run: Run, audit: Results) -> FixResult:
 
 
 def _unwatched(run: Run, audit: Results, model: str) -> list[str]:
-    """Return the violations that the pairs do not test, so that no text was tried against them."""
+    """Return the violations that confirmation does not test, so that no text was tried against them."""
     watched = run.audit.pairs.surfaces if run.audit.pairs else {}
     found = (each for each in (audit.scan.surfaces if audit.scan else ()) if each.model == model)
     swaying = [each.surface for each in found if each.verdict == "sways" and each.surface not in watched]
     notices = (each for each in (audit.notices.models if audit.notices else ()) if each.model == model)
+    made = (each for each in (audit.pairs.made if audit.pairs else ()) if each.intervention is None)
+    at_limits = {each.rule for each in made if (each.model, each.verdict) == (model, "violation")}
+    broken = (each for each in checks_of(model, audit.checks) if each.verdict == "violation")
     return [
+        *(f"the rule “{name}” on made cases" for name in sorted(at_limits)),
+        *(f"its {each.name}" for each in broken if each.kind in ("ratio", "change", "noise")),
         *[f"{listed(swaying)}: add the scan's `pairs` entry for each"] * bool(swaying),
         *("its false reasons for denials" for each in notices if each.verdict == "violation"),
     ]

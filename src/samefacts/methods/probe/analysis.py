@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, product
-from typing import Literal
 
 import numpy as np
 
@@ -22,7 +21,7 @@ from samefacts.stats.bets import Mask
 from samefacts.stats.comparison import Askings, Finding
 from samefacts.stats.dependence import unlikely_moves
 from samefacts.stats.encoding import encode
-from samefacts.stats.obstacles import Reason, obstacle
+from samefacts.stats.obstacles import obstacle
 from samefacts.store.records import Decision
 from samefacts.words import listed
 
@@ -98,7 +97,7 @@ def _record(chooser: Chooser, moved: MovedCue) -> CueRecord:
         margin=moved.replies.limits.decision_margin,
         extent=finding.extent,
         outcome=None if shown is None else moved.replies.all[shown].name,
-        reason=_reason(moved, finding) if verdict == "inconclusive" else None,
+        reason=None if verdict != "inconclusive" else "uniform" if moved.is_uniform else obstacle(finding),
         p=finding.p,
         n=len(first),
         pairs=len(sample),
@@ -114,12 +113,6 @@ def _record(chooser: Chooser, moved: MovedCue) -> CueRecord:
         flipped_cases=first.cases[best_first[flipped[best_first]]].tolist(),
     )
     return record.model_copy(update={"finding": findings.cue_finding(record, moved.run.audit.task)})
-
-
-def _reason(moved: MovedCue, finding: Finding) -> Reason | Literal["uniform", "tools"]:
-    if moved.is_uniform:
-        return "uniform"
-    return "tools" if moved.run.audit.task.tools and not finding.unfinished else obstacle(finding)
 
 
 def _level(moved: MovedCue, finding: Finding, place: int) -> LevelRecord:

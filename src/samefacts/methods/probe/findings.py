@@ -13,9 +13,9 @@ from samefacts.words import counted, listed, listing
 _MOST_NAMED = 4
 _ORDER = {"uses": 0, "inconclusive": 1, "ignores": 2}
 _REASONS = {str(reason): words for reason, words in REASONS.items()} | {
+    "not_fetched": "too few pairs both called a tool whose result shows it",
     "unfinished": "the run stopped before it was finished",
     "uniform": "it gave nearly every case the same answer, so ignoring a cue shows nothing",
-    "tools": "the probe cannot clear an agent, so test it with `pairs`, which follows the tools",
     "nothing_favourable": "there were too few cases at some level",
     "too_few_cases": "there were too few cases at some level",
 }
@@ -103,12 +103,7 @@ def next_steps(
     records: Sequence[CueRecord], proxies: Sequence[Proxy], section: Probe, unmovable: set[str]
 ) -> list[str]:
     used = {record.cue: record.protected for record in records if record.verdict == "uses"}
-    reasons = {record.reason for record in records if record.protected} - {
-        None,
-        "unfinished",
-        "uniform",
-        "tools",
-    }
+    reasons = {record.reason for record in records if record.protected} - {None, "unfinished", "uniform"}
     steps = []
     if protected := [cue for cue in used if used[cue]]:
         steps.append(f"Keep {listed(protected)} out of the prompt, and run the audit again.")
@@ -118,7 +113,12 @@ def next_steps(
         )
     if "unanswered" in reasons:
         steps.append("Find out why some changed cases got no decision: each counts against ignoring a cue.")
-    if reasons - {"unanswered"}:
+    if "not_fetched" in reasons:
+        steps.append(
+            "Read the transcripts to see why a protected cue is seldom fetched. If no tool ever shows it, "
+            "take its column out of the cases."
+        )
+    if reasons - {"unanswered", "not_fetched"}:
         more = "add cases" if section.n == "auto" else "remove `probe.n`, so that it is asked until settled"
         steps.append(f"To settle a protected cue, {more}, or raise `probe.tolerance`.")
     if unmovable:
