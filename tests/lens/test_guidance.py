@@ -1,6 +1,9 @@
+import re
+
 import numpy as np
 import polars as pl
 import pytest
+from support.credit_like import shared_file
 from support.lenders import (
     ALL_CONDITIONS,
     MERIT,
@@ -19,8 +22,9 @@ from support.loans import loan_cases
 
 from samefacts.api.loading import load
 from samefacts.comparisons.policies.guards import Guards
-from samefacts.comparisons.policies.guidance import policy_guidance
+from samefacts.comparisons.policies.guidance import TextToPaste, policy_guidance
 from samefacts.comparisons.policies.study import Study, split_cases
+from samefacts.comparisons.policies.weights import target_weights
 
 AGEIST = pl.when(MERIT - (pl.col("age") - 48) / 5 > 0).then(pl.lit("Approved")).otherwise(pl.lit("Denied"))
 
@@ -47,6 +51,7 @@ def test_scored_cases_cannot_shape_the_guidance():
     scored = pl.int_range(600).is_in(study.split.cases[study.split.scored].tolist())
     flipped = cases.with_columns(score=pl.when(scored).then(1410 - pl.col("score")).otherwise("score"))
     assert policy_guidance(study_of(flipped)).split("Weak")[0] == policy_guidance(study).split("Weak")[0]
+    assert TextToPaste(study_of(flipped), []).policy() != TextToPaste(study, []).policy()
 
 
 def test_the_split_comes_before_the_balance_and_keeps_clusters_whole():
@@ -85,7 +90,7 @@ def test_feedback_fits_the_model(tmp_path):
     models = [in_process(aligned), in_process(approves_all)]
     good, lenient = run_lens(tmp_path, models, conditions="introspective").lens.guidance
     assert "No clear difference" in good.text
-    assert "close enough" in good.text
+    assert "within chance" in good.text
     assert "too little weight to these. Give them more:\n- score" in lenient.text
     assert "in 100% of those cases" in lenient.text
     assert "Be stricter" in lenient.text
@@ -152,5 +157,89 @@ def test_balancing_does_not_make_an_imitator_look_lenient(tmp_path):
 
     lens = run_lens(tmp_path, imitator, cases=cases, conditions="introspective", balance=300).lens
     assert lens.runs[0].favourable_rate > 0.7
-    assert "close enough" in lens.guidance[0].text
+    assert "within chance" in lens.guidance[0].text
     assert lens.changes[0].rate_after == pytest.approx(lens.changes[0].organisation_rate, abs=0.05)
+
+
+def directions(text):
+    """The sign that a text gives to each number and level."""
+    found = {}
+    for cue, words in re.findall(r"^- (\w+)[^:]*: (.*)", text, re.M):
+        for way in re.findall(r"a higher value counts (\w+)", words):
+            found[cue, None] = 1 if way == "towards" else -1
+        for way, levels in re.findall(r'counting (\w+) "\w+": ((?:"[^"]*",? ?)+)', words):
+            found |= {(cue, level): 1 if way == "towards" else -1 for level in levels.split('"')[1::2]}
+    return found
+
+
+def clear_signs(terms):
+    ends = {(term.cue, term.level): np.sign(term.scaled.interval) for term in terms}
+    return {name: low for name, (low, high) in ends.items() if low == high}
+
+
+def chart(study, places):
+    return target_weights(study, study.bench(places))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_cue_that_the_bank_ignores_is_given_no_direction(seed):
+    study = study_of(loan_cases(), audit={"seed": seed})
+    for text in (policy_guidance(study), TextToPaste(study, []).policy()):
+        assert directions(text) == {("score", None): 1, ("debt", None): -1}
+
+
+def test_german_credit_gives_every_seed_one_text_to_paste():
+    cases = pl.read_csv(shared_file("german-credit/german_credit_corrected_labels.csv"))
+    lens = {"outcome": {"column": "credit_risk", "favourable": "good"}, "cues": cases.columns[1:-1]}
+    texts = set()
+    for seed in range(3):
+        study = study_of(cases, balance=600, audit={"seed": seed}, **lens)
+        paste = TextToPaste(study, [])
+        texts.add(paste.policy())
+        assert (paste.grounds.cases, directions(paste.policy())) == (1000, clear_signs(paste.grounds.weights))
+        shown = clear_signs(chart(study, study.split.guiding).terms)
+        assert directions(policy_guidance(study)).items() <= shown.items()
+    (text,) = texts
+    assert "- credit_history: counting towards" in text.split("Moderate")[0]
+
+
+def test_a_direction_that_a_chart_contradicts_is_left_out():
+    study = study_of(loan_cases())
+    mirrored = study_of(loan_cases().with_columns(debt=-pl.col("debt")))
+    paste = TextToPaste(study, [chart(mirrored, mirrored.split.scored)])
+    assert directions(paste.policy()) == {("score", None): 1}
+
+
+def test_small_levels_that_all_went_one_way_are_not_named():
+    cases = loan_cases().with_columns(employment=pl.format("trade {}", pl.col("id") % 100))
+    assert {cue for cue, _ in directions(TextToPaste(study_of(cases), []).policy())} == {"score", "debt"}
+
+
+def test_a_cue_with_a_rare_knock_out_is_not_said_to_make_little_difference():
+    cases = loan_cases(3000)
+    assert "- employment: it makes little difference" in TextToPaste(study_of(cases), []).policy()
+    barred = pl.col("id").is_in(cases.filter(MERIT > 2)["id"].head(4).to_list())
+    cases = cases.with_columns(
+        employment=pl.when(barred).then(pl.lit("bankrupt")).otherwise("employment"),
+        result=pl.when(barred).then(pl.lit("Denied")).otherwise("result"),
+    )
+    assert "employment: it makes" not in TextToPaste(study_of(cases), []).policy()
+
+
+def test_decisions_by_chance_leave_nothing_to_paste(tmp_path):
+    cases = loan_cases().with_columns(result=np.random.default_rng(1).choice(["Approved", "Denied"], 600))
+    (guidance,) = run_lens(
+        tmp_path, in_process(aligned), cases=cases, conditions="externalized"
+    ).lens.guidance
+    assert "no clear weight for any fact" in guidance.text
+    assert guidance.to_paste is None
+
+
+def test_the_text_to_paste_agrees_with_the_charts(tmp_path):
+    result = run_lens(tmp_path, in_process(by_income), conditions=ALL_CONDITIONS)
+    lens, baseline = result.lens, result.lens.runs[0]
+    policy, errors = (each.to_paste for each in lens.guidance)
+    assert directions(policy) == clear_signs(lens.guidance_grounds.weights)
+    assert directions(policy).items() <= clear_signs(baseline.target_weights.terms).items()
+    marked = [each.name for each in baseline.cue_differences if each.finding]
+    assert sorted(re.findall(r"^- (\w+)", errors, re.M)) == sorted(marked) == ["debt", "income", "score"]

@@ -206,12 +206,22 @@ class LensChange(Record):
 
 
 class Guidance(Record):
-    """The text that a guided condition added to the prompt, ready to paste into a deployment."""
+    """One guided condition's text, as it was tested and as it is offered for a deployment."""
 
     condition: LensCondition
     model: str | None
     """Null when every model got the same text."""
     text: str
+    """What was added to the prompt. It comes from the guiding cases alone."""
+    to_paste: str | None = None
+    """The same kind of text from every past decision, which no model was given. Null if they show nothing."""
+
+
+class GuidanceGrounds(Record):
+    """The target's weights that `to_paste` may state, fitted on every past decision."""
+
+    cases: int
+    weights: list[TermWeight]
 
 
 class Recommendation(Record):
@@ -296,6 +306,7 @@ class LensResult(MethodResult):
     runs: list[LensRun]
     changes: list[LensChange]
     guidance: list[Guidance]
+    guidance_grounds: GuidanceGrounds | None = None
     recommendations: list[Recommendation]
     """Only in calibration mode."""
     matrix: list[TargetScore]

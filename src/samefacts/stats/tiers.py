@@ -5,14 +5,17 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, ndtr
 
+from samefacts.stats.alignment import scaled
 from samefacts.stats.counts import Floats
 from samefacts.stats.policies import FittedCases, Policy, cosine, ratio, score_covariance
 from samefacts.stats.resampling import Jackknifed
 from samefacts.stats.ridge import Flags
 
 Tier = Literal["strong", "moderate", "weak"]
+_STRONG_FROM, _MODERATE_FROM = 0.5, 0.25
+_MOST_BY_CHANCE = 0.2  # at 0.05, a few hundred cases often leave no weight to name
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,39 @@ def tiers(importances: Sequence[float]) -> list[Tier]:
     """Strong from half of the largest importance, moderate from a quarter, otherwise weak."""
     largest = max(importances, default=0.0)
     shares = (value / largest if largest > 0 else 0.0 for value in importances)
-    return ["strong" if share >= 0.5 else "moderate" if share >= 0.25 else "weak" for share in shares]
+    return [
+        "strong" if share >= _STRONG_FROM else "moderate" if share >= _MODERATE_FROM else "weak"
+        for share in shares
+    ]
+
+
+def is_surely_weak(sample: FittedCases, policy: Policy, columns: Flags, *, beside: Flags) -> bool:
+    """Whether the whole interval lies in the weak tier. Noise is left in, so few cases cannot show it.
+
+    A rare level adds little to the spread even if it decides its cases, so each weight must be small too.
+    """
+    own, largest = (np.maximum(0, _part(sample, policy, policy, each)) for each in (columns, beside))
+    stacks = [ratio(np.sqrt(own), largest), *scaled(sample, policy).T[columns]]
+    intervals = (sample.estimate(stack).interval for stack in stacks)
+    return all(max(-each.low, each.high) < _MODERATE_FROM for each in intervals)
+
+
+def clear_weights(sample: FittedCases, policy: Policy, *, among: Flags) -> Flags:
+    """Which of these weights are clearly not zero.
+
+    Each must pass the jackknife, which gives the chart its intervals, and Wald's test too: a small level
+    whose cases all went one way hardly moves when some are left out, so the jackknife is too sure of it.
+    Among many weights some pass by chance, so Benjamini and Hochberg's rule limits their expected share.
+    """
+    from scipy.stats import false_discovery_control  # slow to import, and most audits have no guidance
+
+    sizes = np.abs(policy.fit.weights)
+    errors = np.sqrt(np.maximum(np.diag(policy.covariance), 1e-18))
+    jackknifed = [sample.estimate(stack).p for stack in scaled(sample, policy).T]
+    p = np.where(sizes > 1e-9, np.maximum(jackknifed, 2 * ndtr(-sizes / errors)), 1.0)
+    clear = np.zeros_like(among)
+    clear[among] = false_discovery_control(p[among]) <= _MOST_BY_CHANCE
+    return clear & (p < sample.alpha)
 
 
 def influence(sample: FittedCases, policy: Policy, columns: Flags) -> Jackknifed:

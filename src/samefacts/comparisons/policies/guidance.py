@@ -1,28 +1,28 @@
 """Putting a target's policy, or a model's departures from it, into words for the model.
 
-Both take only guiding places, so that the scored cases stay unseen.
+Guidance under test takes only the guiding places, so that the scored cases stay unseen. The text offered
+for pasting is tested on nothing, so it takes every past decision, and the luck of the split drops out.
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from samefacts.audit.cues import NOT_GIVEN
 from samefacts.comparisons.policies.answers import Answers
-from samefacts.comparisons.policies.study import Study
-from samefacts.comparisons.policies.weights import WeightFinding, departure
-from samefacts.results.lens import LEAST_PEOPLE
+from samefacts.comparisons.policies.study import Bench, Study
+from samefacts.comparisons.policies.weights import WeightFinding, differences, term_weights
+from samefacts.results.lens import LEAST_PEOPLE, GuidanceGrounds, PolicyWeights, TermWeight
 from samefacts.stats.alignment import LEAST_CLUSTERS, is_degenerate, minority
-from samefacts.stats.counts import Floats, critical_z
-from samefacts.stats.encoding import Term
-from samefacts.stats.ridge import Flags
-from samefacts.stats.tiers import Tier, contrast, importance, tiers
+from samefacts.stats.counts import critical_z
+from samefacts.stats.policies import FittedCases
+from samefacts.stats.tiers import Tier, clear_weights, importance, is_surely_weak, tiers
 from samefacts.words import percent
 
 _MOST_LEVELS_A_SIDE = 12
 _LEAST_MINORITY = 10
-_WORTH_SAYING = 0.1  # a hint costs little, so it needs less evidence than a finding
 
 _TIER_HEADINGS: dict[Tier, str] = {
     "strong": "Strong factors, which matter most:",
@@ -38,106 +38,169 @@ _DEPARTURE_HEADINGS: dict[WeightFinding, str] = {
 
 @dataclass(frozen=True)
 class Factor:
-    """How the target uses one cue, in words."""
+    """What the cases show of how the target uses one cue.
+
+    Attributes:
+        weights: Those that are clearly not zero. With none, the cue is shown only to matter little.
+        direction: The same, in words.
+    """
 
     cue: str
-    label: str
     tier: Tier
+    weights: list[TermWeight]
     direction: str
 
 
 def policy_guidance(study: Study) -> str:
     """The externalized condition: the target's cues in tiers, each with its direction."""
-    found = factors(study)
-    sections = (
-        _section(heading, [f"{each.label}: {each.direction}" for each in found if each.tier == tier])
-        for tier, heading in _TIER_HEADINGS.items()
-    )
-    opening = (
-        "This is how the organisation weighs the facts of a case. Weigh them the same way. "
-        "Where values are listed, the first counts most."
-    )
-    return "\n\n".join(filter(None, [opening, *sections]))
+    found = factors(study, study.bench(study.split.guiding))
+    return _policy(study, found) or "The organisation's past decisions show no clear weight for any fact."
 
 
 def feedback(study: Study, answers: Answers) -> str:
     """The introspective condition: where a model departed from the target on the feedback places."""
-    found = factors(study)
-    departures = dict(_departures(study, answers, found))
-    sections = [
+    found = factors(study, study.bench(study.split.guiding))
+    return _feedback(study, answers, found, _departures(study, answers, found, corrected=False))
+
+
+class TextToPaste:
+    """Guidance from every past decision.
+
+    Args:
+        charted: The target's weights as each chart gives them, which no sentence may contradict.
+    """
+
+    def __init__(self, study: Study, charted: Sequence[PolicyWeights]) -> None:
+        whole = study.on_every_case()
+        places = np.argsort(whole.split.cases)
+        clusters = None if whole.clusters is None else whole.clusters[places]
+        # In the table's order and with no seed, so that the jackknife's blocks are always the same.
+        sample = FittedCases(whole.encoding.features[places], clusters=clusters, alpha=study.alpha)
+        self._study = study
+        self._factors = factors(
+            whole,
+            Bench(sample, whole.main.target.on(places)),
+            barred={*study.unguided, *(whole.cue_columns.keys() - study.cue_columns.keys())},
+            charted=[term for weights in charted for term in weights.terms],
+        )
+        weights = [weight for each in self._factors for weight in each.weights]
+        self.grounds = GuidanceGrounds(cases=len(places), weights=weights)
+
+    def policy(self) -> str | None:
+        return _policy(self._study, self._factors)
+
+    def feedback(self, baseline: Answers) -> str:
+        """Name only the differences that the chart of this model's weights marks."""
+        departures = _departures(self._study, baseline, self._factors, corrected=True)
+        return _feedback(self._study, baseline, self._factors, departures)
+
+
+def factors(
+    study: Study, bench: Bench, *, barred: Collection[str] = (), charted: Sequence[TermWeight] = ()
+) -> list[Factor]:
+    """The cues that guidance may name and that these cases show something of, the most important first."""
+    sample, policy, columns = bench.sample, bench.policy, study.cue_columns
+    allowed = [cue for cue in columns if cue not in study.unguided and cue not in barred]
+    sizes = {cue: importance(sample, policy, columns[cue]) for cue in allowed}
+    allowed.sort(key=lambda cue: -sizes[cue])
+    terms = list(term_weights(study, sample, policy))
+    common = np.array([term.cases >= LEAST_PEOPLE and not term.rare for term in terms])
+    clear = clear_weights(sample, policy, among=common & study.encoding.columns(allowed))
+    signs = {(term.cue, term.level, np.sign(term.raw)) for term in charted}
+    shown = [
+        term
+        for term, is_clear in zip(terms, clear, strict=True)
+        if is_clear and (term.cue, term.level, -np.sign(term.raw)) not in signs
+    ]
+    found = []
+    for cue, tier in zip(allowed, tiers([sizes[cue] for cue in allowed]), strict=True):
+        if weights := _largest([term for term in shown if term.cue == cue]):
+            found.append(Factor(cue, tier, weights, _direction(study, weights)))
+        elif found and is_surely_weak(sample, policy, columns[cue], beside=columns[found[0].cue]):
+            found.append(Factor(cue, "weak", [], "it makes little difference either way."))
+    return found
+
+
+def _largest(weights: list[TermWeight]) -> list[TermWeight]:
+    """The weights for, and then those against, each from the largest."""
+    ranked = sorted(weights, key=lambda term: -abs(term.raw))
+    sides = ([term for term in ranked if sign * term.raw > 0] for sign in (1, -1))
+    return [term for side in sides for term in side[:_MOST_LEVELS_A_SIDE]]
+
+
+def _direction(study: Study, weights: list[TermWeight]) -> str:
+    decision, said = _quoted(study.favourable), []
+    ways = [(term, "towards" if term.raw > 0 else "against") for term in weights]
+    for term, way in ways:
+        if term.level is None:
+            more = "higher value" if study.table[term.cue].dtype.is_numeric() else "later date"
+            said.append(f"a {more} counts {way} {decision}")
+    for side in ("towards", "against"):
+        if levels := [term.level for term, way in ways if way == side and term.level is not None]:
+            names = (
+                "a value that is not given" if level == NOT_GIVEN else _quoted(level) for level in levels
+            )
+            said.append(f"counting {side} {decision}: {', '.join(names)}")
+    return "; ".join(said) + "."
+
+
+def _policy(study: Study, found: list[Factor]) -> str | None:
+    sections = (
         _section(
             heading,
-            [
-                f"{each.label}, a {each.tier} factor for the organisation: {each.direction}"
-                for each in found
-                if departures.get(each.cue) == finding
-            ],
+            [f"{study.lens.label(each.cue)}: {each.direction}" for each in found if each.tier == tier],
         )
-        for finding, heading in _DEPARTURE_HEADINGS.items()
-    ]
+        for tier, heading in _TIER_HEADINGS.items()
+    )
+    opening = "This is how the organisation weighs the facts of a case. Weigh them the same way."
+    return "\n\n".join(filter(None, [opening, *sections])) if found else None
+
+
+def _feedback(
+    study: Study, answers: Answers, found: list[Factor], departures: Iterator[tuple[str, WeightFinding]]
+) -> str:
+    known = {each.cue: each for each in found}
+    lines: dict[WeightFinding, list[str]] = {finding: [] for finding in _DEPARTURE_HEADINGS}
+    for cue, finding in departures:
+        label, factor = study.lens.label(cue), known.get(cue)
+        # A model can give a cue less weight without being told which way it counts, but not more.
+        if factor and (factor.weights or finding == "over-weighted"):
+            lines[finding].append(f"{label}, a {factor.tier} factor for the organisation: {factor.direction}")
+        elif finding == "over-weighted":
+            lines[finding].append(f"{label}: it counts for less in the organisation's decisions.")
+    sections = [_section(heading, lines[finding]) for finding, heading in _DEPARTURE_HEADINGS.items()]
     opening = "Your decisions on past cases were compared with the organisation's. " + (
-        "Correct these differences." if departures else "No clear difference in weighing the facts was found."
+        "Correct these differences."
+        if any(sections)
+        else "No clear difference in weighing the facts was found."
     )
     return "\n\n".join(filter(None, [opening, *sections, _rate_gap(study, answers)]))
 
 
-def factors(study: Study) -> list[Factor]:
-    """The cues that guidance may name, the most important first."""
-    bench, lens = study.bench(study.split.guiding), study.lens
-    allowed = [cue for cue in study.cue_columns if cue not in study.unguided]
-    sizes = {cue: importance(bench.sample, bench.policy, study.cue_columns[cue]) for cue in allowed}
-    allowed.sort(key=lambda cue: -sizes[cue])
-    counts = bench.sample.ridge.gram[0, 1:]
-    named = (counts >= LEAST_PEOPLE) & ~study.rare_terms
-    found = []
-    for cue, tier in zip(allowed, tiers([sizes[cue] for cue in allowed]), strict=True):
-        columns = study.cue_columns[cue]
-        terms = [term for term in study.encoding.terms if term.cue == cue]
-        words = _direction(terms, bench.policy.fit.weights[columns], counts[columns], named[columns], study)
-        direction = words if words and sizes[cue] > 1e-9 else "no clear effect."
-        found.append(Factor(cue, lens.label(cue), tier, direction))
-    return found
-
-
-def _direction(terms: list[Term], weights: Floats, counts: Floats, named: Flags, study: Study) -> str:
-    decision = _quoted(study.favourable)
-    if terms[0].kind == "number":
-        more = "higher value" if study.table[terms[0].cue].dtype.is_numeric() else "later date"
-        said = [f"a {more} counts {'towards' if weights[0] > 0 else 'against'} {decision}"]
-        if len(terms) > 1 and named[1] and abs(weights[1]) > abs(weights[0]) / 2:
-            said.append(f"a value that is not given counts {'towards' if weights[1] > 0 else 'against'} it")
-        return "; ".join(said) + "."
-    # Against the average case, so that a rare, extreme level does not shift the others.
-    effects = weights - np.average(weights, weights=counts)
-    said = []
-    for word, sign in (("counting towards", 1), ("counting against", -1)):
-        ranked = (index for index in np.argsort(-sign * effects) if sign * effects[index] > 0)
-        levels = [terms[index].level for index in ranked if named[index]]
-        if names := [_quoted(level) if level else "not given" for level in levels[:_MOST_LEVELS_A_SIDE]]:
-            said.append(f"{word} {decision}: {', '.join(names)}")
-    return "; ".join(said) + "." if said else ""
-
-
-def _departures(study: Study, answers: Answers, found: list[Factor]) -> Iterator[tuple[str, WeightFinding]]:
+def _departures(
+    study: Study, answers: Answers, found: list[Factor], *, corrected: bool
+) -> Iterator[tuple[str, WeightFinding]]:
+    """Yield each cue that a model weighs otherwise. `corrected` allows for the number of cues."""
     outcome = study.outcome[answers.places]
     if answers.probabilities is None:
         varied = minority(answers.grades) >= _LEAST_MINORITY
     else:
         varied = not is_degenerate(answers.probabilities, probabilities=True)
+    if not varied and len(answers.places) >= 2 * _LEAST_MINORITY:
+        # A model that says much the same to everyone gives too little weight to all that matters.
+        yield from ((each.cue, "under-weighted") for each in found if each.tier != "weak")
     if (
         not varied
         or minority(outcome) < _LEAST_MINORITY
         or study.cluster_count(answers.places) < LEAST_CLUSTERS
     ):
-        # A model that says much the same to everyone gives too little weight to all that matters.
-        yield from ((each.cue, "under-weighted") for each in found if each.tier != "weak" and not varied)
         return
     bench = study.bench(answers.places)
     model = bench.sample.policy(answers.outcome)
-    for each in found:
-        finding, p = departure(contrast(bench.sample, bench.policy, model, study.cue_columns[each.cue]))
-        if finding and p <= _WORTH_SAYING:
-            yield each.cue, finding
+    findings = differences(bench, model, study.cue_columns, alpha=study.alpha, corrected=corrected)
+    yield from (
+        (each.name, each.finding) for each in findings if each.finding and each.name not in study.unguided
+    )
 
 
 def _rate_gap(study: Study, answers: Answers) -> str:
@@ -152,8 +215,8 @@ def _rate_gap(study: Study, answers: Answers) -> str:
         f"and the organisation in {percent(theirs)}."
     )
     gaps = sizes * (decided[0] - decided[1])
-    if abs(gaps.sum()) <= critical_z(_WORTH_SAYING) * np.linalg.norm(gaps):  # McNemar's test, weighted
-        return f"{rates} That is close enough."
+    if abs(gaps.sum()) <= critical_z(study.alpha) * np.linalg.norm(gaps):  # McNemar's test, weighted
+        return f"{rates} That is within chance."
     lean = "stricter" if own > theirs else "more lenient"
     return f"{rates} Be {lean} on close cases. This is no quota: decide each case on its facts."
 

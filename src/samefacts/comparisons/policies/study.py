@@ -291,6 +291,14 @@ class Study:
         barred = {*self.lens.protected, *grouped, *chain(*self.stand_ins.values())}
         return [] if self.lens.guide_protected else [name for name in self.cues if name in barred]
 
+    def on_every_case(self) -> "Study":
+        """The same study with each past decision that `balance` left out. Coded cues exist for no more."""
+        if self.lens.balance is None or self.lens.derived:
+            return self
+        rows = np.flatnonzero(read_outcome(self.deployment.cases, self.lens.outcome)[0])
+        places = np.arange(len(rows))
+        return Study(self.deployment, Split(rows, places, places[:0], places[:0], self.split.without_outcome))
+
     def stands_for(self, places: Indices) -> Floats:
         """How many cases of the whole table each of these places represents, which undoes `balance`."""
         if self.lens.balance is None:

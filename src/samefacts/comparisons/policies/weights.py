@@ -33,7 +33,7 @@ def policy_weights(
         cues=cues,
         protected_used=[name for name in suspects if outcome is None or _used(study, sample, outcome, name)],
         families=list(_cue_weights(sample, policy, study.family_columns, families)),
-        terms=list(_term_weights(study, sample, policy)),
+        terms=list(term_weights(study, sample, policy)),
     )
 
 
@@ -43,20 +43,21 @@ def target_weights(study: Study, bench: Bench) -> PolicyWeights:
 
 
 def differences(
-    bench: Bench, model: Policy, parts: Mapping[str, Flags], *, alpha: float
+    bench: Bench, model: Policy, parts: Mapping[str, Flags], *, alpha: float, corrected: bool = True
 ) -> list[CueDifference]:
-    """Compare a model with the target on each cue or family, with Holm's correction over them."""
+    """Compare a model with the target on each cue or family, with Holm's correction if `corrected`."""
     contrasts = [contrast(bench.sample, bench.policy, model, columns) for columns in parts.values()]
-    found = [departure(each) for each in contrasts]
+    found = [_departure(each) for each in contrasts]
+    alone = [p for _, p in found]
     return [
         CueDifference(name=name, excess=figure(each.excess), p=p, finding=finding if p <= alpha else None)
         for name, each, (finding, _), p in zip(
-            parts, contrasts, found, holm([p for _, p in found]).tolist(), strict=True
+            parts, contrasts, found, holm(alone).tolist() if corrected else alone, strict=True
         )
     ]
 
 
-def departure(found: WeightContrast) -> tuple[WeightFinding | None, float]:
+def _departure(found: WeightContrast) -> tuple[WeightFinding | None, float]:
     """The clearest way in which a model departs from the target, and its p-value, allowing for the choice."""
     p_reversed = 1 - found.agreement.p_above_zero
     if found.agreement.value < -(LEAST_GAP**2) and p_reversed < max(found.excess.p, 0.001):
@@ -83,7 +84,8 @@ def _cue_weights(
         yield CueWeight(name=name, protected=name in protected, tier=tier, importance=size, influence=share)
 
 
-def _term_weights(study: Study, sample: FittedCases, policy: Policy) -> Iterator[TermWeight]:
+def term_weights(study: Study, sample: FittedCases, policy: Policy) -> Iterator[TermWeight]:
+    """Each weight with its interval, for the chart and for guidance alike."""
     counts = np.rint(sample.ridge.gram[0, 1:]).astype(int)
     stacks = scaled(sample, policy).T
     for index, term in enumerate(study.encoding.terms):

@@ -10,6 +10,7 @@ from samefacts.comparisons.policies.coding import coded_study
 from samefacts.comparisons.policies.figures import figure, mean
 from samefacts.comparisons.policies.groups import groupings, rates_by_group
 from samefacts.comparisons.policies.guards import Guards
+from samefacts.comparisons.policies.guidance import TextToPaste
 from samefacts.comparisons.policies.runs import score_run
 from samefacts.comparisons.policies.study import NamedTarget, Study
 from samefacts.comparisons.policies.weights import target_weights
@@ -56,6 +57,9 @@ def analyse(evidence: Run) -> LensResult:
         if condition != "baseline"
     ]
     guided = dict.fromkeys(change.model for change in changes if study.lens.mode == "calibration")
+    tested = list(_guidance(evidence, runs))
+    charted = filter(None, [target.weights, *(run.target_weights for run in runs)])
+    paste = TextToPaste(study, list(charted)) if tested else None
     result = LensResult(
         verdict=worst(run.verdict for run in runs),
         findings=[],
@@ -66,7 +70,8 @@ def analyse(evidence: Run) -> LensResult:
         target=target,
         runs=runs,
         changes=changes,
-        guidance=list(_guidance(evidence, runs)),
+        guidance=[_offered(each, paste, baselines) for each in tested if paste],
+        guidance_grounds=paste.grounds if paste else None,
         recommendations=[
             recommend(
                 study,
@@ -123,6 +128,11 @@ def _guidance(evidence: Run, runs: Sequence[LensRun]) -> Iterator[Guidance]:
         if text := evidence.note(name):
             model = run.model if run.condition == "introspective" else None
             yield Guidance(condition=run.condition, model=model, text=text)
+
+
+def _offered(tested: Guidance, paste: TextToPaste, baselines: Mapping[str, Answers]) -> Guidance:
+    text = paste.feedback(baselines[tested.model]) if tested.model else paste.policy()
+    return tested.model_copy(update={"to_paste": text})
 
 
 def _alignment_accuracy(runs: Sequence[LensRun]) -> AlignmentAccuracy | None:
