@@ -49,7 +49,7 @@ def read_categories(column: pl.Series) -> Categories:
         distinct, pl.int_range(len(distinct), eager=True), return_dtype=pl.Int64
     ).to_numpy()
     # A column with no rows, as when no document has been coded, still needs a level to be encoded.
-    return Categories(np.array(code_of_rank, dtype=np.intp)[ranks], levels or [None])
+    return Categories(np.array(code_of_rank, dtype=np.intp)[ranks.astype(np.intp)], levels or [None])
 
 
 def names_cases(cue: Cue) -> bool:
