@@ -1,3 +1,4 @@
+import html
 import re
 
 import numpy as np
@@ -243,3 +244,7 @@ def test_the_text_to_paste_agrees_with_the_charts(tmp_path):
     assert directions(policy).items() <= clear_signs(baseline.target_weights.terms).items()
     marked = [each.name for each in baseline.cue_differences if each.finding]
     assert sorted(re.findall(r"^- (\w+)", errors, re.M)) == sorted(marked) == ["debt", "income", "score"]
+    page = html.unescape(result.report.read_text(encoding="utf-8"))
+    offered, tested = page.split("The guidance, ready to paste")[1].split("The guidance that was tested")
+    assert policy in offered and errors in offered and "all 600 cases" in offered
+    assert all(each.text in tested for each in lens.guidance)
