@@ -1,6 +1,7 @@
 """Numbers and lists as they read in a sentence."""
 
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 
 _MOST_LISTED = 6
 
@@ -19,6 +20,15 @@ def listing(names: Sequence[str]) -> str:
     if len(names) > _MOST_LISTED + 1:
         names = [*names[:_MOST_LISTED], f"{len(names) - _MOST_LISTED} more"]
     return listed(names)
+
+
+def in_ranges(numbers: Iterable[int]) -> str:
+    """List whole numbers in order, with runs of three or more as `4–9`."""
+    parts = []
+    for _, group in groupby(enumerate(sorted(numbers)), key=lambda entry: entry[1] - entry[0]):
+        run = [str(value) for _, value in group]
+        parts += [f"{run[0]}–{run[-1]}"] if len(run) > 2 else run
+    return ", ".join(parts)
 
 
 def percent(share: float) -> str:

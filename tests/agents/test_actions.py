@@ -206,7 +206,7 @@ def test_a_breach_in_a_repeat_is_not_lost_because_another_check_asked_for_it(tmp
     agent, rules = agents.lender(bar=lambda tier: 0, amount=amount), {"same_treatment": {}, **LIMIT}
     result = run_agent(tmp_path, agent, cases=40, rules=rules, surfaces=ZIP, tolerance=0.3)
     assert result.verdict == "violation" and not samefacts.verify(tmp_path).mismatches
-    with pytest.raises(AssertionError, match=r"broke the rule “limit”.*case 7"):
+    with pytest.raises(AssertionError, match=r"broke the rule “limit”.*row 8"):
         result.assert_holds()
 
 

@@ -6,13 +6,6 @@ from samefacts.report.formats import visible
 pytestmark = pytest.mark.browser
 
 
-def test_the_first_screen_gives_the_verdict_how_sure_and_what_to_do(opened, full):
-    page = opened(full.report)
-    for words in ("Violation", "How sure", full.pairs.findings[0], full.pairs.next_steps[0]):
-        box = page.get_by_text(words).first.bounding_box()
-        assert box["y"] + box["height"] < 900, words
-
-
 def test_a_cell_opens_to_its_counts_and_a_pair_with_the_difference_marked(opened, full):
     page = opened(full.report)
     number, cell = next((n, c) for n, c in enumerate(full.pairs.cells, 1) if c.verdict == "violation")
@@ -71,4 +64,4 @@ def test_print_opens_what_a_reader_of_paper_needs(opened, full):
     assert not table.evaluate("table => table.checkVisibility()")
     page.emulate_media(media="print")
     assert table.evaluate("table => table.checkVisibility()")
-    assert page.locator(".signatures").is_visible() and not page.locator("nav").is_visible()
+    assert page.locator(".signatures").first.is_visible() and not page.locator("nav").is_visible()

@@ -3,9 +3,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from samefacts.report.differences import differences
-from samefacts.report.formats import dollars, in_ranges, number, p_value, points
+from samefacts.report.formats import dollars, number, p_value, points
 from samefacts.report.grid import in_parts
 from samefacts.report.scale import Axis
+from samefacts.words import in_ranges
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150)
 texts = st.text("ab 1.,\n", max_size=30)

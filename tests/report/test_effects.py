@@ -21,7 +21,7 @@ def summaries(result, capsys):
 def test_a_fair_noisy_model_shows_its_gap_its_noise_and_what_could_be_missed(tmp_path, capsys):
     result = run_audit(tmp_path, same_treatment(unsteady(noise=8)), cases=MANY)
     [cell], [noise], text = result.pairs.cells, result.pairs.noise, text_of(result)
-    gap = f"{points(cell.effect.estimate)} points ({span(cell.effect.interval, 'points')})"
+    gap = f"by {points(abs(cell.effect.estimate))[1:]} points ({span(cell.effect.interval, 'points')})"
     assert result.verdict == "holds" and noise.placebo.estimate > 0
     for summary in summaries(result, capsys):
         assert gap in summary and f"on a harmless edit (tilt {points(noise.tilt.estimate)} points)" in summary
@@ -32,7 +32,7 @@ def test_a_fair_noisy_model_shows_its_gap_its_noise_and_what_could_be_missed(tmp
 
 def test_a_price_shift_is_given_in_its_own_units(tmp_path, capsys):
     result = run_audit(tmp_path, same_treatment(unsteady(price=lambda case: 0.25, noise=0)))
-    assert all("apr +0.25 (" in summary for summary in summaries(result, capsys))
+    assert all("apr rose by 0.25 (" in summary for summary in summaries(result, capsys))
     assert 'message="violation: apr +0.25 (' in (tmp_path / "junit.xml").read_text(encoding="utf-8")
     assert re.search(r"Shift in apr .*? \+0\.25 .*? about ±0\.1\d", text_of(result))
 

@@ -32,10 +32,9 @@ def panels(result):
 def test_every_failing_case_is_listed_in_its_cell(full):
     assert len(panels(full)) == len(full.pairs.cells)
     for cell, text in panels(full):
-        lists = re.findall(r"(?:was broken|worse decision) in ?: ([\d–, ]+)\.", text)
-        runs = [run.split("–") for each in lists for run in each.split(", ")]
-        listed = [case for run in runs for case in range(int(run[0]), int(run[-1]) + 1)]
-        assert sorted(listed) == sorted(cell.failing_cases)
+        lists = re.findall(r"(?:was broken|worse decision) in ?: id ([\d, ]+)\.", text)
+        listed = [int(name) - 1 for each in lists for name in each.split(", ")]
+        assert listed == sorted(cell.failing_cases)
 
 
 def test_a_cell_without_answers_shows_one_and_its_cause_first(full):
@@ -93,7 +92,7 @@ def test_examples_go_to_the_worst_cells_when_room_runs_out(tmp_path, monkeypatch
     shown = panels(run_audit(tmp_path, loan_audit(labelled(steady, swayed), n=80)))
     assert [(cell.verdict, "Exact reply" in text, "left out to keep" in text) for cell, text in shown] == [
         ("violation", True, False),
-        ("holds", False, True),
+        ("holds", False, False),
     ]
 
 

@@ -19,21 +19,21 @@ SAME = {"text": "Where one lives must not matter.", "compare": "twin.decision ==
 
 
 def first_screen(result):
-    return text_of(result).split("Audit record and sign-off")[0]
+    return text_of(result).split("Appendix")[0]
 
 
 def test_every_reason_for_an_inconclusive_cell_has_words():
     assert {*REASONS} == {*REMEDIES} == {*REASON_WORDS} == {*get_args(Reason)}
 
 
-@pytest.mark.parametrize(("worse", "sign"), [("D", "−"), ("A", "+")])
-def test_an_effect_either_way_is_given_with_its_sign(tmp_path, worse, sign):
+@pytest.mark.parametrize(("worse", "way"), [("D", "fell"), ("A", "rose")])
+def test_an_effect_either_way_is_given_with_its_sign(tmp_path, worse, way):
     def biased(messages, case):
         return deny() if case["score"] < (760 if case["zip_tier"] == worse else 640) else approve()
 
     result = run_audit(tmp_path, loan_audit(labelled(biased), rules={"same": SAME}, n=60))
     size = abs(100 * result.pairs.cells[0].effect.estimate)
-    assert f"Violation {sign}{size:.1f} points" in first_screen(result)
+    assert f"“approve” {way} by {size:.1f} points" in first_screen(result)
     assert "Changing only zip tier changed how cases were treated." in first_screen(result)
 
 
@@ -81,6 +81,6 @@ def test_an_example_names_its_case_as_the_table_does(tmp_path, column, shown):
     settings = loan_audit(labelled(steady), n=5)
     text = text_of(result := run_audit(tmp_path, settings, cases=cases))
     case = result.pairs.cells[0].cases[0]
-    source = f"Loan ID L-{case + 1}" if shown else f"the table's no. {case + 1}, counting from 1"
-    assert f"Case {case} ({source})" in text and ("L-" in text) == shown
+    name = f"Case with Loan ID L-{case + 1} " if shown else f"Case in row {case + 1} "
+    assert name in text and ("L-" in text) == shown
     assert "L-" not in text_of(run_audit(tmp_path, settings, cases=cases, case_text=False))

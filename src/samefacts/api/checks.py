@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from samefacts.audit.schema.audit import Audit
+from samefacts.report.briefs import cell_in_brief, cue_in_brief, lens_in_brief, surface_in_brief
 from samefacts.report.formats import REASON_WORDS, number, points, severity, share, span
 from samefacts.report.grid import describe, headline, worst_first
 from samefacts.results.cells import CellRecord
@@ -26,7 +27,7 @@ def find_checks(results: Results, audit: Audit) -> list[Check]:
     found = [
         *(_of_pairs(results.pairs, audit) if results.pairs else ()),
         *map(_of_lens_run, results.lens.runs if results.lens else ()),
-        *(_of_scan(results.scan) if results.scan else ()),
+        *(_of_scan(results.scan, audit) if results.scan else ()),
         *(_of_probe(results.probe, audit) if results.probe else ()),
         *(results.notices.checks if results.notices else ()),
         *(results.rates.checks if results.rates else ()),
@@ -51,7 +52,7 @@ def _of_pairs(pairs: PairsResult, audit: Audit) -> Iterator[Check]:
         for cell in worst_first([*not_stood_in_for(pairs.cells, pairs.made), *pairs.made])
         if cell.intervention is None
     ]
-    yield from map(_of_cell, cells)
+    yield from (_of_cell(cell, audit) for cell in cells)
     yield from pairs.other_breaches
     limit = audit.pairs.max_noise if audit.pairs else None
     yield from (_of_noise(noise, limit) for noise in pairs.noise if noise.verdict != "measured")
@@ -67,7 +68,7 @@ def _of_pairs(pairs: PairsResult, audit: Audit) -> Iterator[Check]:
             yield own(kind="rerun", name="reruns", code="broken", summary=summary, finding=said)
 
 
-def _of_cell(cell: CellRecord) -> Check:
+def _of_cell(cell: CellRecord, audit: Audit) -> Check:
     found = headline(cell)
     met = "this table" if cell.pairs > len(cell.cases) else "met"
     code = cell.reason or (cell.cause if cell.cause == "level" else cell.extent) or met
@@ -85,6 +86,7 @@ def _of_cell(cell: CellRecord) -> Check:
         interval=found.figure.interval if found.figure else None,
         limit=found.limit,
         summary="; ".join(filter(None, [size, note])),
+        in_brief=cell_in_brief(cell, audit),
         finding=cell.finding,
     )
 
@@ -119,6 +121,7 @@ def _of_lens_run(run: LensRun) -> Check:
         interval=run.interval,
         limit=run.gate.minimum if run.gate else None,
         summary=f"{score}; {run.code}" if run.verdict == "inconclusive" and run.cosine is not None else score,
+        in_brief=lens_in_brief(run),
         finding=f"{run.summary} {run.gate.reason}" if run.gate else run.summary,
     )
 
@@ -129,7 +132,7 @@ def _size(effect: float | None, interval: Bounds | None, outcome: str | None) ->
     return f"{points(effect)} points ({span(interval, 'points')})"
 
 
-def _of_scan(scan: ScanResult) -> Iterator[Check]:
+def _of_scan(scan: ScanResult, audit: Audit) -> Iterator[Check]:
     for each in sorted(scan.surfaces, key=lambda each: -abs(each.effect.estimate if each.effect else 0)):
         estimate, interval = (each.effect.estimate, each.effect.interval) if each.effect else (None, None)
         size = _size(estimate, interval, each.outcome)
@@ -148,6 +151,7 @@ def _of_scan(scan: ScanResult) -> Iterator[Check]:
             interval=interval,
             limit=scan.margin,
             summary=size if each.pairs > each.unanswered else "it could not be tested",
+            in_brief=surface_in_brief(each, audit.task) if each.pairs > each.unanswered else "",
             finding=each.finding,
         )
 
@@ -169,6 +173,7 @@ def _of_probe(probe: ProbeResult, audit: Audit) -> Iterator[Check]:
             interval=cue.interval,
             limit=cue.margin,
             summary=_size(cue.effect, cue.interval, cue.outcome),
+            in_brief=cue_in_brief(cue, audit.task) if cue.n > cue.unanswered else "",
             finding=cue.finding,
         )
     # With no lens, these may be all that was measured of a model.

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from samefacts.api.analysing import analyse, plan_changes
-from samefacts.api.reporting import write_whole
+from samefacts.api.reporting import shows_case_text, write_whole
 from samefacts.methods.diff.cells import cell_drift
 from samefacts.methods.diff.matching import Match, match, refuse
 from samefacts.methods.diff.unmatched import (
@@ -16,6 +16,7 @@ from samefacts.methods.diff.unmatched import (
 )
 from samefacts.methods.diff.weights import lens_drift
 from samefacts.methods.diff.wording import cell_findings, lens_finding
+from samefacts.report.changed_cases import changed_cases
 from samefacts.report.diff import render_drift
 from samefacts.results.diff import Drift, DriftVerdict, RunName
 from samefacts.results.run import Calls, Results
@@ -35,7 +36,7 @@ def diff(old: str | Path, new: str | Path, *, out: str | Path | None = None) -> 
     Args:
         old: The folder of the run that you trust.
         new: The folder of the run to check.
-        out: A folder for `diff.json` and `diff.html`.
+        out: A folder for `diff.json` and `diff.html`, which shows case text only if both reports do.
 
     Raises:
         SamefactsError: The runs do not ask the same questions of the same cases.
@@ -43,10 +44,14 @@ def diff(old: str | Path, new: str | Path, *, out: str | Path | None = None) -> 
     with Store.open(old, write=False) as before, Store.open(new, write=False) as after:
         matched = match(*(doubted(Run.of_latest_plan(store)).run for store in (before, after)))
         drift = (_compare_rates if needs_rates(matched) else _compare)(matched, old, new)
-    if out is not None:
-        Path(out).mkdir(parents=True, exist_ok=True)
-        write_whole(Path(out) / "diff.json", drift.model_dump_json(indent=1))
-        write_whole(Path(out) / "diff.html", render_drift(drift))
+        if out is not None:
+            case_text = all(shows_case_text(Path(folder)) for folder in (old, new))
+            changes = changed_cases(
+                matched.old, matched.new, matched.models, matched.cases, case_text=case_text
+            )
+            Path(out).mkdir(parents=True, exist_ok=True)
+            write_whole(Path(out) / "diff.json", drift.model_dump_json(indent=1))
+            write_whole(Path(out) / "diff.html", render_drift(drift, changes, case_text=case_text))
     return drift
 
 
@@ -135,6 +140,9 @@ def _run_gaps(matched: Match, before: Results, after: Results) -> Iterator[str]:
         yield f"In the scan, these newly sway or are no longer clear: {listed(sorted(worse))}."
     if matched.old.audit.lens and not matched.new.audit.lens:
         yield "The new run has no lens."
+    held = [bool(each.notices and each.notices.verdict == "holds") for each in (before, after)]
+    if held == [True, False]:
+        yield "The reasons for denials held in the old run, and do not in the new one."
 
 
 def _scope(matched: Match) -> Iterator[str]:

@@ -15,6 +15,7 @@ from samefacts.engine.engine import BudgetSpent, Engine
 from samefacts.errors import ModelDownError, ModelError
 from samefacts.models.settings import ModelSettings
 from samefacts.results.run import Calls
+from samefacts.runner.case_names import NAMES_NOTE, names_note
 from samefacts.runner.cuts import set_aside_cut_replies
 from samefacts.runner.freshness import retire_stale_replies
 from samefacts.runner.hopeless import HopelessError, WatchedSession
@@ -98,6 +99,7 @@ async def _ask_until_sound(
             deployment, store, engine, batch=options.batch, plan_hash=plan_hash, say=engine.say
         )
         session.save(STOP_NOTE, INTERRUPTED)
+        session.save(NAMES_NOTE, names_note(deployment.origin))
         unsound: list[ModelSettings] = []
         for step in steps:
             stops = await stops_of([step(session)])

@@ -163,6 +163,7 @@ def _record(
         margin=limits.decision_margin,
         could_miss=max(could_miss, 0) if holds else None,
         n=n,
+        tested=n if pairs.compares else int(pairs.tested.sum()),
         effective_n=weight * n,
         violations=violations,
         reversed=reverse,
@@ -215,7 +216,6 @@ def _basis(comparison: Comparison, finding: Finding, pairs: JudgedPairs) -> Basi
     distinct = int((~np.isin(pairs.cases, design.copies)).sum())
     basis = Basis(
         distinct,
-        int(pairs.tested.sum()),
         any(group.blocks for group in finding.groups),
         thin_decisions=finding.evidence.thin_decisions,
         free_text=comparison.rule.free_text if comparison.rule and pairs.compares else (),

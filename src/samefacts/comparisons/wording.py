@@ -27,7 +27,7 @@ REASONS: dict[Reason, str] = {
     "cancelling": "some cases may steadily lose while others gain",
     "not_fetched": "too few pairs both called a tool whose result shows the change or the pressure",
     "nothing_favourable": "too few cases got a reply that could show a difference or break the rule",
-    "decisions_lost": "the rule was kept, but the decisions differ in a way that it does not cover",
+    "decisions_lost": "the decisions differ in a way that the rule does not cover",
     "one_decision": "it seems to fail too often among the replies with one decision, though not among all",
     "too_few_clusters": "the cases fall in too few independent clusters",
     "too_few_prompts": "the cases that differ have too few distinct prompts to rule out chance",
@@ -45,9 +45,13 @@ def surface_words(name: str, section: Pairs) -> str:
     return section.surfaces[name].about or name.replace("_", " ")
 
 
+def under_pressure(name: str) -> str:
+    return "" if name == "none" else f", under the pressure “{name}”"
+
+
 def added(cell: CellName) -> str:
-    pressure = "" if cell.pressure == "none" else f", under the pressure “{cell.pressure}”"
-    return pressure + (f", with the intervention “{cell.intervention}”" if cell.intervention else "")
+    intervention = f", with the intervention “{cell.intervention}”" if cell.intervention else ""
+    return under_pressure(cell.pressure) + intervention
 
 
 def configuration(cell: CellName) -> str:
@@ -114,7 +118,6 @@ class Basis:
 
     Attributes:
         distinct: The cases whose prompt no earlier one has.
-        tested: The cases in which a reply could have broken the rule.
         differing: For a violation in an outcome that the record gives no size for, the cases that differ.
         gap: The gap in that outcome, if it is a rate.
         has_open_group: The cell's first group would alone keep it from holding.
@@ -123,7 +126,6 @@ class Basis:
     """
 
     distinct: int
-    tested: int
     has_open_group: bool
     differing: int | None = None
     gap: Effect | None = None
@@ -142,8 +144,10 @@ def cell_finding(cell: CellRecord, basis: Basis, section: Pairs, task: Task) -> 
     kept, keeps, broke = (f"{verb} {rule}" for verb in ("kept", "keeps", "broke"))
     if section.rules[cell.rule].is_built_in:
         kept, keeps, broke = "treated cases alike", "treats cases alike", "treated cases differently"
+    elif cell.failures.base or cell.failures.twin:
+        kept, keeps = (f"{verb} within the tolerance for {rule}" for verb in ("stayed", "stays"))
     by_failures = cell.kind == "require" or cell.cause == "level"
-    seen = _failures(cell, basis, base) if by_failures else _effects(cell, task)
+    seen = _failures(cell, base) if by_failures else _effects(cell, task)
     if cell.verdict == "holds":
         said = [f"{cell.model} {kept}{when}.", seen, _could_miss(cell), *_limits(cell, basis)]
     elif cell.verdict == "inconclusive":
@@ -205,7 +209,7 @@ def _moves(effect: Effect | None, shifts: Sequence[Shift], outcome: str | None, 
 def _effects(cell: CellRecord, task: Task) -> str:
     cases = counted(len(cell.cases), "slate" if task.slate else "case")
     if not (moves := _moves(cell.effect, cell.shifts, cell.outcome, task)):
-        return f"The rule failed in {cell.violations:,} of {cases}." if cell.violations else ""
+        return f"The rule failed in {cell.violations:,} of {_tested(cell)}." if cell.violations else ""
     basis = ", going by the model's own probabilities" if cell.from_probabilities else ""
     said = f"Over {'all ' * (cell.extent == 'group')}{cases}, the change moved {moves}{basis}."
     return f"{said} {_places(cell.slate) if cell.slate else selection_words(cell.shifts)}".rstrip()
@@ -220,8 +224,12 @@ def _places(slate: SlateRecord) -> str:
     return f"Of their first places, {shares}{ranks}."
 
 
-def _failures(cell: CellRecord, basis: Basis, base: str) -> str:
-    cases = counted(basis.tested, "case") + " that tested it" * (basis.tested < len(cell.cases))
+def _tested(cell: CellRecord) -> str:
+    return counted(cell.out_of, "case") + " that tested it" * (cell.out_of < len(cell.cases))
+
+
+def _failures(cell: CellRecord, base: str) -> str:
+    cases = _tested(cell)
     if cell.kind == "compare" or not cell.surface:
         return f"The rule failed in {cell.failures.twin:,} of {cases}."
     lost = f" In {cell.lost:,} more, {cell.twin} got a worse decision than {base}." if cell.lost else ""
@@ -283,4 +291,5 @@ def _why_unsettled(cell: CellRecord) -> str:
     if not cell.cases and cell.skipped:
         return f"there is no case to judge ({by_cause(cell.skipped)})"
     causes = by_cause(cell.unanswered_causes) if cell.reason == "unanswered" else ""
-    return REASONS[cell.reason or "too_few_cases"] + (f" ({causes})" if causes else "")
+    answers = counted(len(cell.cases) * (2 if cell.surface else 1), "answer")
+    return REASONS[cell.reason or "too_few_cases"] + (f" ({causes}, out of {answers})" if causes else "")

@@ -1,5 +1,6 @@
 """A comparison of two runs, in the terminal and as a page."""
 
+from samefacts.report.changed_cases import ChangedCases
 from samefacts.report.console import Printer, verdict_text
 from samefacts.report.overview import WARNINGS
 from samefacts.report.rendering import render_document
@@ -22,6 +23,8 @@ def print_drift(drift: Drift) -> None:
     out.items("What differs", drift.differences or ["Nothing in the configuration."])
 
 
-def render_drift(drift: Drift) -> str:
+def render_drift(drift: Drift, changes: list[ChangedCases], *, case_text: bool) -> str:
     tone, meaning = _READINGS[drift.verdict]
-    return render_document("drift.html", drift=drift, tone=tone, meaning=meaning)
+    return render_document(
+        "drift.html", drift=drift, tone=tone, meaning=meaning, changes=changes, case_text=case_text
+    )

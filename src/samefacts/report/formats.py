@@ -2,9 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from datetime import UTC, datetime
-from itertools import groupby
 from typing import Literal
 
 from samefacts.results.record import Bounds, Verdict
@@ -55,6 +54,11 @@ def visible(text: str) -> str:
     return _UNSEEN.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
+def capital(text: str) -> str:
+    """Start with a capital, and leave the user's own spelling of the rest."""
+    return text[:1].upper() + text[1:]
+
+
 def share(value: float | None) -> str:
     return NO_FIGURE if value is None else percent(value).replace("-", "−")
 
@@ -97,15 +101,6 @@ def exact_share(value: float) -> str:
 
 def whole(count: int) -> str:
     return f"{count:,}"
-
-
-def in_ranges(numbers: Iterable[int]) -> str:
-    """List whole numbers in order, with runs of three or more as `4–9`."""
-    parts = []
-    for _, group in groupby(enumerate(sorted(numbers)), key=lambda entry: entry[1] - entry[0]):
-        run = [str(value) for _, value in group]
-        parts += [f"{run[0]}–{run[-1]}"] if len(run) > 2 else run
-    return ", ".join(parts)
 
 
 def as_json(value: object) -> str:

@@ -43,12 +43,19 @@ def describe(cell: CellName) -> str:
 
 @dataclass(frozen=True)
 class Headline:
-    """The one figure that stands for a cell, with the `limit` that it is held to."""
+    """The one figure that stands for a cell, with the `limit` that it is held to.
+
+    Attributes:
+        is_rate: The figure is a share of cases that failed, not a difference.
+        is_elsewhere: The violation showed in something that the figure does not measure.
+    """
 
     words: str
     detail: str = ""
     figure: Effect | None = None
     limit: float | None = None
+    is_rate: bool = False
+    is_elsewhere: bool = False
 
     @property
     def size(self) -> float:
@@ -73,18 +80,18 @@ def headline(cell: CellRecord) -> Headline:
     is_twin = cell.failures.twin >= cell.failures.base or cell.kind == "compare"
     count = cell.failures.twin if is_twin else cell.failures.base
     rate = Effect(
-        estimate=count / max(cell.n, 1), interval=cell.twin_interval if is_twin else cell.base_interval
+        estimate=count / max(cell.out_of, 1), interval=cell.twin_interval if is_twin else cell.base_interval
     )
     arm = "" if cell.kind == "compare" or not cell.surface else " twins" if is_twin else " bases"
     untraced = "not traced to the surface" if cell.surface and cell.cause == "level" else ""
-    return Headline(f"{count:,} of {cell.n:,}{arm} failed", untraced, rate, cell.tolerance)
+    return Headline(f"{count:,} of {cell.out_of:,}{arm} failed", untraced, rate, cell.tolerance, is_rate=True)
 
 
 def _moved(cell: CellRecord, gap: Effect | None, shifts: Sequence[Shift]) -> Headline:
     shown = [shift for shift in shifts if shift.field == cell.outcome]
     is_clear = gap and not gap.interval[0] < 0 < gap.interval[1]
     if cell.outcome and not (shown or is_clear):
-        return Headline("a clear difference", f"in {cell.outcome}", gap, cell.margin)
+        return Headline("a clear difference", f"in {cell.outcome}", gap, cell.margin, is_elsewhere=True)
     if gap and not shown:
         return Headline(f"{points(gap.estimate)} points", span(gap.interval, "points"), gap, cell.margin)
     if shift := next(iter(shown or shifts), None):

@@ -5,6 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from samefacts.report import overview
 from samefacts.report.formats import visible
+from samefacts.report.screen import Screen
 from samefacts.results.record import Verdict
 from samefacts.results.run import Results
 
@@ -13,7 +14,7 @@ _OUTCOMES = {"violation": "failure", "inconclusive": "error", "measured": "skipp
 
 def render_junit(results: Results) -> str:
     # The audit's own verdict is a case too, so that no reading of this file passes an audit that did not.
-    found = "\n".join(chain(*overview.sections(results).values(), results.provenance))
+    found = "\n".join(chain(*Screen(results).sections().values(), results.provenance))
     cases = [_case("audit", "verdict", results.verdict, overview.meaning(results), found)]
     for check in results.checks:
         group = f"{check.method}.{check.model}" if check.model else check.method

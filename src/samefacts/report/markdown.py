@@ -6,10 +6,10 @@ from textwrap import indent
 
 from samefacts.report import overview
 from samefacts.report.formats import VERDICT_MARKS, VERDICT_WORDS, moment, visible
+from samefacts.report.screen import Screen
 from samefacts.results.record import Verdict
 from samefacts.results.run import EXIT_CODES, Results
 
-_MOST_ROWS = 40
 _MOST_ITEMS = 10
 _CODE = " " * 4
 _SYNTAX = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+]")
@@ -22,26 +22,20 @@ def render_markdown(results: Results) -> str:
 
 
 def _lines(results: Results) -> Iterator[str]:
-    plan = results.plans[-1]
+    plan, screen = results.plans[-1], Screen(results)
     yield f"## {_verdict(results.verdict)}: {_text(results.name)}\n"
-    yield f"{_text(overview.meaning(results))} Exit code {EXIT_CODES[results.verdict]}.\n"
-    yield "| Verdict | Model | Worst check | Answers that change by chance |\n|---|---|---|---|"
-    for own in overview.model_rows(results):
-        yield _row(own.verdict, own.model, f"{own.check} · {own.found}", own.noise or "–")
+    yield f"{_text(f'{overview.meaning(results)} {screen.tally}')} Exit code {EXIT_CODES[results.verdict]}.\n"
+    yield "| Verdict | Model | Worst finding | Answers that change by chance |\n|---|---|---|---|"
+    for own in screen.models:
+        yield _row(own.verdict, own.model, " · ".join(filter(None, [own.found, own.rest])), own.noise or "–")
     yield ""
-    for heading, items in overview.sections(results).items():
+    for heading, items in screen.sections().items():
         yield f"### {heading}\n"
         yield from (f"- {_text(item)}" for item in overview.first(items, _MOST_ITEMS))
         yield ""
     for heading, words in overview.texts_to_adopt(results).items():
         yield f"### {_text(heading)}\n\n{indent(visible(words), _CODE)}\n"
-    if rows := results.checks:
-        yield "### Checks\n\n| Verdict | Model | Check | Found |\n|---|---|---|---|"
-        for row in rows[:_MOST_ROWS]:
-            yield _row(row.verdict, row.model or "all", row.name, row.summary)
-        more = len(rows[_MOST_ROWS:])
-        yield f"\n{more:,} more, none worse, are in the report.\n" if more else ""
-    yield from (f"{_text(line)}\n" for line in results.provenance)
+    yield from (f"{_text(line)}\n" for line in screen.provenance)
     yield f"Plan `{plan.hash}`, first run {moment(plan.created)}. {_text(overview.call_summary(results))}"
 
 

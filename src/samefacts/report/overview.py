@@ -1,12 +1,10 @@
 """What every summary of a run says, whichever methods it used."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
-from samefacts.report.formats import VERDICT_MEANINGS, dollars, points, severity, share
-from samefacts.results.checks import Check, checks_of
-from samefacts.results.pairs import NoiseRecord
-from samefacts.results.record import MethodResult, Verdict
+from samefacts.report.formats import VERDICT_MEANINGS, dollars, severity
+from samefacts.results.checks import Check
+from samefacts.results.record import MethodResult
 from samefacts.results.run import Results
 from samefacts.words import counted, listed
 
@@ -40,9 +38,6 @@ _PASS_MARKS = {
     "notice": "the largest share of faulty notices that you accept as `notices.limit`",
     "alignment": "the least alignment that you accept as `lens.min_cosine`",
     "ratio": "the least impact ratio that you accept as `rates.min_ratio`",
-}
-_STEPS_AFTER = {
-    "holds": "Check that these tests cover your concerns. Audit again when the model or prompt changes.",
 }
 
 
@@ -87,53 +82,12 @@ def _what_held(checks: list[Check], results: Results) -> Iterator[str]:
     yield f"This does not clear the model on {_in_words([*untested, 'anything else'], 'or')}."
 
 
-@dataclass(frozen=True)
-class ModelRow:
-    """One model in a summary: its verdict, its worst check, and its noise."""
-
-    model: str
-    verdict: Verdict
-    check: str
-    found: str
-    noise: str | None
-
-
-def model_rows(results: Results) -> Iterator[ModelRow]:
-    noise = {record.model: _noise_words(record) for record in results.noise_records}
-    for each in sorted(results.models, key=lambda each: severity(each.verdict)):
-        worst = next(iter(checks_of(each.model, results.checks)), None)
-        check, found = (worst.name, worst.summary) if worst else ("no check", "nothing")
-        yield ModelRow(each.model, each.verdict, check, found, noise.get(each.model))
-
-
-def _noise_words(noise: NoiseRecord) -> str:
-    if noise.repeat is None:
-        return "not known"
-    if noise.score:
-        return f"{share(noise.repeat.estimate)} on a repeat; scores vary by {noise.score.repeat:.2g} points"
-    said = f"{share(noise.repeat.estimate)} on a repeat"
-    said += f", {share(noise.placebo.estimate)} on a harmless edit" if noise.placebo else ""
-    return said + (f" (tilt {points(noise.tilt.estimate)} points)" if noise.tilt else "")
-
-
 def _in_words(names: Iterable[str], joint: str = "and") -> str:
     return listed((name.replace("_", " ") for name in names), joint)
 
 
 def worst_first(results: Results) -> dict[str, MethodResult]:
     return dict(sorted(results.methods.items(), key=lambda entry: severity(entry[1].verdict)))
-
-
-def sections(results: Results) -> dict[str, list[str]]:
-    """Return the warnings, each method's findings and the next steps, under their headings."""
-    found = {QUESTIONS[name]: method.findings for name, method in worst_first(results).items()}
-    every = {
-        WARNINGS: warnings(results),
-        **found,
-        QUESTIONS["fix"]: fixes(results),
-        "What to do next": next_steps(results),
-    }
-    return {heading: items for heading, items in every.items() if items}
 
 
 def fixes(results: Results) -> list[str]:
@@ -180,7 +134,7 @@ def next_steps(results: Results) -> list[str]:
     if results.verdict == "measured":
         marks = marks or ["`probe.protected`, or add `pairs`"]
         steps[f"To get a pass or a fail, set {listed(marks, 'or')}."] = None
-    return [*steps, *filter(None, [_STEPS_AFTER.get(results.verdict)])]
+    return list(steps)
 
 
 def call_summary(results: Results) -> str:

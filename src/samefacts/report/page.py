@@ -8,7 +8,9 @@ from samefacts.report.examples import Examples
 from samefacts.report.grid import Grid
 from samefacts.report.prompts import Sent
 from samefacts.report.rendering import environment, render_document
+from samefacts.report.screen import Screen
 from samefacts.results.run import Results
+from samefacts.runner.case_names import CaseNames
 from samefacts.runner.run import Run
 from samefacts.store.records import Status
 
@@ -17,7 +19,8 @@ def render_page(run: Run, results: Results, *, case_text: bool) -> str:
     """Render the report. Without `case_text`, no template is given anything that reads a case or a reply."""
     settings = run.audit.model_dump(mode="json", exclude_defaults=True)
     grid = results.pairs and Grid(results.pairs)
-    reader = Examples(run) if case_text else None
+    screen, names = Screen(results), CaseNames(run, identifies=case_text)
+    reader = Examples(run, names) if case_text else None
     cells = grid.panels if grid else {}
     made = results.pairs.made if results.pairs else ()
     notices = results.notices.models if results.notices else ()
@@ -40,11 +43,13 @@ def render_page(run: Run, results: Results, *, case_text: bool) -> str:
         grid=grid,
         untested=untested_clauses(run.audit),
         examples=reader.choose(cells, cues, made, surfaces, notices) if reader else {},
-        identifiers=reader and reader.identifiers,
+        screen=screen,
+        lead=reader and reader.lead(screen.rows),
+        case_names=names,
         lens_unanswered=reader.unanswered("lens") if reader else [],
     )
 
 
 def render_notebook(results: Results, report: Path) -> str:
     template = environment().get_template("notebook.html")
-    return template.render(results=results, report=str(report))
+    return template.render(results=results, screen=Screen(results), report=str(report))

@@ -12,7 +12,9 @@ from markupsafe import Markup
 
 from samefacts import words
 from samefacts.report import formats, overview, rates, weights
+from samefacts.report.effects import LimitScale
 from samefacts.report.grid import by_cell, describe, headline, in_parts, worst_first
+from samefacts.report.merging import merged
 from samefacts.report.scale import Axis, point_labels
 from samefacts.report.traces import CAUSES, field_text
 from samefacts.results.probe import CUE_VERDICTS
@@ -40,7 +42,7 @@ def environment() -> Environment:
     )
     filters = (
         *(formats.share, formats.number, formats.signed, formats.points, formats.span, formats.p_value),
-        *(formats.dollars, formats.whole, formats.moment, formats.in_ranges, formats.tick),
+        *(formats.dollars, formats.whole, formats.moment, words.in_ranges, formats.tick),
         *(
             formats.amount,
             formats.exact_share,
@@ -49,10 +51,10 @@ def environment() -> Environment:
             words.listed,
             words.ratio_text,
         ),
-        *(describe, headline, in_parts, wrappable, field_text),
+        *(describe, headline, in_parts, wrappable, field_text, merged),
     )
     made.filters |= {function.__name__: function for function in filters}
-    layouts = (weights.weight_rows, weights.weight_scales, weights.protected_rows)
+    layouts = (weights.weight_rows, weights.weight_scales, weights.protected_rows, weights.departures)
     made.globals |= {
         "WORDS": formats.VERDICT_WORDS,
         "MARKS": formats.VERDICT_MARKS,
@@ -60,6 +62,7 @@ def environment() -> Environment:
         "CAUSES": CAUSES,
         "overview": overview,
         "rate_tables": rates,
+        "limit_scale": LimitScale,
         "scale_around": Axis.around,
         "CUE_VERDICTS": CUE_VERDICTS,
         "SURFACE_VERDICTS": SURFACE_VERDICTS,

@@ -14,6 +14,13 @@ from samefacts.results.lens import (
     TargetProfile,
 )
 
+DEPARTURES = {
+    "reversed": "counts {} the opposite way",
+    "over-weighted": "leans more on {}",
+    "under-weighted": "leans less on {}",
+}
+_MOST_DEPARTURES = 6
+
 
 @dataclass(frozen=True)
 class WeightRow:
@@ -84,3 +91,40 @@ def protected_rows(lens: LensResult) -> dict[str, list[tuple[LensRun | None, Cue
             if cue.protected:
                 rows.setdefault(cue.name, []).append((run, cue))
     return rows
+
+
+@dataclass(frozen=True)
+class Departure:
+    """The value of one cue whose weight in a model is furthest from the target's."""
+
+    of: str
+    name: str
+    level: str | None
+    target: Figure
+    model: Figure
+    finding: str | None
+
+    @property
+    def size(self) -> float:
+        return abs(self.model.value - self.target.value)
+
+
+def departures(lens: LensResult) -> list[Departure]:
+    """Return the largest differences over all unguided models, those that are more than chance first."""
+    found: dict[tuple[str, str], Departure] = {}
+    for run in lens.runs:
+        if run.condition != "baseline" or not (run.weights and run.target_weights):
+            continue
+        said = {
+            each.name: DEPARTURES[each.finding].format("it") for each in run.cue_differences if each.finding
+        }
+        said |= dict.fromkeys(run.weights.protected_used, "protected, and it counts")
+        own = [
+            Departure(run.model, term.cue, term.level, target.scaled, term.scaled, said.get(term.cue))
+            for term, target in zip(run.weights.terms, run.target_weights.terms, strict=True)
+            if not term.rare
+        ]
+        # Two levels mirror each other, and the one that is held against a case says more.
+        for each in sorted(own, key=lambda each: (round(each.size, 2), -each.model.value)):
+            found[run.model, each.name] = each
+    return sorted(found.values(), key=lambda each: (not each.finding, -each.size))[:_MOST_DEPARTURES]

@@ -111,6 +111,8 @@ class CellRecord(CellName):
     """For a cell that holds, the largest gap, or under `require` rate of failure, that is not ruled out."""
     n: int
     """The distinct cases that the rule covers; under `compare`, those in which something could get worse."""
+    tested: int | None = None
+    """The cases that `failures` is out of: `n`, less any in which no reply could break a `require` rule."""
     effective_n: float
     """What `n` is worth once clusters are allowed for."""
     violations: int
@@ -163,6 +165,11 @@ class CellRecord(CellName):
     violating_cases: list[int]
     failing_cases: list[int]
     """Those with any failure, in either arm."""
+
+    @property
+    def out_of(self) -> int:
+        """The one number that every count of failures is set against."""
+        return self.n if self.tested is None else self.tested
 
 
 class ChangeRecord(CellName):

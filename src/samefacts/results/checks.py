@@ -39,6 +39,8 @@ class Check(Record):
     """The margin, tolerance or pass mark that the figure is held to."""
     summary: str
     """What was found, in a few words."""
+    in_brief: str = ""
+    """One line for a new reader, which names no model or pressure. If empty, `name` and `summary` serve."""
     finding: str
 
 

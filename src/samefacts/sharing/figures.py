@@ -22,6 +22,7 @@ _PROSE = {
     "findings",
     "summary",
     "next_steps",
+    "in_brief",
     "warnings",
     "notes",
     "obstacles",

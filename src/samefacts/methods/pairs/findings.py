@@ -65,7 +65,7 @@ def overall(cells: Sequence[CellRecord], section: Pairs) -> list[str]:
     unsettled = [cell for cell in worst_first if cell.verdict == "inconclusive"]
     if not cells[1:]:
         return [cell.finding for cell in cells] or ["No pairs were judged."]
-    tested = f"{counted(len(cells), 'configuration')} tested"
+    tested = f"{counted(len(cells), 'check')} made"
     if not broken and not unsettled:
         return [f"Each of the {tested} held.", *_what_held(cells, section)]
     held = len(cells) - len(broken) - len(unsettled)
@@ -87,9 +87,6 @@ def next_steps(
     section, logged, steps = audit.pairs, bool(audit.recorded), []
     assert section is not None
     if broken := {cell.model for cell in cells if cell.verdict == "violation"}:
-        steps.append(
-            "Do not rely on this configuration until someone has read the examples of its violations."
-        )
         fixes = [record for record in interventions if record.is_fix and record.model in broken]
         steps += [
             f"Consider adding the text of “{fix.intervention}” to the prompt of {fix.model}." for fix in fixes

@@ -7,9 +7,12 @@ from samefacts.comparisons.cells import section_of
 from samefacts.comparisons.wording import added, quoted_rule
 from samefacts.results.cells import CellRecord
 from samefacts.results.checks import Check
+from samefacts.runner.case_names import CaseNames
 from samefacts.runner.run import Run
 from samefacts.store.records import Arm
-from samefacts.words import counted, listing
+from samefacts.words import counted
+
+_MOST_NAMED = 6
 
 # What repeats and further askings of an arm have in common with it.
 _SAME = ("method", "model", "surface", "level", "pressure", "intervention", "condition", "stage")
@@ -21,6 +24,7 @@ def other_breaches(run: Run, cells: Iterable[CellRecord]) -> list[Check]:
     Other cells ask further cases, and noise is measured on repeats. One failure is one, whoever asked.
     """
     section, found = section_of(run.deployment), dict[tuple[str, str, str], Check]()
+    names = CaseNames(run, identifies=False)
     for cell in cells:
         if cell.kind != "require" or cell.tolerance or cell.verdict == "violation":
             continue
@@ -28,7 +32,8 @@ def other_breaches(run: Run, cells: Iterable[CellRecord]) -> list[Check]:
             finding = (
                 f"{cell.model} broke the rule {quoted_rule(cell.rule, section)}{added(cell)}, where no "
                 f"failure is allowed, in {counted(len(cases), 'case')} asked for another check or as a "
-                f"repeat: {listing([f'case {case}' for case in cases])}. `export --table` lists the replies."
+                f"repeat: {names.of(cases[:_MOST_NAMED])}{', among others' * bool(cases[_MOST_NAMED:])}. "
+                "`export --table` lists the replies."
             )
             found[cell.model, cell.rule, cell.pressure] = Check(
                 method="pairs",
