@@ -117,3 +117,13 @@ def test_a_fix_is_not_settled_while_made_cases_break_the_rule(tmp_path):
     [fix] = samefacts.fix(settings, tmp_path, progress=False).fix.models
     assert fix.outcome == "not settled"
     assert "No text was tried against the rule “limit” on made cases." in fix.finding
+
+
+def test_diff_names_a_new_breach_on_made_cases_although_both_runs_are_violations(tmp_path):
+    for name, limit in (("old", 54), ("new", 56)):
+        settings = audit(lambda case, limit=limit: case["debt"] > limit, LIMIT | {"made_cases": "beside"})
+        settings["pairs"]["rules"] = {"always": {"require": DENY}, **settings["pairs"]["rules"]}
+        assert samefacts.run(settings, tmp_path / name, progress=False).verdict == "violation"
+    drift = samefacts.diff(tmp_path / "old", tmp_path / "new")
+    assert drift.verdict == "inconclusive"
+    assert any("“limit” on cases made with debt at 55" in warning for warning in drift.warnings)

@@ -7,6 +7,7 @@ from samefacts.api.analysing import analyse, plan_changes
 from samefacts.api.reporting import shows_case_text, write_whole
 from samefacts.methods.diff.cells import cell_drift
 from samefacts.methods.diff.matching import Match, match, refuse
+from samefacts.methods.diff.uncompared import slipped_checks
 from samefacts.methods.diff.unmatched import (
     OTHER_APPLICANTS,
     AnalysedRun,
@@ -130,19 +131,9 @@ def _run_gaps(matched: Match, before: Results, after: Results) -> Iterator[str]:
         yield from (f"In the {name} run, {doubt.model}: {doubt.message}" for doubt in results.doubts)
     if gone := [model.title for model in matched.old.audit.models if model.title not in matched.models]:
         yield f"The new run lacks {listed(gone)}."
-    was = {
-        (matched.models.get(s.model, ""), s.surface): s.verdict
-        for s in (before.scan.surfaces if before.scan else ())
-    }
-    now = {(s.model, s.surface): s.verdict for s in (after.scan.surfaces if after.scan else ())}
-    moved = (key for key in was | now if was.get(key) != now.get(key))
-    if worse := {key[1] for key in moved if was.get(key) == "clear" or now.get(key) == "sways"}:
-        yield f"In the scan, these newly sway or are no longer clear: {listed(sorted(worse))}."
     if matched.old.audit.lens and not matched.new.audit.lens:
         yield "The new run has no lens."
-    held = [bool(each.notices and each.notices.verdict == "holds") for each in (before, after)]
-    if held == [True, False]:
-        yield "The reasons for denials held in the old run, and do not in the new one."
+    yield from slipped_checks(before, after, matched.models)
 
 
 def _scope(matched: Match) -> Iterator[str]:

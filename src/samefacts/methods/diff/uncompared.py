@@ -1,0 +1,38 @@
+"""The checks that `diff` does not compare. One that has slipped still keeps a run from passing."""
+
+from collections.abc import Iterator, Mapping
+
+from samefacts.results.record import Verdict
+from samefacts.results.run import Results
+from samefacts.words import listed
+
+_PARTS = {"scan": "the scan", "notices": "the notices", "rates": "the rates", "pairs": "the pairs"}
+
+
+def slipped_checks(before: Results, after: Results, models: Mapping[str, str]) -> Iterator[str]:
+    """Name those that are newly a violation, or held and do not. `models` gives each old model's new name."""
+    was = {
+        (part, models[model], name): each for part, model, name, each in _verdicts(before) if model in models
+    }
+    now = {(part, model, name): each for part, model, name, each in _verdicts(after)}
+    moved = (key for key in was | now if was.get(key) != now.get(key))
+    worse = [key for key in moved if was.get(key) == "holds" or now.get(key) == "violation"]
+    for part, words in _PARTS.items():
+        if names := sorted({name for method, _, name in worse if method == part}):
+            yield f"In {words}, these are newly a violation or no longer hold: {listed(names)}."
+
+
+def _verdicts(results: Results) -> Iterator[tuple[str, str, str, Verdict]]:
+    for check in results.checks:
+        if check.model and check.kind in ("surface", "notice", "ratio", "change", "noise", "rerun"):
+            yield check.method, check.model, check.name, check.verdict
+    for cell in results.pairs.made if results.pairs else ():
+        if cell.intervention is None:
+            twin = f" with {cell.surface} set to {cell.twin}" * bool(cell.surface)
+            pressure = f" under “{cell.pressure}”" * (cell.pressure != "none")
+            yield (
+                "pairs",
+                cell.model,
+                f"“{cell.rule}” on cases made with {cell.at}{twin}{pressure}",
+                cell.verdict,
+            )
