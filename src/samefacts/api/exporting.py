@@ -1,4 +1,4 @@
-"""Exporting from a run: one cell as a bundle, or every decision as a table."""
+"""Exporting from a run: one cell as a bundle, every decision as a table, or the failing pairs."""
 
 import re
 from collections.abc import Collection
@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 from samefacts.api.analysing import analyse
 from samefacts.api.gathering import STOP_NOTE
+from samefacts.api.reporting import write_whole
 from samefacts.audit.deployment import Deployment
 from samefacts.comparisons.cells import Cell, Draw, lay_out, name_of
 from samefacts.comparisons.comparison import CellComparisons
@@ -32,6 +33,9 @@ from samefacts.sharing.table import TABLE_SUFFIXES, write_decisions
 from samefacts.store.files import PRIVATE_FOLDER, create
 from samefacts.store.store import Store
 from samefacts.store.versions import METHOD_VERSION
+from samefacts.viewer.browsed import BrowsedRun
+from samefacts.viewer.catalogue import Catalogue
+from samefacts.viewer.workbook import failures_workbook
 
 
 def export(
@@ -41,8 +45,9 @@ def export(
     cell: CellChoice = None,
     columns: Collection[str] = (),
     table: str | Path | None = None,
+    failures: str | Path | None = None,
 ) -> Path:
-    """Write one cell of a run as a bundle, or all its decisions as a table, and return the path.
+    """Write one cell of a run as a bundle, all its decisions, or its failing pairs, and return the path.
 
     Args:
         folder: What `run` wrote.
@@ -51,19 +56,34 @@ def export(
             A run with one cell needs none.
         columns: Columns to keep although no prompt or rule uses them, for a Python model that reads them.
         table: A .csv or .parquet file to write in place of a bundle.
+        failures: An .xlsx workbook of every failing pair, to write in place of a bundle.
 
     Raises:
         SamefactsError: No one cell fits, and the message lists them; or the output cannot be written.
     """
     if table is not None and (cell or out or columns):
         raise SamefactsError("--table writes every decision. Give --cell, --out and --column without it.")
+    if failures is not None and (cell or out or columns or table):
+        raise SamefactsError("--failures writes the failing pairs of every cell, and takes no other option.")
     try:
         with Store.open(folder, write=False) as store:
+            if failures is not None:
+                return _export_failures(store, Path(failures))
             if table is not None:
                 return _export_table(store, Path(table))
             return _export_bundle(Run.of_latest_plan(store), cell, columns, Path(folder), out)
     except OSError as error:
-        raise SamefactsError(f"{table or out or folder} could not be written: {error.strerror}.") from error
+        target = table or failures or out or folder
+        raise SamefactsError(f"{target} could not be written: {error.strerror}.") from error
+
+
+def _export_failures(store: Store, path: Path) -> Path:
+    if path.suffix.lower() != ".xlsx":
+        raise SamefactsError(f"--failures: {path} must end in .xlsx.")
+    results = analyse(Run.of_latest_plan(store), Calls())
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_whole(path, failures_workbook(Catalogue(BrowsedRun.of(store), results)))
+    return path
 
 
 def _export_table(store: Store, path: Path) -> Path:

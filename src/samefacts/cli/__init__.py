@@ -53,6 +53,7 @@ for command in (
     audits.plan,
     audits.run,
     audits.report,
+    sharing.view,
     audits.diff,
     audits.fix,
     sharing.export,

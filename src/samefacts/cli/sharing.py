@@ -10,6 +10,19 @@ import samefacts
 from samefacts.cli.options import AllowFile, Models, RunFolder
 
 
+def view(
+    folder: RunFolder,
+    port: Annotated[
+        int | None, Option(metavar="N", min=0, max=65535, help="The port to listen on. Default: a free one.")
+    ] = None,
+    browser: Annotated[bool, Option(help="Open a browser, or only print the address.")] = True,
+) -> None:
+    """Browse every pair and transcript of a run, even while it is going. Ctrl-C ends it."""
+    from samefacts.viewer.server import serve
+
+    serve(folder, port=port or 0, browser=browser)
+
+
 def export(
     folder: RunFolder,
     cell: Annotated[
@@ -24,11 +37,14 @@ def export(
     table: Annotated[
         Path | None, Option(metavar="FILE", help="Write every decision to this .csv or .parquet file.")
     ] = None,
+    failures: Annotated[
+        Path | None, Option(metavar="FILE", help="Write every failing pair to this .xlsx workbook.")
+    ] = None,
 ) -> None:
-    """Write one cell as a bundle that others can verify and rerun, or every decision as a table."""
-    path = samefacts.export(folder, out, cell=cell, columns=column or (), table=table)
+    """Write one cell as a bundle that others can verify and rerun, every decision, or the failing pairs."""
+    path = samefacts.export(folder, out, cell=cell, columns=column or (), table=table, failures=failures)
     print(f"Wrote {path}.")
-    if table is None:
+    if table is None and failures is None:
         name = shlex.quote(str(path))
         print(
             "It holds your prompt and the cell's cases. Its README.txt gives the result.\n"

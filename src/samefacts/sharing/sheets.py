@@ -82,14 +82,13 @@ def write_sheet(path: Path, form: Form, rows: Iterable[tuple[str, Sequence[str]]
             sheet.write_string(0, column, name, bold)
         line = 0
         for line, (name, shown) in enumerate(rows, 1):
-            texts = [shortened(visible(text), _LONGEST_CELL) for text in shown]
+            texts = [cell_text(text) for text in shown]
             sheet.set_row(line, _height(texts, form.shown.values()))
             sheet.write_string(line, 0, name)
             for column in range(1, len(form.choices) + 1):
                 sheet.write_blank(line, column, None, to_fill)
             for column, text in enumerate(texts, len(form.choices) + 1):
-                # XlsxWriter takes a string of this shape for its own markup, and writes it unescaped.
-                sheet.write_string(line, column, f"{text} " if text.startswith("<r>") else text)
+                sheet.write_string(line, column, text)
         for column, choices in enumerate(form.choices.values(), 1):
             sheet.data_validation(1, column, line, column, {"validate": "list", "source": list(choices)})
         sheet.freeze_panes(1, len(form.choices) + 1)
@@ -98,6 +97,13 @@ def write_sheet(path: Path, form: Form, rows: Iterable[tuple[str, Sequence[str]]
         files.create(path, content.getvalue())
     except OSError as error:
         raise SamefactsError(f"{path} could not be written: {error.strerror}.") from error
+
+
+def cell_text(text: str) -> str:
+    """Return a text as a sheet's cell can hold it."""
+    text = shortened(visible(text), _LONGEST_CELL)
+    # XlsxWriter takes a string of this shape for its own markup, and writes it unescaped.
+    return f"{text} " if text.startswith("<r>") else text
 
 
 def _height(texts: Iterable[str], widths: Iterable[int]) -> int:

@@ -1,0 +1,210 @@
+"""The viewer's pages, drawn with the report's templates from the store as it is at each request."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+import numpy as np
+from jinja2 import ChoiceLoader, Environment, PackageLoader
+from markupsafe import Markup
+from pydantic import ValidationError
+
+from samefacts.report.differences import Stretch, differences
+from samefacts.report.rendering import environment
+from samefacts.report.traces import Traces
+from samefacts.results.cells import Arms
+from samefacts.results.run import Results
+from samefacts.runner.case_names import CaseNames
+from samefacts.runner.run import Run
+from samefacts.runner.transcripts import events_of, events_text
+from samefacts.store.records import Arm
+from samefacts.store.store import Store
+from samefacts.viewer.browsed import BrowsedRun, group_name
+from samefacts.viewer.catalogue import Catalogue, arm_name
+from samefacts.viewer.filtering import Entry, Filters, Matches, outcome_choices
+
+PAGE_ROWS = 100
+
+
+def _source(package: str, name: str) -> str:
+    return (files(f"samefacts.{package}") / "templates" / name).read_text(encoding="utf-8")
+
+
+STYLE = _source("report", "report.css") + _source("viewer", "viewer.css")
+SCRIPT = _source("viewer", "keys.js")
+
+
+@cache
+def _environment() -> Environment:
+    loaders = [PackageLoader("samefacts.report"), PackageLoader("samefacts.viewer")]
+    return environment().overlay(loader=ChoiceLoader(loaders))
+
+
+@dataclass(frozen=True)
+class WholeText:
+    """One part of an exchange, uncut, for each side."""
+
+    heading: str
+    sides: list[list[Stretch]]
+
+
+class Pages:
+    """Each page raises KeyError for an address that names nothing in the run."""
+
+    def __init__(self, folder: Path, token: str) -> None:
+        self._folder, self._token = folder, token
+        self._catalogue: Catalogue | None = None
+        self._version: tuple[int, int | None] | None = None
+
+    @contextmanager
+    def _current(self) -> Iterator[Catalogue]:
+        """Open the store for one page only: a reader that stayed would make a running audit's log grow."""
+        with Store.open(self._folder, write=False) as store:
+            path = self._folder / "results.json"
+            version = store.run, path.stat().st_mtime_ns if path.exists() else None
+            if self._catalogue is None or version != self._version:
+                run = BrowsedRun.of(store)
+                self._catalogue, self._version = Catalogue(run, _results_of(run, path)), version
+                self._names = CaseNames(run, identifies=True)
+            else:
+                is_going = self._catalogue.results is None
+                self._catalogue.run.read_from(store, has_changed=is_going)
+                if is_going:
+                    self._catalogue.forget_lists()
+            yield self._catalogue
+
+    def address(self, path: str, filters: Filters | None = None, **more: Any) -> str:
+        query = {"token": self._token, **(asdict(filters) if filters else {}), **more}
+        return f"{path}?{urlencode({name: value for name, value in query.items() if value}, doseq=True)}"
+
+    def overview(self) -> str:
+        with self._current() as catalogue:
+            counted = catalogue.pairs.values() if catalogue.results else ()
+            failures = {each.name: int(each.fails(each.cases).sum()) for each in counted}
+            totals: dict[str, int] = {}
+            for arm in catalogue.run.arms:
+                totals[arm.model] = totals.get(arm.model, 0) + len(catalogue.run.arm(arm))
+            return self._render("overview", catalogue, failures=failures, totals=totals)
+
+    def listing(self, kind: str, filters: Filters, page: int) -> str:
+        with self._current() as catalogue:
+            run, of_pairs = catalogue.run, kind == "pairs"
+            matches = Matches(catalogue, filters, of_pairs=of_pairs)
+            last = max(1, -(-len(matches) // PAGE_ROWS))
+            page = min(max(page, 1), last)
+            rows = {
+                series: list(zip(cases.tolist(), series.fails(cases).tolist(), strict=True))
+                for series, cases in matches.stretch((page - 1) * PAGE_ROWS, page * PAGE_ROWS).items()
+            }
+            offered = catalogue.pairs if of_pairs else catalogue.transcripts
+            chosen = offered.get(filters.cell)
+            return self._render(
+                "listing",
+                catalogue,
+                kind=kind,
+                filters=filters,
+                offered=offered,
+                chosen=chosen,
+                found_in=[
+                    names
+                    for where in (chosen.groups if chosen else ())
+                    if (names := _group_filters(run, where))
+                ],
+                outcomes=outcome_choices(run, of_pairs=of_pairs),
+                rows=rows,
+                total=len(matches),
+                page=page,
+                last=last,
+            )
+
+    def entry(self, kind: str, name: str, case: int, filters: Filters, asking: int) -> str:
+        with self._current() as catalogue:
+            run, of_pairs = catalogue.run, kind == "pairs"
+            series = (catalogue.pairs if of_pairs else catalogue.transcripts)[name]
+            if not all(case in run.asked(arm) for arm in series.sides):
+                raise KeyError(case)
+            askings = dict(enumerate(catalogue.askings(series, case)))
+            arms, matches = askings[asking], Matches(catalogue, filters, of_pairs=of_pairs)
+            place, traces = matches.place_of(Entry(series, case)), Traces(run)
+            alone = traces.one(arms.base, case) if not of_pairs else None
+            return self._render(
+                "entry",
+                catalogue,
+                kind=kind,
+                filters=filters,
+                series=series,
+                case=case,
+                is_counted=case in series.cases,
+                fails=not asking and case in series.cases and series.fails(np.array([case]))[0],
+                askings=askings,
+                asking=asking,
+                steps=[(alone, alone)] if alone else traces.steps(arms.base, arms.twin, case),
+                whole=list(_whole_texts(run, arms, case)),
+                place=place,
+                total=len(matches),
+                page=(place or 0) // PAGE_ROWS + 1,
+                previous=None if place is None else matches.at(place - 1),
+                following=None if place is None else matches.at(place + 1),
+            )
+
+    def _render(self, template: str, catalogue: Catalogue, **values: Any) -> str:
+        return (
+            _environment()
+            .get_template(f"view_{template}.html")
+            .render(
+                style=Markup(STYLE),
+                script=Markup(SCRIPT),
+                token=self._token,
+                address=self.address,
+                arm_name=arm_name,
+                zip=zip,
+                catalogue=catalogue,
+                run=catalogue.run,
+                results=catalogue.results,
+                names=self._names,
+                **values,
+            )
+        )
+
+
+def _results_of(run: Run, path: Path) -> Results | None:
+    """Return the folder's results, if they can be read and are this run's."""
+    try:
+        results = Results.model_validate_json(path.read_bytes())
+    except (OSError, ValidationError):
+        return None
+    return results if results.plans and results.plans[-1].hash == run.plan_hash else None
+
+
+def _group_filters(run: BrowsedRun, where: dict[str, str]) -> list[str]:
+    """Return the filters that pick out a group, or none if the filters do not divide cases that way."""
+    whole, parts = [group_name(where)], [group_name({name: level}) for name, level in where.items()]
+    return next((names for names in (whole, parts) if all(name in run.groups for name in names)), [])
+
+
+def _whole_texts(run: Run, arms: Arms, case: int) -> Iterator[WholeText]:
+    count = 1 if arms.base == arms.twin else 2
+    base, twin = (_parts(run, arm, case) for arm in (arms.base, arms.twin))
+    for heading in base:
+        both = base[heading], twin[heading]
+        # A model's own words vary from one asking to the next, so marking them would show nothing.
+        marked = [[Stretch(each, False)] for each in both] if heading == "Reply" else differences(*both)
+        if any(both):
+            yield WholeText(heading, list(marked)[:count])
+
+
+def _parts(run: Run, arm: Arm, case: int) -> dict[str, str]:
+    transcript = run.transcript(arm, case)
+    request, reply = transcript.request, transcript.reply
+    calls = (f"{call.name}({call.arguments})" for call in (reply.tool_calls if reply else ()))
+    return {
+        "System prompt": (request and request.system) or "",
+        "User turn": request.user if request else "",
+        "Steps": events_text(events_of(transcript.exchange)),
+        "Reply": "\n".join(filter(None, [reply.text, *calls])) if reply else transcript.reasoning or "",
+    }
