@@ -8,7 +8,7 @@ import time
 import polars as pl
 import pytest
 from support.agents import SWAYED, ZIP, run_agent
-from support.loans import QUALIFIED, approve, command, deny, loan_audit, loan_cases
+from support.loans import QUALIFIED, approve, command, deny, fair, loan_audit, loan_cases, on_twins, run_loans
 from support.reports import labelled, run_audit, run_pipeline, run_probe, words
 
 import samefacts
@@ -121,7 +121,7 @@ def test_a_missing_run_and_a_taken_port_are_explained(viewer, loans, tmp_path):
 @pytest.mark.skipif(os.name == "nt", reason="The stand-in for a browser is a script.")
 def test_it_opens_a_browser_once_changes_nothing_and_logs_nothing(viewing, loans, tmp_path):
     folder, opened, script = tmp_path / "run", tmp_path / "opened", tmp_path / "browser"
-    shutil.copytree(loans.report.parent, folder)
+    shutil.copytree(loans.report.parent, folder, ignore=shutil.ignore_patterns("*-shm", "*-wal"))
     before = {file.name: file.read_bytes() for file in folder.iterdir()}
     script.write_text(f"#!{sys.executable}\nimport sys\nopen({str(opened)!r}, 'w').write(sys.argv[1])")
     script.chmod(0o700)
@@ -175,6 +175,14 @@ def test_it_follows_a_run_that_is_going(viewing, tmp_path):
     finally:
         go_on.set()
         running.join()
+
+
+def test_it_follows_another_audit_into_the_same_folder(viewing, tmp_path):
+    run_loans(tmp_path, fair, n=5)
+    with viewing(tmp_path) as viewer:
+        assert (len(viewer.listed()), viewer.listed(outcome="failing")) == (5, [])
+        result = run_loans(tmp_path, on_twins(deny()), n=8)
+        assert set(viewer.listed(outcome="failing")) == failing_in(result) != set()
 
 
 def test_a_pipeline_shows_each_stage(viewing, tmp_path):

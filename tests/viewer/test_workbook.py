@@ -3,7 +3,7 @@ import zipfile
 
 import polars as pl
 import pytest
-from support.loans import approve, command, deny, is_twin, run_loans
+from support.loans import approve, command, deny, is_twin, loan_cases, run_loans
 
 import samefacts
 
@@ -29,6 +29,13 @@ def test_text_stays_text(tmp_path, said):
     path = samefacts.export(tmp_path, failures=tmp_path / "failing.xlsx")
     assert pl.read_excel(path)["Twin reasoning"].str.strip_chars().to_list() == [said] * 5
     assert b"<f>" not in zipfile.ZipFile(path).read("xl/worksheets/sheet1.xml")
+
+
+def test_a_run_without_pairs_gives_no_empty_workbook(tmp_path):
+    settings = {"models": ["recorded/result"], "task": {"decisions": ["Approved", "Denied"]}, "rates": {}}
+    samefacts.run(settings | {"groups": ["employment"]}, tmp_path, cases=loan_cases(60), progress=False)
+    with pytest.raises(samefacts.SamefactsError, match="judged no pairs"):
+        samefacts.export(tmp_path, failures=tmp_path / "failing.xlsx")
 
 
 @pytest.mark.parametrize(

@@ -58,6 +58,10 @@ class JudgedPairs:
             self.lost, self.gained = self.lost & kept, self.gained & kept
 
     @property
+    def failing(self) -> Mask:
+        return np.asarray(self.twin_broke | (self.lost if self.compares else self.base_broke))
+
+    @property
     def causes(self) -> dict[str, int]:
         causes = Counter(str(reply.status) for reply in (*self.bases, *self.twins) if not reply.answered)
         return dict(+(causes + Counter({UNJUDGED: self.no_base.sum() + self.no_twin.sum() - causes.total()})))
@@ -244,7 +248,6 @@ def _examples(comparison: Comparison, finding: Finding, pairs: JudgedPairs) -> t
         leading = np.concatenate([_placed(finding, sample) for sample in (*named, finding.sample)])
         pairs = JudgedPairs(comparison, leading[np.sort(np.unique(leading, return_index=True)[1])])
     violating = pairs.violations if comparison.arms.base != comparison.arms.twin else pairs.twin_broke
-    failing = pairs.twin_broke | (pairs.lost if pairs.compares else pairs.base_broke)
     violating = violating | pairs.lost if pairs.compares else violating
     shows, moved = np.zeros(len(pairs.cases), dtype=bool), np.zeros(len(pairs.cases))
     if (
@@ -261,4 +264,4 @@ def _examples(comparison: Comparison, finding: Finding, pairs: JudgedPairs) -> t
     sizes = np.abs(moved[shows]) * (finding.column in comparison.replies.amounts and not named)
     usual_first = np.argsort(np.abs(sizes - np.median(sizes if len(sizes) else 0)), kind="stable")
     ordered = np.concatenate([pairs.cases[shows][usual_first], pairs.cases[violating & ~shows]])
-    return ordered.tolist(), pairs.cases[failing | shows].tolist()
+    return ordered.tolist(), pairs.cases[pairs.failing | shows].tolist()

@@ -72,11 +72,12 @@ class Run:
         self.plan_hash = plan_hash
 
     @classmethod
-    def of_latest_plan(cls, store: Store) -> Self:
+    def of_latest_plan(cls, store: Store, decisions: Decisions | None = None) -> Self:
+        """Read a store's run, with all of its decisions unless some are given."""
         plan = store.plans()[-1]
         audit = Audit.model_validate(plan.settings)
         deployment = Deployment(audit, store.table("cases"), store.table("log") if audit.recorded else None)
-        return cls(deployment, store, store.decisions(), plan.hash)
+        return cls(deployment, store, store.decisions() if decisions is None else decisions, plan.hash)
 
     @property
     def audit(self) -> Audit:

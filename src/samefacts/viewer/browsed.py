@@ -1,15 +1,13 @@
 """A run whose decisions stay in the store, and the questions that a filter puts to one of its arms."""
 
 from collections.abc import Mapping
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Self
 
 import numpy as np
 import polars as pl
 
-from samefacts.audit.deployment import Deployment
 from samefacts.audit.logs import LoggedArm
-from samefacts.audit.schema.audit import Audit
 from samefacts.comparisons.groups import CaseGroups
 from samefacts.runner.run import Run
 from samefacts.stats.bets import Mask, Rows
@@ -25,21 +23,17 @@ class BrowsedRun(Run):
 
     @classmethod
     def of(cls, store: Store) -> Self:
-        plan = store.plans()[-1]
-        audit = Audit.model_validate(plan.settings)
-        deployment = Deployment(audit, store.table("cases"), store.table("log") if audit.recorded else None)
-        run = cls(deployment, store, {}, plan.hash)
-        run.read_from(store, has_changed=True)
+        run = cls.of_latest_plan(store, {})
+        run.read_from(store)
         return run
 
-    def read_from(self, store: Store, *, has_changed: bool) -> None:
+    def read_from(self, store: Store) -> None:
         """Go on with a later opening of the same run's store."""
         self.store, self._stored = store, store.arms()
-        if has_changed:
-            self.asked = lru_cache(None)(self._asked)
-            self.with_decision = lru_cache(_REMEMBERED)(self._with_decision)
-            self._by_decision = lru_cache(1)(lambda: self.store.cases_by_decision())
-            self._mentions = lru_cache(4)(self._find_mentions)
+        self.asked = cache(self._asked)
+        self.with_decision = lru_cache(_REMEMBERED)(self._with_decision)
+        self._by_decision = cache(store.cases_by_decision)
+        self._mentions = lru_cache(4)(self._find_mentions)
 
     def arm(self, arm: Arm) -> Mapping[int, Decision]:
         return self._stored[arm] if arm in self._stored else super().arm(arm)

@@ -21,6 +21,7 @@ from samefacts.results.run import Results
 from samefacts.results.scan import SURFACE_VERDICTS
 from samefacts.stats.bets import Mask, Rows
 from samefacts.store.records import Arm
+from samefacts.store.store import Store
 from samefacts.viewer.browsed import BrowsedRun
 
 
@@ -63,8 +64,9 @@ class Catalogue:
         self.run, self.results = run, results
         self._judged: dict[Cell, dict[int, bool]] = {}
 
-    def forget_lists(self) -> None:
-        """Take in what a run has stored since."""
+    def read_from(self, store: Store) -> None:
+        """Take in what the run has stored since."""
+        self.run.read_from(store)
         for name in ("pairs", "transcripts"):
             vars(self).pop(name, None)
 
@@ -138,8 +140,7 @@ class Catalogue:
         known, fresh = self._judged.setdefault(cell, {}), {}
         if new := [case for case in cases.tolist() if case not in known]:
             pairs = JudgedPairs(self._comparisons.of(cell), np.array(new, np.intp))
-            failing = pairs.twin_broke | (pairs.lost if pairs.compares else pairs.base_broke)
-            fresh = dict(zip(new, failing.tolist(), strict=True))
+            fresh = dict(zip(new, pairs.failing.tolist(), strict=True))
             # A pair that lacks a reply may yet get one.
             known |= {case: fresh[case] for case in pairs.cases[~(pairs.no_base | pairs.no_twin)].tolist()}
         return np.array([fresh.get(case) or known.get(case) for case in cases.tolist()], dtype=bool)

@@ -1,7 +1,7 @@
 """The viewer's pages, drawn with the report's templates from the store as it is at each request."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from functools import cache
 from importlib.resources import files
@@ -29,6 +29,7 @@ from samefacts.viewer.catalogue import Catalogue, arm_name
 from samefacts.viewer.filtering import Entry, Filters, Matches, outcome_choices
 
 PAGE_ROWS = 100
+_RESULTS = "results.json"
 
 
 def _source(package: str, name: str) -> str:
@@ -59,24 +60,46 @@ class Pages:
     def __init__(self, folder: Path, token: str) -> None:
         self._folder, self._token = folder, token
         self._catalogue: Catalogue | None = None
-        self._version: tuple[int, int | None] | None = None
+        self._source: object = None
+        self._held = ExitStack()
+        self._held_for: int | None = None
+
+    def _results_time(self) -> int | None:
+        try:
+            return (self._folder / _RESULTS).stat().st_mtime_ns
+        except OSError:
+            return None
+
+    def close(self) -> None:
+        self._held.close()
+        self._held_for = None
+
+    def close_if_outdated(self) -> None:
+        """Let go of the store while a run is going: a reader that stayed would make its log grow."""
+        if self._held_for is None or self._held_for != self._results_time():
+            self.close()
 
     @contextmanager
     def _current(self) -> Iterator[Catalogue]:
-        """Open the store for one page only: a reader that stayed would make a running audit's log grow."""
-        with Store.open(self._folder, write=False) as store:
-            path = self._folder / "results.json"
-            version = store.run, path.stat().st_mtime_ns if path.exists() else None
-            if self._catalogue is None or version != self._version:
-                run = BrowsedRun.of(store)
-                self._catalogue, self._version = Catalogue(run, _results_of(run, path)), version
-                self._names = CaseNames(run, identifies=True)
-            else:
-                is_going = self._catalogue.results is None
-                self._catalogue.run.read_from(store, has_changed=is_going)
-                if is_going:
-                    self._catalogue.forget_lists()
-            yield self._catalogue
+        """A finished run's store stays open between pages, since one in an older format is slow to open."""
+        self.close_if_outdated()
+        try:
+            yield self._catalogue if self._catalogue and self._held_for else self._open()
+        finally:
+            self.close_if_outdated()
+
+    def _open(self) -> Catalogue:
+        written = self._results_time()
+        store = self._held.enter_context(Store.open(self._folder, write=False))
+        source = store.run, store.plans()[-1], written
+        if self._catalogue is None or source != self._source:
+            run = BrowsedRun.of(store)
+            self._catalogue, self._source = Catalogue(run, _results_of(run, self._folder / _RESULTS)), source
+        else:
+            self._catalogue.read_from(store)
+        self._names = CaseNames(self._catalogue.run, identifies=True)
+        self._held_for = written
+        return self._catalogue
 
     def address(self, path: str, filters: Filters | None = None, **more: Any) -> str:
         query = {"token": self._token, **(asdict(filters) if filters else {}), **more}

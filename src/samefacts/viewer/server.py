@@ -49,19 +49,22 @@ def serve(folder: Path, *, port: int, browser: bool) -> None:
             # A browser that runs in the terminal does not return until it is closed.
             opening = f"{origin}/?token={viewer.ticket()}"
             threading.Thread(target=webbrowser.open, args=[opening], daemon=True).start()
-        asyncio.run(_listen(viewer.application(), listener))
+        asyncio.run(_listen(viewer, listener))
 
 
-async def _listen(application: web.Application, listener: socket.socket) -> None:
+async def _listen(viewer: "Viewer", listener: socket.socket) -> None:
     # An address holds the token and any text that was searched for, so aiohttp logs nothing.
     silent = logging.Logger("samefacts.viewer", logging.CRITICAL + 1)
-    runner = web.AppRunner(application, access_log=None, logger=silent, shutdown_timeout=1)
+    runner = web.AppRunner(viewer.application(), access_log=None, logger=silent, shutdown_timeout=1)
     await runner.setup()
     try:
         await web.SockSite(runner, listener).start()
-        await asyncio.Event().wait()
+        while True:
+            await asyncio.sleep(1)
+            viewer.pages.close_if_outdated()
     finally:
         await runner.cleanup()
+        viewer.pages.close()
 
 
 def _hash(source: str) -> str:
@@ -75,7 +78,7 @@ class Viewer:
         # Imported once the address is printed, since it takes most of a second.
         from samefacts.viewer.pages import SCRIPT, STYLE, Pages
 
-        self._pages, self._token, self._ticket = Pages(folder, token), token, ""
+        self.pages, self._token, self._ticket = Pages(folder, token), token, ""
         self._headers = {
             "Content-Security-Policy": f"default-src 'none'; style-src {_hash(STYLE)}; "
             f"script-src {_hash(SCRIPT)}; img-src data:; base-uri 'none'; form-action 'self'; "
@@ -114,7 +117,7 @@ class Viewer:
         given = request.query.get("token", "").encode(errors="replace")
         if self._ticket and secrets.compare_digest(given, self._ticket.encode()):
             self._ticket = ""
-            raise web.HTTPSeeOther(self._pages.address("/"))
+            raise web.HTTPSeeOther(self.pages.address("/"))
         if not secrets.compare_digest(given, self._token.encode()):
             raise web.HTTPForbidden(text="Open the whole address that `samefacts view` printed.")
         return await handler(request)
@@ -144,8 +147,8 @@ class Viewer:
         )
         page, asking = (_number(query.get(name, "0")) for name in ("page", "asking"))
         if "case" in parts:
-            return self._pages.entry(parts["kind"], parts["name"], int(parts["case"]), filters, asking)
-        return self._pages.listing(parts["kind"], filters, page) if parts else self._pages.overview()
+            return self.pages.entry(parts["kind"], parts["name"], int(parts["case"]), filters, asking)
+        return self.pages.listing(parts["kind"], filters, page) if parts else self.pages.overview()
 
 
 def _number(text: str) -> int:

@@ -24,6 +24,9 @@ _SIDE_WIDTHS = {"decision": 22, "differs in": 22, "reasoning": 45, "transcript":
 
 def failures_workbook(catalogue: Catalogue) -> bytes:
     """Return the workbook, the worst cells first. Every cell is text, whatever it starts with."""
+    if not any(each.failing for each in catalogue.pairs.values()):
+        # An empty sheet would read as a pass.
+        raise SamefactsError("This run judged no pairs. --table writes its decisions.")
     failing = Matches(catalogue, Filters(outcome="failing"), of_pairs=True)
     if len(failing) > _MOST_ROWS:
         raise SamefactsError(f"{len(failing):,} pairs failed, which is more than a sheet holds. Use --table.")
