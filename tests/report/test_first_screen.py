@@ -194,3 +194,13 @@ def test_a_diff_shows_the_cases_that_changed(tmp_path, case_text):
     assert f"{len(changed)} of 60 cases lender · zip_tier set to D approve → deny: {len(changed)}" in text
     listed = ", ".join(f"L-{case + 1}" for case in changed)
     assert [each in text for each in (listed, "L-", "Score ", "little room to repay")] == [case_text] * 4
+
+
+def test_an_identifier_keeps_its_leading_zeros(tmp_path):
+    (tmp_path / "zero_lender.py").write_text(
+        "def decide(messages, case):\n    return {'decision': 'deny', 'reasoning': 'x', 'apr': None}\n"
+    )
+    cases = loan_cases(3).drop("id").with_columns(ref=pl.Series(["007", "008", "1.50"]), score=700)
+    settings = loan_audit("python/zero_lender:decide", n=3) | {"cases": {"file": "cases.csv", "id": "ref"}}
+    result = samefacts.run(write_audit(tmp_path, settings, cases), tmp_path / "out", progress=False)
+    assert "broken in: ref 007, 008, 1.50." in text_of(result)

@@ -99,7 +99,7 @@ async def _ask_until_sound(
             deployment, store, engine, batch=options.batch, plan_hash=plan_hash, say=engine.say
         )
         session.save(STOP_NOTE, INTERRUPTED)
-        session.save(NAMES_NOTE, names_note(deployment.origin))
+        session.save(NAMES_NOTE, names_note(deployment))
         unsound: list[ModelSettings] = []
         for step in steps:
             stops = await stops_of([step(session)])

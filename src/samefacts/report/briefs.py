@@ -5,9 +5,8 @@ from samefacts.audit.schema.task import Task
 from samefacts.comparisons.wording import REASONS, group_words, surface_words
 from samefacts.report.formats import amount, capital, number, points, span
 from samefacts.report.grid import headline
-from samefacts.report.weights import DEPARTURES
 from samefacts.results.cells import CellRecord, Effect, Shift
-from samefacts.results.lens import LensRun
+from samefacts.results.lens import DEPARTURES, LensRun
 from samefacts.results.made_cases import MadeCell
 from samefacts.results.probe import CueRecord
 from samefacts.results.scan import SurfaceRecord

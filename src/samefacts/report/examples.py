@@ -1,8 +1,9 @@
 """Choosing the example pairs, within a budget that keeps the page small."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, repeat, zip_longest
+from itertools import chain, islice, repeat, zip_longest
 from typing import Literal
 
 from markupsafe import escape
@@ -27,6 +28,7 @@ _MARKUP_BYTES_A_TEXT = 15
 _MOST_OF_A_KIND = 4
 _MOST_OF_A_VIOLATION = 20
 _MOST_UNANSWERED = 2
+_MOST_CONSIDERED = 200
 _FULLY_SHOWN = 6
 _LEAD_CASE, _LEAD_REASONING = 400, 200
 
@@ -70,7 +72,7 @@ class Examples:
     def __init__(self, run: Run, names: CaseNames) -> None:
         self._run, self._names = run, names
         self._chosen: dict[str, list[Example]] = {}
-        self._picked: set[tuple[Arms, int]] = set()
+        self._picked: defaultdict[Arms, set[int]] = defaultdict(set)
         self._led_with: set[int] = set()
         self._changes: set[tuple[str | None, str | None]] = set()
         self._traces = Traces(run)
@@ -158,6 +160,7 @@ class Examples:
         others = set(cell.failing_cases) - set(cell.violating_cases)
         alike_first = sorted(others, key=lambda case: (base[case].decision != twin[case].decision, case))
         silent = (case for case in cell.cases if not (base[case].answered and twin[case].answered))
+        picked = self._picked[cell.arms]
         is_broken = cell.verdict == "violation" and not cell.intervention
         most = _MOST_OF_A_VIOLATION if is_broken else _MOST_OF_A_KIND
         kinds: dict[ExampleKind, Iterable[int]] = {
@@ -173,19 +176,15 @@ class Examples:
         if not turns and (cell.surface, cell.twin) not in self._changes:
             turns = [(case, "tested") for case in cell.cases[:1]]
         self._changes.add((cell.surface, cell.twin))
-        picks = [
-            Pick(cell.arms, case, kind, (cell.arms, case) in self._picked)
-            for case, kind in dict(turns).items()
-        ]
+        picks = [Pick(cell.arms, case, kind, case in picked) for case, kind in dict(turns).items()]
         self._led_with.update(case for case, _ in turns[:2])
-        self._picked.update((cell.arms, pick.case) for pick in picks)
+        picked.update(pick.case for pick in picks)
         return [*picks[:1], *(pick for pick in picks[1:] if not pick.repeats)]
 
     def _fresh(self, cell: CellRecord, cases: Iterable[int], most: int) -> list[int]:
         """Put last the pairs that a worse cell shows, and before them the cases that one opens with."""
-        return sorted(cases, key=lambda case: ((cell.arms, case) in self._picked, case in self._led_with))[
-            :most
-        ]
+        picked, some = self._picked[cell.arms], islice(cases, _MOST_CONSIDERED)
+        return sorted(some, key=lambda case: (case in picked, case in self._led_with))[:most]
 
     def _read(self, pick: Pick) -> Example:
         steps = self._traces.steps(pick.arms.base, pick.arms.twin, pick.case)

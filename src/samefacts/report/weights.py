@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from samefacts.report.scale import Axis
 from samefacts.results.lens import (
+    DEPARTURES,
     CueDifference,
     CueWeight,
     Figure,
@@ -14,11 +15,6 @@ from samefacts.results.lens import (
     TargetProfile,
 )
 
-DEPARTURES = {
-    "reversed": "counts {} the opposite way",
-    "over-weighted": "leans more on {}",
-    "under-weighted": "leans less on {}",
-}
 _MOST_DEPARTURES = 6
 
 

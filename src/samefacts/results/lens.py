@@ -22,6 +22,12 @@ LensCode = (
 
 # A value that fewer people hold could single them out.
 LEAST_PEOPLE = 5
+# What each finding of a `CueDifference` says that a model does with some cues.
+DEPARTURES = {
+    "reversed": "counts {} the opposite way",
+    "over-weighted": "leans more on {}",
+    "under-weighted": "leans less on {}",
+}
 
 
 class Figure(Record):

@@ -9,7 +9,7 @@ from samefacts.comparisons.policies.guards import outcome_notes
 from samefacts.comparisons.policies.runs import title
 from samefacts.comparisons.policies.study import Study
 from samefacts.results.coding import CodingResult
-from samefacts.results.lens import GroupRate, LensResult, LensRun
+from samefacts.results.lens import DEPARTURES, GroupRate, LensResult, LensRun
 from samefacts.stats.alignment import LEAST_MINORITY, SOUND_MINORITY
 from samefacts.words import counted, listed, listing, percent
 
@@ -96,11 +96,11 @@ def _cues(names: list[str]) -> str:
 
 def _departures(run: LensRun) -> Iterator[str]:
     ranked = sorted(run.cue_differences, key=lambda each: -abs(each.excess.value))
-    verbs = {"over-weighted": "leans more on", "under-weighted": "leans less on", "reversed": "reverses"}
     found = {
-        verb: [each.name for each in ranked if each.finding == finding] for finding, verb in verbs.items()
+        verb: [each.name for each in ranked if each.finding == finding]
+        for finding, verb in DEPARTURES.items()
     }
-    if clauses := [f"{verb} {listing(names)}" for verb, names in found.items() if names]:
+    if clauses := [verb.format(listing(names)) for verb, names in found.items() if names]:
         yield f"Compared with the target, {run.model} {'; '.join(clauses)}."
 
 

@@ -68,6 +68,7 @@ def ratio_checks(rows: Sequence[ImpactRow], audit: Audit) -> Iterator[Check]:
             interval=lowest.interval,
             limit=least,
             summary=summary,
+            in_brief="" if lowest.impact_ratio is None else lowest_said,
             finding=_by(audit, lowest.model) + said,
         )
 
