@@ -14,7 +14,7 @@ from samefacts.models.interface import Failure, FailureKind, StopReason, Usage
 from samefacts.models.providers import HOSTED
 
 KEY = "sk-own/0123456789+abcdefghij"
-TRANSIENT, THROTTLED, CALL, FATAL = FailureKind
+TRANSIENT, THROTTLED, CALL, FATAL = map(FailureKind, ("transient", "throttled", "call", "fatal"))
 
 
 @pytest.fixture(params=[name for name in HOSTED if name != "http"])
