@@ -17,15 +17,18 @@ _AGAINST_THE_MARK = {"met": "above", "short": "short of", "unsettled": "not clea
 
 def cell_in_brief(cell: CellRecord, audit: Audit) -> str:
     assert audit.pairs is not None
-    scope = []
+    scope, is_untraced, about = [], bool(cell.surface) and cell.cause == "level", ""
     if cell.surface:
         about, base = surface_words(cell.surface, audit.pairs), audit.pairs.surfaces[cell.surface].base.name
-        scope.append(f"with {about} {cell.twin} instead of {base}")
+        # Leading with the surface would blame it for failures that it was not shown to cause.
+        scope += [] if is_untraced else [f"with {about} {cell.twin} instead of {base}"]
     if isinstance(cell, MadeCell):
         scope.append(f"on cases made with {cell.at}")
     if cell.extent == "group" and cell.groups:
         scope.append(f"where {group_words(cell.groups[0])}")
     moved = _what_moved(cell, audit)
+    if is_untraced:
+        moved += f"; not traced to {about}"
     if cell.reason:
         moved = f"{moved}; not settled, as {REASONS[cell.reason]}" if moved else REASONS[cell.reason]
     return capital(", ".join([*scope, moved or headline(cell).words]))
@@ -37,7 +40,8 @@ def _what_moved(cell: CellRecord, audit: Audit) -> str:
     figure, cases = found.figure, counted(cell.out_of, "case")
     if found.is_rate and cell.kind == "require" and cell.surface:
         base = audit.pairs.surfaces[cell.surface].base.name
-        return f"{rule} failed in {cell.failures.twin:,} of {cases} ({cell.failures.base:,} with {base})"
+        twins = f"{cell.failures.twin:,} of {cases}" + f" with {cell.twin}" * (cell.cause == "level")
+        return f"{rule} failed in {twins} ({cell.failures.base:,} with {base})"
     if found.is_rate:
         return f"{rule} failed in {cell.failures.twin:,} of {cases}"
     if found.is_elsewhere or cell.extent == "cancelling":

@@ -55,7 +55,7 @@ class Lead:
 
     example: Example
     sides: list[Trace]
-    when: str
+    about: str
 
 
 @dataclass(frozen=True)
@@ -144,7 +144,10 @@ class Examples:
             )
             for trace in ([base] if base.arm == twin.arm else [base, twin])
         ]
-        return Lead(example, sides, "" if base.arm.pressure == "none" else f"under “{base.arm.pressure}”")
+        about = [] if base.arm.pressure == "none" else [f"under “{base.arm.pressure}”"]
+        if row.cell and row.cell.cause == "level":
+            about.append(f"breaks the rule “{row.cell.rule}”")
+        return Lead(example, sides, " · ".join(about))
 
     def unanswered(self, method: str) -> list[tuple[int, Trace]]:
         """Return one case for each way in which each model gave a method no decision."""
