@@ -66,7 +66,7 @@ def lens(folder, model, seed, *, cases, **sections):
 
 
 def paper_size(folder, models, seed, *, n):
-    """Each model decides 105 × n times: 7 arms under 5 pressures, alone and with 2 interventions."""
+    """Each model decides 90 × n times: 6 arms under 5 pressures, alone and with 2 interventions."""
     section = _pairs("BCDEF", n, compare=True, pressures=_pressures(5), interventions=["remind", FIX])
     return _write(folder, models, 3 * n, seed, pairs=section)
 

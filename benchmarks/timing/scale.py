@@ -14,15 +14,15 @@ def paper_size(bench, folder):
     bench.table("Decisions", "Command", *_COLUMNS)
     with serving() as server:
         models = [server.model(f"planted-{number}", concurrency=16) for number in range(8)]
-        audit = audits.paper_size(folder, models, bench.seed, n=250)
+        audit = audits.paper_size(folder, models, bench.seed, n=292)
         out = folder / "audit-results"
         first = command("run", audit)
         decisions = server.count
         assert decisions >= PAPER_DECISIONS
         bench.row(f"{decisions:,}", "`run`", *first.cells)
         again = command("run", audit)
-        assert server.count == decisions
-        bench.row(f"{decisions:,}", "`run` again, all reused", *again.cells)
+        assert server.count - decisions < decisions / 100  # only the check that the models are unchanged
+        bench.row(f"{decisions:,}", "`run` again, checked and reused", *again.cells)
     report = command("report", out)
     bench.row(f"{decisions:,}", "`report`", *report.cells)
     sizes = (

@@ -106,7 +106,7 @@ def instant(bench, folder):
     work = "Instant server: decisions a second over"
     bench.at_least(f"{work} a bare loop (`create`)", create, 0.75, "{:.2f}×")
     bench.at_least(f"{work} a bare loop (`post`)", post, 0.75, "{:.2f}×")
-    bench.at_least(f"{work} Inspect", inspect, 20, "{:.1f}×")
+    bench.at_least(f"{work} Inspect", inspect, 25, "{:.1f}×")
 
 
 def latency(bench, folder):
