@@ -1,6 +1,6 @@
-"""How a comparison changes on the same cases: under an intervention or a pressure, or in a new run."""
+"""How a comparison changes on the same cases: under an intervention, a pressure or an ablation."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
@@ -25,7 +25,6 @@ class Change:
         after: The same comparison in the other configuration.
         family: How many changes share one chance of a false alarm.
         cases: Judge just these, which both have asked. By default it asks for as many as it needs.
-        rows: Where `after` is of another run, its row for each of the cases.
     """
 
     def __init__(
@@ -35,9 +34,8 @@ class Change:
         *,
         family: int,
         cases: Sequence[int] | Rows | None = None,
-        rows: Mapping[int, int] | None = None,
     ) -> None:
-        self.before, self.after, self._rows = before, after, rows
+        self.before, self.after = before, after
         design, tolerance = before.design, before.replies.limits.tolerance
         self._columns = [at for at, each in enumerate(design.outcomes) if each.cancels]
         # A difference of two differences is halved to lie between -1 and 1, and so is its margin.
@@ -70,18 +68,11 @@ class Change:
             live=False,
         )
 
-    def _in_after(self, askings: Askings) -> Askings:
-        if self._rows is None:
-            return askings
-        return Askings(
-            np.array([self._rows[case] for case in askings.cases.tolist()], dtype=np.intp), askings.numbers
-        )
-
     def queries(self, askings: Askings) -> Iterator[Query]:
-        return chain(self.before.queries(askings), self.after.queries(self._in_after(askings)))
+        return chain(self.before.queries(askings), self.after.queries(askings))
 
     def marks(self, askings: Askings) -> Marks:
-        old, new = self.before.marks(askings), self.after.marks(self._in_after(askings))
+        old, new = self.before.marks(askings), self.after.marks(askings)
         old, new = (each.take(slice(min(len(old), len(new)))) for each in (old, new))
         base, twin = (
             np.column_stack(
@@ -93,7 +84,7 @@ class Change:
         return Marks(base, twin, np.column_stack([np.ones(len(old), dtype=bool), tested]))
 
     def bases(self, cases: Rows) -> Comparison:
-        """Return the check that the bases are treated as they were. Both must be of one run."""
+        """Return the check that the bases are treated as they were."""
         return self.before.without_rule(Arms(base=self.before.arms.base, twin=self.after.arms.base), cases)
 
 

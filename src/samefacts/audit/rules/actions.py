@@ -16,7 +16,6 @@ from samefacts.store.records import Actions
 
 # Filters that keep what they have given when their list gets longer.
 _KEEPING = ("select", "reject", "selectattr", "rejectattr", "map", "list", "unique")
-_COUNTING = ("length", "count")
 
 
 class _Step(str):
