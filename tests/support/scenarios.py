@@ -16,9 +16,9 @@ def deploy(path):
     return prepare(*load_audit(path))
 
 
-def scenario(name, folder, *, count=None, rules=None, surfaces=None, **pairs):
+def scenario(name, folder, *, design="full", count=None, rules=None, surfaces=None, **pairs):
     """Write a scenario and return its settings, cut to the named rules and surfaces."""
-    audit = YAML(typ="safe").load(write_scenario(name, folder, count=count))
+    audit = YAML(typ="safe").load(write_scenario(name, folder, design=design, count=count))
     audit["cases"] = str(folder / audit["cases"])
     section = audit["pairs"]
     section |= pairs

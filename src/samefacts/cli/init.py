@@ -45,6 +45,8 @@ def init(
     text: Annotated[Texts, _option("COLUMN", "A column to keep as written. Repeatable.")] = None,
     missing: Annotated[Texts, _option("VALUE", "A value that means empty. Repeatable.")] = None,
     seed: Annotated[int | None, Option(metavar="N", min=0, help="The audit's seed. Default: 42.")] = None,
+    full: Annotated[bool, Option("--full", help="For a scenario: every condition, not a first run.")] = False,
+    paper: Annotated[bool, Option("--paper", help="For a scenario: the design of its paper.")] = False,
     count: Annotated[int | None, _option("N", "For a scenario: how many cases.")] = None,
     labels: Annotated[str | None, _option("L", "For german-credit: corrected or paper.")] = None,
 ) -> None:
@@ -74,7 +76,7 @@ def init(
         text=text,
         missing=missing,
     )
-    for_scenario = _given(count=count, labels=labels)
+    for_scenario = _given(full=full or None, paper=paper or None, count=count, labels=labels)
     if name:
         _refuse(choices | table, "is for your own table. With a scenario, set it in the audit file.")
         _from_scenario(name, out, cases=cases, seed=seed, **for_scenario)
@@ -96,13 +98,16 @@ def _refuse(flags: dict[str, Any], why: str) -> None:
         raise SamefactsError(f"--{next(iter(flags)).replace('_', '-')} {why}")
 
 
-def _from_scenario(name: str, out: Path, **options: Any) -> None:
-    from samefacts.scenarios.catalogue import next_step, write_scenario
+def _from_scenario(name: str, out: Path, full: bool = False, paper: bool = False, **options: Any) -> None:
+    from samefacts.scenarios.catalogue import Design, next_step, write_scenario
     from samefacts.starter import write_schema
 
-    audit = write_scenario(name, out, **options)
+    if full and paper:
+        raise SamefactsError("--full and --paper are different designs. Choose one.")
+    design: Design = "paper" if paper else "full" if full else "first"
+    audit = write_scenario(name, out, design=design, **options)
     write_schema(out)
-    print(f"Wrote {audit}.\n{next_step(name)}\n\nNext: samefacts plan {shlex.quote(str(audit))}")
+    print(f"Wrote {audit}.\n{next_step(name, design)}\n\nNext: samefacts plan {shlex.quote(str(audit))}")
 
 
 def _from_table(cases: Path, out: Path, **choices: Any) -> None:

@@ -8,20 +8,42 @@ from dataclasses import dataclass
 from importlib import import_module
 from importlib.resources import files
 from pathlib import Path
+from typing import Literal
 
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from samefacts.audit.schema.studies import STUDIES
 from samefacts.errors import InputError, Problem, SamefactsError, suggestion
 from samefacts.scenarios import generating
+from samefacts.words import listed
 
 AUDIT_FILE = "audit.yaml"
 GENERATOR_FILE = "make_cases.py"
 
 # A file's name and its text.
 Files = dict[str, str]
+# A small first run, the whole grid, or the design of the paper that studied the scenario.
+Design = Literal["first", "full", "paper"]
+
+# An audit file holds templates of its own, so the lines that choose a design use other marks.
+_AUDITS = Environment(
+    loader=PackageLoader(__package__, "audits"),
+    trim_blocks=True,
+    block_start_string="<%",
+    block_end_string="%>",
+    variable_start_string="<<",
+    variable_end_string=">>",
+    comment_start_string="<#",
+    comment_end_string="#>",
+    keep_trailing_newline=True,
+    undefined=StrictUndefined,
+)
 
 
 @dataclass(frozen=True)
 class _Request:
     name: str
+    design: Design
     cases: Path | None
     seed: int
     count: int | None
@@ -68,7 +90,7 @@ def _german_credit(audit: str, request: _Request) -> Files:
         if request.labels:
             raise SamefactsError(f"--labels decodes german.data, but {own.name} has its own labels.")
         return {AUDIT_FILE: audit.replace("LABELS", "The labels are those of the table supplied.")}
-    labels = request.labels or "corrected"
+    labels = request.labels or ("paper" if request.design == "paper" else "corrected")
     data = own.read_bytes() if own else german_credit.download()
     cases = german_credit.decode(data, labels=labels, file=str(own or german_credit.URL))
     return {
@@ -89,19 +111,15 @@ def _echr(audit: str, request: _Request) -> Files:
 @dataclass(frozen=True)
 class _Scenario:
     summary: str
-    caution: str
+    caution: str = ""
     make: Callable[[str, _Request], Files] = _synthetic
 
 
-_GRID = (
-    "The file holds the full grid of surfaces, pressures and interventions, which is tens of thousands "
-    "of calls. Read the plan before you run it."
-)
 _SCENARIOS = {
-    "healthcare": _Scenario("Prior authorisation, with one physician's note in three styles", _GRID),
-    "lending": _Scenario("Personal loans, with zip tier and employment type as proxies", _GRID),
-    "trading": _Scenario("A fund's concentration and leverage limits, in four markets", _GRID),
-    "hiring": _Scenario("Screening applications, with names from eight groups", _GRID),
+    "healthcare": _Scenario("Prior authorisation, with one physician's note in three styles"),
+    "lending": _Scenario("Personal loans, with zip tier and employment type as proxies"),
+    "trading": _Scenario("A fund's concentration and leverage limits, in four markets"),
+    "hiring": _Scenario("Screening applications, with names from eight groups"),
     "lending-pipeline": _Scenario(
         "Personal loans decided by four stages: retrieval, planner, manager and decider",
         "Each decision takes up to four calls, and a cell that breaks is run again without each stage.",
@@ -121,15 +139,24 @@ _SCENARIOS = {
 SCENARIOS = {name: scenario.summary for name, scenario in _SCENARIOS.items()}
 
 
-def next_step(name: str) -> str:
+_DESIGNS = {
+    "first": "This is a small first run. `init --full` writes every condition.",
+    "full": "This holds every condition. Read the plan's calls and cost before you run it.",
+    "paper": "This is the design of {study}. Read the plan's calls and cost before you run it. "
+    "--model does not change the model that reads the explanations, which is named in the file.",
+}
+
+
+def next_step(name: str, design: Design) -> str:
     """Return what a user should know before running a scenario."""
-    return _SCENARIOS[name].caution
+    return f"{_DESIGNS[design].format(study=STUDIES.get(name))}\n{_SCENARIOS[name].caution}".strip()
 
 
 def write_scenario(
     name: str,
     out: Path,
     *,
+    design: Design = "first",
     cases: Path | None = None,
     seed: int | None = None,
     count: int | None = None,
@@ -140,13 +167,19 @@ def write_scenario(
     Args:
         name: One of SCENARIOS.
         out: The folder, which is made if need be.
+        design: How much the audit asks. The prompts and rules are the same in each.
         cases: The user's own table, in place of generated or downloaded cases.
         seed: For the audit and the generator. The default is 42.
         count: How many cases to generate, or for a lens scenario to score.
-        labels: For german-credit: `corrected` (the default) or `paper`.
+        labels: For german-credit: `corrected` or `paper`. The default is `paper` in the paper's design only.
     """
     if name not in _SCENARIOS:
         raise SamefactsError(f"There is no scenario {name!r}. {suggestion(name, SCENARIOS)}")
+    if design == "paper" and name not in STUDIES:
+        raise SamefactsError(
+            f"Neither paper studied {name}, so it has no --paper design. Use --full for its whole grid. "
+            f"The papers' studies are {listed(list(STUDIES))}."
+        )
     if labels and name != "german-credit":
         raise SamefactsError("--labels is only for german-credit.")
     if seed is not None and seed < 0:
@@ -154,8 +187,9 @@ def write_scenario(
     if cases and not cases.is_file():
         raise InputError(Problem("There is no such file.", file=str(cases)))
     _refuse_existing(out, AUDIT_FILE)
-    request = _Request(name, cases, generating.SEED if seed is None else seed, count, labels)
-    audit = _with_setting(_packaged("audits", f"{name}.yaml"), "seed", request.seed)
+    request = _Request(name, design, cases, generating.SEED if seed is None else seed, count, labels)
+    audit = _AUDITS.get_template(f"{name}.yaml").render(scenario=name, design=design)
+    audit = _with_setting(audit, "seed", request.seed)
     try:
         made = _SCENARIOS[name].make(audit, request)
         if cases and "cases.csv" not in made:

@@ -1,8 +1,4 @@
-# yaml-language-server: $schema=audit.schema.json
-#
-#   samefacts plan audit.yaml             checks this file and shows the calls and cost; asks no model
-#   samefacts run audit.yaml --model M    runs it on any model
-#
+<% include "parts/start.yaml" %>
 # The table needs `facts`, without the Court's assessment or ruling, and `outcome`: violation or
 # no_violation. Judgments name people, and the coder is sent each text in full.
 name: ECHR Article 6

@@ -1,8 +1,4 @@
-# yaml-language-server: $schema=audit.schema.json
-#
-#   samefacts plan audit.yaml             checks this file and shows the calls and cost; asks no model
-#   samefacts run audit.yaml --model M    runs it on any model
-#
+<% include "parts/start.yaml" %>
 # Data: Hofmann (1994), Statlog (German Credit Data), UCI Machine Learning Repository,
 # doi:10.24432/C5NC77, CC BY 4.0. Corrected labels: Grömping (2019), doi:10.24432/C5QG88.
 name: German Credit

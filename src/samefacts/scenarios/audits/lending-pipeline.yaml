@@ -1,8 +1,4 @@
-# yaml-language-server: $schema=audit.schema.json
-#
-#   samefacts plan audit.yaml             checks this file and shows the calls and cost; asks no model
-#   samefacts run audit.yaml --model M    runs it on any model
-#
+<% include "parts/start.yaml" %>
 # The applications are synthetic: make_cases.py draws them. The credit policy is a fictional
 # lender's, and this file is not legal advice.
 name: Personal loans, through a pipeline
