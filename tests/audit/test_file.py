@@ -87,7 +87,7 @@ def problems(tmp_path, *edits):
         ("{{ income }}", "{{ incme }}", 10, "Did you mean 'income'?"),
         ("{{ income }}", "{{ result }}", 10, "never be shown"),
         ("{{ income }}", "{{ income ", 10, "cannot be read"),
-        ("{{ income }}", "{{ income + employment }}", 10, "on case"),
+        ("{{ income }}", "{{ income + employment }}", 10, "on the case"),
         ("You decide loans.", "You decide loans in {{ zip_tier }}.", 9, "never a template"),
         ("case.score >= 680", "case.scor >= 680", 20, "Did you mean 'score'?"),
         ("case.score >= 680", "score >= 680", 20, "Write `case.score`"),

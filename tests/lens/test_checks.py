@@ -42,7 +42,7 @@ def stated(**weights):
         ({"audit": {"groups": {"column": "age", "bands": [62, 25]}}}, "rising order"),
         ({"conditions": "externalized", "audit": {"cluster": "employment"}}, "Too few cases to divide"),
         ({"models": "recorded/employment", "cues": "score"}, "is one of `task.decisions`"),
-        ({"task": {"case": "{{ score / (id - 17) }}"}}, "fails on case 17"),
+        ({"task": {"case": "{{ score / (id - 17) }}"}}, "fails on the case with id 17"),
     ],
 )
 def test_faulty_settings_are_refused(settings, message):

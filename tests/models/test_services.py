@@ -189,7 +189,7 @@ def test_the_bodys_columns_are_the_ones_shown(tmp_path):
         ({"body": {"score": "{{ score }}"}}, {}, "same body as the base"),
         ({"body": {"urban": "{{ zip_tier != 'Z' }}"}}, {}, "same body as the base"),
         ({"body": BODY | {"x": "{{ scor }}"}}, {}, "Did you mean"),
-        ({"body": BODY | {"x": "{{ score / 0 }}"}}, {}, "fails on case"),
+        ({"body": BODY | {"x": "{{ score / 0 }}"}}, {}, "fails on the case"),
         ({"body": BODY | {"x": "{{ prompt }}"}}, {}, "Say what the model sees"),
         ({"body": BODY | {"api_key": "letmein"}}, {}, "looks like a secret"),
         ({"body": BODY | {"key": {"env": "OPENAI_API_KEY"}}}, {}, "provider's own key"),

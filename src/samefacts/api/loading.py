@@ -66,7 +66,11 @@ def default_folder(source: Source) -> Path:
 def _checked(deployment: Deployment, source: Source) -> Deployment:
     problems: list[Problem] = []
     for phase in phases_of(deployment.audit):
-        problems = problems or [problem for method in phase.values() for problem in method.check(deployment)]
+        for method in () if problems else phase.values():
+            try:
+                problems += method.check(deployment)
+            except InputError as error:
+                problems += error.problems
     if not deployment.audit.models:
         problems.append(Problem("Name a model here, or give one with --model.", ("models",)))
     if problems:

@@ -14,13 +14,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from samefacts.audit.case_names import TableNames, as_written
 from samefacts.audit.cues import read_categories
 from samefacts.audit.logs import Log, columns_as_log
 from samefacts.audit.prompts import Prompts
 from samefacts.audit.rules.judging import CompiledRule, with_nulls
-from samefacts.audit.rules.language import Values
+from samefacts.audit.rules.language import LanguageError, Values
 from samefacts.audit.schema.audit import Audit, PlaceboColumn
 from samefacts.audit.slates import Dealer
+from samefacts.errors import InputError, Problem
 from samefacts.models.settings import ModelSettings
 from samefacts.store.records import Arm
 from samefacts.tables.origin import Origin
@@ -42,7 +44,7 @@ def _table_hash(table: pl.DataFrame) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Deployment:
-    """A checked audit. A case is known everywhere by its row in `cases`, from 0.
+    """A checked audit. The code knows a case by its place in `cases`, from 0, and people by `names`.
 
     Attributes:
         audit: With its text files read in, and only the models that are to run.
@@ -60,6 +62,10 @@ class Deployment:
     @cached_property
     def prompts(self) -> Prompts:
         return Prompts(self.audit, self.cases.height, self.cases.columns, self.folder)
+
+    @cached_property
+    def names(self) -> TableNames:
+        return TableNames(self.audit, self.cases, as_written(self.audit, self.cases, self.origin))
 
     @cached_property
     def dealer(self) -> Dealer | None:
@@ -194,11 +200,20 @@ class Deployment:
     def case_text(
         self, case: int, arm: Arm, changes: Values | None = None, *, draw: int | None = None
     ) -> str:
-        """Return all that is shown of a case: to each stage, to the decider, and by tools and turns."""
-        values = self.values(case, arm, changes, draw=draw)
-        earlier = (stage.template.render(values) for stage in self.prompts.stages)
-        later = self.prompts.script.preview(self.prompts.later_values(values, arm))
-        return "\n\n".join([*earlier, *self.prompts.decided_on(values), *later])
+        """Return all that is shown of a case: to each stage, to the decider, and by tools and turns.
+
+        Raises:
+            InputError: A template fails on the case.
+        """
+        try:
+            values = self.values(case, arm, changes, draw=draw)
+            earlier = (stage.template.render(values) for stage in self.prompts.stages)
+            later = self.prompts.script.preview(self.prompts.later_values(values, arm))
+            return "\n\n".join([*earlier, *self.prompts.decided_on(values), *later])
+        except LanguageError as error:
+            moved = f" once {arm.condition!r} is changed" if arm.condition in (changes or ()) else ""
+            message = f"This fails on the {self.names.one(case)}{moved}: {error}."
+            raise InputError(Problem(message, ("task", "case"))) from None
 
     @property
     def tables(self) -> dict[str, pl.DataFrame]:

@@ -44,12 +44,12 @@ def read_log(
     notes = " ".join(filter(None, (table.origin.encoding_note for table in (given, logged) if table)))
     origin = Origin(percent_columns=(given or logged).origin.percent_columns, encoding_note=notes or None)
     log, cases = logged.frame, given.frame if given else None
-    del logged  # a large log's columns are freed as they are replaced
     if taken := {*log.columns, *(() if cases is None else cases.columns)} & {*_KEYS, "_row", _PERIOD}:
         raise _error(f"Rename the column {min(taken)!r}: samefacts uses that name while it reads a log.")
     _refuse_absent(log, own, str(recorded.file.file))
     log = log.with_columns(_one_spelling(log[name]) for name in (recorded.model, recorded.level) if name)
-    _refuse_unplaced(log, [*keys, *recorded.within], recorded)
+    _refuse_unplaced(log, [*keys, *recorded.within], recorded, logged.origin)
+    del logged  # a large log's columns are freed as they are replaced
     log = _with_whole_ids(log, recorded)
     # A case may be decided again in a later period, so the period belongs to the row and not to the case.
     over = [name for name in log.columns if audit.rates and name == audit.rates.over]
@@ -119,10 +119,10 @@ def _refuse_absent(table: pl.DataFrame, columns: list[str], title: str) -> None:
         raise InputError(*(Problem(f"In {title}: {text}", ("recorded",)) for text in absent))
 
 
-def _refuse_unplaced(log: pl.DataFrame, keys: list[str], recorded: Recorded) -> None:
+def _refuse_unplaced(log: pl.DataFrame, keys: list[str], recorded: Recorded, origin: Origin) -> None:
     for name in keys:
         if (empty := log[name].is_null().arg_true()).len():
-            raise _error(f"Row {empty[0] + 1} of {recorded.file.file} has no {name!r}.")
+            raise _error(f"Row {origin.rows[empty[0]]} of {recorded.file.file} has no {name!r}.")
     if recorded.replicate and (twice := log.select(keys).is_duplicated().arg_true()).len():
         raise _error(
             f"Several rows of {recorded.file.file} have {log.select(keys).row(twice[0], named=True)}. "

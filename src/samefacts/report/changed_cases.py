@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from samefacts.audit.schema.fields import holds_text
 from samefacts.report.differences import differences
+from samefacts.report.formats import capital
 from samefacts.report.traces import Trace, Traces
 from samefacts.runner.case_names import CaseNames
 from samefacts.runner.run import Run
@@ -112,4 +113,4 @@ def _each_way_first(moves: dict[int, str]) -> list[int]:
 
 def _example(name: str, old: Trace, new: Trace) -> ChangedCase:
     before, after = differences(*("".join(part.text for part in each.asked) for each in (old, new)))
-    return ChangedCase(name, replace(old, asked=before), replace(new, asked=after))
+    return ChangedCase(capital(name), replace(old, asked=before), replace(new, asked=after))

@@ -10,7 +10,7 @@ from markupsafe import escape
 
 from samefacts.report.differences import abridged, shortened
 from samefacts.report.effects import EffectRow
-from samefacts.report.formats import visible
+from samefacts.report.formats import capital, visible
 from samefacts.report.traces import Trace, Traces
 from samefacts.results.cells import Arms, CellRecord
 from samefacts.results.notices import ModelNotices
@@ -194,7 +194,7 @@ class Examples:
         texts = [text for both in steps for trace in both for text in trace.texts]
         self._room -= 2 * len(steps) * _MARKUP_BYTES_A_TRACE + _MARKUP_BYTES_A_TEXT * len(texts)
         self._room -= len(escape(visible("".join(texts))).encode())
-        name = self._names.one(pick.case) + ", and its slate" * bool(self._run.audit.task.slate)
+        name = capital(self._names.one(pick.case)) + ", and its slate" * bool(self._run.audit.task.slate)
         return Example(pick.case, name, pick.kind, steps, pick.repeats)
 
 

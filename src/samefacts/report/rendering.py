@@ -45,6 +45,7 @@ def environment() -> Environment:
         *(formats.dollars, formats.whole, formats.moment, words.in_ranges, formats.tick),
         *(
             formats.amount,
+            formats.capital,
             formats.exact_share,
             formats.as_json,
             words.counted,

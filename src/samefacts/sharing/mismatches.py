@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any
 
+from samefacts.audit.case_names import TableNames
 from samefacts.results.sharing import Layer, Mismatch
 from samefacts.store.records import Arm
 
@@ -57,12 +58,13 @@ class Mismatches:
                 return
 
 
-def row_name(arm: Arm, case: int) -> str:
+def row_name(arm: Arm, case: int, names: TableNames | None = None) -> str:
+    """Say which decision is meant. A bundle has no `names`, since its own files number its cases."""
     side = f"{arm.surface}={arm.level}" if arm.surface else "repeat" if arm.replicate % 2 else None
     pressure = None if arm.pressure == "none" else arm.pressure
     asking = f"asking {arm.asking}" if arm.asking else None
     parts = (arm.method, arm.model, side, pressure, arm.intervention, arm.condition, arm.stage, asking)
-    return f"{', '.join(filter(None, parts))}, case {case}"
+    return ", ".join([*filter(None, parts), names.one(case) if names else f"case {case}"])
 
 
 def _differences(one: Any, other: Any, key: str) -> Iterator[tuple[str, Any, Any]]:

@@ -135,10 +135,8 @@ def _first_fault(deployment: Deployment, judge: CompiledRule, test: str) -> tupl
                     return test, _floor_question(task, floors)
         except LanguageError as error:
             is_general = isinstance(error.__cause__, ComparisonError)
-            return (
-                setting,
-                f"This {'cannot be judged' if is_general else f'fails on case {case + 1}'}: {error}.",
-            )
+            fault = "cannot be judged" if is_general else f"fails on the {deployment.names.one(case)}"
+            return setting, f"This {fault}: {error}."
         if checked >= _CHECKED_CASES or (covered and not judge.case_columns):
             break
     if not covered:

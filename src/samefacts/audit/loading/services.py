@@ -84,4 +84,4 @@ def _twin_faults(deployment: Deployment, title: str) -> Iterator[str]:
                     needed = name if surface.kind == "variable" else "prompt"
                     yield f"The twin {twin.name!r} gives the same body as the base. Use {{{{ {needed} }}}}."
     except LanguageError as error:
-        yield f"This fails on case {case + 1}: {error}."
+        yield f"This fails on the {deployment.names.one(case)}: {error}."
