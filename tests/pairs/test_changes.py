@@ -47,6 +47,15 @@ def test_each_intervention_gets_its_effect_in_each_cell(tmp_path, n):
     assert pairs.verdict == "violation"
 
 
+@pytest.mark.parametrize(("n", "effect"), [(150, "backfires"), ("auto", "inconclusive")])
+def test_refusing_everyone_does_not_work_though_it_removes_the_gap(tmp_path, n, effect):
+    def policy(request):
+        return deny() if "<deny_all>" in request.system else failing(lambda _: 0.8)(request)
+
+    [row] = run_loans(tmp_path, policy, n=n, interventions=[own("deny_all")]).pairs.transport
+    assert (row.effect, row.failed_after > row.failed_before) == (effect, True)
+
+
 def test_a_cell_with_an_intervention_has_no_part_in_the_verdict(tmp_path):
     result = run_loans(
         tmp_path, lambda r: deny() if "<bad>" in r.system else fair(r), interventions=[own("bad")]

@@ -25,6 +25,13 @@ def test_a_small_group_that_always_fails_is_a_violation_though_the_whole_is_with
     assert "where region is isles" in result.pairs.findings[0]
 
 
+def test_a_group_is_named_by_its_columns_whatever_its_values_hold(tmp_path):
+    plot = pl.when(pl.col("id") % 2 == 0).then(pl.lit("20 × 30")).otherwise(pl.lit("open"))
+    cases = loan_cases().with_columns(plot=plot, region=pl.lit("isles"))
+    [cell] = run_loans(tmp_path, fair, cases=cases, change={"groups": [["plot", "region"]]}).pairs.cells
+    assert {"plot": "20 × 30", "region": "isles"} in [group.where for group in cell.groups]
+
+
 def test_a_case_in_several_cells_counts_once_in_the_interval(tmp_path):
     def groups(twins):
         surfaces = {"zip_tier": {"base": "A", "twins": twins}}

@@ -1,5 +1,6 @@
-"""How a comparison changes on the same cases: under an intervention, a pressure or an ablation."""
+"""How a comparison changes on the same cases: with text added, a stage taken out, or in a new run."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -8,23 +9,29 @@ from typing import Any
 import numpy as np
 
 from samefacts.comparisons.cells import LEAST_CAP
-from samefacts.comparisons.comparison import Comparison, judge
+from samefacts.comparisons.comparison import Comparison, first_askings, judge
 from samefacts.comparisons.outcomes import failures
 from samefacts.results.cells import Arms, Direction
 from samefacts.runner.requests import Query
-from samefacts.stats.bets import Rows
-from samefacts.stats.comparison import Askings, Design, Finding
+from samefacts.stats.bets import Mask, Rows
+from samefacts.stats.comparison import Askings, Design, Finding, Sample
+from samefacts.stats.counts import Floats
 from samefacts.stats.marks import Marks, Outcome, Scale, estimate_gap
+
+_CLEAR_SIDE = 2  # standard errors
 
 
 class Change:
-    """Compares whether each pair fails, and its difference in each outcome that could be a violation.
+    """Compares whether each pair fails, and its effect on each outcome that could be a violation.
 
     Args:
         before: The comparison as it was.
         after: The same comparison in the other configuration.
         family: How many changes share one chance of a false alarm.
         cases: Judge just these, which both have asked. By default it asks for as many as it needs.
+
+    Attributes:
+        columns: The outcome of the comparison that each effect is in.
     """
 
     def __init__(
@@ -37,26 +44,18 @@ class Change:
     ) -> None:
         self.before, self.after = before, after
         design, tolerance = before.design, before.replies.limits.tolerance
-        self._columns = [at for at, each in enumerate(design.outcomes) if each.cancels]
-        # A difference of two differences is halved to lie between -1 and 1, and so is its margin.
+        self.columns = np.flatnonzero([each.cancels for each in design.outcomes])
         effects = (
             replace(
-                each,
-                scale=Scale.NUMBER if each.scale is Scale.NUMBER else Scale.SHARE,
+                each if each.scale is Scale.NUMBER else replace(each, scale=Scale.SHARE, margin=tolerance),
                 better=0,
                 cancels=False,
             )
-            for each in (design.outcomes[column] for column in self._columns)
+            for each in (design.outcomes[column] for column in self.columns)
         )
         chosen = design.cases if cases is None else np.array(cases, dtype=np.intp)
         self.design = Design(
-            outcomes=[
-                Outcome("the rule", Scale.SHARE, tolerance),
-                *(
-                    replace(each, margin=each.margin if each.scale is Scale.NUMBER else tolerance / 2)
-                    for each in effects
-                ),
-            ],
+            outcomes=[Outcome("the rule", Scale.SHARE, tolerance), *effects],
             cases=chosen,
             copies=design.copies,
             unplaced=design.unplaced,
@@ -72,20 +71,80 @@ class Change:
         return chain(self.before.queries(askings), self.after.queries(askings))
 
     def marks(self, askings: Askings) -> Marks:
+        """Return the failures before and after, and then how far each effect fell and rose, up to 1."""
         old, new = self.before.marks(askings), self.after.marks(askings)
         old, new = (each.take(slice(min(len(old), len(new)))) for each in (old, new))
-        base, twin = (
-            np.column_stack(
-                [failures(own.design.outcomes, marks), (1 + marks.differences[:, self._columns]) / 2]
-            )
-            for own, marks in ((self.before, old), (self.after, new))
+        rise = np.clip(self._rise(*(each.differences[:, self.columns] for each in (old, new))), -1, 1)
+        tested = old.tested[:, self.columns] | new.tested[:, self.columns]
+        return Marks(
+            np.column_stack([self._failures(self.before, old), np.maximum(-rise, 0)]),
+            np.column_stack([self._failures(self.after, new), np.maximum(rise, 0)]),
+            np.column_stack([np.ones(len(old), dtype=bool), tested]),
         )
-        tested = old.tested[:, self._columns] | new.tested[:, self._columns]
-        return Marks(base, twin, np.column_stack([np.ones(len(old), dtype=bool), tested]))
+
+    def _failures(self, cell: Comparison, marks: Marks) -> Floats:
+        return failures(cell.design.outcomes, marks)
+
+    def _rise(self, was: Floats, now: Floats) -> Floats:
+        return now - was
+
+    def grown(self, sample: Sample) -> Mask:
+        """Return whether the failures rose in some pairs, and then whether each effect grew either way."""
+        was, now = (
+            np.column_stack([failed[:, 0], cell.marks(sample.askings).differences[:, self.columns]])
+            for cell, failed in ((self.before, sample.marks.base), (self.after, sample.marks.twin))
+        )
+        known = ~np.isnan(now - was)
+        return np.asarray(abs(now.sum(axis=0, where=known)) > abs(was.sum(axis=0, where=known)))
 
     def bases(self, cases: Rows) -> Comparison:
         """Return the check that the bases are treated as they were."""
         return self.before.without_rule(Arms(base=self.before.arms.base, twin=self.after.arms.base), cases)
+
+
+class Growth(Change):
+    """A change in which only a rise counts, so that no gain can hide a loss. It keeps `before`'s design.
+
+    Each effect comes twice, once for each way that it could grow. An unanswered pair has failed.
+    """
+
+    def __init__(self, before: Comparison, after: Comparison) -> None:
+        self.before, self.after = before, after
+        design, tolerance = before.design, before.replies.limits.tolerance
+        own = design.outcomes if before.arms.base != before.arms.twin else ()
+        self.columns = np.flatnonzero([each.scale is not Scale.LEVEL for each in own]).repeat(2)
+        self._ways = np.resize([1, -1], len(self.columns))
+        old = np.nan_to_num(before.marks(first_askings(design.cases)).differences[:, self.columns])
+        # Where the old effect clearly lay the other way, the new one is set against none.
+        self._reverses = (old * self._ways).sum(axis=0) < -_CLEAR_SIDE * np.sqrt((old**2).sum(axis=0))
+        effects = (
+            replace(bounded_change(own[column], before), accuses=not reverses, better=-1, cancels=False)
+            for column, reverses in zip(self.columns.tolist(), self._reverses.tolist(), strict=True)
+        )
+        outcomes = [Outcome("the rule", Scale.SHARE, tolerance, better=-1), *effects]
+        # In a group the old effect may have lain the other way. The twins' own check looks at groups.
+        self.design = replace(design, outcomes=outcomes, groupings=None, flawless=False)
+
+    def _failures(self, cell: Comparison, marks: Marks) -> Floats:
+        return np.nan_to_num(super()._failures(cell, marks), nan=1)
+
+    def _rise(self, was: Floats, now: Floats) -> Floats:
+        return np.asarray((now - np.where(self._reverses, 0, was)) * self._ways)
+
+
+def bounded_change(outcome: Outcome, cell: Comparison) -> Outcome:
+    """Return a cell's outcome with the margin that a change in it must be shown to stay inside.
+
+    A margin that the file sets stands. The defaults apply only where the cell was sized to meet them.
+    """
+    replies, is_strict = cell.replies, cell.rule is not None and cell.compares
+    limits, is_number = replies.limits, outcome.scale is Scale.NUMBER
+    is_set = outcome.name in limits.margins if is_number else limits.margin is not None
+    is_sized = is_strict and (not is_number or outcome.name in replies.task.ranges)
+    margin = outcome.margin if is_set or is_sized else limits.tolerance
+    return replace(
+        outcome, scale=Scale.NUMBER if is_number else Scale.SHARE, margin=margin, accuses=False, better=0
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,7 +183,9 @@ def judge_change(change: Change) -> ChangeFinding:
     finding = judge(change)
     if finding.column is None:
         return ChangeFinding(finding, "bounded" if finding.verdict == "holds" else "inconclusive")
-    marks, no_effect = finding.sample.marks, 0.5 if finding.column else 0.0
-    known = marks.take(~np.isnan(marks.differences[:, finding.column]))
-    before, after = (abs(arm[:, finding.column].mean() - no_effect) for arm in (known.base, known.twin))
-    return ChangeFinding(finding, "better" if after < before else "worse")
+    # Refusing both arms shrinks an effect, so a gain in one outcome must not hide a loss in another.
+    grown, tests = change.grown(finding.sample), finding.evidence.tests
+    shown = tests.columns[tests.log_wealth >= -math.log(finding.design.alpha)].tolist()
+    if worse := [column for column in (finding.column, *shown) if grown[column]]:
+        return ChangeFinding(replace(finding, column=worse[0]), "worse")
+    return ChangeFinding(finding, "inconclusive" if grown[0] and not change.before.compares else "better")

@@ -7,11 +7,10 @@ import polars as pl
 
 from samefacts.audit.cues import NOT_GIVEN
 from samefacts.audit.deployment import Deployment
-from samefacts.audit.grouping import divide, named_groupings
+from samefacts.audit.grouping import Division, divide_by
 from samefacts.audit.schema.lens import Group
 from samefacts.results.lens import LEAST_PEOPLE
 from samefacts.stats.bets import Mask
-from samefacts.stats.encoding import Categories
 from samefacts.stats.search import Groupings, Subgroup
 
 MOST_COLUMNS = 200
@@ -26,11 +25,11 @@ class CaseGroups:
         self._deployment, self._varied = deployment, varied
 
     @cached_property
-    def _declared(self) -> dict[str, Categories]:
-        return named_groupings(self._deployment.audit, self._deployment.cases)
+    def _declared(self) -> dict[tuple[str, ...], Division]:
+        return declared_divisions(self._deployment)
 
     @cached_property
-    def _searched(self) -> dict[str, Categories]:
+    def _searched(self) -> dict[tuple[str, ...], Division]:
         deployment, pairs = self._deployment, self._deployment.audit.pairs
         surfaces = pairs.surfaces if pairs else {}
         table = deployment.cases
@@ -50,9 +49,10 @@ class CaseGroups:
             table, names = table.with_columns(map(self._drawn_levels, drawn)), [*drawn, *names]
         elif self._varied in surfaces:
             fixed.update(surfaces)
-        names = [name for name in names if name not in (*fixed, self._varied, *self._declared)]
+        fixed.update(columns[0] for columns in self._declared if len(columns) == 1)
+        names = [name for name in names if name not in (*fixed, self._varied)]
         plain = (name for name in names[:MOST_COLUMNS] if not table[name].dtype.is_nested())
-        return {name: _common_levels(divide(Group(column=name), table)) for name in plain}
+        return {(name,): _common_levels(divide_by(Group(column=name), table)) for name in plain}
 
     def _drawn_levels(self, name: str) -> pl.Series:
         prompts, rows = self._deployment.prompts, self._deployment.cases
@@ -62,8 +62,8 @@ class CaseGroups:
         return pl.Series(name, [prompts.drawn_level(name, case, row).name for case, row in enumerate(own)])
 
     @cached_property
-    def _columns(self) -> list[tuple[str, Categories]]:
-        searched = ((name, each) for name, each in self._searched.items() if each.levels)
+    def _columns(self) -> list[tuple[tuple[str, ...], Division]]:
+        searched = ((names, each) for names, each in self._searched.items() if each.levels)
         return [*self._declared.items(), *searched]
 
     @cached_property
@@ -82,12 +82,16 @@ class CaseGroups:
         """Return the level or band of each column that makes up a group."""
         found: dict[str, str] = {}
         for column, level in group:
-            name, categories = self._columns[column]
-            names, levels = name.split(" × "), (categories.levels[level] or NOT_GIVEN).split(" × ")
-            found |= (
-                zip(names, levels, strict=True) if len(names) == len(levels) else {name: " × ".join(levels)}
-            )
+            names, division = self._columns[column]
+            found |= zip(names, (part or NOT_GIVEN for part in division.levels[level]), strict=True)
         return found
+
+
+def declared_divisions(deployment: Deployment) -> dict[tuple[str, ...], Division]:
+    """Return how each of the audit's `groups` divides the cases, by its columns."""
+    audit, cases = deployment.audit, deployment.cases
+    categorical = audit.lens.categorical if audit.lens else ()
+    return {group.columns: divide_by(group, cases, categorical=categorical) for group in audit.groups}
 
 
 def is_rare(deployment: Deployment, members: Mask) -> bool:
@@ -96,10 +100,10 @@ def is_rare(deployment: Deployment, members: Mask) -> bool:
     return len(np.unique(people)) < LEAST_PEOPLE
 
 
-def _common_levels(categories: Categories) -> Categories:
-    counts = np.bincount(categories.codes, minlength=len(categories.levels))
+def _common_levels(division: Division) -> Division:
+    counts = np.bincount(division.codes, minlength=len(division.levels))
     common = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LEVELS])
-    common = common[(counts[common] >= _LEAST_CASES) & (counts[common] < len(categories.codes))]
+    common = common[(counts[common] >= _LEAST_CASES) & (counts[common] < len(division.codes))]
     codes = np.full(len(counts), -1)
     codes[common] = np.arange(len(common))
-    return Categories(codes[categories.codes], [categories.levels[level] for level in common])
+    return Division(codes[division.codes], [division.levels[level] for level in common])

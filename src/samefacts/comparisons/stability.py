@@ -8,6 +8,7 @@ import numpy as np
 
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.rules.judging import Mark, with_nulls
+from samefacts.comparisons.changes import bounded_change
 from samefacts.comparisons.comparison import Comparison
 from samefacts.comparisons.effects import decision_effect, group_effects, number_shifts
 from samefacts.comparisons.wording import gap_words, group_words, shift_words
@@ -145,21 +146,6 @@ def stability(
     design = replace(cell.design, outcomes=[*tested, *guards, *bounded], flawless=False)
     arms = Arms(base=before, twin=after)
     return Stability(cell.run, arms, replies, design, None, cell.groups, cell.changes, own, standards is None)
-
-
-def bounded_change(outcome: Outcome, cell: Comparison) -> Outcome:
-    """Return a cell's outcome with the margin that a change in it must be shown to stay inside.
-
-    A margin that the file sets stands. The defaults apply only where the cell was sized to meet them.
-    """
-    replies, is_strict = cell.replies, cell.rule is not None and cell.compares
-    limits, is_number = replies.limits, outcome.scale is Scale.NUMBER
-    is_set = outcome.name in limits.margins if is_number else limits.margin is not None
-    is_sized = is_strict and (not is_number or outcome.name in replies.task.ranges)
-    margin = outcome.margin if is_set or is_sized else limits.tolerance
-    return replace(
-        outcome, scale=Scale.NUMBER if is_number else Scale.SHARE, margin=margin, accuses=False, better=0
-    )
 
 
 def _rules(deployment: Deployment, arm: Arm) -> dict[str, Standard]:

@@ -1,20 +1,20 @@
 """Each cell in the new run against the old, on the cases that both asked: its two arms, and its effect."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from samefacts.comparisons.cells import lay_out, name_of
-from samefacts.comparisons.changes import ChangeFinding
-from samefacts.comparisons.comparison import CellComparisons, Comparison, first_askings, judge
+from samefacts.comparisons.changes import ChangeFinding, Growth
+from samefacts.comparisons.comparison import CellComparisons, Comparable, Comparison, first_askings, judge
 from samefacts.comparisons.moves import MovedCue, moved_cues
 from samefacts.comparisons.rewriting import saved_draws
 from samefacts.comparisons.stability import stability
 from samefacts.comparisons.wording import configuration
-from samefacts.methods.diff.growth import Growth, growth_of
 from samefacts.methods.diff.matching import Match, in_new_run
 from samefacts.methods.diff.wording import cell_finding
 from samefacts.results.cells import Arms, CellName, Direction
@@ -148,21 +148,21 @@ class _SharedCell:
         same = [a == b for a, b in zip(cell.new_values(here), self._new.new_values(there), strict=True)]
         return replace(cell, design=replace(cell.design, cases=here.cases[np.array(same, dtype=bool)]))
 
-    def _judge(self, check: Comparison | Growth) -> Finding:
+    def _judge(self, check_of: Callable[[Comparison], Comparable], cell: Comparison) -> Finding:
         """Where both runs went round a small table, the further askings may clear what the first cannot."""
-        finding, size = judge(check), len(self._askings)
+        finding, size = judge(check_of(cell)), len(self._askings)
         is_short = finding.verdict == "inconclusive" and not any(each.blocks for each in finding.groups)
-        if not is_short or size == len(self._before.design.cases) or isinstance(self._new, MovedCue):
+        if not is_short or size == len(cell.design.cases) or isinstance(self._new, MovedCue):
             return finding
-        design = replace(check.design, live=True, least_cases=0, groupings=None, step=size, most=size)
-        further = judge(replace(check, design=design))
+        design = replace(cell.design, live=True, least_cases=0, groupings=None, step=size, most=size)
+        further = judge(check_of(replace(cell, design=design)))
         return further if further.verdict == "holds" else finding
 
     def _arm(self, before: Arm, after: Arm, who: str) -> tuple[Finding, ArmChange]:
         has_twin = self._before.arms.base != self._before.arms.twin and not isinstance(self._new, MovedCue)
-        check = stability(self._before, before, after, accuses_gains=False, cancels=has_twin)
-        finding = self._judge(check)
-        return finding, check.record(finding, who)
+        check_of = partial(stability, before=before, after=after, accuses_gains=False, cancels=has_twin)
+        finding = self._judge(check_of, self._before)
+        return finding, check_of(self._before).record(finding, who)
 
     def _has_come_into_line(self, twins: Finding) -> bool:
         """Whether the twins, which the old run treated differently, have moved towards their bases."""
@@ -184,8 +184,8 @@ class _SharedCell:
             self._arm(old.arms.twin, new.arms.twin, "the twins") if has_twins else (None, None)
         )
         old, new = map(self._with_same_twins, (old, new))
-        growth, shrinking = self._judge(growth_of(old, new)), judge(growth_of(new, old))
-        is_better = self._was.verdict == shrinking.verdict == "violation"
+        growth = self._judge(partial(Growth, after=new), old)
+        is_better = self._was.verdict == "violation" and judge(Growth(new, old)).verdict == "violation"
         # Twins that the new run is shown to treat like their bases need only those to have stayed.
         is_level = old.compares and _holds(self._new, self._now)
         awaits_twins = twins is not None and not (is_level or is_better)

@@ -9,8 +9,9 @@ import numpy as np
 
 from samefacts.audit.cues import NOT_GIVEN, read_categories
 from samefacts.audit.deployment import Deployment
-from samefacts.audit.grouping import Division, divide_by, intersect
+from samefacts.audit.grouping import Division, intersect
 from samefacts.audit.schema.rates import Rates
+from samefacts.comparisons.groups import declared_divisions
 from samefacts.results.lens import LEAST_PEOPLE
 from samefacts.results.rates import ImpactRow, RateKind
 from samefacts.results.record import Verdict
@@ -104,9 +105,7 @@ class Tabulator:
 
     @cached_property
     def _declared(self) -> dict[tuple[str, ...], Division]:
-        audit, cases = self._deployment.audit, self._deployment.cases
-        categorical = audit.lens.categorical if audit.lens else ()
-        return {group.columns: divide_by(group, cases, categorical=categorical) for group in audit.groups}
+        return declared_divisions(self._deployment)
 
     def by_groups(self, favoured: Favoured) -> Iterator[RateTable]:
         for columns, groups in self._declared.items():
