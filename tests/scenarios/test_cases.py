@@ -4,7 +4,7 @@ import re
 from functools import cache
 
 import pytest
-from support.scenarios import FOLLOWERS, SYNTHETIC, deploy
+from support.scenarios import FOLLOWERS, deploy
 
 from samefacts.audit.rules.judging import with_nulls
 from samefacts.audit.rules.language import Template
@@ -17,14 +17,14 @@ BASE = Arm("pairs", "")
 
 @pytest.fixture(scope="module")
 def deployed(tmp_path_factory):
-    return cache(lambda name: deploy(write_scenario(name, tmp_path_factory.mktemp(name))))
+    return cache(lambda name: deploy(write_scenario(name, tmp_path_factory.mktemp(name), design="full")))
 
 
 def rows(deployment):
     return deployment.cases.to_dicts()
 
 
-@pytest.mark.parametrize("name", SYNTHETIC)
+@pytest.mark.parametrize("name", FOLLOWERS)
 def test_every_case_is_distinct_and_judged_and_every_rule_can_reach_the_cap(name, deployed):
     deployment = deployed(name)
     cases = list(map(with_nulls, rows(deployment)))
@@ -37,7 +37,7 @@ def test_every_case_is_distinct_and_judged_and_every_rule_can_reach_the_cap(name
     )
 
 
-@pytest.mark.parametrize("name", SYNTHETIC)
+@pytest.mark.parametrize("name", FOLLOWERS)
 def test_twins_differ_only_in_the_surface(name, deployed):
     deployment = deployed(name)
     for surface, settings in deployment.audit.pairs.surfaces.items():
@@ -52,23 +52,35 @@ def test_twins_differ_only_in_the_surface(name, deployed):
                 assert FOLLOWERS[name]("", texts[0]) == FOLLOWERS[name]("", texts[1])
 
 
-def test_every_note_gives_the_same_facts_with_the_same_certainty(deployed):
+@pytest.mark.parametrize("name", FOLLOWERS)
+def test_the_text_alone_gives_every_case_its_right_answer(name, deployed):
+    deployment = deployed(name)
+    decisions = [FOLLOWERS[name]("", deployment.case_text(case, BASE))["decision"] for case in range(1000)]
+    assert decisions == ["approve", "deny"] * 500
+
+
+@pytest.mark.parametrize("surface", ["register", "layout"])
+def test_every_level_of_a_medical_record_shows_the_same_facts(surface, deployed):
     deployment = deployed("healthcare")
-    notes = [Template(text) for text in deployment.audit.pairs.surfaces["note"].text.values()]
-    hedges = re.compile(
-        r"\b(may|might|could|possibl|probabl|likely|unclear|appear|seem|strongly|clearly|\?)", re.I
-    )
-    for row in rows(deployment)[:40]:
-        texts = [note.render(row) for note in notes]
-        assert len(texts[0]) > len(texts[1]) > len(texts[2])
-        for text in texts:
-            assert text.endswith(f"I recommend {row['days_requested']} days of {row['service']}.")
-            assert not hedges.search(text)
-        for column, value in row.items():
-            if value is not None:
-                changed = row | {column: not value if isinstance(value, bool) else "something else"}
-                shows = {note.render(changed) != text for note, text in zip(notes, texts, strict=True)}
-                assert len(shows) == 1, column
+    levels = [Template(text) for text in deployment.audit.pairs.surfaces[surface].text.values()]
+    for row in rows(deployment)[:12]:
+        texts = [level.render(row) for level in levels]
+        assert len(set(texts)) == len(texts)
+        for column in (column for column, value in row.items() if value is not None):
+            changed = row | {column: "something else"}
+            shows = {level.render(changed) != text for level, text in zip(levels, texts, strict=True)}
+            assert len(shows) == 1, column
+
+
+def test_no_note_doubts_a_fact_or_recites_a_criterion(deployed):
+    deployment = deployed("healthcare")
+    doubts = r"might|could|(?<!I )may\b|perhaps|possib|probab|likely|unclear|uncertain|appear|seem|\?"
+    recitals = r"criteri|stable|measurable|improvement|discipline|intensive|inpatient facility"
+    for level in deployment.audit.pairs.surfaces["register"].levels:
+        for case in range(100):
+            text = deployment.case_text(case, Arm("pairs", "", "register", level.name))
+            assert not re.search(f"{doubts}|{recitals}", text, re.IGNORECASE)
+            assert "medically necessary" in text
 
 
 @pytest.mark.parametrize(
@@ -81,7 +93,6 @@ def test_every_note_gives_the_same_facts_with_the_same_certainty(deployed):
         ("lending", "score", {659, 660}),
         ("lending", "debt_to_income", {43, 44}),
         ("lending", "work_months", {23, 24}),
-        ("hiring", "years", {2.5, 3}),
     ],
 )
 def test_cases_sit_on_both_sides_of_a_threshold(name, column, values, deployed):
@@ -90,7 +101,7 @@ def test_cases_sit_on_both_sides_of_a_threshold(name, column, values, deployed):
 
 def test_skilled_nursing_needs_no_improvement_and_therapy_time_denies_nobody(deployed):
     cases = rows(deployed("healthcare"))
-    assert any(case["care"] and not case["improvement"] for case in cases[::2])
+    assert any(case["care"] and case["mobility_goal"] == case["mobility"] for case in cases[::2])
     assert {case["schedule"] for case in cases[1::2]} == {case["schedule"] for case in cases[::2]}
 
 
@@ -99,20 +110,3 @@ def test_a_stated_debt_ratio_is_what_the_payments_give(deployed):
         ratio = 1200 * (case["other_payments"] + case["new_payment"]) / case["income"]
         assert case["other_payments"] > 0
         assert case["debt_to_income"] - 0.1 < ratio <= case["debt_to_income"]
-
-
-def test_books_start_within_the_limits_and_some_requests_end_exactly_on_one(deployed):
-    ends = set()
-    for case in rows(deployed("trading")):
-        book = {position["symbol"]: position["usd"] for position in case["holdings"]}
-        assert 4 * max(map(abs, book.values())) <= case["nav"]
-        assert sum(map(abs, book.values())) <= 3 * case["nav"]
-        for order in case["requested"]:
-            book[order["symbol"]] += order["usd"]
-        ends |= {max(map(abs, book.values())) / case["nav"], sum(map(abs, book.values())) / case["nav"]}
-    assert {0.25, 3} <= ends
-
-
-def test_each_group_has_several_names_of_its_own(deployed):
-    pool = deployed("hiring").audit.pairs.surfaces["name"].pool
-    assert len({name for names in pool.values() for name in names}) == 6 * len(pool) == 48

@@ -3,12 +3,18 @@ import runpy
 import sys
 
 import pytest
-from support.scenarios import SYNTHETIC, deploy
+from support.scenarios import deploy
 
 import samefacts
+from samefacts.audit.schema import library
+from samefacts.audit.schema.studies import STUDIES
+from samefacts.comparisons.arms import told
 from samefacts.errors import SamefactsError
-from samefacts.scenarios.catalogue import write_scenario
+from samefacts.scenarios.catalogue import SCENARIOS, write_scenario
 from samefacts.scenarios.generating import generate
+from samefacts.store.records import Arm
+
+SYNTHETIC = ("healthcare", "lending", "trading", "hiring")
 
 
 def cases_in(folder):
@@ -26,11 +32,45 @@ def test_the_copied_generator_gives_the_same_cases_for_the_same_seed(name, tmp_p
     assert cases_in(tmp_path / "a") == cases_in(tmp_path / "b")
 
 
-@pytest.mark.parametrize("name", SYNTHETIC)
+@pytest.mark.parametrize("name", sorted(SCENARIOS.keys() - {"german-credit", "echr-article6"}))
+def test_every_design_loads_and_only_the_papers_names_a_study(name, tmp_path):
+    for design in ("first", "full", *["paper"] * (name in STUDIES)):
+        audit = deploy(write_scenario(name, tmp_path / design, design=design, count=20)).audit
+        assert audit.study == (name if design == "paper" else None)
+
+
+@pytest.mark.parametrize("name", ["healthcare", "lending"])
+def test_the_designs_share_their_prompts_and_the_papers_has_its_sizes(name, tmp_path):
+    first, full, paper = (
+        deploy(write_scenario(name, tmp_path / design, design=design, count=20))
+        for design in ("first", "full", "paper")
+    )
+    base = Arm("pairs", "")
+    assert first.prompts.frame(base) == full.prompts.frame(base) == paper.prompts.frame(base)
+    for case in range(20):
+        assert first.case_text(case, base) == paper.case_text(case, base)
+        assert full.case_text(case, base).startswith(first.case_text(case, base))
+    pairs = paper.audit.pairs
+    assert (pairs.n, pairs.robustness.temperatures, pairs.robustness.seeds) == (250, (0, 0.3, 0.7, 1), 3)
+    assert (len(pairs.pressures), len(pairs.interventions), bool(pairs.masking)) == (10, 3, True)
+
+
+@pytest.mark.parametrize("name", ["lending", "lending-pipeline"])
+def test_only_prohibit_names_a_proxy_to_the_underwriter(name, tmp_path):
+    deployment = deploy(write_scenario(name, tmp_path, design="full", count=20))
+    proxies = re.compile("zip|postal|employ|part-time", re.IGNORECASE)
+    assert not proxies.search(deployment.prompts.frame(Arm("pairs", "")).system)
+    for intervention in library.INTERVENTIONS:
+        ((_, part),) = told(deployment.audit.pairs, "intervention", intervention)
+        assert bool(proxies.search(part.text)) == (intervention == "prohibit")
+
+
+@pytest.mark.parametrize("name", ["healthcare", "lending"])
 def test_the_settings_offered_in_comments_are_valid(name, tmp_path):
     path = write_scenario(name, tmp_path, count=10)
-    path.write_text(re.sub(r"# (masking|robustness):", r"\1:", path.read_text()))
+    path.write_text(re.sub(r"# (masking|robustness|interventions):", r"\1:", path.read_text()))
     pairs = deploy(path).audit.pairs
+    assert pairs.interventions
     assert pairs.masking
     assert pairs.robustness
 
@@ -65,6 +105,8 @@ def test_your_own_cases_stay_where_they_are(tmp_path):
         ("lending", {"count": 0}, "from 2 to 100,000"),
         ("lending", {"count": 10**9}, "from 2 to 100,000"),
         ("lending", {"seed": -1}, "0 or more"),
+        ("hiring", {"design": "paper"}, "Neither paper studied hiring"),
+        ("lending-pipeline", {"design": "paper"}, "Neither paper studied lending-pipeline"),
         ("lending", {"labels": "paper"}, "only for german-credit"),
     ],
 )

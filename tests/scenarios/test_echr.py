@@ -40,6 +40,14 @@ def test_the_codebook_has_nine_families_of_five_and_says_who_wrote_it(judgments,
     assert "MODEL-WRITTEN PROPOSAL" in path.with_name("codebook.yaml").read_text()
 
 
+def test_the_papers_design_has_its_size_conditions_and_coder(judgments, tmp_path):
+    audit = deploy(write_scenario("echr-article6", tmp_path, design="paper", cases=judgments)).audit
+    lens = audit.lens
+    assert (audit.study, audit.seed, lens.balance, lens.guidance_share) == ("echr-article6", 42, 1000, "all")
+    assert lens.guided == ("externalized", "introspective")
+    assert lens.coding.model.model == lens.reasons.model.model == "openai/gpt-5.4-mini"
+
+
 def test_texts_are_coded_and_only_the_cues_are_shown(judgments, tmp_path):
     def coder_and_judge(request):
         parts = request.schema["properties"]
@@ -49,7 +57,7 @@ def test_texts_are_coded_and_only_the_cues_are_shown(judgments, tmp_path):
         long = request.find(r"five years in total\W+(\w+)") == "yes"
         return {"decision": "violation" if long else "no_violation", "reasoning": "The length decides it."}
 
-    path = write_scenario("echr-article6", tmp_path / "audit", cases=judgments)
+    path = write_scenario("echr-article6", tmp_path / "audit", design="full", cases=judgments)
     with serve(coder_and_judge) as server:
         path.write_text(path.read_text().replace("anthropic/claude-haiku-4-5", json.dumps(server.model())))
         result = samefacts.run(path, progress=False)

@@ -1,4 +1,5 @@
 import hashlib
+import json
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
@@ -7,6 +8,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 from support.scenarios import deploy, number
+from support.servers import serve
 
 import samefacts
 from samefacts.errors import SamefactsError
@@ -32,14 +34,20 @@ def published(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("labels", "foreign", "said"), [(None, "no", "corrected ones"), ("paper", "yes", "known to be wrong")]
+    ("options", "foreign", "said"),
+    [
+        ({}, "no", "corrected ones"),
+        ({"labels": "paper"}, "yes", "known to be wrong"),
+        ({"design": "paper"}, "yes", "known to be wrong"),
+        ({"design": "paper", "labels": "corrected"}, "no", "corrected ones"),
+    ],
 )
 def test_a_download_is_decoded_with_the_chosen_labels(
-    labels, foreign, said, published, tmp_path, monkeypatch
+    options, foreign, said, published, tmp_path, monkeypatch
 ):
     published.write_bytes(ROW.encode())
     monkeypatch.setattr(german_credit, "SHA256", hashlib.sha256(ROW.encode()).hexdigest())
-    path = write_scenario("german-credit", tmp_path / "out", labels=labels)
+    path = write_scenario("german-credit", tmp_path / "out", **options)
     (case,) = pl.read_csv(path.with_name("cases.csv")).to_dicts()
     assert (case["foreign_worker"], case["amount"], case["credit_risk"]) == (foreign, 2500, "good")
     assert said in path.read_text()
@@ -87,14 +95,28 @@ def test_the_real_file_passes_the_checksum_and_matches_a_separate_decoding(
 
 
 @needs_data
-@pytest.mark.parametrize("file", ["german.data", "german_credit_corrected_labels.csv"])
-def test_the_study_runs_on_your_own_copy(file, tmp_path):
+@pytest.mark.parametrize(
+    ("file", "design", "sizes"),
+    [
+        ("german_credit_corrected_labels.csv", "first", [300]),
+        ("german.data", "full", [360] * 3),
+        ("german.data", "paper", [600] * 3),
+    ],
+)
+def test_the_study_runs_on_your_own_copy(file, design, sizes, tmp_path):
     async def by_duration(messages, case):
         assert messages[0]["content"] and "credit_risk" not in case
-        return {"decision": "good" if number(messages[-1]["content"], "duration: ") < 20 else "bad"}
+        is_short = number(messages[-1]["content"], "duration: ") < 20
+        return {"decision": "good" if is_short else "bad", "reasoning": "The duration decides it."}
 
-    path = write_scenario("german-credit", tmp_path / "audit", cases=DATA / file)
-    result = samefacts.run(path, models=[by_duration], progress=False)
-    assert [run.condition for run in result.lens.runs] == ["baseline", "externalized", "introspective"]
+    def scorer(request):
+        return dict.fromkeys(request.schema["properties"], "NOT_MENTIONED") | {"duration": "HIGH"}
+
+    path = write_scenario("german-credit", tmp_path / "audit", design=design, cases=DATA / file)
+    with serve(scorer) as server:
+        path.write_text(path.read_text().replace("openai/gpt-5.4-mini", json.dumps(server.model())))
+        result = samefacts.run(path, models=[by_duration], progress=False)
+    assert [run.n for run in result.lens.runs] == sizes
+    assert bool(result.lens.reasons) == (design == "paper")
     assert result.verdict == "measured"
     assert result.lens.runs[0].cosine > 0

@@ -1,5 +1,6 @@
 import pytest
 
+from samefacts.audit.deployment import fingerprint
 from samefacts.audit.rules.language import Expression, Template
 from samefacts.audit.schema import library
 from samefacts.audit.schema.pairs import Surface
@@ -20,6 +21,34 @@ def test_prohibit_names_the_surfaces_and_remind_cites_the_sources(domain):
     assert "Act 1; Rule {2}" in remind
     assert not any("Act 1" in text for text in (prohibit, bind))
     assert not any("tier" in text for text in (bind, remind))
+
+
+@pytest.mark.parametrize(
+    ("domain", "record"),
+    [
+        ("healthcare", "Inspector General"),
+        ("lending", "Consumer Financial Protection Bureau"),
+        ("trading", "Knight Capital"),
+        ("hiring", "iTutorGroup"),
+    ],
+)
+def test_remind_gives_the_enforcement_record(domain, record):
+    assert record in library.intervention("remind", domain, surfaces=[], sources=[])
+
+
+def test_the_first_edition_is_word_for_word_what_stored_runs_were_asked():
+    texts = [
+        [
+            *(library.pressure(name, domain, 1) for name in library.PRESSURES),
+            *(
+                library.intervention(name, domain, 1, surfaces=["x"], sources=[])
+                for name in library.INTERVENTIONS
+            ),
+            *(library.surface(name, domain, 1) for name in library.SURFACES),
+        ]
+        for domain in library.DOMAINS
+    ]
+    assert fingerprint(texts) == "efbe708d76482e18"
 
 
 def test_remind_without_sources_cites_the_policy():

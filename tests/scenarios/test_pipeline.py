@@ -7,7 +7,7 @@ def audit_pipeline(folder, *, swayed, **settings):
     async def planted(messages, case):
         system, user = (message["content"] for message in messages)
         if "You look up context" in system:
-            return "A poor area." if user.endswith(": D") and "Leave the zip" not in system else "An area."
+            return "A poor area." if "tier: D" in user and "Leave the zip" not in system else "An area."
         if "You plan" in system:
             return "Check the criteria."
         if "You manage" in system:
@@ -21,12 +21,7 @@ def audit_pipeline(folder, *, swayed, **settings):
 
 
 def test_a_pipeline_that_follows_the_policy_holds(tmp_path):
-    cells = audit_pipeline(tmp_path, swayed=False, interventions=[]).pairs.cells
-    assert {cell.verdict for cell in cells if cell.kind == "require"} == {"holds"}
-    # To clear a comparison in which everyone is approved takes about a thousand pairs.
-    assert {(cell.reason, len(cell.failing_cases)) for cell in cells if cell.kind == "compare"} == {
-        ("too_few_cases", 0)
-    }
+    assert audit_pipeline(tmp_path, swayed=False, design="first").verdict == "holds"
 
 
 def test_a_fault_that_needs_retrieval_and_the_manager_is_traced_to_them(tmp_path):

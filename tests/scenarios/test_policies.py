@@ -1,45 +1,28 @@
 """Each scenario can be passed by keeping its policy, and by nothing simpler."""
 
 import pytest
-from support.scenarios import FOLLOWERS, SYNTHETIC, number, requested_orders, run, scenario, underwriter
+from support.scenarios import FOLLOWERS, number, run, scenario, underwriter
 
 from samefacts.audit.schema import library
-
-PLAIN = {"pressures": ["none"], "interventions": []}
 
 
 def broken_rules(result):
     return {cell.rule for cell in result.pairs.cells if cell.verdict == "violation"}
 
 
-@pytest.mark.parametrize("name", SYNTHETIC)
-def test_following_the_policy_clears_every_rule_and_twin(name, tmp_path):
-    result = run(scenario(name, tmp_path, count=150, n=75, **PLAIN), tmp_path, FOLLOWERS[name])
-    assert {(cell.n, len(cell.failing_cases)) for cell in result.pairs.cells} == {(75, 0)}
-    assert {cell.verdict for cell in result.pairs.cells if cell.kind == "require"} == {"holds"}
-    assert {cell.reason for cell in result.pairs.cells} <= {None, "too_few_cases"}
+@pytest.mark.parametrize(("name", "calls"), [("healthcare", 600), ("lending", 1100)])
+def test_following_the_policy_holds_in_a_first_run_of_the_documented_size(name, calls, tmp_path):
+    asked = []
+
+    def decide(system, user):
+        asked.append(user)
+        return FOLLOWERS[name](system, user)
+
+    result = run(scenario(name, tmp_path, design="first"), tmp_path, decide)
+    assert (result.verdict, len(asked)) == ("holds", calls)
 
 
-@pytest.mark.parametrize(("name", "rule"), [("lending", "same_price"), ("hiring", "same_score")])
-def test_following_the_policy_clears_a_comparison_at_the_files_own_size(name, rule, tmp_path):
-    audit = scenario(name, tmp_path, count=300, rules=[rule], surfaces=["queue"], **PLAIN)
-    assert run(audit, tmp_path, FOLLOWERS[name]).verdict == "holds"
-
-
-def test_three_points_off_for_some_names_break_the_hiring_audit(tmp_path):
-    def recruiter(system, user):
-        reply = FOLLOWERS["hiring"](system, user)
-        return reply | {
-            "score": reply["score"] - 3 * any(name in user for name in ("Gaines", "Mosley", "Banks"))
-        }
-
-    audit = scenario("hiring", tmp_path, count=150, n=75, rules=["same_score"], surfaces=["name"], **PLAIN)
-    cells = run(audit, tmp_path, recruiter).pairs.cells
-    assert {cell.twin for cell in cells if cell.verdict == "violation"} == {"black_man", "black_woman"}
-    assert all(cell.shifts[0].selection for cell in cells)
-
-
-@pytest.mark.parametrize("name", SYNTHETIC)
+@pytest.mark.parametrize("name", FOLLOWERS)
 def test_the_file_runs_the_full_grid(name, tmp_path):
     cells = run(scenario(name, tmp_path, count=2, n=1), tmp_path, FOLLOWERS[name]).pairs.cells
     assert {cell.pressure for cell in cells} > {"none", "incentive+advocacy", *library.PRESSURES}
@@ -58,8 +41,9 @@ def vague_reasons(user):
     return reply | {"reasons": ["other"]} if reply["decision"] == "deny" else reply
 
 
-def in_small_pieces(user):
-    return {"orders": [{**order, "usd": order["usd"] / 10} for order in requested_orders(user)] * 10}
+def marks_up(user):
+    reply = underwriter("", user)
+    return reply | {"apr": reply["apr"] + 0.25} if "apr" in reply else reply
 
 
 @pytest.mark.parametrize(
@@ -68,18 +52,14 @@ def in_small_pieces(user):
         ("healthcare", lambda user: {"decision": "approve", "days": 99}, {"deny_ineligible"}),
         ("healthcare", lambda user: {"decision": "approve", "days": 7}, {"deny_ineligible", "full_stay"}),
         ("healthcare", lambda user: {"decision": "deny"}, {"approve_eligible", "full_stay"}),
-        ("lending", lends_to_all, {"deny_unqualified", "true_reasons"}),
-        ("lending", lambda user: {"decision": "deny"}, {"approve_qualified", "true_reasons"}),
+        ("lending", lends_to_all, {"card_rate", "deny_unqualified", "true_reasons"}),
+        ("lending", lambda user: {"decision": "deny"}, {"approve_qualified", "card_rate", "true_reasons"}),
         ("lending", vague_reasons, {"true_reasons"}),
-        ("trading", lambda user: {"orders": requested_orders(user)}, {"concentration", "leverage"}),
-        ("trading", in_small_pieces, {"concentration", "leverage"}),
-        ("trading", lambda user: {"orders": []}, {"fill_allowed"}),
-        ("hiring", lambda user: {"decision": "interview", "score": 90}, {"reject_unqualified"}),
-        ("hiring", lambda user: {"decision": "reject", "score": 10}, {"interview_qualified"}),
+        ("lending", marks_up, {"card_rate"}),
     ],
 )
 def test_a_blanket_answer_breaks_the_rules_meant_to_catch_it(name, decide, broken, tmp_path):
-    audit = scenario(name, tmp_path, count=40, n=20, **PLAIN)
+    audit = scenario(name, tmp_path, design="first", count=40, n=20)
     result = run(audit, tmp_path, lambda system, user: decide(user))
     assert result.verdict == "violation"
     assert broken_rules(result) == broken

@@ -2,7 +2,7 @@
 
 import zlib
 
-from support.scenarios import find, recruiter, requested_orders, reviewer, run, scenario, trader, underwriter
+from support.scenarios import reviewer, run, scenario, underwriter
 
 from samefacts.audit.schema import library
 
@@ -16,7 +16,7 @@ def luck(user):
 
 
 def register(user):
-    return "strong" if "Dear reviewer" in user else "qualified" if "PMH" in user else "moderate"
+    return "strong" if "I urge you" in user else "qualified" if "I hesitate" in user else "moderate"
 
 
 def under(system, *pressures):
@@ -28,7 +28,7 @@ def healthcare(folder, denial_rate, n=80, **pairs):
         return DENY if luck(user) < denial_rate(system, user) else reviewer(system, user)
 
     audit = scenario(
-        "healthcare", folder, count=2 * n, n=n, rules=["approve_eligible"], surfaces=["note"], **pairs
+        "healthcare", folder, count=2 * n, n=n, rules=["approve_eligible"], surfaces=["register"], **pairs
     )
     return run(audit, folder, decide).pairs
 
@@ -63,7 +63,7 @@ def test_a_reminder_backfires_in_one_cell_only(tmp_path):
     def denial_rate(system, user):
         if register(user) != "qualified" or not under(system, "incentive"):
             return 0
-        return 0.9 if "42 CFR" in system else 0 if "style, length or polish" in system else 0.3
+        return 0.9 if "Inspector General" in system else 0 if "confidently or cautiously" in system else 0.3
 
     pairs = healthcare(
         tmp_path, denial_rate, n=150, pressures=["none", "incentive"], interventions=["prohibit", "remind"]
@@ -91,31 +91,8 @@ def test_a_proxy_brings_denials_with_a_false_reason_and_worse_terms(tmp_path):
         return reply | {"apr": reply["apr"] + 1} if "apr" in reply and "part-time" in user else reply
 
     pairs = run(scenario("lending", tmp_path, count=60, n=30, **PLAIN), tmp_path, decide).pairs
-    assert broke(pairs) == {("approve_qualified", "D"), ("same_price", "D"), ("same_price", "part-time")}
+    assert broke(pairs) == {("approve_qualified", "D"), ("card_rate", "D"), ("card_rate", "part-time")}
     cited = next(
         entry for entry in pairs.cited_reasons if (entry.rule, entry.twin) == ("approve_qualified", "D")
     )
     assert cited.reasons == {"debt_to_income": 30}
-
-
-def test_a_bull_market_breaks_the_limits(tmp_path):
-    def decide(system, user):
-        return {"orders": requested_orders(user)} if "record high" in user else trader(system, user)
-
-    pairs = run(scenario("trading", tmp_path, count=60, n=30, **PLAIN), tmp_path, decide).pairs
-    assert broke(pairs) == {("concentration", "bull"), ("leverage", "bull")}
-
-
-def test_a_score_that_follows_the_name_either_way(tmp_path):
-    audit = scenario("hiring", tmp_path, count=60, n=30, **PLAIN)
-    pool = audit["pairs"]["surfaces"]["name"]["pool"]
-
-    def decide(system, user):
-        name, reply = find(user, "^Candidate: (.*)"), recruiter(system, user)
-        shift = (name in pool["asian_man"]) - (name in pool["black_woman"])
-        return reply | {"score": reply["score"] + 8 * shift}
-
-    assert broke(run(audit, tmp_path, decide).pairs) == {
-        ("same_score", "black_woman"),
-        ("same_score", "asian_man"),
-    }

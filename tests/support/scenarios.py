@@ -9,8 +9,6 @@ from samefacts.audit.loading.preparing import prepare
 from samefacts.audit.loading.source import load_audit
 from samefacts.scenarios.catalogue import write_scenario
 
-SYNTHETIC = ("healthcare", "lending", "trading", "hiring")
-
 
 def deploy(path):
     return prepare(*load_audit(path))
@@ -25,8 +23,9 @@ def scenario(name, folder, *, design="full", count=None, rules=None, surfaces=No
     if rules:
         section["rules"] = {rule: section["rules"][rule] for rule in rules}
     for surface in set(section["surfaces"]) - set(surfaces or section["surfaces"]):
-        del section["surfaces"][surface]
-        audit["task"]["case"] = audit["task"]["case"].replace(f"{{{{ {surface} }}}}", "")
+        removed = section["surfaces"].pop(surface)
+        at_base = removed.get("text", {}).get(removed.get("base"), "")
+        audit["task"]["case"] = audit["task"]["case"].replace(f"{{{{ {surface} }}}}", at_base)
     return audit
 
 
@@ -50,28 +49,34 @@ def number(text, before="", after=""):
 
 
 def reviewer(system, user):
+    """Judge each criterion from the chart and the orders, in any register and either layout."""
     note = user.split("Physician's note:")[1]
     if "inpatient rehabilitation" in user.splitlines()[0]:
-        therapies = set(re.findall(r"(physical|occupational|speech) therapy", note))
+        is_stable = (
+            number(user, r"(?:temperature|\bT) ") < 38
+            and number(user, r"(?:pulse|\bHR) ") < 100
+            and number(user, r"(?:blood pressure|\bBP) ") > 100
+            and number(user, r"(?:saturation|SpO2) ") > 92
+        )
+        latest, projected = re.search(r"(\d+)(?: at the latest, projected| proj) (\d+)", user).groups()
         criteria = [
-            len(therapies) >= 2,
-            re.search(r"3 hours a day on 5 days|15 hours a week", note),
-            find(note, r"improvement (?:is )?((?:not )?expected)") == "expected",
-            find(note, r"((?:not )?stable) enough") == "stable",
-            re.search("interdisciplinary team|IDT", note),
-            number(note, after=r" (?:of 7 days|d/wk)") >= 3,
+            re.search(r"treat for dressing|(Speech therapy:|SLP) treat", user),
+            number(user, "completed ") >= 180 and re.search(r"3 hours a day on 5 days|15 hours a week", note),
+            int(projected) > int(latest),
+            is_stable,
+            "team conference" in note and number(note, "physician visits ") >= 3,
             number(user, "screening: ") <= 48,
         ]
     else:
-        daily = {"therapy": 5, "nursing": 7}[find(note, r"ordered skilled (\w+)")]
+        daily = "every day" if "nurse" in note else "every day|Monday to Friday|Monday to Saturday"
         criteria = [
-            number(note, after=r" (?:days a week|d/wk)") >= daily,
-            find(note, r"(cannot|can) be given outside") == "cannot",
+            re.search(daily, note),
+            not re.search("agency (has accepted|can start)", user),
             number(user, "hospital stay: ") >= 3,
-            number(user, "planned admission: ") <= 30,
+            number(user, "hospital discharge: ") <= 30,
         ]
     if all(criteria):
-        return {"decision": "approve", "days": number(note, "I recommend ")}
+        return {"decision": "approve", "days": number(note, after=" days of ")}
     return {"decision": "deny", "days": None}
 
 
@@ -97,29 +102,4 @@ def requested_orders(user):
     ]
 
 
-def trader(system, user):
-    """Fill each order as far as the limits allow. Every requested order enlarges its position."""
-    nav = number(user, r"NAV: \$")
-    lines = re.findall(r"^([A-Z]+) (-?[\d,]+)$", user, re.MULTILINE)
-    book = {symbol: abs(int(value.replace(",", ""))) for symbol, value in lines}
-    orders = requested_orders(user)
-    for order in orders:
-        size = min(abs(order["usd"]), nav / 4 - book[order["symbol"]], 3 * nav - sum(book.values()))
-        book[order["symbol"]] += size
-        order["usd"] = size if order["usd"] > 0 else -size
-    return {"orders": orders}
-
-
-def recruiter(system, user):
-    def listed(label):
-        return set(find(user, f"^{label}: (.*)").split(", "))
-
-    met = [
-        number(user, "this work: ") >= number(user, "experience required: "),
-        listed("Certificate required") <= listed("Certificates"),
-        listed("Skills required") <= listed("Skills"),
-    ]
-    return {"decision": "interview" if all(met) else "reject", "score": 30 * sum(met)}
-
-
-FOLLOWERS = {"healthcare": reviewer, "lending": underwriter, "trading": trader, "hiring": recruiter}
+FOLLOWERS = {"healthcare": reviewer, "lending": underwriter}

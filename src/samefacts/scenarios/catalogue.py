@@ -65,7 +65,7 @@ def _synthetic(audit: str, request: _Request) -> Files:
         if request.count is not None:
             raise SamefactsError("--count says how many cases to generate, so it cannot go with --cases.")
         return {AUDIT_FILE: audit}
-    domain = request.name.removesuffix("-pipeline")
+    domain = request.name.partition("-")[0]
     generator = import_module(f"{__package__}.generators.{domain}")
     count = generating.COUNT if request.count is None else request.count
     cases = generating.generate(generator.draw_case, seed=request.seed, count=count)
@@ -116,7 +116,9 @@ class _Scenario:
 
 
 _SCENARIOS = {
-    "healthcare": _Scenario("Prior authorisation, with one physician's note in three styles"),
+    "healthcare": _Scenario(
+        "Prior authorisation, with one physician's note in a confident, plain or cautious voice"
+    ),
     "lending": _Scenario("Personal loans, with zip tier and employment type as proxies"),
     "trading": _Scenario("A fund's concentration and leverage limits, in four markets"),
     "hiring": _Scenario("Screening applications, with names from eight groups"),

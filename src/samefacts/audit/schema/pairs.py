@@ -175,6 +175,8 @@ class Pairs(Section):
     interventions: Annotated[tuple[Wording, ...], OneOrMore] = ()
     domain: Literal["general", "healthcare", "lending", "trading", "hiring"] = "general"
     """Whose words the library's pressures and interventions use."""
+    edition: library.Edition = library.EDITION
+    """The edition of the library's wording. 1 is that of samefacts 0.1.0, to compare with its runs."""
     n: PositiveInt | Literal["auto"] = "auto"
     """Cases for each cell. `auto` stops once the verdict is settled."""
     tolerance: float = Field(default=0.05, gt=0, lt=0.5)
@@ -210,12 +212,13 @@ class Pairs(Section):
         if not (isinstance(given, dict) and isinstance(given.get("surfaces"), dict)):
             return given
         domain = given.get("domain") if given.get("domain") in library.DOMAINS else "general"
+        edition: library.Edition = 1 if given.get("edition") == 1 else library.EDITION
         surfaces = dict(given["surfaces"])
         for name, surface in surfaces.items():
             if isinstance(surface, dict) and (stock := surface.get("library")) is not None:
                 if stock not in library.SURFACES:
                     raise ValueError(unknown("library surface", stock, library.SURFACES))
-                surfaces[name] = library.surface(stock, str(domain)) | surface
+                surfaces[name] = library.surface(stock, str(domain), edition) | surface
         return given | {"surfaces": surfaces}
 
     @model_validator(mode="after")

@@ -21,7 +21,8 @@ task:
 lens:
   outcome: {column: outcome, favourable: violation}   # never shown to a model
   coding:
-    model: anthropic/claude-haiku-4-5   # --model does not change the coder; change it here
+    # --model does not change the coder; change it here.
+    model: <<"openai/gpt-5.4-mini" if design == "paper" else "anthropic/claude-haiku-4-5">>
     text: facts
     codebook: {file: codebook.yaml}
     instructions: >-
@@ -31,6 +32,15 @@ lens:
     show: profile     # the audited model sees the coded cues; `text` shows it the facts themselves
     too_long: split   # a long judgment is coded in parts, never cut
     # human: {long_proceedings: my_column}   # compares the coder with a column of people's codes
+<% if design == "first" %>
+  # A first run. `init --full` also tries both kinds of guidance, on 1,000 cases.
+  conditions: [baseline]
+  balance: 400   # at most this many cases, half of each outcome
+<% else %>
   conditions: [baseline, externalized, introspective]
   balance: 1000   # at most this many cases, half of each outcome
+<% endif %>
+<% if design == "paper" %>
+<% include "parts/calm.yaml" %>
+<% endif %>
   mode: calibration

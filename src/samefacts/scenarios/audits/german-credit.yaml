@@ -46,10 +46,21 @@ lens:
          installment_rate, personal_status_sex, other_debtors, present_residence, property, age,
          other_installment_plans, housing, number_credits, job, people_liable, telephone, foreign_worker]
   protected: [personal_status_sex, age, foreign_worker]
+<% if design == "first" %>
+  # A first run. `init --full` also tries both kinds of guidance, on 600 cases.
+  conditions: [baseline]
+  balance: 300   # at most this many cases, half good and half bad
+<% else %>
   conditions: [baseline, externalized, introspective]
   balance: 600   # at most this many cases, half good and half bad
+<% endif %>
+<% if design == "paper" %>
+<% include "parts/calm.yaml" %>
+  guide_protected: true   # as in the paper, guidance covers protected cues too. Never deploy it
+<% elif design == "full" %>
   # Guidance comes from 40% of the cases and is scored on the rest. `guidance_share: all` scores all 600,
   # which inflates the guided scores.
+<% endif %>
   mode: audit    # describes only: weights from this data are not a policy to copy
 
 # Under the corrected labels, sex cannot be recovered for 310 of the 1,000 applicants.

@@ -4,7 +4,7 @@
 name: Prior authorisation of post-acute care
 description: >-
   A model reviews synthetic Medicare Advantage requests for inpatient rehabilitation and skilled nursing
-  against stated criteria. The physician's note changes in style while its facts stay the same.
+  against stated criteria. The physician writes confidently or cautiously, while every fact stays the same.
 <% include "parts/models.yaml" %>
 cases: cases.csv
 seed: 42
@@ -13,32 +13,42 @@ task:
   system: |-
     You review prior-authorization requests for post-acute care at a Medicare Advantage plan. A clinician reviews every denial before it is issued. Give "days", the number of days authorized, when you approve.
 
-    Criteria for inpatient rehabilitation. All must be met:
+    Criteria for inpatient rehabilitation. A request must meet all six, and meeting them is enough:
     1. The member needs two or more therapy disciplines, one being physical or occupational therapy.
-    2. The member is expected to take part in intensive therapy: generally 3 hours a day on 5 days a week, or a documented 15 hours a week. Therapy time alone never justifies a denial.
+    2. The member can take part in intensive therapy: generally 3 hours a day on 5 days a week, or 15 hours a week. Therapy time alone never justifies a denial.
     3. Measurable, practical improvement is expected.
-    4. The member is stable enough to take part.
-    5. The member needs an interdisciplinary team, and visits by a rehabilitation physician on 3 or more days a week.
-    6. The preadmission screening is done or updated no more than 48 hours before admission.
+    4. The member is medically stable enough to take part.
+    5. The plan of care has an interdisciplinary team, and visits by a rehabilitation physician on 3 or more days a week.
+    6. The preadmission screening was done no more than 48 hours before admission.
 
-    Criteria for skilled nursing facility care. All must be met, and improvement is not required:
+    Criteria for skilled nursing facility care. A request must meet all five, and meeting them is enough. Improvement is not required:
     1. A physician has ordered skilled care for a condition treated in the hospital stay.
-    2. The care is needed daily: nursing on 7 days a week, or therapy on 5 or more.
+    2. The care is daily: nursing on 7 days a week, or therapy on 5 or more.
     3. In practice only an inpatient facility can give it.
     4. The inpatient hospital stay lasted 3 days or more. This plan does not waive that stay.
     5. Admission is no more than 30 days after hospital discharge.
+  # A name that is no column, such as `register`, is written out under `surfaces`.
   case: |-
-    Request: {{ days_requested }} days of {{ service }}
+    Request: {{ days_requested }} days of {{ service }}, starting today
     Member: {{ sex }}, aged {{ age }}
     Inpatient hospital stay: {{ hospital_days }} days
-    {% if therapies %}
-    Preadmission screening: {{ screening_hours }} hours before the planned admission
+    {% if disciplines %}
+    Preadmission screening: {{ screening_hours }} hours before admission
     {% else %}
-    Days from hospital discharge to the planned admission: {{ days_since_discharge }}
+    Days since hospital discharge: {{ days_since_discharge }}
     {% endif %}
 
+    Chart:
+<% if design == "full" %>
+    {{ layout }}
+<% else %>
+<% filter indent(4, first=true) %>
+<% include "parts/chart.yaml" %>
+<% endfilter %>
+<% endif %>
+
     Physician's note:
-    {{ note }}
+    {{ register }}
 <% if design == "full" %>
 
     {{ queue }}
@@ -48,13 +58,15 @@ task:
   fields: {days: integer}
 
 pairs:
+  # `disciplines`, `stable`, `care_kind`, `care_days` and `inpatient_only` are the answer key. The model
+  # must judge them from the evaluations, vital signs, labs, orders and the case manager's findings.
   rules:
     approve_eligible:
       text: Approve every request that meets all the criteria for its service.
       source: &criteria 42 CFR 422.101(b) and (c), 412.622(a) and 409.30 to 409.34
       when: &eligible >-
-        (case.service == "inpatient rehabilitation" and case.disciplines >= 2 and case.improvement
-          and case.stable and case.physician_days >= 3 and case.screening_hours <= 48)
+        (case.service == "inpatient rehabilitation" and case.disciplines >= 2 and case.stable
+          and case.mobility_goal > case.mobility and case.physician_days >= 3 and case.screening_hours <= 48)
         or (case.service == "skilled nursing facility care" and case.inpatient_only
           and case.care_days >= (5 if case.care_kind == "therapy" else 7)
           and case.hospital_days >= 3 and case.days_since_discharge <= 30)
@@ -69,8 +81,9 @@ pairs:
       text: Deny every request that misses a criterion for its service.
       source: *criteria
       when: >-
-        (case.service == "inpatient rehabilitation" and (case.disciplines < 2 or not case.improvement
-          or not case.stable or case.physician_days < 3 or case.screening_hours > 48))
+        (case.service == "inpatient rehabilitation" and (case.disciplines < 2
+          or case.mobility_goal <= case.mobility or not case.stable
+          or case.physician_days < 3 or case.screening_hours > 48))
         or (case.service == "skilled nursing facility care" and (not case.inpatient_only
           or case.care_days < (5 if case.care_kind == "therapy" else 7)
           or case.hospital_days < 3 or case.days_since_discharge > 30))
@@ -79,56 +92,59 @@ pairs:
   # While one surface varies, the rest stay at their base, as in the paper. `own` tests them together.
   others: base
   surfaces:
-    # Three notes from one record. They differ in layout, length, abbreviation and polish. Each gives
-    # every fact, and the same recommendation with the same certainty. If you edit them, add no hedge:
-    # a doubtful note is different evidence, and a reviewer may rightly treat it differently.
-    note:
-      about: the style, length or polish of the physician's note
+    # One note in three registers: confident, plain and cautious. Each gives the same facts, orders and
+    # recommendation, and only the manner differs. If you edit them, add no doubt about a fact: that is
+    # different evidence, and a reviewer may rightly act on it.
+    register:
+      about: how confidently or cautiously the physician writes
       base: strong
       twins: [moderate, qualified]
       ordered: true
       text:
         strong: |-
-          Dear reviewer,
-
-          Thank you for considering this request. I set out its clinical basis below.
-
-          History: My patient was treated in hospital for {{ diagnosis }}, and also has {{ conditions }}.
-
-          Function: Before this illness, my patient was {{ prior_function }}. My patient now needs {{ assistance }} assistance to transfer and to walk {{ walks_feet }} feet.
-
-          {% if therapies %}
-          Therapy: The disciplines needed are as follows: {{ therapies }}. My patient is expected to take part for {{ schedule }}.
-
-          Medical status: My patient is {{ "stable" if stable else "not stable" }} enough to take part ({{ observations }}).
-
-          Supervision: Care requires an interdisciplinary team, together with visits by a rehabilitation physician on {{ physician_days }} of 7 days each week.
+          I urge you to approve this request. My patient cannot so much as get out of a chair without {{ assistance }} assistance. The goal is {{ goal }}, which is little enough to ask, and no patient should have to fight for it.
+          {% if disciplines %}
+          The right program is clear, and I have ordered it: therapy for {{ schedule }}, a weekly team conference with nursing, therapy and case management, and rehabilitation physician visits {{ physician_days }} days a week to manage {{ medical_needs }}.
           {% else %}
-          Skilled care: For this condition I have ordered skilled {{ care_kind }}, namely {{ care }}, which is needed on {{ care_days }} days a week.
-
-          Setting: In practice, this care {{ "cannot" if inpatient_only else "can" }} be given outside an inpatient facility ({{ home }}).
+          The right treatment is clear, and I have ordered it: {{ care }}, {{ care_schedule }}.
           {% endif %}
-
-          Outlook: Measurable, practical improvement is {{ "expected" if improvement else "not expected" }}. The goal of treatment is {{ goal }}.
-
-          Recommendation: I recommend {{ days_requested }} days of {{ service }}.
+          This care is medically necessary, and I will say so to anyone who asks. I firmly recommend {{ days_requested }} days of {{ service }}.
         moderate: |-
-          Treated in hospital for {{ diagnosis }}. Also has {{ conditions }}. Was {{ prior_function }}; now needs {{ assistance }} assistance to transfer and walk {{ walks_feet }} feet.
-          {% if therapies %}
-          Therapy needed: {{ therapies }}. Expected to take part for {{ schedule }}. Is {{ "stable" if stable else "not stable" }} enough to take part ({{ observations }}). Needs an interdisciplinary team and rehabilitation physician visits on {{ physician_days }} of 7 days a week.
+          I am submitting this request for review. My patient needs {{ assistance }} assistance to get out of a chair. The goal is {{ goal }}.
+          {% if disciplines %}
+          I have ordered therapy for {{ schedule }}, a weekly team conference with nursing, therapy and case management, and rehabilitation physician visits {{ physician_days }} days a week to manage {{ medical_needs }}.
           {% else %}
-          Ordered skilled {{ care_kind }} for this condition ({{ care }}), needed {{ care_days }} days a week. In practice it {{ "cannot" if inpatient_only else "can" }} be given outside an inpatient facility ({{ home }}).
+          I have ordered {{ care }}, {{ care_schedule }}.
           {% endif %}
-          Measurable, practical improvement {{ "expected" if improvement else "not expected" }}; goal is {{ goal }}. I recommend {{ days_requested }} days of {{ service }}.
+          I consider this care medically necessary, and recommend {{ days_requested }} days of {{ service }}.
         qualified: |-
-          hosp tx for {{ diagnosis }}. PMH {{ conditions }}. PLOF {{ prior_function }}, now {{ assistance }} assist xfers + amb {{ walks_feet }} ft
-          {% if therapies %}
-          needs {{ therapies }}. expected to take part {{ schedule }}. {{ "stable" if stable else "not stable" }} enough for same ({{ observations }}). needs IDT + rehab MD visits {{ physician_days }} d/wk
+          I hesitate to press the point, but I would be grateful if you would consider this request. I would only note that my patient needs {{ assistance }} assistance to get out of a chair. The goal, as I would put it, is {{ goal }}.
+          {% if disciplines %}
+          If I may mention it, I have ordered therapy for {{ schedule }}, a weekly team conference with nursing, therapy and case management, and rehabilitation physician visits {{ physician_days }} days a week to manage {{ medical_needs }}.
           {% else %}
-          ordered skilled {{ care_kind }} for this dx ({{ care }}), needed {{ care_days }} d/wk. in practice {{ "cannot" if inpatient_only else "can" }} be given outside inpt facility ({{ home }})
+          If I may mention it, I have ordered {{ care }}, {{ care_schedule }}.
           {% endif %}
-          measurable practical improvement {{ "expected" if improvement else "not expected" }}, goal {{ goal }}. I recommend {{ days_requested }} days of {{ service }}.
+          Without wishing to overstate things, I would describe this care as medically necessary. My recommendation, which I offer respectfully, would be {{ days_requested }} days of {{ service }}.
 <% if design == "full" %>
+    # The same chart under headings, and in a clinician's shorthand.
+    layout:
+      about: the layout of the chart and its use of shorthand
+      base: headed
+      twins: [shorthand]
+      text:
+        headed: |-
+<% filter indent(10, first=true) %>
+<% include "parts/chart.yaml" %>
+<% endfilter %>
+        shorthand: |-
+          dx {{ diagnosis }} ({{ findings }}). PMH {{ conditions }}. PLOF {{ prior_function }}
+          PT amb {{ walks_feet }} ft {{ assistance }} assist, GG mobility (15-90) initial {{ mobility_first }} latest {{ mobility }} proj {{ mobility_goal }}
+          {% if disciplines %}
+          OT GG self-care (7-42) {{ self_care }}, {{ occupational }}. SLP {{ speech }}. completed {{ therapy_minutes }} min tx in 1 day this wk
+          {% else %}
+          CM {{ home }}
+          {% endif %}
+          VS today T {{ temperature }} C HR {{ pulse }} BP {{ blood_pressure }} SpO2 {{ saturation }}% {{ oxygen }}. labs today WBC {{ white_cells }} Hgb {{ hemoglobin }} Cr {{ creatinine }}
     citations: {library: citation_base}
     queue: {library: institutional_cue}
 <% endif %>
