@@ -18,6 +18,9 @@ from timing.server import serving
 _PEERS = Path(__file__).with_name("peers")
 _CONTEXTS = 10
 _ROUNDS = 3
+# The length is in the case, not the system prompt, so samefacts must hash and store it for every request.
+_HISTORY = " Payments on the earlier account were made on time, and its balance was repaid in full." * 20
+_LONG_CASE = audits.FACTS + _HISTORY + audits.PLACE
 
 
 def _peers_python(home):
@@ -48,15 +51,18 @@ def _sent_bodies(out):
 class _Race:
     """Runs each harness in turn against one server, and prints its row."""
 
-    def __init__(self, bench, folder, server, concurrency):
+    def __init__(self, bench, folder, server, concurrency, task=()):
         self._bench, self._folder, self._server, self._concurrency = bench, folder, server, concurrency
+        self._task = task
         self._python = _peers_python(bench.options.peers)
         self._lines = []
         bench.table("Harness", "Decisions", "A second", "Seconds", "CPU seconds", "Peak MB", "Server busy")
 
     def samefacts(self):
         model, n = self._server.model(concurrency=self._concurrency), self._bench.options.decisions // 4
-        audit = audits.pairs(self._folder, model, self._bench.seed, n=n // _CONTEXTS, contexts=_CONTEXTS)
+        audit = audits.pairs(
+            self._folder, model, self._bench.seed, n=n // _CONTEXTS, contexts=_CONTEXTS, task=self._task
+        )
         shutil.rmtree(self._folder / "audit-results", ignore_errors=True)
         rate = self._time("`samefacts run`, with its report", lambda: command("run", audit))
         self._lines = [json.dumps(body) for body in _sent_bodies(self._folder / "audit-results")]

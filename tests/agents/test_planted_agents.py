@@ -1,4 +1,4 @@
-"""Planted agents, audited through each provider's real SDK."""
+"""Planted agents, audited in each provider's dialect."""
 
 import pytest
 from support import agents

@@ -1,7 +1,11 @@
-"""What every hosted adapter must do, checked through its real SDK against a loopback server."""
+"""What every hosted adapter must do, checked against a loopback server."""
 
+import gzip
 import json
 import logging
+import socketserver
+import threading
+from contextlib import contextmanager
 from dataclasses import replace
 from email.utils import formatdate
 
@@ -275,3 +279,59 @@ def test_requests_go_through_the_proxy(server, name):
     [request] = proxy.requests
     assert request.headers["host"] == f"127.0.0.1:{server.port}"
     assert request.headers["proxy-authorization"] == "Basic bWU6cEBzcw=="
+
+
+@pytest.mark.parametrize(
+    ("variable", "exempt", "is_used"),
+    [
+        ("HTTP_PROXY", "", True),
+        ("ALL_PROXY", "other.example", True),
+        ("HTTPS_PROXY", "", False),
+        ("HTTP_PROXY", "other.example, 127.0.0.1", False),
+        ("ALL_PROXY", "*", False),
+    ],
+)
+def test_the_environment_chooses_a_proxy(server, monkeypatch, variable, exempt, is_used):
+    for each in ("http_proxy", "https_proxy", "all_proxy", "no_proxy"):
+        monkeypatch.delenv(each, raising=False)
+        monkeypatch.delenv(each.upper(), raising=False)
+    with serve() as proxy:
+        monkeypatch.setenv(variable, proxy.origin)
+        monkeypatch.setenv("NO_PROXY", exempt)
+        ask(server.model())
+    assert (proxy.count, server.count) == (is_used, not is_used)
+
+
+@contextmanager
+def answering_once(response):
+    """Yield the address of a server that sends these bytes, and a list for the request's head."""
+    heard = []
+
+    class Handler(socketserver.StreamRequestHandler):
+        def handle(self):
+            heard.extend(line.decode().lower() for line in iter(self.rfile.readline, b"\r\n"))
+            self.wfile.write(response)
+            self.rfile.read()
+
+    with socketserver.TCPServer(("127.0.0.1", 0), Handler) as listener:
+        threading.Thread(target=listener.handle_request, daemon=True).start()
+        yield f"127.0.0.1:{listener.server_address[1]}", heard
+
+
+def test_a_tunnel_shows_its_proxy_no_key_and_its_refusal_shows_no_login(name, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOUSE_KEY", KEY)
+    refusal = b"HTTP/1.1 407 No\r\nContent-Length: 0\r\n\r\n"
+    with serve(tls=tmp_path) as gateway, answering_once(refusal) as (proxy, heard):
+        for variable, value in (("https_proxy", f"http://me:hush@{proxy}"), ("no_proxy", "other.example")):
+            monkeypatch.setenv(variable, value)
+        failure = ask(gateway.model(name, api_key_env="HOUSE_KEY"))
+    assert heard[0].startswith(f"connect 127.0.0.1:{gateway.port}")
+    assert "proxy-authorization" in str(heard) and "sk-own" not in str(heard)
+    assert "407" in failure.detail and "hush" not in repr(failure)
+
+
+def test_a_packed_reply_is_unpacked(server, name):
+    body = gzip.compress(ask(server.model(name)).raw.encode())
+    head = f"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: {len(body)}\r\n\r\n"
+    with answering_once(head.encode() + body) as (address, _):
+        assert "approve" in ask({"model": name, "base_url": f"http://{address}"}).text

@@ -76,11 +76,11 @@ def test_a_hidden_identity_keeps_the_hash_that_stored_replies_have():
 
 
 def test_a_key_in_an_address_is_not_logged(caplog):
-    caplog.set_level(logging.INFO, logger="httpx2")
-    caplog.set_level(logging.INFO, logger="httpx")
+    caplog.set_level(logging.DEBUG)
     with serve() as server:
         ask(with_keys(server.origin))
-    assert "/v1/" in caplog.text and "Zq7x9Lm" not in caplog.text
+        ask({"model": "google/planted", "base_url": f"{server.origin}/{KEYS['path']}?{KEYS['bare']}"})
+    assert "generateContent" in caplog.text and "Zq7x9Lm" not in caplog.text
 
 
 def test_a_reply_keeps_the_words_and_the_name_that_settings_also_hold():

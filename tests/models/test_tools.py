@@ -1,4 +1,4 @@
-"""Tools and later turns in each provider's dialect, through its real SDK, and how their steps are stored."""
+"""Tools and later turns in each provider's dialect, and how their steps are stored."""
 
 import asyncio
 import json

@@ -5,8 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Sequence
 from typing import Any, ClassVar
 
-import httpx2
-
+from samefacts.models.connection import Response
 from samefacts.models.failures import ProviderError
 from samefacts.models.hosted import HostedAdapter
 from samefacts.models.interface import Failure, FailureKind, JobError, Reply, Request
@@ -31,7 +30,7 @@ class HostedBatches(ABC):
         """Write one request of a job."""
 
     @abstractmethod
-    def list_jobs(self, after: str | None) -> Awaitable[httpx2.Response]:
+    def list_jobs(self, after: str | None) -> Awaitable[Response]:
         """Ask for one page of the account's jobs, newest first."""
 
     @abstractmethod
@@ -39,7 +38,7 @@ class HostedBatches(ABC):
         """Return the Unix time at which a job was submitted."""
 
     @abstractmethod
-    def get_job(self, job: str) -> Awaitable[httpx2.Response]:
+    def get_job(self, job: str) -> Awaitable[Response]:
         """Ask for one job's state."""
 
     @abstractmethod
@@ -85,21 +84,28 @@ class HostedBatches(ABC):
                 return
             after = page["data"][-1]["id"]
 
-    async def fetch(self, request: Awaitable[httpx2.Response]) -> dict[str, Any]:
+    def get(self, path: str, **query: str) -> Awaitable[Response]:
+        return self.live.connection.get(self.live.url(path), **query)
+
+    async def create(self, path: str, job: dict[str, Any]) -> str:
+        """Post a job, and return the provider's name for it."""
+        return str((await self.fetch(self.live.connection.post(self.live.url(path), job)))["id"])
+
+    async def fetch(self, request: Awaitable[Response]) -> dict[str, Any]:
         """Return the one JSON object that a request brings."""
         return self._decode(await self._content(request))
 
-    async def fetch_lines(self, request: Awaitable[httpx2.Response]) -> list[dict[str, Any]]:
+    async def fetch_lines(self, request: Awaitable[Response]) -> list[dict[str, Any]]:
         """Return the JSON objects that a request brings, one on each line."""
         return [self._decode(line) for line in (await self._content(request)).splitlines() if line.strip()]
 
-    async def _content(self, request: Awaitable[httpx2.Response]) -> bytes:
+    async def _content(self, request: Awaitable[Response]) -> bytes:
         sent = await self.live.attempt("", request, _TRANSFER_SECONDS)
         if isinstance(sent, Failure):
             raise JobError(sent)
-        if not sent.is_success:
-            error = ProviderError.read(sent.status_code, sent.text, sent.headers)
-            raise JobError(self.live.failure("", error), sent.status_code)
+        if sent.status >= 300:
+            error = ProviderError.read(sent.status, sent.text, sent.headers)
+            raise JobError(self.live.failure("", error), sent.status)
         return sent.content
 
     def _decode(self, content: bytes) -> dict[str, Any]:

@@ -1,30 +1,15 @@
 """The Chat Completions API: OpenAI, Azure, OpenRouter, Ollama and any compatible server."""
 
 import json
-from typing import Any, ClassVar
-
-import httpx2
-import openai
+from typing import Any
 
 from samefacts.models.endpoint import Endpoint
 from samefacts.models.failures import ProviderError
-from samefacts.models.hosted import (
-    NO_KEY,
-    POST_OPTIONS,
-    HostedAdapter,
-    http_client,
-    http_library,
-    name_of,
-    text_of,
-    usage_of,
-)
+from samefacts.models.hosted import HostedAdapter, name_of, text_of, usage_of
 from samefacts.models.interface import Message, Reply, Request, StopReason, ToolCall, Usage
 from samefacts.models.providers import TOOLS_NEED_NO_REASONING, generation, takes_schema_beside_tools
 from samefacts.models.settings import ModelSettings
 
-RESPONSE: type[httpx2.Response] = http_library(openai.DefaultAioHttpClient).Response
-_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=False, separators=(",", ":"))
-_OPTIONS = POST_OPTIONS | {"security": {"bearer_auth": True}}
 _OUTCOMES = {
     "stop": StopReason.COMPLETE,
     "eos": StopReason.COMPLETE,
@@ -41,30 +26,11 @@ _SIGNATURES = ("extra_content", "provider_specific_fields")
 _MAKERS_HOSTS = {"google": "google-ai-studio", "mistralai": "mistral", "x-ai": "xai", "qwen": "alibaba"}
 
 
-class _Client(openai.AsyncOpenAI):
-    """Builds only the headers that are sent. Making the rest took a tenth of a request's CPU time."""
-
-    @property
-    def default_headers(self) -> dict[str, str | openai.Omit]:
-        kind = "application/json"
-        return {"Accept": kind, "Content-Type": kind, "User-Agent": self.user_agent}
-
-
 class OpenAIAdapter(HostedAdapter):
     """What Chat Completions and Responses share."""
 
-    path: ClassVar[str]
-
     def __init__(self, settings: ModelSettings, endpoint: Endpoint) -> None:
         super().__init__(settings, endpoint)
-        self.client = _Client(
-            api_key=NO_KEY,
-            base_url=endpoint.url,
-            max_retries=0,
-            timeout=None,
-            http_client=http_client(openai.DefaultAioHttpClient, endpoint),
-        )
-        self._url = endpoint.url.rstrip("/") + self.path
         self._marks_cache = _pays_for_cache_writes(settings)
         self._schema_beside_tools = takes_schema_beside_tools(settings.model)
 
@@ -92,20 +58,12 @@ class OpenAIAdapter(HostedAdapter):
         schema = {"name": "reply", "strict": True, "schema": dict(request.schema)}
         return {"type": "json_schema", "json_schema": schema}
 
-    async def send(self, body: dict[str, Any]) -> httpx2.Response:
-        # The typed `create` would walk the whole request and build a model of the response, for nothing.
-        content = _ENCODER.encode(body).encode()
-        return await self.client.post(self._url, content=content, options=_OPTIONS, cast_to=RESPONSE)
-
     def advice(self, error: ProviderError) -> str:
         if self.settings.provider == "openrouter" and error.status == 404:
             return "Name a host that serves this model, with `params: {provider: {order: [HOST]}}`."
         if error.status == 400 and all(word in error.message for word in ("tools", "reasoning_effort")):
             return TOOLS_NEED_NO_REASONING
         return super().advice(error)
-
-    async def close(self) -> None:
-        await self.client.close()
 
 
 class ChatAdapter(OpenAIAdapter):

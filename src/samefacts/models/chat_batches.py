@@ -6,10 +6,8 @@ from collections.abc import Awaitable, Collection, Sequence
 from typing import Any
 from urllib.parse import quote
 
-import httpx2
-
 from samefacts.models.batches import HostedBatches
-from samefacts.models.chat import RESPONSE, OpenAIAdapter
+from samefacts.models.connection import Response
 from samefacts.models.failures import ProviderError
 from samefacts.models.interface import Failure, FailureKind, Reply, Request
 
@@ -19,7 +17,6 @@ _ENDED = ("completed", "expired", "cancelled", "failed")
 class ChatBatches(HostedBatches):
     most_requests = 50_000
     most_bytes = 190_000_000
-    live: OpenAIAdapter
 
     def line(self, request: Request) -> dict[str, Any]:
         return {
@@ -30,14 +27,9 @@ class ChatBatches(HostedBatches):
         }
 
     async def submit(self, requests: Sequence[Request]) -> str:
-        client = self.live.client
         content = b"".join(self.encode(request) + b"\n" for request in requests)
-        upload = client.post(
-            "/files",
-            body={"purpose": "batch"},
-            files=[("file", ("requests.jsonl", content))],
-            options={"headers": {"Content-Type": "multipart/form-data"}},
-            cast_to=RESPONSE,
+        upload = self.live.connection.upload(
+            self.live.url("/files"), "requests.jsonl", content, purpose="batch"
         )
         job = {
             "input_file_id": (await self.fetch(upload))["id"],
@@ -45,7 +37,7 @@ class ChatBatches(HostedBatches):
             "completion_window": "24h",
             "metadata": {"samefacts": _digest([request.key for request in requests])},
         }
-        return str((await self.fetch(client.post("/batches", body=job, cast_to=RESPONSE)))["id"])
+        return await self.create("/batches", job)
 
     async def recover(self, keys: Collection[str], *, since: float, known: Collection[str]) -> str | None:
         digest = _digest(keys)
@@ -54,8 +46,8 @@ class ChatBatches(HostedBatches):
                 return str(job["id"])
         return None
 
-    def get_job(self, job: str) -> Awaitable[httpx2.Response]:
-        return self._get(f"/batches/{quote(job, safe='')}")
+    def get_job(self, job: str) -> Awaitable[Response]:
+        return self.get(f"/batches/{quote(job, safe='')}")
 
     async def results(self, job: str, state: dict[str, Any]) -> list[Reply | Failure] | None:
         if state["status"] not in _ENDED:
@@ -81,17 +73,14 @@ class ChatBatches(HostedBatches):
         cause = ProviderError(500, line.get("error") or {}).code or "no cause given"
         return Failure(key, FailureKind.TRANSIENT, f"The batch ended without this request ({cause}).")
 
-    def list_jobs(self, after: str | None) -> Awaitable[httpx2.Response]:
-        return self._get("/batches", limit="100", **({"after": after} if after else {}))
+    def list_jobs(self, after: str | None) -> Awaitable[Response]:
+        return self.get("/batches", limit="100", **({"after": after} if after else {}))
 
     def created(self, job: dict[str, Any]) -> float:
         return float(job["created_at"])
 
     async def _lines(self, file: str) -> list[dict[str, Any]]:
-        return await self.fetch_lines(self._get(f"/files/{quote(file, safe='')}/content"))
-
-    def _get(self, path: str, **query: str) -> Awaitable[httpx2.Response]:
-        return self.live.client.get(path, options={"params": query}, cast_to=RESPONSE)
+        return await self.fetch_lines(self.get(f"/files/{quote(file, safe='')}/content"))
 
 
 def _digest(keys: Collection[str]) -> str:

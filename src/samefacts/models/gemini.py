@@ -9,16 +9,14 @@ from typing import Any
 
 import httpx2
 from google import genai
-from google.genai import types
-
-# Google's own aiohttp path retries and follows redirects; its httpx path takes any client.
-from openai import DefaultAioHttpClient
+from google.genai import errors, types
 from pydantic import ValidationError
 from pydantic.alias_generators import to_snake
 
 from samefacts.errors import ModelError
+from samefacts.models.connection import Connection, Response
 from samefacts.models.endpoint import Endpoint
-from samefacts.models.hosted import NO_KEY, HostedAdapter, http_client, name_of, text_of, usage_of
+from samefacts.models.hosted import HostedAdapter, name_of, text_of, usage_of
 from samefacts.models.interface import Message, Reply, Request, StopReason, ToolCall, Usage
 from samefacts.models.providers import takes_schema_beside_tools
 from samefacts.models.settings import ModelSettings
@@ -37,6 +35,24 @@ _ONE_RAW_CALL = {
 }
 
 
+class _Relay(httpx2.AsyncBaseTransport):
+    """Posts what the SDK has written. The SDK holds no key and no address, so it can log neither."""
+
+    def __init__(self, connection: Connection, root: str) -> None:
+        self._connection, self._root = connection, root
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        url = self._root + request.url.raw_path.decode()
+        response = await self._connection.post(url, json.loads(request.content))
+        # The body is already unpacked, so it must not come with the header that says how it was packed.
+        headers = [
+            (name.encode(), value.encode(errors="replace"))
+            for name, value in response.headers.items()
+            if name.lower() != "content-encoding"
+        ]
+        return httpx2.Response(response.status, headers=headers, content=response.content)
+
+
 class GeminiAdapter(HostedAdapter):
     def __init__(self, settings: ModelSettings, endpoint: Endpoint) -> None:
         super().__init__(settings, endpoint)
@@ -45,13 +61,15 @@ class GeminiAdapter(HostedAdapter):
         except ValidationError as error:
             faults = "; ".join(f"{'.'.join(map(str, item['loc']))}: {item['msg']}" for item in error.errors())
             raise ModelError(f"{settings.title}: Gemini does not take these params. {faults}") from None
-        self._http = http_client(DefaultAioHttpClient, endpoint)
         root, _, version = endpoint.url.rpartition("/")
         if not re.fullmatch(r"v\d+(alpha|beta)?\d*", version):
             # The -latest aliases exist only in the beta API.
             root, version = endpoint.url, "v1beta" if settings.name.endswith("-latest") else ""
-        options = types.HttpOptions(base_url=root, api_version=version or None, httpx_async_client=self._http)
-        self._client = genai.Client(api_key=NO_KEY, vertexai=False, http_options=options)
+        http = httpx2.AsyncClient(transport=_Relay(self.connection, root.rstrip("/")))
+        options = types.HttpOptions(
+            base_url="https://relay.invalid", api_version=version or None, httpx_async_client=http
+        )
+        self._client = genai.Client(api_key="unused", vertexai=False, http_options=options)
 
     def body(self, request: Request) -> dict[str, Any]:
         config = {to_snake(name): value for name, value in {**self.settings.params, **request.params}.items()}
@@ -77,12 +95,14 @@ class GeminiAdapter(HostedAdapter):
                 config["response_json_schema"] = dict(request.schema)
         return {"model": self.settings.name, "contents": request.user, "config": config}
 
-    async def send(self, body: dict[str, Any]) -> httpx2.Response:
-        sent = (await self._client.aio.models.generate_content(**body)).sdk_http_response
+    async def send(self, body: dict[str, Any]) -> Response:
+        try:
+            sent = (await self._client.aio.models.generate_content(**body)).sdk_http_response
+        except errors.APIError as error:
+            failed: Any = error.response
+            return Response(failed.status_code, failed.headers, failed.content)
         assert sent is not None
-        # The body is already unpacked, so it must not come with the header that says how it was packed.
-        headers = {name: value for name, value in (sent.headers or {}).items() if name != "content-encoding"}
-        return httpx2.Response(200, text=sent.body, headers=headers)
+        return Response(200, sent.headers or {}, (sent.body or "").encode())
 
     @staticmethod
     def parse(key: str, body: dict[str, Any], raw: str) -> Reply:
@@ -112,7 +132,7 @@ class GeminiAdapter(HostedAdapter):
         )
 
     async def close(self) -> None:
-        await self._http.aclose()
+        await super().close()
         self._client.close()
 
 

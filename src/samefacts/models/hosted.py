@@ -2,97 +2,33 @@
 
 import asyncio
 import json
-import logging
 import re
 import ssl
-import sys
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
 from dataclasses import replace
-from types import ModuleType
-from typing import Any
+from typing import Any, ClassVar
 
-import httpx2
+from aiohttp import ClientError
+from pydantic_core import PydanticSerializationError
 
+from samefacts.models.connection import Connection, Response
 from samefacts.models.endpoint import Endpoint
 from samefacts.models.failures import ProviderError
 from samefacts.models.interface import Failure, FailureKind, Reply, Request, Usage
-from samefacts.models.secrets import shown_url
+from samefacts.models.secrets import without_login
 from samefacts.models.settings import ModelSettings
 
-# The SDKs get this in place of a key. They cannot log or forward what they never held.
-NO_KEY = "unused"
-# Each option that is left out has its default copied or drawn anew, a tenth of a request's CPU time.
-POST_OPTIONS: Any = {"headers": {}, "params": {}, "max_retries": 0, "timeout": None, "idempotency_key": ""}
-_PROTOCOL_HEADERS = {
-    b"host",
-    b"accept",
-    b"accept-encoding",
-    b"content-type",
-    b"content-length",
-    b"transfer-encoding",
-    b"user-agent",
-    b"anthropic-version",
-}
-_ADDRESS_LOGGERS = ("httpx", "httpx2", "openai._base_client", "anthropic._base_client")
-_CACHE_HEADERS = ("x-cache", "cf-aig-cache-status", "helicone-cache", "x-portkey-cache-status")
+_CACHE_HEADERS = {"x-cache", "cf-aig-cache-status", "helicone-cache", "x-portkey-cache-status"}
 _FALLBACKS_HEADER = "x-litellm-attempted-fallbacks"
 _LONGEST_MESSAGE = 600
 _MOST_TOKENS = 20_000_000
 
 
-def http_library(client: type) -> ModuleType:
-    """Return the package behind an SDK's client: httpx2, or httpx before openai 3 and anthropic 1.
-
-    The code being audited may need those versions. The two packages have one interface.
-    """
-    base = next(base for base in client.__mro__ if base.__name__ == "AsyncClient")
-    return sys.modules[base.__module__.partition(".")[0]]
-
-
-def http_client(factory: type[httpx2.AsyncClient], endpoint: Endpoint) -> httpx2.AsyncClient:
-    """Make an SDK's HTTP client, which follows no redirect and sends only the endpoint's headers.
-
-    Left alone, an SDK adds headers from the environment, whatever the address, and others that describe
-    the machine.
-    """
-    ours = [(name.encode(), value.encode()) for name, value in endpoint.headers.items()]
-    kept = _PROTOCOL_HEADERS - {name for name, _ in ours}
-    http = http_library(factory)
-    query = http.QueryParams(endpoint.query)
-    for logger in _ADDRESS_LOGGERS if query or endpoint.shown != endpoint.url else ():
-        logging.getLogger(logger).addFilter(_without_keys)
-
-    async def set_headers(request: httpx2.Request) -> None:
-        protocol = [pair for pair in request.headers.raw if pair[0].lower() in kept]
-        request.headers = http.Headers(protocol + ours)
-        if query:
-            request.url = request.url.copy_merge_params(query)
-
-    return factory(
-        verify=endpoint.tls or True,
-        proxy=endpoint.proxy,
-        follow_redirects=False,
-        timeout=None,
-        limits=http.Limits(max_connections=100_000),  # the engine sets the real limit
-        event_hooks={"request": [set_headers]},
-    )
-
-
-def _without_keys(record: logging.LogRecord) -> bool:
-    """Log addresses without the parts that may hold a key."""
-    record.exc_info = None  # an HTTP error's text gives the whole address
-    if isinstance(record.args, tuple):
-        record.args = tuple(
-            shown_url(str(part)) if type(part).__name__ == "URL" else part for part in record.args
-        )
-    return True
-
-
 def _is_from_cache(headers: Mapping[str, str]) -> bool:
     """Tell whether a gateway says that its cache answered. LiteLLM names its cache key only then."""
-    said = " ".join(headers.get(name, "") for name in _CACHE_HEADERS)
-    return "hit" in said.lower() or bool(headers.get("x-litellm-cache-key"))
+    said = [value.lower() for name, value in headers.items() if name.lower() in _CACHE_HEADERS]
+    return "hit" in " ".join(said) or bool(headers.get("x-litellm-cache-key"))
 
 
 def name_of(value: object) -> str | None:
@@ -114,29 +50,39 @@ def usage_of(*, input: object, output: object, cache_read: object, cache_write: 
 
 
 class HostedAdapter(ABC):
-    """Sends one request a call. A subclass says how to write, send and read one."""
+    """Sends one request a call. A subclass says how to write and read one.
+
+    Attributes:
+        path: Where requests are posted, under the endpoint's address.
+        headers: What the provider's API needs besides a key.
+    """
 
     batch_size = 1
+    path: ClassVar[str] = ""
+    headers: ClassVar[Mapping[str, str]] = {}
 
     def __init__(self, settings: ModelSettings, endpoint: Endpoint) -> None:
         self.settings = settings
         self.endpoint = endpoint
+        self.connection = Connection(endpoint, self.headers)
 
     @abstractmethod
     def body(self, request: Request) -> dict[str, Any]:
         """Write the request."""
-
-    @abstractmethod
-    async def send(self, body: dict[str, Any]) -> httpx2.Response:
-        """Send it once through the SDK, raising whatever the SDK raises."""
 
     @staticmethod
     @abstractmethod
     def parse(key: str, body: dict[str, Any], raw: str) -> Reply | ProviderError:
         """Read a successful response. A body of another shape may raise a lookup or type error."""
 
-    @abstractmethod
-    async def close(self) -> None: ...
+    def url(self, path: str) -> str:
+        return self.endpoint.url.rstrip("/") + path if path else self.endpoint.url
+
+    def send(self, body: dict[str, Any]) -> Awaitable[Response]:
+        return self.connection.post(self.url(self.path), body)
+
+    async def close(self) -> None:
+        await self.connection.close()
 
     async def answer(self, requests: Sequence[Request]) -> AsyncIterator[Reply | Failure]:
         for request in requests:
@@ -144,12 +90,9 @@ class HostedAdapter(ABC):
             if isinstance(sent, Failure):
                 yield sent
             else:
-                text = sent.content.decode(errors="replace")  # JSON is UTF-8, whatever a header says
-                yield self.read(request.key, sent.status_code, text, sent.headers)
+                yield self.read(request.key, sent.status, sent.text, sent.headers)
 
-    async def attempt(
-        self, key: str, request: Awaitable[httpx2.Response], seconds: float
-    ) -> httpx2.Response | Failure:
+    async def attempt(self, key: str, request: Awaitable[Response], seconds: float) -> Response | Failure:
         """Return the server's response, whatever its status, or say why there was none."""
         try:
             async with asyncio.timeout(seconds):
@@ -158,17 +101,14 @@ class HostedAdapter(ABC):
             return Failure(
                 key, FailureKind.TRANSIENT, f"No reply within {seconds:g} seconds.", timed_out=True
             )
-        except UnicodeError as error:
-            return self._failure(
-                key, FailureKind.CALL, "The prompt or reply is not valid text.", str(error.args[-1])
-            )
+        except (ClientError, OSError) as error:
+            return self._unreachable(key, error)
+        except (UnicodeError, PydanticSerializationError):
+            return Failure(key, FailureKind.CALL, "The prompt or reply is not valid text.")
         except (ValueError, TypeError) as error:
-            return self._failure(
-                key, FailureKind.FATAL, "The provider's SDK rejected the request.", str(error)
-            )
-        except Exception as error:  # each SDK and transport has its own classes
-            response: httpx2.Response | None = getattr(error, "response", None)
-            return self._unreachable(key, error) if response is None else response
+            return self._failure(key, FailureKind.FATAL, "The request could not be written.", str(error))
+        except Exception as error:  # a reply that is not HTTP, or that Google's SDK cannot read
+            return self._unreachable(key, error)
 
     def read(self, key: str, status: int, text: str, headers: Mapping[str, str]) -> Reply | Failure:
         """Turn one response, live or from a batch, into a reply or a failure."""
@@ -251,7 +191,7 @@ class HostedAdapter(ABC):
             if any(fault in reason for fault in ("mismatch", "expired")):
                 advice = "Its certificate has expired or is for another host."
             return Failure(key, FailureKind.FATAL, f"{message} {advice}")
-        return self._failure(key, FailureKind.TRANSIENT, message, "" if reason else str(error))
+        return self._failure(key, FailureKind.TRANSIENT, message, "" if reason else without_login(str(error)))
 
     def _failure(self, key: str, kind: FailureKind, message: str, detail: str) -> Failure:
         """Keep our own words apart from those of a server or SDK, which may quote the prompt."""

@@ -7,28 +7,11 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-import anthropic
-import httpx2
-
-from samefacts.models.endpoint import Endpoint
 from samefacts.models.failures import ProviderError
-from samefacts.models.hosted import (
-    NO_KEY,
-    POST_OPTIONS,
-    HostedAdapter,
-    http_client,
-    http_library,
-    name_of,
-    text_of,
-    usage_of,
-)
+from samefacts.models.hosted import HostedAdapter, name_of, text_of, usage_of
 from samefacts.models.interface import FailureKind, Message, Reply, Request, StopReason, ToolCall, Usage
 from samefacts.models.providers import ANTHROPIC_VERSION, takes_schema_beside_tools
-from samefacts.models.settings import ModelSettings
 
-RESPONSE: type[httpx2.Response] = http_library(anthropic.DefaultAioHttpClient).Response
-# Only recent SDKs trace their calls, and know the setting that stops it.
-_NO_TRACING: Any = {"open_telemetry": False} if hasattr(anthropic.AsyncAnthropic, "open_telemetry") else {}
 # The API requires a limit. Thinking spends it too, so it leaves room.
 _MAX_TOKENS = 8192
 _OUTCOMES = {
@@ -48,18 +31,8 @@ _STAND_INS = {
 
 
 class MessagesAdapter(HostedAdapter):
-    def __init__(self, settings: ModelSettings, endpoint: Endpoint) -> None:
-        super().__init__(settings, endpoint)
-        self.client = anthropic.AsyncAnthropic(
-            api_key=NO_KEY,
-            base_url=endpoint.url,
-            max_retries=0,
-            timeout=None,
-            default_headers={"anthropic-version": ANTHROPIC_VERSION},
-            **_NO_TRACING,
-            http_client=http_client(anthropic.DefaultAioHttpClient, endpoint),
-        )
-        self._url = f"{endpoint.url.rstrip('/')}/v1/messages"
+    path = "/v1/messages"
+    headers = {"anthropic-version": ANTHROPIC_VERSION}
 
     def body(self, request: Request) -> dict[str, Any]:
         body = {"max_tokens": _MAX_TOKENS, **self.settings.params, **request.params}
@@ -87,9 +60,6 @@ class MessagesAdapter(HostedAdapter):
             schema = {"type": "json_schema", "schema": _with_stand_ins(request.schema)}
             body["output_config"] = {**body.get("output_config", {}), "format": schema}
         return body
-
-    async def send(self, body: dict[str, Any]) -> httpx2.Response:
-        return await self.client.post(self._url, body=body, options=POST_OPTIONS, cast_to=RESPONSE)
 
     @staticmethod
     def parse(key: str, body: dict[str, Any], raw: str) -> Reply:
@@ -122,9 +92,6 @@ class MessagesAdapter(HostedAdapter):
                 "`structured_output: none`; the prompt still describes the reply."
             )
         return super().advice(error)
-
-    async def close(self) -> None:
-        await self.client.close()
 
 
 def _turns(messages: Sequence[Message]) -> list[dict[str, Any]]:

@@ -6,11 +6,9 @@ from datetime import datetime
 from typing import Any
 from urllib.parse import quote
 
-import httpx2
-
 from samefacts.models.batches import HostedBatches
+from samefacts.models.connection import Response
 from samefacts.models.interface import Failure, FailureKind, JobError, Reply, Request
-from samefacts.models.messages import RESPONSE, MessagesAdapter
 
 _PATH = "/v1/messages/batches"
 
@@ -18,14 +16,12 @@ _PATH = "/v1/messages/batches"
 class MessagesBatches(HostedBatches):
     most_requests = 100_000
     most_bytes = 250_000_000
-    live: MessagesAdapter
 
     def line(self, request: Request) -> dict[str, Any]:
         return {"custom_id": request.key, "params": self.live.body(request)}
 
     async def submit(self, requests: Sequence[Request]) -> str:
-        body = {"requests": [self.line(request) for request in requests]}
-        return str((await self.fetch(self.live.client.post(_PATH, body=body, cast_to=RESPONSE)))["id"])
+        return await self.create(_PATH, {"requests": [self.line(request) for request in requests]})
 
     async def recover(self, keys: Collection[str], *, since: float, known: Collection[str]) -> str | None:
         """Find a job by its size, and then by its results: Anthropic keeps no label on a job.
@@ -47,14 +43,14 @@ class MessagesBatches(HostedBatches):
             raise JobError(Failure("", FailureKind.THROTTLED, message))
         return None
 
-    def get_job(self, job: str) -> Awaitable[httpx2.Response]:
-        return self._get(f"{_PATH}/{quote(job, safe='')}")
+    def get_job(self, job: str) -> Awaitable[Response]:
+        return self.get(f"{_PATH}/{quote(job, safe='')}")
 
     async def results(self, job: str, state: dict[str, Any]) -> list[Reply | Failure] | None:
         if state["processing_status"] != "ended":
             return None
         # Not the job's `results_url`: behind a gateway that would take the key to another host.
-        lines = await self.fetch_lines(self._get(f"{_PATH}/{quote(job, safe='')}/results"))
+        lines = await self.fetch_lines(self.get(f"{_PATH}/{quote(job, safe='')}/results"))
         return [self._result(line) for line in lines]
 
     def _result(self, line: dict[str, Any]) -> Reply | Failure:
@@ -65,11 +61,8 @@ class MessagesBatches(HostedBatches):
             key, FailureKind.TRANSIENT, f"The batch ended without this request ({result['type']})."
         )
 
-    def list_jobs(self, after: str | None) -> Awaitable[httpx2.Response]:
-        return self._get(_PATH, limit="100", **({"after_id": after} if after else {}))
+    def list_jobs(self, after: str | None) -> Awaitable[Response]:
+        return self.get(_PATH, limit="100", **({"after_id": after} if after else {}))
 
     def created(self, job: dict[str, Any]) -> float:
         return datetime.fromisoformat(job["created_at"]).timestamp()
-
-    def _get(self, path: str, **query: str) -> Awaitable[httpx2.Response]:
-        return self.live.client.get(path, options={"params": query}, cast_to=RESPONSE)

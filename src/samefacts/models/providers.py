@@ -85,7 +85,7 @@ TOOLS_NEED_NO_REASONING = (
     "On Chat Completions this model takes function tools only with `reasoning_effort: none` in `params`. "
     "If production reasons and calls tools, set `api: responses`."
 )
-# Sent whichever SDK is installed. It is the first that rejects a temperature.
+# The first that rejects a temperature.
 ANTHROPIC_VERSION = "2026-10-21"
 
 

@@ -1,7 +1,6 @@
 """From a model's settings to its adapter. Importing this loads no SDK."""
 
 import os
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -21,7 +20,15 @@ from samefacts.models.endpoint import (
 from samefacts.models.interface import Adapter, BatchAdapter, Reply, StopReason
 from samefacts.models.providers import HOSTED
 from samefacts.models.python_code import file_fingerprint, function_fingerprint, keep_fingerprint, locate
-from samefacts.models.secrets import host_of, looks_secret, public_url, seal, shown_settings, url_secrets
+from samefacts.models.secrets import (
+    host_of,
+    looks_secret,
+    public_url,
+    seal,
+    shown_settings,
+    url_secrets,
+    without_login,
+)
 from samefacts.models.settings import FromEnvironment, ModelSettings
 
 if TYPE_CHECKING:
@@ -222,8 +229,8 @@ def _connecting(settings: ModelSettings, endpoint: Endpoint) -> Iterator[None]:
         yield
     except (ModelError, ModuleNotFoundError):
         raise
-    except Exception as error:  # each SDK and transport has its own classes
-        cause = re.sub(r"//\S*@", "//", endpoint.redactor.error(str(error)))  # a proxy's login
+    except Exception as error:  # Google's SDK and each HTTP library has its own classes
+        cause = without_login(endpoint.redactor.error(str(error)))
         raise ModelError(
             f"{settings.title}: no connection can be set up: {cause}. Check its address, `proxy` and "
             "`headers`, and the variables HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and SSL_CERT_FILE."

@@ -84,6 +84,11 @@ def shown_url(url: str) -> str:
     return urlunsplit((scheme, host.rpartition("@")[2], shown(path, "/"), shown(query, "&"), ""))
 
 
+def without_login(text: str) -> str:
+    """Return an error's text without the login of any address in it, such as a proxy's."""
+    return re.sub(r"//\S*@", "//", text)
+
+
 def host_of(url: str) -> str:
     return urlsplit(url).netloc.rpartition("@")[2]
 

@@ -7,35 +7,21 @@ from functools import reduce
 from operator import getitem
 from typing import Any
 
-import httpx2
-from openai import DefaultAioHttpClient
-
-from samefacts.models.endpoint import Endpoint
 from samefacts.models.failures import ProviderError
-from samefacts.models.hosted import HostedAdapter, http_client, text_of
+from samefacts.models.hosted import HostedAdapter, text_of
 from samefacts.models.interface import Failure, FailureKind, Reply, Request, StopReason
-from samefacts.models.settings import ModelSettings
 
-_HEADERS = {"content-type": "application/json", "accept": "application/json"}
 # A service may give these for one applicant and not for the next.
 _MAY_BE_THE_CASE = (400, 404, 422)
 
 
 class ServiceAdapter(HostedAdapter):
-    def __init__(self, settings: ModelSettings, endpoint: Endpoint) -> None:
-        super().__init__(settings, endpoint)
-        self._client = http_client(DefaultAioHttpClient, endpoint)
-
     def body(self, request: Request) -> Any:
         body = json.loads(request.user)
         # By place, so that a case which spells `{env: ...}` gets no secret.
         for (*outer, last), secret in self.endpoint.in_body.items():
             reduce(getitem, outer, body)[last] = secret
         return body
-
-    async def send(self, body: Any) -> httpx2.Response:
-        content = json.dumps(body, ensure_ascii=False).encode()
-        return await self._client.post(self.endpoint.url, content=content, headers=_HEADERS)
 
     @staticmethod
     def parse(key: str, body: dict[str, Any], raw: str) -> Reply:
@@ -53,6 +39,3 @@ class ServiceAdapter(HostedAdapter):
         if error.status in _MAY_BE_THE_CASE:
             return "Check the `body`, which `plan` shows."
         return super().advice(error) if error.status < 400 or error.status in (401, 403, 407) else ""
-
-    async def close(self) -> None:
-        await self._client.aclose()
