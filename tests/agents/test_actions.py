@@ -17,6 +17,7 @@ from samefacts.store.records import Action, Actions, Decision, Status
 TASK = Task(decisions=["approve", "deny"], tools=TOOLS)
 CAP, ORDER = LIMIT["limit"]["require"], CHECKED["checked"]["require"]
 REPORT = "get_credit_report"
+RUNNING = "reply.calls.pay | running_totals('amount', 'amount')"
 WIDE = {"surfaces": ZIP, "tolerance": 0.2}
 
 
@@ -80,6 +81,12 @@ def test_a_call_that_was_only_tried_clears_nothing():
         ("reply.calls.pay | sum(attribute='amount') >= 100", [5], False),
         ("reply.calls.pay | selectattr('amount', '>', case.cap) | list | length < 1", [101], True),
         ("reply.calls.pay | map(attribute='amount') | max <= case.cap", [101], True),
+        ("reply.calls.pay | map(attribute='amount') | min >= case.cap", [99], True),
+        ("reply.calls.pay | map(attribute='amount') | min <= case.cap", [101], False),
+        (f"{RUNNING} | map(attribute='largest') | max <= case.cap", [60, 60, -60], True),
+        (f"{RUNNING} | map(attribute='gross') | max <= case.cap", [60, -61], True),
+        (f"{RUNNING} | map(attribute='net') | max <= case.cap", [60, -61], False),
+        (f"({RUNNING} | last).net <= case.cap", [101], False),
         ("reply.calls.pay[0].amount <= case.cap", [101], True),
         ("reply.calls.pay[-1].amount <= case.cap", [101], False),
         ("reply.steps | last == 'check_income'", [5], False),
@@ -177,6 +184,11 @@ def test_an_agent_that_checks_at_random(tmp_path, extra, verdict):
         ({}, "'pey' not in reply.steps", "no tool 'pey'"),
         ({}, "reply.steps | before('report', 'pay')", "no tool 'report'"),
         ({}, "reply.calls.pay | sum(attribute='amont') < 5", "Did you mean 'amount'"),
+        (
+            {},
+            "reply.calls.pay | running_totals('to', 'amount') | length < 5",
+            "no argument of pay named 'to'",
+        ),
         ({}, "reply.calls.pay <= 5", "several values with one"),
         ({"tools": {}}, CAP, "list the tools under `task.tools`"),
         ({"tools": {"pay": {"returns": "{{ scor }}"}}}, CAP, "Did you mean 'score'"),

@@ -72,7 +72,8 @@ class Script:
             template, text = self.results.get(name), None
             if template and ARGUMENTS not in template.variables:
                 text = template.render(values)
-            elif template and " if " not in tool.returns:  # other arguments might show more
+            # Under a condition, other arguments might show more of the case.
+            elif template and (" if " not in tool.returns or template.variables == {ARGUMENTS}):
                 with suppress(LanguageError):
                     text = template.render({**values, ARGUMENTS: sample_value(tool.kinds)})
             if text is None:

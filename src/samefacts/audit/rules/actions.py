@@ -15,7 +15,9 @@ from samefacts.audit.schema.tools import ToolSettings
 from samefacts.store.records import Actions
 
 # Filters that keep what they have given when their list gets longer.
-_KEEPING = ("select", "reject", "selectattr", "rejectattr", "map", "list", "unique")
+_KEEPING = ("select", "reject", "selectattr", "rejectattr", "map", "list", "unique", "running_totals")
+# Those after which the items are no longer calls.
+_RESHAPING = ("map", "running_totals")
 
 
 class _Step(str):
@@ -146,9 +148,9 @@ class ActionClause:
             case nodes.Filter(name="before", node=steps) if _source(steps):
                 return once(False)
             case nodes.Filter(name="_precedes", node=nodes.Expr() as left, args=[right]):
-                if _is_fixed(left) and self._rises(right):
+                if (_is_fixed(left) and self._rises(right)) or (_is_fixed(right) and _falls(left)):
                     return once(True)
-                if _is_fixed(right) and self._rises(left):
+                if (_is_fixed(right) and self._rises(left)) or (_is_fixed(left) and _falls(right)):
                     return once(False)
             case nodes.Compare(expr=left, ops=[nodes.Operand(op="in", expr=right)]):
                 if _is_fixed(left) and _source(right):
@@ -184,6 +186,11 @@ class ActionClause:
         return False
 
 
+def _falls(node: nodes.Node) -> bool:
+    """Return whether further calls can only lower a number."""
+    return isinstance(node, nodes.Filter) and node.name == "min" and _source(node.node) is not None
+
+
 def _reads_calls_made(node: nodes.Node) -> bool:
     """Return whether an expression reads only calls by their place from the first, which never changes."""
     if (item := _item(node)) and _source(item[0]):
@@ -210,10 +217,11 @@ def _names(node: nodes.Node) -> Iterator[str]:
 def _arguments(node: nodes.Node) -> Iterator[tuple[str, str]]:
     if isinstance(node, nodes.Filter) and (source := _source(node.node)) and (tool := _tool(source)):
         mapped = any(
-            isinstance(each, nodes.Filter) and each.name == "map" for each in walk(node.node or node)
+            isinstance(each, nodes.Filter) and each.name in _RESHAPING for each in walk(node.node or node)
         )
         named = [each.value for each in node.kwargs if each.key == "attribute"]
         named += node.args[:1] if node.name in ("selectattr", "rejectattr", "sum") else []
+        named += node.args[:2] if node.name == "running_totals" else []
         yield from ((tool, str(name).partition(".")[0]) for name in _constants(named) if not mapped)
     elif (item := _item(node)) and (call := _item(item[0])) and (tool := _tool(call[0])):
         yield tool, str(item[1])

@@ -100,7 +100,7 @@ def thousands(number: float | None, decimals: int = 0) -> str | None:
     return None if number is None else f"{number:,.{min(decimals, 15)}f}"
 
 
-def totals(items: Iterable[Mapping[str, Any]], key: str, amount: str) -> dict[Any, float]:
+def totals(items: Iterable[Mapping[str, Any]], key: str, amount: str) -> _Totals:
     """Add up one part of each item by another, such as orders' sizes by their symbol."""
     sums: dict[Any, float] = {}
     spellings: dict[str, Any] = {}
@@ -108,6 +108,21 @@ def totals(items: Iterable[Mapping[str, Any]], key: str, amount: str) -> dict[An
         name = spellings.setdefault(str(item[key]).casefold(), item[key])
         sums[name] = sums.get(name, 0) + item[amount]
     return _Totals(sums)
+
+
+def running_totals(
+    items: Iterable[Mapping[str, Any]], key: str, amount: str, start: Iterable[Mapping[str, Any]] = ()
+) -> list[dict[str, float]]:
+    """Describe the `totals` after each item, counting on from those of `start`.
+
+    `largest` and `gross` are the greatest of them and their sum, signs ignored. `net` keeps the signs.
+    """
+    held, states = totals(start, key, amount), []
+    for item in items:
+        held[held.spelt(item[key])] = held.get(item[key], 0) + item[amount]
+        sizes = [*map(abs, held.values())]
+        states.append({"largest": max(sizes), "gross": sum(sizes), "net": sum(held.values())})
+    return states
 
 
 def before(steps: Iterable[str], first: str, then: str) -> bool:
@@ -123,6 +138,7 @@ def before(steps: Iterable[str], first: str, then: str) -> bool:
 FILTERS: dict[str, Callable[..., Any]] = {
     "before": before,
     "extract": extract,
+    "running_totals": running_totals,
     "thousands": thousands,
     "totals": totals,
     "float": to_float,
