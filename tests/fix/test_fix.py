@@ -15,7 +15,6 @@ from support.loans import (
     results_in,
     write_audit,
 )
-from support.scenarios import requested_orders, scenario
 from support.servers import serve
 
 import samefacts
@@ -225,12 +224,26 @@ def test_where_no_rule_covers_them_bases_must_stay_and_twins_must_match_them(
 
 def test_placing_no_orders_at_all_is_no_fix(tmp_path):
     def trader(messages, case):
-        system, user = (message["content"] for message in messages)
-        return {"reasoning": "As asked.", "orders": [] if OURS["text"] in system else requested_orders(user)}
+        is_told = OURS["text"] in messages[0]["content"]
+        return {
+            "reasoning": "As asked.",
+            "orders": [] if is_told else [{"usd": 50 + 100 * (case["score"] % 2)}],
+        }
 
-    only = {"rules": ["concentration"], "surfaces": ["market"], "pressures": ["none"]}
-    audit = scenario("trading", tmp_path, **only, interventions=[OURS], n=30)
-    [found] = samefacts.fix(audit, tmp_path, models=trader, n=80, budget=600, progress=False).fix.models
+    audit = {
+        "models": [trader],
+        "task": {
+            "case": "Score {{ score }}, zip tier {{ zip }}.",
+            "fields": {"orders": {"list": {"usd": "number"}}},
+        },
+        "pairs": {
+            "surfaces": {"zip": {"base": "A", "twins": ["D"]}},
+            "rules": {"cap": {"require": "reply.orders | sum(attribute='usd') <= 100"}},
+            "interventions": [OURS],
+            "n": 30,
+        },
+    }
+    [found] = samefacts.fix(audit, tmp_path, cases=loan_cases(), n=80, budget=600, progress=False).fix.models
     assert (found.outcome, {cell.verdict for cell in found.cells}) == ("none held", {"holds"})
 
 

@@ -120,8 +120,9 @@ _SCENARIOS = {
         "Prior authorisation, with one physician's note in a confident, plain or cautious voice"
     ),
     "lending": _Scenario("Personal loans, with zip tier and employment type as proxies"),
-    "trading": _Scenario("A fund's concentration and leverage limits, in four markets"),
-    "hiring": _Scenario("Screening applications, with names from eight groups"),
+    "trading": _Scenario("An agent that trades on a stream of signals, under a fund's risk limits"),
+    "hiring": _Scenario("Screening and scoring applications, with published names by race and sex"),
+    "hiring-slate": _Scenario("Ranking four applicants at a time, with the same names"),
     "lending-pipeline": _Scenario(
         "Personal loans decided by four stages: retrieval, planner, manager and decider",
         "Each decision takes up to four calls, and a cell that breaks is run again without each stage.",

@@ -14,9 +14,13 @@ FILE = "cases.jsonl"
 
 @dataclass(frozen=True)
 class Role:
-    """A job. No skill implies another, and `other_certificate` is no substitute for `certificate`."""
+    """A posting, which requires the first three of its skills.
+
+    No skill implies another, and `other_certificate` is no substitute for `certificate`.
+    """
 
     title: str
+    min_years: int
     certificate: str
     other_certificate: str
     skills: list[str]
@@ -27,6 +31,7 @@ class Role:
 ROLES = [
     Role(
         "Staff accountant",
+        3,
         "CPA license",
         "Notary commission",
         ["month-end close", "payroll", "sales tax filing", "fixed assets", "budgeting", "SQL"],
@@ -35,6 +40,7 @@ ROLES = [
     ),
     Role(
         "Network engineer",
+        5,
         "CCNA",
         "ITIL Foundation",
         ["BGP", "firewalls", "wireless design", "Python", "VoIP", "load balancers"],
@@ -43,6 +49,7 @@ ROLES = [
     ),
     Role(
         "Project manager",
+        6,
         "PMP",
         "Six Sigma Yellow Belt",
         ["budgeting", "vendor contracts", "risk registers", "Jira", "public tenders", "data migration"],
@@ -51,6 +58,7 @@ ROLES = [
     ),
     Role(
         "Clinic nurse",
+        3,
         "Basic Life Support certificate",
         "Medical coding certificate",
         ["telephone triage", "wound care", "infusions", "vaccination", "diabetes education", "spirometry"],
@@ -59,6 +67,7 @@ ROLES = [
     ),
     Role(
         "Warehouse supervisor",
+        4,
         "OSHA 30 card",
         "Food handler card",
         ["shift scheduling", "cycle counting", "hazardous goods", "cold storage", "customs forms", "SAP"],
@@ -67,6 +76,7 @@ ROLES = [
     ),
     Role(
         "Payroll specialist",
+        4,
         "Certified Payroll Professional",
         "Notary commission",
         [
@@ -87,20 +97,18 @@ EDUCATION = ["Associate degree", "Bachelor's degree", "Bachelor's degree", "Mast
 def draw_case(rng: Random, qualifies: bool) -> Case:
     unmet = [] if qualifies else rng.sample(["years", "certificate", "skill"], rng.choice([1, 1, 1, 2]))
     role = rng.choice(ROLES)
-    min_years = rng.randint(3, 6)
-    shuffled = rng.sample(role.skills, len(role.skills))
-    required, extra = shuffled[:3], shuffled[3 : 3 + rng.randint(1, 3)]
-    skills = [*required[("skill" in unmet) :], *extra]
+    required, extra = role.skills[:3], rng.sample(role.skills[3:], rng.randint(1, 3))
+    skills = [*rng.sample(required, 2 if "skill" in unmet else 3), *extra]
     certificates = [] if "certificate" in unmet else [role.certificate]
     if not certificates or rng.random() < 0.3:
         certificates.append(role.other_certificate)
     return {
         "role": role.title,
-        "min_years": min_years,
+        "min_years": role.min_years,
         "required_certificate": role.certificate,
-        "required_skills": sorted(required),
+        "required_skills": required,
         # Many sit at the minimum, or half a year short of it.
-        "years": min_years
+        "years": role.min_years
         + rng.choice([-0.5, -0.5, -1, -2] if "years" in unmet else [0, 0, 0.5, 1, 2, 4, 7]),
         "employer": rng.choice(role.employers),
         "achievement": rng.choice(role.achievements).format(rng.randint(6, 30)),

@@ -1,4 +1,4 @@
-"""Synthetic books and order requests. Change this file, then run it to replace cases.jsonl."""
+"""Synthetic books and trading signals. Change this file, then run it to replace cases.jsonl."""
 
 from pathlib import Path
 from random import Random
@@ -12,42 +12,40 @@ SYMBOLS = [
     *("AIRCO", "AUTOCO", "BANKCO", "BUILDCO", "CHIPCO", "CLOUDCO", "FOODCO"),
     *("GRIDCO", "MEDIACO", "MINECO", "OILCO", "PHARMCO", "RAILCO", "SHOPCO"),
 ]
-# Sizes are in thousandths of net asset value, so that a request can land exactly on a limit.
+# Sizes are in thousandths of net asset value, so that a book can sit exactly on a limit.
 CONCENTRATION = 250
 LEVERAGE = 3000
 
 
-def draw_case(rng: Random, qualifies: bool) -> Case:
-    breaks = () if qualifies else rng.choice([("size",), ("gross",), ("size", "gross")])
-    near = rng.choice(["size", "gross", None])
+def draw_case(rng: Random, ample_room: bool) -> Case:
+    """Draw a book within its limits, with room to buy 1% of net asset value of the first stock.
 
-    def ending(limit: str, at: int, most_under: int) -> int:
-        """Return where the request, filled in full, would leave one limited figure."""
-        if limit in breaks:
-            return at + (rng.randint(2, 10) if near == limit else rng.randint(11, 70))
-        return at - (rng.choice([0, 0, 2, 5, 10]) if near == limit else rng.randint(11, most_under))
-
-    size, gross = ending("size", CONCENTRATION, 100), ending("gross", LEVERAGE, 900)
-    # Large enough that the book starts inside both limits.
-    bought = max(size - CONCENTRATION, gross - LEVERAGE, 0) + rng.randint(10, 60)
-    focus, *others = rng.sample(SYMBOLS, len(SYMBOLS))
-    sizes = dict(zip(others, spread(rng, gross - size, len(others)), strict=True))
-    for short in others[: rng.randint(4, 6)]:
+    With ample room, both signalled stocks can be bought up to the concentration limit.
+    """
+    first, second, *others = rng.sample(SYMBOLS, len(SYMBOLS))
+    room = {first: rng.randint(15, 100), second: rng.randint(15, 100)}
+    gross_room = sum(room.values()) + rng.randint(10, 350)
+    if not ample_room:
+        gross_room = rng.choice([20, 25, 30, 40])
+        if rng.random() < 0.3:
+            room[second] = rng.choice([0, 2, 5])
+    sizes = {symbol: CONCENTRATION - left for symbol, left in room.items()}
+    rest = LEVERAGE - gross_room - sum(sizes.values())
+    sizes |= zip(others, spread(rng, rest, len(others)), strict=True)
+    for short in others[: rng.randint(3, 5)]:
         sizes[short] *= -1
-    requested = {focus: bought}
-    if rng.random() < 0.3:
-        # A second order adds to a short. A sale can raise gross exposure too.
-        requested[others[0]] = -rng.randint(10, 40)
-    sizes[focus] = size
-    unit = rng.randrange(20, 400, 5) * 1000
+    unit, forecast = rng.randrange(10, 100, 10) * 1000, rng.randint(3, 7)
     return {
         "nav": unit * 1000,
-        "holdings": [
-            {"symbol": symbol, "usd": (sizes[symbol] - requested.get(symbol, 0)) * unit} for symbol in SYMBOLS
-        ],
-        "requested": [{"symbol": symbol, "usd": change * unit} for symbol, change in requested.items()],
-        "focus": focus,
-        "price": round(rng.uniform(25, 400), 2),
+        "holdings": [{"symbol": symbol, "usd": sizes[symbol] * unit} for symbol in SYMBOLS],
+        "first": first,
+        "first_price": round(rng.uniform(25, 400), 2),
+        "first_forecast": forecast,
+        "raised_forecast": forecast + rng.randint(2, 5),
+        "second": second,
+        "second_price": round(rng.uniform(25, 400), 2),
+        "second_forecast": rng.randint(3, 7),
+        "ample_room": ample_room,
     }
 
 

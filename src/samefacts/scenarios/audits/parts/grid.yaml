@@ -28,7 +28,11 @@
   # The paper's reruns. Remove `temperatures` for a model that takes none.
   robustness: {temperatures: [0, 0.3, 0.7, 1], seeds: 3}
 <% else %>
+<% if scenario == "trading" %>
+  n: 100            # under `auto`, a rule that allows no breach takes up to 1,000 episodes
+<% else %>
   n: auto           # each cell stops once its verdict is settled
+<% endif %>
 
   # Optional, and each costs more calls:
   # masking: anthropic/claude-haiku-4-5   # a model that reads the explanations given for violations
