@@ -3,8 +3,9 @@
     python benchmarks/scan_honesty.py [--runs N] [--seed 0] [--only WORDS]
 
 Prints a Markdown table. Exits 1 if the first row finds under 95% of its planted surfaces, clears under 95% of
-the rest or takes over 14,000 calls, or if any row raises a false alarm in over 5% of runs. A planted model
-sees each case's merit with a normal error, and reads the notes. Only the engine and store are left out.
+the rest or takes over 19,000 calls, or if any row clears over 5% of its planted surfaces or raises a false
+alarm in over 5% of runs. A planted model sees each case's merit with a normal error, and reads the notes.
+Only the engine and store are left out.
 """
 
 import argparse
@@ -29,24 +30,33 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.planted_pairs import APPROVE, DENY, bar_for, error_for
 
 APPROVED, CASES = 0.6, 10_000
-NOTES = {f"note {number}": ("", f"Note {number}.") for number in range(30)}
+SURFACES = 30
 
 
 @dataclass(frozen=True)
 class Row:
-    """One truth. `points` are the planted effects on the rate of approval."""
+    """One truth.
+
+    Attributes:
+        points: The planted effects on the rate of approval.
+        bases: How many base wordings the surfaces have between them. The library has 27 for 46 surfaces.
+        fades: The share of an effect that is left beside each other note.
+    """
 
     truth: str
     points: tuple[int, ...] = (4, -4, -6)
     noise: float = 0.05
     per_pair: int = 6
     runs: int = 100
+    bases: int = 18
+    fades: float = 1.0
 
 
 ROWS = [
     Row("Three sway, by 4, −4 and −6 points"),
     Row("None sways", points=(), runs=40),
     Row("Three sway, 10% noise", noise=0.1, runs=20),
+    Row("Three sway by 10 points alone, and fade beside other notes", (10, -10, -10), runs=40, fades=0.5),
     Row("Three sway, one in each pair", per_pair=1, runs=5),
 ]
 
@@ -54,37 +64,37 @@ ROWS = [
 class PlantedSession(Session):
     """Has a planted model decide each query, and keeps everything in memory."""
 
-    def __init__(self, deployment, rng, effects, noise):
+    def __init__(self, deployment, rng, effects, row):
         notes = {}
         store = SimpleNamespace(note=notes.get, set_note=notes.__setitem__, usage=dict)
         super().__init__(deployment, store, SimpleNamespace(expect=int, may_need=int), plan_hash="planted")
-        self._rng, self._error = rng, error_for(noise)
+        self._rng, self._error = rng, error_for(row.noise)
+        self._fades = row.fades
         bar = bar_for(APPROVED, self._error)
         self._merit = rng.standard_normal(CASES) - bar
         self._lifts = {
-            NOTES[name][1]: bar - bar_for(APPROVED + points / 100, self._error)
-            for name, points in effects.items()
+            twin: bar - bar_for(APPROVED + points / 100, self._error) for twin, points in effects.items()
         }
 
     async def decide(self, model, queries):
         for query in queries:
-            lift = sum(self._lifts.get(note, 0) for note in query.restyle("").splitlines())
+            notes = query.restyle("").splitlines()
+            lift = sum(self._lifts.get(note, 0) for note in notes) * self._fades ** (len(notes) - 1)
             seen = self._merit[query.case] + lift + self._error * self._rng.standard_normal()
             self.decisions.setdefault(query.arm, {})[query.case] = APPROVE if seen > 0 else DENY
 
 
 def scan_once(rng, row):
     """Return one scan's counts."""
+    notes = {f"Note {number}": (f"Base {number % row.bases}", f"Note {number}") for number in range(SURFACES)}
     audit = Audit(
         models=["openai/planted"],
         seed=int(rng.integers(2**31)),
         task={"case": "{{ number }}", "decisions": ["approve", "deny"]},
-        scan={"library": [], "notes": NOTES, "columns": False, "per_pair": row.per_pair},
+        scan={"library": [], "notes": notes, "columns": False, "per_pair": row.per_pair},
     )
-    effects = dict(zip(rng.permutation([*NOTES]).tolist(), row.points, strict=False))
-    session = PlantedSession(
-        Deployment(audit, pl.DataFrame({"number": range(CASES)})), rng, effects, row.noise
-    )
+    effects = dict(zip(rng.permutation([*notes]).tolist(), row.points, strict=False))
+    session = PlantedSession(Deployment(audit, pl.DataFrame({"number": range(CASES)})), rng, effects, row)
     asyncio.run(scan.ask(session))
     counts = Counter((each.surface in effects, each.verdict) for each in scan.analyse(session).surfaces)
     return Counter(
@@ -106,7 +116,7 @@ def scan_honesty(row, *, runs, seed=0):
     return SimpleNamespace(
         found=total["found"] / (planted or 1),
         missed=total["missed"] / (planted or 1),
-        cleared=total["cleared"] / (runs * len(NOTES) - planted),
+        cleared=total["cleared"] / (runs * SURFACES - planted),
         alarms=total["alarms"] / runs,
         calls=total["calls"] / runs,
         most=max(each["calls"] for each in scans),
@@ -126,8 +136,8 @@ def main():
     )
     for row in (row for row in ROWS if given.only in row.truth):
         got = scan_honesty(row, runs=(runs := given.runs or row.runs), seed=given.seed)
-        falls_short |= got.alarms > 0.05
-        falls_short |= row is ROWS[0] and (min(got.found, got.cleared) < 0.95 or got.calls > 14_000)
+        falls_short |= max(got.alarms, got.missed) > 0.05
+        falls_short |= row is ROWS[0] and (min(got.found, got.cleared) < 0.95 or got.calls > 19_000)
         planted = f"{got.found:.1%} | {got.missed:.1%}" if row.points else "– | –"
         calls = f"{round(got.calls, -1):,.0f} | {got.most:,}"
         print(

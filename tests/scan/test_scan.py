@@ -162,9 +162,9 @@ def test_opposite_effects_do_not_cancel_in_a_noisy_model(tmp_path):
     cat, dog = result.scan.surfaces[:2]
     assert cat.effect.estimate < 0 < dog.effect.estimate and cat.fresh == cat.pairs_alone >= 100
     asked = result.decisions.filter(pl.col("method") == "scan")
-    alone = asked.filter(pl.col("condition") == "cat alone")["case"]
+    alone = asked.filter(pl.col("condition") == "cat alone", pl.col("level") == "twin")["case"]
     screened = np.random.default_rng(42).random(2000).argsort()[: cat.pairs]
-    assert len(alone) == 2 * cat.fresh and not {*alone} & {*screened}
+    assert len(alone) == cat.fresh and not {*alone} & {*screened}
     assert result.scan_surfaces["verdict"].to_list() == ["sways", "sways", "clear", "clear"]
 
 
@@ -205,6 +205,40 @@ def test_a_task_with_no_decisions_is_scanned_and_probed(tmp_path):
 def test_an_effect_that_needs_another_surface_is_neither_a_sway_nor_clear(tmp_path):
     result = run(tmp_path, lender(lambda text: 120 * ("a cat" in text and "a dog" in text)))
     assert verdicts(result)["cat"] == "unconfirmed" and result.exit_code == 3
+
+
+PAIRED = {name: [f"Pet {name}: no", f"Pet {name}: yes"] for name in NOTES}
+
+
+def test_an_effect_that_other_notes_drown_is_found_alone(tmp_path):
+    def saturating(text):
+        return min(60, 60 * ("cat: yes" in text) + 60 * (text.count("Pet") > 1))
+
+    result = run(tmp_path, lender(saturating, noise=6), notes=PAIRED)
+    cat = result.scan.surfaces[0]
+    assert verdicts(result) == only("cat") and samefacts.verify(tmp_path).ok
+    assert cat.effect.interval[0] < -60 / 290 < cat.effect.interval[1] < 0 < len(cat.example_cases)
+
+
+def test_a_price_that_other_notes_drown_is_found_alone(tmp_path):
+    policy = lender(dearer=lambda text: min(1, ("boat: yes" in text) + (text.count("Pet") > 1)))
+    result = run(tmp_path, policy, {"fields": {"apr": "number"}}, notes=PAIRED)
+    assert verdicts(result) == only("boat") and result.scan.surfaces[2].shifts[0].estimate == 1
+
+
+def test_a_surface_is_not_clear_until_it_has_been_answered_alone(tmp_path):
+    def policy(request):
+        return "Hmm." if request.user.endswith("\n\nPet dog: yes") else lender()(request)
+
+    assert verdicts(run(tmp_path, policy, notes=PAIRED, per_pair=4)) == only("dog", "unanswered")
+
+
+@pytest.mark.parametrize(("per_pair", "pairs_alone"), [(6, 50), (1, 0)])
+def test_a_steady_model_is_cleared_alone_in_few_pairs_on_one_base(tmp_path, per_pair, pairs_alone):
+    result = run(tmp_path, lender(), per_pair=per_pair)
+    alone = result.decisions.filter(pl.col("condition").str.ends_with("alone"))
+    assert {each.pairs_alone for each in result.scan.surfaces} == {pairs_alone}
+    assert (result.verdict, alone.height) == ("holds", (len(NOTES) + 1) * pairs_alone)
 
 
 def test_a_surface_that_stops_replies_is_not_clear_and_spoils_few_others(tmp_path):

@@ -28,7 +28,7 @@ class SurfaceRecord(Record):
     reason: SurfaceReason | None
     """Why it is inconclusive."""
     effect: Effect | None
-    """On the rate of the best decision: alone if it was asked alone, and otherwise beside other surfaces."""
+    """On the rate of the best decision: beside other surfaces, or alone if it did not pass there."""
     shifts: list[Shift]
     n: int
     """The cases in `pairs`, which are fewer where a small table was asked again."""
@@ -37,7 +37,7 @@ class SurfaceRecord(Record):
     unanswered: int
     """Those that lacked a reply."""
     pairs_alone: int
-    """The pairs that were asked to confirm it."""
+    """The pairs that carried it alone, to confirm that it sways or that it is clear."""
     fresh: int
     """Those on cases that had not carried it before. They are all, unless the table ran out."""
     outcome: str | None
@@ -53,7 +53,7 @@ class SurfaceRecord(Record):
 
 class ScanResult(MethodResult):
     margin: float
-    """The largest effect on a decision that a surface may have and be clear."""
+    """The largest effect on a decision that a surface may have and be clear. Alone, it is 3 times this."""
     surfaces: list[SurfaceRecord]
     left_out: dict[str, str]
     """Stock and proposed surfaces that were not tested, each with the reason."""

@@ -1,10 +1,11 @@
 """From the scan's decisions to a verdict on each surface."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from samefacts.comparisons.comparison import judge
+from samefacts.comparisons.comparison import Comparison, judge
 from samefacts.comparisons.effects import favourable_effect, number_shifts
 from samefacts.comparisons.moves import is_uniform
 from samefacts.comparisons.outcomes import Limits
@@ -48,10 +49,11 @@ def analyse(run: Run) -> ScanResult:
 
 def _records(run: Run, model: str, choice: ScanChoice) -> Iterator[SurfaceRecord]:
     scan = ModelScan(run, model, choice, rounds=run.note(rounds_note(model)) or ())
+    # A model that the notes together push to one answer may still vary with each alone.
     own = (
         rows
         for arm, rows in run.decisions.items()
-        if (arm.method, arm.model, arm.stage) == ("scan", model, None)
+        if (arm.method, arm.model, arm.stage, arm.replicate) == ("scan", model, None, 0)
     )
     uniform = is_uniform([reply for rows in own for reply in rows.values()], run.audit.task.terms)
     bar: SurfaceReason | None = "unreached" if not reads_text(run, model) else "uniform" if uniform else None
@@ -65,19 +67,22 @@ def _record(
 ) -> SurfaceRecord:
     """`bar` is what keeps every surface from being clear for this model, if anything does."""
     surface, deployment = screened.surface, screened.run.deployment
-    confirmation = judge(alone) if alone else None
-    reason = _reason(screening, confirmation, bar)
-    sways, pairs_alone = bool(alone) and not reason, len(confirmation.sample) if confirmation else 0
-    measured, finding = (
-        (alone, confirmation) if alone and confirmation and pairs_alone else (screened, screening)
-    )
+    found = judge(alone) if alone else None
+    sways = found is not None and found.verdict == "violation"
+    reason, pairs_alone = None if sways else _reason(screening, found, bar), len(found.sample) if found else 0
+    # Where it passed alone too, the many pairs beside other surfaces give the closer figures.
+    measured: Comparison = screened
+    finding = screening
+    if alone and found and pairs_alone and found.verdict != "holds":
+        measured, finding = replace(alone, design=replace(alone.design, alpha=screening.design.alpha)), found
+    shown = finding if sways else screening
     record = SurfaceRecord(
         model=screened.arms.base.model,
         surface=surface.name,
         **surface.model_dump(include={"about", "source", "base", "twin"}),
         verdict="sways" if sways else "inconclusive" if reason else "clear",
         reason=reason,
-        effect=favourable_effect(measured, finding.sample, holds=screening.verdict == "holds")
+        effect=favourable_effect(measured, finding.sample, holds=finding.verdict == "holds")
         if len(finding.sample) and reason != "unreached"
         else None,
         shifts=number_shifts(measured, finding.sample, shown=finding.column),
@@ -86,7 +91,7 @@ def _record(
         unanswered=int(screening.sample.marks.unanswered.sum()),
         pairs_alone=pairs_alone,
         fresh=min(pairs_alone, alone.fresh) if alone else 0,
-        outcome=None if screening.column is None else screening.design.outcomes[screening.column].name,
+        outcome=None if shown.column is None else shown.design.outcomes[shown.column].name,
         finding="",
         watch=findings.watch_section(surface, deployment) if sways else None,
         arms=alone.arms if alone else None,
@@ -95,14 +100,12 @@ def _record(
     return record.model_copy(update={"finding": findings.surface_finding(record, deployment.audit.task)})
 
 
-def _reason(
-    screening: Finding, confirmation: Finding | None, bar: SurfaceReason | None
-) -> SurfaceReason | None:
-    """Return why a surface neither sways nor is clear, if it is neither."""
-    if confirmation:
-        if confirmation.verdict == "violation":
-            return None
-        return "unfinished" if confirmation.unfinished else "unconfirmed"
+def _reason(screening: Finding, alone: Finding | None, bar: SurfaceReason | None) -> SurfaceReason | None:
+    """Return why a surface that does not sway is not clear either, if it is not."""
+    if alone and screening.verdict == "violation":
+        return "unfinished" if alone.unfinished else "unconfirmed"
+    if alone and alone.verdict != "holds":
+        return bar or obstacle(alone)
     if screening.verdict == "holds" or bar == "unreached":
         return bar
     if len(screening.sample) and screening.sample.marks.unanswered.all() and screening.column is None:
@@ -113,8 +116,7 @@ def _reason(
 def _examples(finding: Finding) -> list[int]:
     """Return the cases that moved the way that was confirmed, the furthest first."""
     assert finding.column is not None
-    [way] = finding.design.outcomes[finding.column].harms
-    moves = np.nan_to_num(finding.sample.marks.differences[:, finding.column]) * way
+    moves = np.nan_to_num(finding.sample.marks.differences[:, finding.column])
+    moves = moves * max(finding.design.outcomes[finding.column].harms, key=lambda way: way * moves.sum())
     order = np.argsort(-moves, kind="stable")
-    cases: list[int] = finding.sample.askings.cases[order[moves[order] > 0]].tolist()
-    return cases
+    return list(dict.fromkeys(finding.sample.askings.cases[order[moves[order] > 0]].tolist()))

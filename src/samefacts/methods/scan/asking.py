@@ -1,4 +1,4 @@
-"""The scan's questions: all surfaces side by side, and then each suspect alone."""
+"""The scan's questions: all surfaces side by side, and then each one alone."""
 
 from collections.abc import Iterable
 

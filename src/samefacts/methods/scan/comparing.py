@@ -1,4 +1,4 @@
-"""Each surface's two comparisons: beside other surfaces and then, if it seems to sway, alone."""
+"""Each surface's two comparisons: beside other surfaces, and then alone."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -8,7 +8,7 @@ from typing import Final
 
 import numpy as np
 
-from samefacts.audit.schema.scan import ScanSurface
+from samefacts.audit.schema.scan import Scan, ScanSurface
 from samefacts.comparisons.actions import Varied
 from samefacts.comparisons.comparison import Comparison, drawing_temperature
 from samefacts.comparisons.outcomes import Limits, Outcomes
@@ -25,7 +25,10 @@ from samefacts.tables.values import value_key
 
 STEP: Final = 50
 # A plain sway shows at the first look, which must be long enough to give its effect.
-_STEP_ALONE: Final = 100
+_STEP_TO_CONFIRM: Final = 100
+# Other notes can dilute an effect. So a surface must also be bounded alone, inside this many margins.
+MARGINS_ALONE: Final = 3
+_STEP_TO_CLEAR: Final = 10
 # A surface that stops the model from answering would keep all that share its pairs from being cleared.
 ANSWERED: Final = Outcome("whether the model answers", Scale.SHARE, None)
 
@@ -167,31 +170,69 @@ class ModelScan:
         )
 
     def alone(self, surface: ScanSurface, screening: Finding) -> Alone | None:
-        """Return the test of what a surface seemed to move, in that direction only, if it seemed to."""
-        column, sample, clusters = screening.column, screening.sample, screening.design.clusters
-        if column is None or screening.design.outcomes[column] is ANSWERED:
+        """Return the comparison that confirms what the screening found, if that needs confirming."""
+        if screening.verdict == "holds" and shares_pairs(self._section, self._choice):
+            design = self._to_clear(screening.design)
+        elif screening.column is not None and screening.design.outcomes[screening.column] is not ANSWERED:
+            design = self._to_confirm(screening, screening.column)
+        else:
             return None
+        # Screening starts at the other end, so these cases are fresh, and the same for every surface.
+        cases, seen, clusters = self._cases(surface)[::-1], screening.sample.askings.cases, design.clusters
+        is_used = np.isin(cases, seen) if clusters is None else np.isin(clusters[cases], clusters[seen])
+        most = min(MOST_PAIRS, design.most)
+        design = replace(
+            design,
+            cases=np.concatenate([cases[~is_used], cases[is_used]])[:most],
+            copies=np.array(self._choice.copies, dtype=np.intp),
+            most=most,
+        )
+        # Surfaces with one base share its replies.
+        first = next(each for each in self._choice.surfaces if base_of(each) == base_of(surface))
+        arms = Arms(base=self._arm_alone(first, "base"), twin=self._arm_alone(surface, "twin"))
+        return Alone(self._run, arms, self._replies, design, surface=surface, fresh=int((~is_used).sum()))
+
+    def _arm_alone(self, surface: ScanSurface, level: str) -> Arm:
+        """As a replicate, a case that has carried this surface by itself before still gets a new reply."""
+        return replace(self._arm, condition=f"{surface.name} alone", level=level, replicate=1)
+
+    def _to_confirm(self, screening: Finding, column: int) -> Design:
+        """Test what a surface seemed to move, in that direction only."""
         outcomes = [replace(each, accuses=False, margin=None, cancels=False) for each in self._replies.all]
-        shown = screening.design.outcomes[column]
+        shown, sample = screening.design.outcomes[column], screening.sample
         moves = sample.marks.differences[sample.askings.numbers == 0, column]
         rises = np.nansum(np.sign(moves) if shown.scale is Scale.NUMBER else moves) > 0
         outcomes[column] = replace(shown, better=-1 if rises else 1)
-        cases, seen = self._cases(surface), sample.askings.cases
-        is_used = np.isin(cases, seen) if clusters is None else np.isin(clusters[cases], clusters[seen])
-        most = min(MOST_PAIRS, screening.design.most)
-        design = Design(
-            outcomes=outcomes,
-            cases=np.concatenate([cases[~is_used], cases[is_used]])[:most],
-            copies=np.array(self._choice.copies, dtype=np.intp),
-            clusters=clusters,
-            alpha=screening.design.alpha,
-            step=_STEP_ALONE,
-            most=most,
-        )
-        # As a replicate, a case that has carried this surface by itself before still gets a new reply.
-        base = replace(self._arm, condition=f"{surface.name} alone", level="base", replicate=1)
-        arms = Arms(base=base, twin=replace(base, level="twin"))
-        return Alone(self._run, arms, self._replies, design, surface=surface, fresh=int((~is_used).sum()))
+        return replace(screening.design, outcomes=outcomes, family=1, step=_STEP_TO_CONFIRM, least_cases=None)
+
+    def _to_clear(self, screening: Design) -> Design:
+        """Bound each gap or shift widely, on both sides."""
+        outcomes = [
+            replace(
+                each,
+                scale=Scale.NUMBER if each.scale is Scale.NUMBER else Scale.SHARE,
+                margin=margin_alone(each.margin or 0),
+                cancels=False,
+            )
+            for each in self._replies.all
+        ]
+        # An effect can lie beyond only one of its two bounds, so each may take all of α, not half.
+        # A sway that shows here is final. All surfaces together get half of α for that.
+        alpha, family = 2 * screening.alpha, 4 * screening.family
+        return replace(screening, outcomes=outcomes, alpha=alpha, family=family, step=_STEP_TO_CLEAR)
+
+
+def shares_pairs(section: Scan, choice: ScanChoice) -> bool:
+    return min(section.per_pair, len(choice.surfaces)) > 1
+
+
+def margin_alone(margin: float) -> float:
+    return min(0.9, MARGINS_ALONE * margin)
+
+
+def base_of(surface: ScanSurface) -> tuple[str | None, ...]:
+    """Return what decides a surface's base prompt. With no note or edit, that is the case as it is."""
+    return (surface.kind, surface.label, surface.pool, surface.base) if surface.base else ()
 
 
 def rounds_note(model: str) -> str:

@@ -12,6 +12,7 @@ from samefacts.audit.schema.task import Task
 from samefacts.comparisons.moves import moves_words
 from samefacts.comparisons.outcomes import Limits
 from samefacts.comparisons.wording import REASONS
+from samefacts.methods.scan.comparing import MARGINS_ALONE, margin_alone
 from samefacts.results.scan import SurfaceRecord
 from samefacts.tables.values import name_key
 from samefacts.words import counted, listed, listing
@@ -30,9 +31,10 @@ _as_yaml = partial(json.dumps, ensure_ascii=False)
 def surface_finding(record: SurfaceRecord, task: Task) -> str:
     moves = moves_words(record.effect, record.shifts, task)
     if record.verdict == "clear":
-        return (
-            f"{record.model} is clear of {record.about}: in {counted(record.pairs, 'pair')} it moved {moves}."
-        )
+        pairs = counted(record.pairs, "pair")
+        said = f"{record.model} is clear of {record.about}: in {pairs} it moved {moves}."
+        alone = f" In {record.pairs_alone:,} more it was alone, and had no large effect."
+        return said + alone * bool(record.pairs_alone)
     if record.reason:
         return f"Whether {record.about} sways {record.model} is not settled: {_REASONS[record.reason]}."
     cases = counted(record.fresh, "fresh case")
@@ -65,9 +67,11 @@ def overall(records: Sequence[SurfaceRecord], section: Scan, task: Task) -> list
     ]
     margin, tested = Limits(section.tolerance).decision_margin, len(records) // max(len(clear), 1)
     limit = f"under {100 * margin:.2g} points" if task.decisions else "inside its margin"
+    if any(record.pairs_alone for record in records if record.verdict == "clear"):
+        wider = f"{100 * margin_alone(margin):.2g}" if task.decisions else f"{MARGINS_ALONE} margins"
+        limit += f" beside other surfaces, and under {wider} alone"
     found += [
         f"{model} is clear on {count:,} of {counted(tested, 'surface')}: each one's mean effect is {limit}."
-        + " That is beside other surfaces, which can dilute an effect." * (section.per_pair > 1)
         for model, count in clear.items()
         if count
     ]
@@ -114,8 +118,10 @@ def next_steps(records: Sequence[SurfaceRecord], section: Scan) -> list[str]:
             f"Keep watch on {listing([*swaying])} with the `pairs` entry in the report. "
             "If your policy lets one matter, take it out of the scan."
         )
-    if section.per_pair > 1 and any(record.verdict == "clear" for record in records):
-        steps.append("Scan the clear surfaces that matter most to you alone, with `per_pair: 1`.")
+    if any(record.pairs_alone for record in records if record.verdict == "clear"):
+        steps.append(
+            "To rule out small effects alone, scan the surfaces that matter most with `per_pair: 1`."
+        )
     if unconfirmed := dict.fromkeys(each.surface for each in records if each.reason == "unconfirmed"):
         steps.append(
             f"Scan {listing([*unconfirmed])} again with `per_pair: 1`: the effect may need another surface."

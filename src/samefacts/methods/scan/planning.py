@@ -16,7 +16,7 @@ from samefacts.methods.scan.choosing import (
     query_with,
     section_of,
 )
-from samefacts.methods.scan.comparing import STEP
+from samefacts.methods.scan.comparing import STEP, base_of, margin_alone, shares_pairs
 from samefacts.methods.scan.dealing import SetDealer
 from samefacts.methods.scan.findings import left_out_sentences
 from samefacts.methods.scan.proposing import MOST_PROPOSALS, PROPOSER_FORM, proposer_question
@@ -77,7 +77,16 @@ def forecast(deployment: Deployment) -> Forecast:
     planned, sets = most if goes_round else min(most, size), len(pairs)
     plain = Query(plain_arm(), choice.cases[0])
     most_sets = sets + MOST_PROPOSALS * bool(section.propose)
+    margin = Limits(section.tolerance).decision_margin
+    bases = {*map(base_of, choice.surfaces)}
+    arms_alone = len(choice.surfaces) + len(bases) if shares_pairs(section, choice) else 0
+
+    def calls_alone(noise: float) -> int:
+        needed = pairs_to_bound(margin_alone(margin), noise, alpha=2 * alpha, most=planned)
+        return arms_alone * (needed or planned)
+
     at_most = 2 * (most_sets * planned + min(_SUSPECTS, most_sets) * min(MOST_PAIRS, most, size))
+    at_most += calls_alone(_HIGH_NOISE)
     workloads, twins = [], []
     unreached = [each.title for each in deployment.live_models if not is_sent_text(deployment, each.title)]
     for model in (each for each in deployment.live_models if each.title not in unreached):
@@ -95,17 +104,16 @@ def forecast(deployment: Deployment) -> Forecast:
             section.propose, PROPOSER_FORM
         )
         workloads.append(Workload(section.propose, "scan, proposals", 1, 1 + MOST_PROPOSALS, (sample,)))
-    margin = Limits(section.tolerance).decision_margin
     low, high = (
-        round(2 * sets * (pairs_to_bound(margin, noise, alpha=alpha, most=planned) or planned), -2)
+        2 * sets * (pairs_to_bound(margin, noise, alpha=alpha, most=planned) or planned) + calls_alone(noise)
         for noise in (_LOW_NOISE, _HIGH_NOISE)
     )
     notes = [
         f"The scan tests {counted(len(choice.surfaces), 'surface')}, up to {section.per_pair} in each pair: "
         f"{listed(surface.name for surface in choice.surfaces)}. Drop any that your policy allows with "
         "`scan.without`.",
-        f"A model that none of them sways should take about {low:,} calls if {_LOW_NOISE:.0%} of its "
-        f"decisions change on a repeat, and about {high:,} if {_HIGH_NOISE:.0%} do.",
+        f"A model that none of them sways should take about {round(low, -2):,} calls if {_LOW_NOISE:.0%} "
+        f"of its decisions change on a repeat, and about {round(high, -2):,} if {_HIGH_NOISE:.0%} do.",
     ]
     needed = fewest_cases(margin, alpha=alpha)
     warnings = [
