@@ -248,7 +248,7 @@ def test_a_log_matches_but_gives_no_bundle(tmp_path):
     with pytest.raises(samefacts.SamefactsError, match="holds no prompts"):
         samefacts.export(tmp_path)
     alter(tmp_path, "UPDATE decisions SET decision = 'no' WHERE case_row = 3")
-    assert "case 3 decision" in faults(tmp_path, "decision")
+    assert "case with job 11 decision" in faults(tmp_path, "decision")
 
 
 def test_the_senders_code_is_not_run(tmp_path):

@@ -228,6 +228,8 @@ class GuidanceGrounds(Record):
 
     cases: int
     weights: list[TermWeight]
+    policy: PolicyWeights | None = None
+    """All of the target's weights on those decisions. The charts draw these, to agree with the text."""
 
 
 class Recommendation(Record):

@@ -9,6 +9,7 @@ from samefacts.audit.deployment import fingerprint
 from samefacts.errors import StoreError
 from samefacts.models.interface import Request
 from samefacts.models.settings import ModelSettings
+from samefacts.runner.case_names import CaseNames
 from samefacts.runner.identities import hash_with_models
 from samefacts.runner.run import Run
 from samefacts.runner.session import Answer, Session
@@ -55,9 +56,14 @@ class Checking(Session):
         self.finished = finished
         self.found = Mismatches()
         self.unreached = 0
+        self._names = None if bundle else CaseNames(stored, identifies=True)
         self._bundle = bundle
         self._notes: dict[str, Any] = {}
         self._broken = False
+
+    def place(self, arm: Arm, case: int) -> str:
+        """Name a row of the decisions table. An altered one may be of no case at all."""
+        return row_name(arm, case, self._names if case in range(self.cases.height) else None)
 
     def expected(self, arm: Arm, request: Request) -> Request:
         """Return what the run should have sent where today's method sends `request`."""
@@ -65,7 +71,7 @@ class Checking(Session):
 
     def checked_exchange(self, arm: Arm, case: int, expected: Request | None) -> Exchange | None:
         """Return a row's exchange, or one step of it, having checked its request and its reply."""
-        place = row_name(arm, case)
+        place = self.place(arm, case)
         try:
             exchange = self._steps.find(arm, case, expected)
             if exchange is None:
@@ -90,7 +96,7 @@ class Checking(Session):
         asked = name if model.abilities.loads_weights else f"{provider}/{name}"
         # A bundle's audit does not name the models of a pipeline's stages.
         if asked != model.model and not (self._bundle and arm.stage):
-            self.found.add("request", row_name(arm, case), f"it went to {asked}, not to {model.model}")
+            self.found.add("request", self.place(arm, case), f"it went to {asked}, not to {model.model}")
         return exchange.answer
 
     def save(self, name: str, value: Any) -> None:
@@ -113,14 +119,14 @@ class Checking(Session):
         for arm, rows in self.stored.decisions.items():
             for case in sorted(rows.keys() - self.arm(arm).keys()):
                 self.unreached += 1
-                self.found.add("decision", row_name(arm, case), "the audit does not ask this")
+                self.found.add("decision", self.place(arm, case), "the audit does not ask this")
 
     def _add(self, arm: Arm, case: int, decision: Decision, reasoning: str | None) -> None:
         self.decisions.setdefault(arm, {})[case] = decision
         stored = self.stored.arm(arm).get(case)
         if stored is None:
             if self.finished:
-                self.found.add("decision", row_name(arm, case), "the decisions table lacks this row")
+                self.found.add("decision", self.place(arm, case), "the decisions table lacks this row")
         # Where there is no decision, the reasoning is our own wording of the cause.
         elif stored != decision or (stored.answered and self.reasoning(arm, case) != storable(reasoning)):
             self.on_difference(arm, case, decision, reasoning)
@@ -128,7 +134,7 @@ class Checking(Session):
     def on_difference(self, arm: Arm, case: int, decision: Decision, reasoning: str | None) -> None:
         """Report a stored row that is not what its reply gives."""
         stated = _as_json(self.stored.arm(arm)[case], self.reasoning(arm, case))
-        self.found.compare("decision", row_name(arm, case), stated, _as_json(decision, storable(reasoning)))
+        self.found.compare("decision", self.place(arm, case), stated, _as_json(decision, storable(reasoning)))
 
 
 def _as_json(decision: Decision, reasoning: str | None) -> Any:

@@ -18,7 +18,6 @@ from samefacts.models.interface import Reply, Request, StopReason
 from samefacts.runner.requests import Query
 from samefacts.runner.run import Transcript
 from samefacts.sharing.checking import Checking
-from samefacts.sharing.mismatches import row_name
 from samefacts.sharing.table import AUDITED_METHODS
 from samefacts.store.records import Arm, Decision, PromptSettings
 
@@ -79,7 +78,8 @@ class EarlierChecking(Checking):
                 written = _plain_json(exchange.reply)
                 for name, value in _parts(row):
                     if name in written and _loosely(written[name]) != _loosely(value):
-                        self.found.compare("decision", f"{row_name(arm, case)} {name}", value, written[name])
+                        place = f"{self.place(arm, case)} {name}"
+                        self.found.compare("decision", place, value, written[name])
 
     def _prompt_settings(self, arm: Arm) -> PromptSettings:
         if arm.method != "pairs":

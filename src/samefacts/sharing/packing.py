@@ -15,6 +15,7 @@ from samefacts.models.registry import without_secrets
 from samefacts.models.settings import ModelSettings
 from samefacts.results.cells import Arms, CellName
 from samefacts.results.sharing import BundleGroup, Manifest
+from samefacts.runner.case_names import CaseNames
 from samefacts.runner.requests import Requests
 from samefacts.runner.run import Run
 from samefacts.runner.session import Answer
@@ -50,10 +51,9 @@ class Packing:
         return StoredSteps(self.whole)
 
     def _in_whole(self, arm: Arm, case: int) -> tuple[Arm, int]:
-        base = self.arms.base
-        return arm if arm.surface else replace(arm, surface=base.surface, level=base.level), self.origins[
-            case
-        ]
+        if not arm.surface:
+            arm = replace(arm, surface=self.arms.base.surface, level=self.arms.base.level)
+        return arm, self.origins[case]
 
     def recall(self, arm: Arm, case: int) -> Sequence[Message]:
         return self._steps.messages(*self._in_whole(arm, case))
@@ -63,8 +63,9 @@ class Packing:
         if not (exchange := self._steps.find(arm, origin, request)):
             return None
         if any(getattr(exchange.request, part) != getattr(request, part) for part in _SENT):
+            named = CaseNames(self.whole, identifies=True).one(origin)
             raise SamefactsError(
-                f"A bundle would not send the audit's own prompt for case {origin}. "
+                f"A bundle would not send the audit's own prompt for the {named}. "
                 "Check the run with `samefacts verify`, and export it with the version that ran it."
             )
         keys = Keys({name: value for name, value in exchange.identity.items() if name in _SHARED_IDENTITY})

@@ -45,7 +45,7 @@ def write_decisions(run: Run, path: Path) -> None:
             pl.DataFrame(some, schema, orient="row", strict=False).write_parquet(parts[-1])
         table, whole = pl.scan_parquet(parts, glob=False), Path(scratch, "whole")
         if path.suffix.lower() == ".csv":
-            table.with_columns(_inert(pl.col(pl.String))).sink_csv(whole, include_bom=True)
+            table.with_columns(inert(pl.col(pl.String))).sink_csv(whole, include_bom=True)
         else:
             table.sink_parquet(whole)
         whole.chmod(PRIVATE_FILE)
@@ -72,7 +72,7 @@ def _rows(run: Run) -> Iterator[tuple[Any, ...]]:
         )
 
 
-def _inert(text: pl.Expr) -> pl.Expr:
+def inert(text: pl.Expr) -> pl.Expr:
     """Put an apostrophe before text that a spreadsheet would run."""
     acts = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
     return pl.when(acts).then(text.str.replace("^", "'")).otherwise(text)

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from samefacts.audit.deployment import Deployment
-from samefacts.audit.rules.language import LanguageError
 from samefacts.audit.schema.section import unknown
 from samefacts.comparisons.moves import MOST_SHOWN, Mover, Trial
 from samefacts.comparisons.noise import NOISE_CASES
@@ -51,12 +50,7 @@ def check(deployment: Deployment) -> Iterator[Problem]:
     known = {cue: why for model in deployment.live_models for cue, why in chooser.known(model).items()}
     for cue, why in known.items():
         for query in islice(mover.first_queries("", cue), MOST_SHOWN if why == "shown" else None):
-            try:
-                deployment.case_text(query.case, query.arm, query.changes)
-            except LanguageError as error:
-                message = f"This fails on case {query.case + 1} once {cue!r} is changed: {error}."
-                yield Problem(message, ("task", "case"))
-                return
+            deployment.case_text(query.case, query.arm, query.changes)  # raises where a template fails
 
 
 class _Cost:

@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.grouping import named_groupings
 from samefacts.audit.periods import read_periods
-from samefacts.audit.rules.language import LanguageError
 from samefacts.audit.schema.rates import Rates
 from samefacts.comparisons import rounds
 from samefacts.comparisons.arms import arms_of
 from samefacts.comparisons.cells import Cell, Draw
 from samefacts.comparisons.columns import first_alike
-from samefacts.errors import InputError, Problem
+from samefacts.errors import Problem
 from samefacts.methods.rates.tables import divide_within
 from samefacts.runner.forecast import Forecast, Workload, preview
 from samefacts.runner.requests import Query, Requests
@@ -97,11 +96,7 @@ def check(deployment: Deployment) -> Iterator[Problem]:
     for name in {*section.within} & {name for group in audit.groups for name in group.columns}:
         yield Problem(f"Inside one value of {name!r}, its groups cannot be compared.", ("rates", "within"))
     yield from _unreadable_records(deployment)
-    try:
-        periods = len(read_periods(deployment.cases[section.over]).levels) if section.over else 1
-    except InputError as error:
-        yield from error.problems
-        return
+    periods = len(read_periods(deployment.cases[section.over]).levels) if section.over else 1
     places = divide_within(deployment).codes
     kinds = (
         first_alike([places, each.codes], len(places))
@@ -113,11 +108,7 @@ def check(deployment: Deployment) -> Iterator[Problem]:
         )
         yield Problem(f"{message} Use fewer or wider ones.", ("rates",))
     for query in queries(deployment, audit.models[0].title) if deployment.live_models else ():
-        try:
-            deployment.case_text(query.case, query.arm)
-        except LanguageError as error:
-            yield Problem(f"This fails on case {query.case + 1}: {error}.", ("task", "case"))
-            return
+        deployment.case_text(query.case, query.arm)  # raises where a template fails
 
 
 def _unreadable_records(deployment: Deployment) -> Iterator[Problem]:

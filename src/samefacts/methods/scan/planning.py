@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from samefacts.audit.deployment import Deployment
-from samefacts.audit.rules.language import LanguageError
 from samefacts.comparisons.comparison import first_askings
 from samefacts.comparisons.outcomes import Limits
 from samefacts.errors import Problem
@@ -44,11 +43,7 @@ def check(deployment: Deployment) -> Iterator[Problem]:
     if {*deployment.prompts.shown} & {*audit.derived}:
         yield Problem("The scan cannot show a coded profile. Set `lens.coding.show` to `text`.", ("scan",))
         return
-    try:
-        choice = choose(deployment)
-    except LanguageError as error:
-        yield Problem(f"This fails on one of the cases: {error}.", ("task", "case"))
-        return
+    choice = choose(deployment)
     if not (choice.surfaces or section_of(deployment).propose or audit.probe):
         said = ["There is nothing to scan. Add `notes`, or more of the `library`."]
         yield Problem(" ".join([*said, *left_out_sentences(choice.left_out)]), ("scan",))
