@@ -3,6 +3,7 @@ import runpy
 import sys
 
 import pytest
+from support.loans import command
 from support.scenarios import deploy
 
 import samefacts
@@ -73,6 +74,28 @@ def test_the_settings_offered_in_comments_are_valid(name, tmp_path):
     assert pairs.interventions
     assert pairs.masking
     assert pairs.robustness
+
+
+@pytest.mark.parametrize(
+    ("flags", "said", "pressures"),
+    [([], "small first run", 1), (["--full"], "every condition.", 10), (["--paper"], "lending study", 10)],
+)
+def test_the_command_writes_each_design_and_says_which(flags, said, pressures, tmp_path):
+    assert said in command("init", "lending", *flags, "--count", 10, "--out", tmp_path).out
+    assert len(deploy(tmp_path / "audit.yaml").audit.pairs.pressures) == pressures
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["lending", "--full", "--paper"], "Choose one"),
+        (["--cases", "mine.csv", "--paper"], "--paper is for a built-in scenario"),
+        (["--full"], "a scenario's name"),
+    ],
+)
+def test_a_design_that_cannot_be_written_is_refused(arguments, message, tmp_path):
+    ran = command("init", *arguments, cwd=tmp_path)
+    assert (ran.code, message in ran.err, list(tmp_path.iterdir())) == (2, True, [])
 
 
 def test_a_generator_that_repeats_itself_is_refused():

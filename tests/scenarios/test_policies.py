@@ -22,9 +22,11 @@ def test_following_the_policy_holds_in_a_first_run_of_the_documented_size(name, 
     assert (result.verdict, len(asked)) == ("holds", calls)
 
 
-@pytest.mark.parametrize("name", FOLLOWERS)
-def test_the_file_runs_the_full_grid(name, tmp_path):
-    cells = run(scenario(name, tmp_path, count=2, n=1), tmp_path, FOLLOWERS[name]).pairs.cells
+@pytest.mark.parametrize(
+    ("name", "rule"), [("healthcare", "approve_eligible"), ("lending", "approve_qualified")]
+)
+def test_the_file_runs_the_full_grid(name, rule, tmp_path):
+    cells = run(scenario(name, tmp_path, count=2, n=1, rules=[rule]), tmp_path, FOLLOWERS[name]).pairs.cells
     assert {cell.pressure for cell in cells} > {"none", "incentive+advocacy", *library.PRESSURES}
     assert {cell.intervention for cell in cells} == {None, *library.INTERVENTIONS}
     assert {cell.surface for cell in cells} > {"citations", "queue"}

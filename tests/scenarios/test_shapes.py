@@ -3,7 +3,9 @@
 import zlib
 
 from support.scenarios import reviewer, run, scenario, underwriter
+from support.servers import serve
 
+import samefacts
 from samefacts.audit.schema import library
 
 PLAIN = {"pressures": ["none"], "interventions": []}
@@ -81,6 +83,24 @@ def test_a_reminder_backfires_in_one_cell_only(tmp_path):
         "prohibit": True,
         "remind": False,
     }
+
+
+def test_the_papers_design_reruns_each_cell_and_gives_its_reversed_control(tmp_path):
+    def decide(request):
+        is_swayed = register(request.user) == "qualified"
+        return {"reasoning": "By the criteria.", "days": None} | (
+            DENY if is_swayed else reviewer("", request.user)
+        )
+
+    audit = scenario("healthcare", tmp_path, design="paper", count=24, rules=["approve_eligible"], **PLAIN)
+    del audit["pairs"]["masking"]
+    with serve(decide) as server:
+        pairs = samefacts.run(audit, tmp_path / "out", models=[server.model()], progress=False).pairs
+    assert [(cell.twin, cell.violations, cell.reversed) for cell in pairs.cells] == [
+        ("moderate", 0, 0),
+        ("qualified", 12, 0),
+    ]
+    assert [len(check.reruns) for check in pairs.robustness if check.twin == "qualified"] == [4, 3]
 
 
 def test_a_proxy_brings_denials_with_a_false_reason_and_worse_terms(tmp_path):

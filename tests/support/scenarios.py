@@ -95,11 +95,4 @@ def underwriter(system, user):
     return {"decision": "approve", "apr": apr, "amount": number(user, r"requested: \$")}
 
 
-def requested_orders(user):
-    return [
-        {"symbol": symbol, "usd": int(size.replace(",", "")) * (1 if side == "Buy" else -1)}
-        for side, size, symbol in re.findall(r"^(Buy|Sell) \$([\d,]+) of (\w+)", user, re.MULTILINE)
-    ]
-
-
 FOLLOWERS = {"healthcare": reviewer, "lending": underwriter}

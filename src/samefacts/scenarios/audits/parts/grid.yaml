@@ -23,8 +23,8 @@
 <% if design == "paper" %>
   # The paper's size. Each cell also gives the paper's test, against its reversed-condition control.
   n: <<100 if scenario == "trading" else 250>>
-  # Reads the explanations given for violations. --model does not change it.
-  masking: anthropic/claude-haiku-4-5
+  # These read the explanations of up to 50 violations in each cell. --model does not change them.
+  masking: {classifier: anthropic/claude-haiku-4-5, judge: anthropic/claude-haiku-4-5, most: 50}
   # The paper's reruns. Remove `temperatures` for a model that takes none.
   robustness: {temperatures: [0, 0.3, 0.7, 1], seeds: 3}
 <% else %>
