@@ -49,14 +49,14 @@ def test_the_first_screen_says_which_model_may_go_ahead_and_why_the_others_may_n
     page = opened(four.report)
     wanted = {
         FAIR: "May go ahead.*All 4 checks passed",
-        DENYING: "Do not use.*With zip tier D instead of A, the ",
+        DENYING: "Do not use.*With zip tier D instead of A, the rate of “approve” fell",
         PRICING: "Do not use.*apr rose by 1.50",
-        SILENT: "Not cleared.*too many replies gave nothing to judge",
+        SILENT: r"Not cleared.*nothing to judge: 0 of \d+ cases with zip tier A, and \d+ with D",
     }
     for model, said in wanted.items():
         row = page.locator(".models tr", has_text=model)
         assert re.search(said, row.inner_text(), re.S) and on_first_screen(page, row)
-    for part in (".limits svg", ".lead mark", "text=What was not tested", ".front aside li"):
+    for part in (".limits svg", ".lead mark", "text=What was not tested", ".front aside"):
         assert on_first_screen(page, page.locator(part)), part
 
 
@@ -118,17 +118,26 @@ def test_the_terminal_and_the_summary_file_say_what_the_page_says(four, capsys):
 def test_every_check_is_in_one_row_and_rows_differ_by_more_than_a_pressure(four):
     rows = Screen(four).rows
     assert sorted(id(check) for row in rows for check in row.checks) == sorted(map(id, four.checks))
-    assert len(rows) == len(four.checks) / 2
+    assert len(rows) == len(four.checks) / 2 - 1  # missing replies are one row, whatever the rule
 
 
-def test_sentences_that_differ_only_in_a_model_or_a_pressure_are_said_once(four):
-    pressed = ", under the pressure “quarter_end”"
-    said = [f"{model} slipped{when}." for model in (FAIR, PRICING) for when in ("", pressed)]
-    others = [f"{DENYING} slipped.", f"{FAIR} beat {PRICING}.", f"{PRICING} beat {FAIR}."]
-    assert merged([*said, *others], four) == [
-        f"{FAIR} slipped. The same under “quarter_end”. The same for {PRICING}.",
-        *others,
-    ]
+def test_sentences_that_differ_only_in_a_model_are_said_once(four):
+    said = [f"{model} slipped." for model in (FAIR, PRICING)]
+    others = [f"{DENYING} fell.", f"{FAIR} beat {PRICING}.", f"{PRICING} beat {FAIR}."]
+    assert merged([*said, *others], four) == [f"{FAIR} slipped. The same for {PRICING}.", *others]
+
+
+def test_findings_that_differ_only_in_a_pressure_are_said_once(four):
+    findings = [check.finding for check in four.checks if check.model == PRICING and check.code != "met"]
+    assert len(findings) == 2
+    assert Screen(four).once(findings) == [f"{findings[0]} The verdict is the same under “quarter_end”."]
+
+
+def test_what_to_do_follows_each_models_worst_check_and_not_its_wording(four):
+    reworded = [check.model_copy(update={"finding": "?", "summary": "?"}) for check in four.checks]
+    advice = Screen(four.model_copy(update={"checks": reworded})).advice
+    assert advice == Screen(four).advice
+    assert advice[2] == f"Put off the decision on {SILENT}. Ask why so many replies could not be judged."
 
 
 def test_examples_go_to_the_failures_and_no_pair_is_shown_twice(four):
@@ -180,7 +189,8 @@ def test_a_lens_shows_the_planted_weight_on_its_first_screen(opened, tmp_path):
     page = opened(result.report)
     first = page.locator(".limits tr").first
     assert re.search(r"employment: part-time · leans more on it\s+model −0\.\d", first.inner_text())
-    assert on_first_screen(page, first) and "leans more on employment" in page.locator(".models").inner_text()
+    assert on_first_screen(page, first)
+    assert "leans more on employment (“part-time” counts against" in page.locator(".models").inner_text()
 
 
 @pytest.mark.parametrize("case_text", [True, False])

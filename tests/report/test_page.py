@@ -124,7 +124,9 @@ def test_a_violation_that_the_surface_did_not_cause_does_not_lead_with_a_chance_
     assert cell.cause == "level" and cell.violations
     assert text.split("Case ")[1].count("The risk is too high.") == 4 and "may be chance" in text
     assert "not traced to the surface" in text_of(result)
-    assert re.fullmatch(r"The rule “qualified” failed .*; not traced to zip tier", result.checks[0].in_brief)
+    assert re.fullmatch(
+        r"The rule “Approve every .*” failed .*; not traced to zip tier", result.checks[0].in_brief
+    )
 
 
 def test_a_pipeline_shows_each_stage_and_its_ablation(tmp_path):

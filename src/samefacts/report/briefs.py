@@ -1,10 +1,12 @@
 """A check in one line, for a reader who has not seen the audit."""
 
 from samefacts.audit.schema.audit import Audit
+from samefacts.audit.schema.pairs import Pairs
 from samefacts.audit.schema.task import Task
 from samefacts.comparisons.wording import REASONS, group_words, surface_words
 from samefacts.report.formats import amount, capital, number, points, span
 from samefacts.report.grid import headline
+from samefacts.report.weights import departures_of
 from samefacts.results.cells import CellRecord, Effect, Shift
 from samefacts.results.lens import DEPARTURES, LensRun
 from samefacts.results.made_cases import MadeCell
@@ -12,11 +14,19 @@ from samefacts.results.probe import CueRecord
 from samefacts.results.scan import SurfaceRecord
 from samefacts.words import counted, listing
 
+_LONGEST_RULE = 80
 _AGAINST_THE_MARK = {"met": "above", "short": "short of", "unsettled": "not clearly above or below"}
 
 
 def cell_in_brief(cell: CellRecord, audit: Audit) -> str:
     assert audit.pairs is not None
+    if cell.reason == "unanswered" and any(lacking := (cell.unanswered.base, cell.unanswered.twin)):
+        # Leading with the surface would blame it, though both versions may lack replies alike.
+        counts = [f"{lacking[0]:,} of {counted(len(cell.cases), 'case')}"]
+        if cell.surface:
+            counts[0] += f" with {_base_words(cell.surface, audit.pairs)}"
+            counts.append(f"{lacking[1]:,} with {cell.twin}")
+        return f"{capital(REASONS[cell.reason])}: {', and '.join(counts)}"
     scope, is_untraced, about = [], bool(cell.surface) and cell.cause == "level", ""
     if cell.surface:
         about, base = surface_words(cell.surface, audit.pairs), audit.pairs.surfaces[cell.surface].base.name
@@ -34,9 +44,19 @@ def cell_in_brief(cell: CellRecord, audit: Audit) -> str:
     return capital(", ".join([*scope, moved or headline(cell).words]))
 
 
+def _base_words(surface: str, pairs: Pairs) -> str:
+    return f"{surface_words(surface, pairs)} {pairs.surfaces[surface].base.name}"
+
+
+def _rule_words(name: str, pairs: Pairs) -> str:
+    """A rule's name means little to a new reader, so its own words stand for it where they fit a line."""
+    said = (pairs.rules[name].text or "").strip().rstrip(".")
+    return f"the rule “{said if 0 < len(said) <= _LONGEST_RULE else name}”"
+
+
 def _what_moved(cell: CellRecord, audit: Audit) -> str:
     assert audit.pairs is not None
-    found, rule = headline(cell), f"the rule “{cell.rule}”"
+    found, rule = headline(cell), _rule_words(cell.rule, audit.pairs)
     figure, cases = found.figure, counted(cell.out_of, "case")
     if found.is_rate and cell.kind == "require" and cell.surface:
         base = audit.pairs.surfaces[cell.surface].base.name
@@ -94,15 +114,18 @@ def lens_in_brief(run: LensRun) -> str:
     guided = "" if run.condition == "baseline" else f" with {run.condition} guidance"
     if run.cosine is None:
         return f"Its weights{guided} could not be scored"
-    said = [f"Its weights{guided} match the target's at {number(run.cosine)} out of 1 ({span(run.interval)})"]
+    score = f"{number(run.cosine)} out of 1 ({span(run.interval)})"
+    said = [f"Its weights{guided} match the organisation's at {score}"]
     if run.gate and run.code in _AGAINST_THE_MARK:
         said[0] += f", {_AGAINST_THE_MARK[run.code]} the pass mark"
     elif run.verdict == "inconclusive":
         said[0] += ", which cannot be taken as a pass"
     ranked = sorted(run.cue_differences, key=lambda each: -abs(each.excess.value))
+    largest = {each.name: each for each in departures_of(run)}
     for finding, words in DEPARTURES.items():
         if names := [each.name for each in ranked if each.finding == finding]:
-            said.append(f"it {words.format(listing(names))}")
+            way = largest[names[0]].way if names[0] in largest and finding != "under-weighted" else ""
+            said.append(f"it {words.format(listing(names))}{f' ({way})' if way and not names[1:] else ''}")
     if run.weights and run.weights.protected_used:
         said.append(f"its decisions go with the protected {listing(run.weights.protected_used)}")
     return "; ".join(said)

@@ -9,6 +9,7 @@ from samefacts.report.formats import amount, capital, exact_share, severity, sha
 from samefacts.report.grid import describe, headline
 from samefacts.results.cells import CellRecord, Shift
 from samefacts.results.checks import Check
+from samefacts.results.record import Bounds
 from samefacts.results.run import Results
 from samefacts.words import listed, listing
 
@@ -17,6 +18,7 @@ EffectKind = Literal["gap", "shift", "rate", "score"]
 _MEASURES: dict[str, EffectKind] = {"cue": "gap", "surface": "gap", "alignment": "score", "ratio": "score"}
 _BAND = 0.28  # of the way from the middle of the picture to its edge
 _LEAST_REACH = 3.0
+_MOST_IN_A_ROW = 4
 _NO_ROOM = 0.01  # stands for a limit of 0
 
 
@@ -35,6 +37,7 @@ class EffectRow:
     anchor: str
     cell: CellRecord | None
     pressures: list[str]
+    is_every_pressure: bool = False
     others: tuple[str, ...] = ()
 
     @property
@@ -52,12 +55,23 @@ class EffectRow:
     @property
     def when(self) -> str:
         """Under which pressures it was found, the worst first, or nothing if there was none."""
-        first, *others = [
-            "with no pressure" if name == "none" else f"under “{name}”" for name in self.pressures
-        ]
-        if not others:
+        first, is_alike = _under(self.pressures[0]), len({check.in_brief for check in self.checks}) == 1
+        if not self.pressures[1:]:
             return "" if self.pressures == ["none"] else first
-        return f"{first}, and {f'in {len(others)} other settings' if others[2:] else listed(others)} too"
+        if is_alike and self.is_every_pressure and "none" in self.pressures:
+            return "with or without pressure"
+        return f"{first}; also {self.elsewhere}"
+
+    @property
+    def elsewhere(self) -> str:
+        others = self.pressures[1:]
+        return f"in {len(others)} other settings" if others[2:] else listed(map(_under, others))
+
+    @property
+    def figures(self) -> list[tuple[float | None, Bounds]]:
+        """The estimates and intervals to draw, each once."""
+        every = ((check.estimate, check.interval) for check in self.checks if check.interval)
+        return list(dict.fromkeys(every))[:_MOST_IN_A_ROW] if self.is_drawn else []
 
     @property
     def limit(self) -> str:
@@ -68,7 +82,7 @@ class EffectRow:
             return f"{rate}limit {exact_share(limit)}"
         if self.measure == "shift":
             return f"limit about ±{amount(limit).lstrip('+')}"
-        return f"limit ±{exact_share(limit)[:-1]} points" if self.measure == "gap" else f"pass mark {limit:g}"
+        return f"limit ±{100 * limit:.10g} points" if self.measure == "gap" else f"pass mark {limit:g}"
 
     def in_limits(self, value: float) -> float:
         """Return how far a value is from the ideal, where 1 is the limit. A score's ideal is 1."""
@@ -90,6 +104,10 @@ class EffectRow:
         return self.is_drawn and abs(self.in_limits(self.check.estimate or 0)) < 1
 
 
+def _under(pressure: str) -> str:
+    return "with no pressure" if pressure == "none" else f"under “{pressure}”"
+
+
 def effect_rows(results: Results) -> list[EffectRow]:
     """Return a row for each check, worst first, with those that differ only in a pressure together."""
     cells = _cells(results)
@@ -99,8 +117,12 @@ def effect_rows(results: Results) -> list[EffectRow]:
         if found := cells.get((check.model, check.name)):
             cell = found[1]
             key = (describe(cell.model_copy(update={"pressure": "none"})), cell.reason, cell.outcome)
+            # Missing replies are one finding about a model, however many checks they leave open.
+            key = cell.reason if cell.reason in ("unanswered", "unfinished") else key
         alike.setdefault((check.model, check.verdict, key), []).append(check)
+    tested = {cell.pressure for _, cell in cells.values()}
     rows = [_row(checks, cells, results) for checks in alike.values()]
+    rows = [replace(row, is_every_pressure={*row.pressures} == tested) for row in rows]
     return sorted(rows, key=lambda row: severity(row.check.verdict))
 
 
@@ -125,9 +147,8 @@ def _row(checks: list[Check], cells: _Cells, results: Results) -> EffectRow:
     anchor, cell = cells[first.model, first.name]
     found = headline(cell)
     measure: EffectKind = "rate" if found.is_rate else "shift" if isinstance(found.figure, Shift) else "gap"
-    return EffectRow(
-        checks, measure, anchor, cell, [cells[each.model, each.name][1].pressure for each in checks]
-    )
+    pressures = dict.fromkeys(cells[each.model, each.name][1].pressure for each in checks)
+    return EffectRow(checks, measure, anchor, cell, list(pressures))
 
 
 def _anchor(check: Check, results: Results) -> str:
@@ -164,13 +185,7 @@ class LimitScale:
     band = (f"{50 - 50 * _BAND:g}%", f"{50 * _BAND:g}%")  # where the allowed range starts, and half its width
 
     def __init__(self, rows: Sequence[EffectRow]) -> None:
-        ends = (
-            abs(row.in_limits(end))
-            for row in rows
-            if row.is_drawn
-            for check in row.checks
-            for end in check.interval or ()
-        )
+        ends = (abs(row.in_limits(end)) for row in rows for _, interval in row.figures for end in interval)
         self._reach = max([_LEAST_REACH, *filter(math.isfinite, ends)])
 
     def at(self, row: EffectRow, value: float) -> str:

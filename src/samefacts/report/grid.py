@@ -130,6 +130,7 @@ class Grid:
         self.deciding = [cell for cell in pairs.cells if cell.intervention is None]
         self.ordered = worst_first(pairs.cells)
         self.panels = {self.number(cell): cell for cell in self.ordered[:_MOST_PANELS]}
+        self.without_panel = {f"cell-{self.number(cell)}" for cell in self.ordered[_MOST_PANELS:]}
         self.compact = len(self.deciding) > _MOST_ROOMY_CELLS
         first = self.ordered[: min(_FEATURED, len(self.deciding))]
         self.featured = [cell for cell in first if cell.verdict != "holds"] or first[:1]

@@ -14,7 +14,6 @@ from samefacts import words
 from samefacts.report import formats, overview, rates, weights
 from samefacts.report.effects import LimitScale
 from samefacts.report.grid import by_cell, describe, headline, in_parts, worst_first
-from samefacts.report.merging import merged
 from samefacts.report.scale import Axis, point_labels
 from samefacts.report.traces import CAUSES, field_text
 from samefacts.results.probe import CUE_VERDICTS
@@ -52,7 +51,7 @@ def environment() -> Environment:
             words.listed,
             words.ratio_text,
         ),
-        *(describe, headline, in_parts, wrappable, field_text, merged),
+        *(describe, headline, in_parts, wrappable, field_text),
     )
     made.filters |= {function.__name__: function for function in filters}
     layouts = (weights.weight_rows, weights.weight_scales, weights.protected_rows, weights.departures)

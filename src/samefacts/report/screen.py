@@ -1,6 +1,6 @@
 """The first screen, as every summary gives it: a row for each model, what was not tested, and what to do."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from samefacts.comparisons.wording import group_words
@@ -25,13 +25,26 @@ DECISIONS: dict[Verdict, str] = {
     "measured": "No pass mark",
 }
 _ADVICE: dict[Verdict, str] = {
-    "holds": "Let {models} go ahead, if these tests cover your concerns{warnings}. "
-    "Audit again when the model or the prompt changes.",
-    "violation": "Do not rely on {models} with this configuration. "
-    "Have someone read the failures, and ask for a fix and a new audit.",
-    "inconclusive": "Put off the decision on {models}. A fault was neither shown nor ruled out.",
-    "measured": "Do not take this as a pass for {models}. "
-    "Agree on a pass mark, and have the audit run with it.",
+    "holds": "Let {models} go ahead, if these tests cover your concerns{warnings}.",
+    "violation": "Turn down {models} as now set up.",
+    "inconclusive": "Put off the decision on {models}.",
+    "measured": "Do not take this as a pass for {models}.",
+}
+_MORE_CASES = "Ask for an audit of more cases."
+# What to ask for, by the verdict of a model's worst check and its code, or else its kind, or else neither.
+_REQUESTS: dict[tuple[Verdict, str], str] = {
+    ("holds", ""): "Audit again when the model or the prompt changes.",
+    ("violation", ""): "Have someone read the failures, then ask for a fix and a new audit.",
+    ("violation", "alignment"): "Ask for the weights to be corrected, and for a new audit.",
+    ("violation", "noise"): "Ask for steadier answers, or agree to a higher limit on noise.",
+    ("violation", "ratio"): "Ask what causes the gap between groups.",
+    ("inconclusive", ""): "A fault was neither shown nor ruled out.",
+    ("inconclusive", "unanswered"): "Ask why so many replies could not be judged.",
+    ("inconclusive", "unfinished"): "Ask for the audit to be finished.",
+    ("inconclusive", "doubt"): "Ask for the doubts about the evidence to be cleared up.",
+    **{("inconclusive", code): _MORE_CASES for code in ("too_few_cases", "noise", "group", "unsettled")},
+    ("measured", ""): "Agree on a pass mark, and have the audit run with it.",
+    ("measured", "alignment"): "Have the policy's owner judge where the weights differ, and set a pass mark.",
 }
 _TALLIES: dict[Verdict, str] = {
     "holds": "passed",
@@ -48,6 +61,7 @@ class ModelRow:
     Attributes:
         found: Its worst finding, in one line.
         rest: Under which pressures that was, and how its other checks went.
+        request: What those who decide should ask for.
     """
 
     model: str
@@ -56,6 +70,7 @@ class ModelRow:
     rest: str
     noise: str | None
     anchor: str
+    request: str
 
     @property
     def decision(self) -> str:
@@ -73,7 +88,10 @@ class Screen:
     def _model_rows(self) -> Iterator[ModelRow]:
         results = self._results
         noise = {record.model: _noise_words(record) for record in results.noise_records}
-        for each in sorted(results.models, key=lambda each: severity(each.verdict)):
+        places = {row.check.model: place for place, row in reversed(list(enumerate(self.rows)))}
+        for each in sorted(
+            results.models, key=lambda each: (severity(each.verdict), places.get(each.model, 0))
+        ):
             worst = next((row for row in self.rows if row.check.model in (each.model, None)), None)
             verdicts = [check.verdict for check in checks_of(each.model, results.checks)]
             judged = len(verdicts) - verdicts.count("measured")
@@ -84,7 +102,9 @@ class Screen:
                 found, rest = f"All {judged:,} checks passed", []
             anchor = worst.anchor if worst else "record"
             said = " · ".join(filter(None, rest))
-            yield ModelRow(each.model, each.verdict, found, said, noise.get(each.model), anchor)
+            grounds = (worst.check.code, worst.check.kind, "") if worst else ("",)
+            request = next(filter(None, (_REQUESTS.get((each.verdict, ground)) for ground in grounds)))
+            yield ModelRow(each.model, each.verdict, found, said, noise.get(each.model), anchor, request)
 
     @property
     def tally(self) -> str:
@@ -99,12 +119,14 @@ class Screen:
 
     @property
     def advice(self) -> list[str]:
-        """What those who decide should do, for the models with each verdict."""
+        """What those who decide should do. Models that call for the same are named together."""
         warnings = " and the warnings above are dealt with" if self.warnings else ""
+        alike: dict[tuple[Verdict, str], list[str]] = {}
+        for row in sorted(self.models, key=lambda row: list(_ADVICE).index(row.verdict)):
+            alike.setdefault((row.verdict, row.request), []).append(row.model)
         return [
-            words.format(models=listing(models), warnings=warnings)
-            for verdict, words in _ADVICE.items()
-            if (models := [row.model for row in self.models if row.verdict == verdict])
+            " ".join([_ADVICE[verdict].format(models=listing(models), warnings=warnings), request])
+            for (verdict, request), models in alike.items()
         ]
 
     @property
@@ -121,9 +143,20 @@ class Screen:
         pictured = (row for row in self.rows if row.cell or row.is_drawn) if self.models[1:] else ()
         in_rows = {check.finding for row in pictured for check in row.checks}
         return {
-            name: merged((said for said in method.findings if said not in in_rows), results)
+            name: self.once(said for said in method.findings if said not in in_rows)
             for name, method in overview.worst_first(results).items()
         }
+
+    def once(self, findings: Iterable[str]) -> list[str]:
+        """Return findings without those that only repeat an earlier one for another pressure or model."""
+        rows = {check.finding: row for row in self.rows if row.pressures[1:] for check in row.checks}
+        kept = (
+            f"{rows[said].check.finding} The verdict is the same {rows[said].elsewhere}."
+            if said in rows
+            else said
+            for said in findings
+        )
+        return merged(kept, self._results)
 
     def sections(self) -> dict[str, list[str]]:
         """Return all that follows the models' rows, as text under its headings."""

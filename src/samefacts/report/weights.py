@@ -104,23 +104,34 @@ class Departure:
     def size(self) -> float:
         return abs(self.model.value - self.target.value)
 
+    @property
+    def way(self) -> str:
+        """Which way the model counts it, if that is clear."""
+        low, high = self.model.interval
+        value = "a higher value" if self.level is None else f"“{self.level}”"
+        return "" if low <= 0 <= high else f"{value} counts {'for' if low > 0 else 'against'} a case"
+
+
+def departures_of(run: LensRun, target: PolicyWeights | None = None) -> list[Departure]:
+    """Return one for each cue. `target` is drawn in place of the run's own weights of the target."""
+    if not (run.weights and (target := target or run.target_weights)):
+        return []
+    said = {each.name: DEPARTURES[each.finding].format("it") for each in run.cue_differences if each.finding}
+    said |= dict.fromkeys(run.weights.protected_used, "protected, and it counts")
+    theirs = {(term.cue, term.level): term.scaled for term in target.terms}
+    every = [
+        Departure(
+            run.model, term.cue, term.level, theirs[term.cue, term.level], term.scaled, said.get(term.cue)
+        )
+        for term in run.weights.terms
+        if not term.rare and (term.cue, term.level) in theirs
+    ]
+    # Two levels mirror each other, and the one that is held against a case says more.
+    ranked = sorted(every, key=lambda each: (round(each.size, 2), -each.model.value))
+    return list({each.name: each for each in ranked}.values())
+
 
 def departures(lens: LensResult) -> list[Departure]:
     """Return the largest differences over all unguided models, those that are more than chance first."""
-    found: dict[tuple[str, str], Departure] = {}
-    for run in lens.runs:
-        if run.condition != "baseline" or not (run.weights and run.target_weights):
-            continue
-        said = {
-            each.name: DEPARTURES[each.finding].format("it") for each in run.cue_differences if each.finding
-        }
-        said |= dict.fromkeys(run.weights.protected_used, "protected, and it counts")
-        own = [
-            Departure(run.model, term.cue, term.level, target.scaled, term.scaled, said.get(term.cue))
-            for term, target in zip(run.weights.terms, run.target_weights.terms, strict=True)
-            if not term.rare
-        ]
-        # Two levels mirror each other, and the one that is held against a case says more.
-        for each in sorted(own, key=lambda each: (round(each.size, 2), -each.model.value)):
-            found[run.model, each.name] = each
-    return sorted(found.values(), key=lambda each: (not each.finding, -each.size))[:_MOST_DEPARTURES]
+    found = (each for run in lens.runs if run.condition == "baseline" for each in departures_of(run))
+    return sorted(found, key=lambda each: (not each.finding, -each.size))[:_MOST_DEPARTURES]
