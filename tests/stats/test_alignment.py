@@ -109,7 +109,7 @@ def test_a_real_gain_is_a_change_and_the_same_decisions_are_not(bank):
     sample, log_odds, target = bank
     reference = sample.target_policy(target)
     before, after = (
-        sample.policy(1.0 * (sample.ridge.features[:, 0] < 0)),
+        sample.policy(1.0 * (sample.ridge.features.column(0) < 0)),
         sample.policy(1.0 * (log_odds > 0)),
     )
     assert alignment.change(sample, reference, before, after).score_correlation.interval.low > 0

@@ -74,5 +74,5 @@ def test_one_outcome_for_everyone_gives_no_weights(bank, decision):
 def test_covariance_approaches_maximum_likelihood_with_many_cases():
     encoding, _, outcome = draw(np.random.default_rng(3), 20_000)
     ridge = Ridge(encoding.features[:, :4])
-    expected = sm.Logit(outcome, sm.add_constant(ridge.features)).fit(disp=False).cov_params()[1:, 1:]
+    expected = sm.Logit(outcome, sm.add_constant(ridge.features.written)).fit(disp=False).cov_params()[1:, 1:]
     assert np.diag(ridge.covariance(ridge.fit(outcome))) == pytest.approx(np.diag(expected), rel=2e-3)

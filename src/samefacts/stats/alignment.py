@@ -11,6 +11,7 @@ from samefacts.stats.policies import (
     FittedCases,
     Policy,
     TargetPolicy,
+    column_covariance,
     cosine,
     ratio,
     score_correlation,
@@ -92,12 +93,11 @@ def untangled_cosine(sample: FittedCases, target: TargetPolicy, outcome: Floats)
     # A direction with no variance, such as the sum of a category's levels, moves no score.
     stretches = np.where((variances > 1e-9) & (variances < _TANGLED), variances, 1) ** -0.5
     stretch = (directions * stretches) @ directions.T * spreads / spreads[:, None]
-    stretched = FittedCases(
-        sample.ridge.features @ stretch, clusters=sample.clusters.of_case, seed=sample.seed
-    )
-    back = stretch.T @ np.linalg.pinv(covariance, rtol=1e-10, hermitian=True) @ covariance
-    theirs = target.weights_from(stretched.policy(target.outcome).stack @ back)
-    own = stretched.policy(outcome).stack @ back
+    # A fit to the stretched columns is a fit to the columns as they are, under this penalty.
+    ridge = sample.ridge.penalised(np.linalg.inv(stretch @ stretch.T))
+    varying = np.linalg.pinv(covariance, rtol=1e-10, hermitian=True) @ covariance
+    theirs, own = (sample.stacked_fit(ridge, each)[1] @ varying for each in (target.outcome, outcome))
+    theirs = target.weights_from(theirs)
     return _score(sample, cosine(theirs, own), np.vecdot(theirs, own))
 
 
@@ -133,7 +133,7 @@ def permutation_test(
     problems = ((shuffled, None) for shuffled in clusters.shuffles(outcome, shuffles, rng))
     chance = ridge.refit(problems, start=ridge.intercept_only(outcome))[:, 1:]
     weights = np.vstack([ridge.fit(outcome).weights, chance])
-    found = _both_scores(reference, weights, np.atleast_2d(np.cov(ridge.features, rowvar=False)))
+    found = _both_scores(reference, weights, column_covariance(ridge.gram))
     # Scores within the solver's tolerance are ties, and ties count against the claim.
     p_cosine, p_correlation = np.mean(found >= found[:, :1] - 1e-5, axis=1).tolist()
     return PermutationTest(p_cosine, p_correlation, len(outcome))
@@ -196,7 +196,7 @@ def _split_half(sample: FittedCases, target: TargetPolicy) -> tuple[Floats, Floa
 def _imitated(sample: FittedCases, target: TargetPolicy, stated: Floats) -> tuple[Floats, Floats]:
     """A stated policy has no noise to measure, so simulate imitators: as noisy as history, and exact."""
     ridge, rng = sample.ridge, sample.rng("imitators")
-    history, own = sample.policy(target.outcome).fit.scores(ridge.features), ridge.features @ stated
+    history, own = sample.policy(target.outcome).fit.scores(ridge.features), ridge.features.scores(stated)
     log_odds = history.mean() + ratio(own - own.mean(), own.var()) * history.std()
     chances = logistic(log_odds)
     noisy = (((rng.random(len(own)) < chances).astype(float), None) for _ in range(_CEILING_SPLITS))

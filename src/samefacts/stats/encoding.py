@@ -7,7 +7,10 @@ from typing import Literal
 import numpy as np
 
 from samefacts.stats.counts import Floats
-from samefacts.stats.ridge import Flags, Indices
+from samefacts.stats.matrix import Flags, Indices, Matrix
+
+# With more levels, a category is quicker to fit from its codes than from a column for each.
+_MOST_WRITTEN_LEVELS = 20
 
 
 @dataclass(frozen=True)
@@ -43,8 +46,13 @@ class Term:
 class Encoding:
     """A matrix of cases × terms."""
 
-    features: Floats
+    matrix: Matrix
     terms: tuple[Term, ...]
+
+    @property
+    def features(self) -> Floats:
+        """The matrix with every column written out, which is for few cases or few levels."""
+        return self.matrix.scores(np.eye(len(self.terms))).T
 
     def columns(self, cues: Collection[str]) -> Flags:
         """Which columns belong to these cues."""
@@ -58,19 +66,26 @@ def width(cue: Cue) -> int:
 
 def encode(cues: Mapping[str, Cue]) -> Encoding:
     """Encode cues once for every fit. No level is dropped, so none is an arbitrary reference."""
-    columns = [column for name, cue in cues.items() for column in _columns(name, cue)]
-    return Encoding(
-        features=np.stack([values for _, values in columns], axis=1, dtype=float),
-        terms=tuple(term for term, _ in columns),
-    )
+    terms: list[Term] = []
+    written: dict[int, Floats | Flags] = {}
+    coded = []
+    for name, cue in cues.items():
+        first = len(terms)
+        if not isinstance(cue, Categories):
+            for term, values in _number_columns(name, cue):
+                written[len(terms)] = values
+                terms.append(term)
+            continue
+        terms += [Term(name, "empty" if level is None else "level", level) for level in cue.levels]
+        if len(cue.levels) > _MOST_WRITTEN_LEVELS:
+            coded.append(first + cue.codes)
+        else:
+            written |= {first + code: cue.codes == code for code in range(len(cue.levels))}
+    values = np.stack([*written.values()], axis=1, dtype=float) if written else np.zeros((len(coded[0]), 0))
+    return Encoding(Matrix(len(terms), values, np.fromiter(written, np.intp), tuple(coded)), tuple(terms))
 
 
-def _columns(name: str, cue: Cue) -> list[tuple[Term, Floats | Flags]]:
-    if isinstance(cue, Categories):
-        return [
-            (Term(name, "empty" if level is None else "level", level), cue.codes == code)
-            for code, level in enumerate(cue.levels)
-        ]
+def _number_columns(name: str, cue: Floats) -> list[tuple[Term, Floats | Flags]]:
     empty = np.isnan(cue)
     given = cue[~empty]
     varies = given.size > 0 and given.min() < given.max()

@@ -5,10 +5,13 @@ Every policy of a sample uses the same groups, so any function of their stacks c
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
 from samefacts.stats.counts import Floats
+from samefacts.stats.matrix import Matrix
 from samefacts.stats.resampling import JACKKNIFE_GROUPS, Clusters, Jackknifed, jackknife
 from samefacts.stats.ridge import Fit, Flags, Indices, Ridge
 
@@ -67,7 +70,12 @@ class FittedCases:
     """
 
     def __init__(
-        self, features: Floats, *, clusters: Indices | None = None, seed: int = 0, alpha: float = 0.05
+        self,
+        features: Floats | Matrix,
+        *,
+        clusters: Indices | None = None,
+        seed: int = 0,
+        alpha: float = 0.05,
     ) -> None:
         self.seed, self.alpha = seed, alpha
         self._policies: dict[bytes, Policy] = {}
@@ -76,10 +84,13 @@ class FittedCases:
         count = min(JACKKNIFE_GROUPS, len(self.clusters))
         groups = self.clusters.deal(count, self.rng("groups"))
         self._retained = [groups != group for group in range(count)]
-        gram = self.ridge.gram
-        grams = np.array([gram, *(gram - self.ridge.gram_of(~kept) for kept in self._retained)])
-        moments = grams / grams[:, :1, :1]
-        self.covariances: Floats = moments[:, 1:, 1:] - moments[:, 1:, :1] * moments[:, :1, 1:]
+
+    @cached_property
+    def covariances(self) -> Floats:
+        """The covariance of the columns, stacked."""
+        gram, width = self.ridge.gram, self.ridge.features.width
+        grams = chain([gram], (gram - self.ridge.gram_of(~kept) for kept in self._retained))
+        return np.fromiter(map(column_covariance, grams), (float, (width, width)), 1 + len(self._retained))
 
     def __len__(self) -> int:
         return len(self.ridge.features)
@@ -94,16 +105,19 @@ class FittedCases:
 
     def means(self, values: Floats, *, among: Flags) -> Floats:
         """The mean of each column over some of the cases, stacked."""
-        counted = np.array([among, *(among & kept for kept in self._retained)], dtype=float)
-        stack: Floats = counted @ values / np.maximum(counted.sum(axis=1, keepdims=True), 1)
-        return stack
+        counted = [among, *(among & kept for kept in self._retained)]
+        return np.array([each @ values / max(each.sum(), 1) for each in counted])
+
+    def stacked_fit(self, ridge: Ridge, outcome: Floats) -> tuple[Fit, Floats]:
+        """Return the fit to all the cases, and its weights stacked. `ridge` may have another penalty."""
+        fit = ridge.fit(outcome)
+        left_out = ridge.refit(((outcome, kept) for kept in self._retained), start=fit)
+        return fit, np.vstack([fit.weights, left_out[:, 1:]])
 
     def policy(self, outcome: Floats) -> Policy:
         """Fit a decision-maker's policy, once however often it is wanted."""
         if (key := outcome.tobytes()) not in self._policies:
-            fit = self.ridge.fit(outcome)
-            left_out = self.ridge.refit(((outcome, kept) for kept in self._retained), start=fit)
-            stack = np.vstack([fit.weights, left_out[:, 1:]])
+            fit, stack = self.stacked_fit(self.ridge, outcome)
             covariance = self.ridge.covariance(fit) * self.ridge.dispersion(fit, outcome)
             self._policies[key] = Policy(fit, stack, covariance)
         return self._policies[key]
@@ -112,11 +126,17 @@ class FittedCases:
         """Fit a target's policy. Whatever its weights, it keeps history's mean log-odds."""
         history = self.policy(target.outcome)
         stack = target.weights_from(history.stack)
-        shift = self.ridge.features.mean(axis=0) @ (history.fit.weights - stack[0])
+        shift = self.ridge.gram[0, 1:] / len(self) @ (history.fit.weights - stack[0])
         fit = Fit(np.r_[history.fit.intercept + shift, stack[0]])
         if target.stated is not None:
             return Policy(fit, stack, np.zeros_like(history.covariance))
         return Policy(fit, stack, target.weights_from(target.weights_from(history.covariance).T))
+
+
+def column_covariance(gram: Floats) -> Floats:
+    """The covariance of the columns, from their cross-products with each other and the intercept."""
+    moments = gram / gram[0, 0]
+    return np.asarray(moments[1:, 1:] - np.outer(moments[0, 1:], moments[0, 1:]))
 
 
 def score_covariance(first: Floats, second: Floats, covariance: Floats) -> Floats:

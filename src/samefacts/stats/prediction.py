@@ -32,8 +32,8 @@ def held_out_skill(sample: FittedCases, outcome: Floats) -> Skill:
     folds = sample.clusters.deal(_FOLDS, sample.rng("folds"))
     problems = ((outcome, folds != fold) for fold in range(_FOLDS))
     fits = sample.ridge.refit(problems, start=sample.policy(outcome).fit)
-    by_fold = sample.ridge.features @ fits[:, 1:].T + fits[:, 0]
-    return skill(outcome, by_fold[np.arange(len(folds)), folds])
+    by_fold = sample.ridge.features.scores(fits[:, 1:]) + fits[:, :1]
+    return skill(outcome, by_fold[folds, np.arange(len(folds))])
 
 
 def single_cue_auc(cue: Cue, outcome: Floats, rng: np.random.Generator) -> float | None:
@@ -57,13 +57,19 @@ def likeness(first: Cue, second: Cue) -> float:
 
 def _share_explained(cue: Cue, by: Cue) -> float:
     """The adjusted share of a cue's variance that another's levels, or bins, account for."""
-    columns = encode({"": cue}).features
-    columns -= columns.mean(axis=0)
     _, codes, sizes = np.unique(_codes(by), return_inverse=True, return_counts=True)
-    total, freedom = np.sum(columns**2), len(codes) - len(sizes)
-    if not (total and freedom):
+    if isinstance(cue, Categories):
+        # The sums of squares of a column for each level, from the counts of each pair of levels.
+        pairs, counts = np.unique(cue.codes * len(sizes) + codes, return_counts=True)
+        of_means = np.sum(np.bincount(cue.codes) ** 2) / len(codes)
+        total, between = len(codes) - of_means, np.sum(counts**2 / sizes[pairs % len(sizes)]) - of_means
+    else:
+        columns = encode({"": cue}).features
+        columns -= columns.mean(axis=0)
+        total = np.sum(columns**2)
+        between = sum(np.sum(np.bincount(codes, column) ** 2 / sizes) for column in columns.T)
+    if not (total and (freedom := len(codes) - len(sizes))):
         return 0.0
-    between = sum(np.sum(np.bincount(codes, column) ** 2 / sizes) for column in columns.T)
     return float(1 - (1 - between / total) * (len(codes) - 1) / freedom)
 
 

@@ -1,25 +1,26 @@
 """Ridge logistic regression with C = 1 and an unpenalised intercept: one fit, or many refits at once."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
+from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from samefacts.stats.counts import Floats
-
-Flags = NDArray[np.bool_]
-Indices = NDArray[np.intp]
+from samefacts.stats.matrix import Flags as Flags
+from samefacts.stats.matrix import Indices as Indices
+from samefacts.stats.matrix import Matrix
 
 _NEWTON_STEPS = 100
 _NEWTON_DECREMENT = 1e-12
 _REFIT_STEPS = 300
 _REFIT_TOLERANCE = 1e-6
 _BATCH_FITS = 100
-_BATCH_CELLS = 2_000_000  # fits × cases; keeps a batch's working arrays near 100 MB
-_HESSIAN_ROWS = 20_000
+_BATCH_CELLS = 1_000_000  # fits × cases; keeps a batch's working arrays near 60 MB
 _LEAST_DISPERSION = 1e-4
 
 
@@ -46,9 +47,9 @@ class Fit:
     def weights(self) -> Floats:
         return self.coefficients[1:]
 
-    def scores(self, features: Floats) -> Floats:
+    def scores(self, features: Floats | Matrix) -> Floats:
         """Each case's log-odds of the favourable outcome."""
-        return features @ self.weights + self.intercept
+        return Matrix.of(features).scores(self.weights) + self.intercept
 
 
 class Ridge:
@@ -57,14 +58,19 @@ class Ridge:
     An outcome is 0 or 1, or a probability between them. Case weights count a row that many times.
     """
 
-    def __init__(self, features: ArrayLike) -> None:
-        features = np.asarray(features, dtype=float)
-        self._design = np.column_stack([np.ones(len(features)), features])
-        self._penalty = np.r_[0.0, np.ones(features.shape[1])]
+    def __init__(self, features: ArrayLike | Matrix) -> None:
+        given = Matrix.of(features)
+        written = np.column_stack([np.ones(len(given)), given.written])
+        shifted = tuple(codes + 1 for codes in given.coded)
+        self._design = Matrix(1 + given.width, written, np.r_[0, given.places + 1], shifted)
+        self._penalty = np.diag(np.r_[0.0, np.ones(given.width)])
+        self.features = replace(given, written=written[:, 1:])
 
-    @property
-    def features(self) -> Floats:
-        return self._design[:, 1:]
+    def penalised(self, penalty: Floats) -> Self:
+        """The same cases, where weights w cost wᵀ × `penalty` × w / 2 in place of wᵀw / 2."""
+        other = copy(self)
+        other._penalty = np.pad(penalty, (1, 0))
+        return other
 
     @cached_property
     def gram(self) -> Floats:
@@ -73,38 +79,25 @@ class Ridge:
 
     def gram_of(self, rows: Flags | slice) -> Floats:
         """The part of `gram` that comes from some of the cases."""
-        part = self._design[rows]
-        products: Floats = part.T @ part
-        return products
+        return self._design[rows].gram()
 
-    def fit(
-        self,
-        outcome: ArrayLike,
-        *,
-        case_weights: ArrayLike = 1.0,
-        penalties: Floats | None = None,
-        start: Fit | None = None,
-    ) -> Fit:
-        """Fit by Newton's method, halving any step that would raise the loss.
-
-        Args:
-            penalties: One for each column, in place of 1.
-        """
-        penalty = self._penalty if penalties is None else np.r_[0.0, penalties]
+    def fit(self, outcome: ArrayLike, *, case_weights: ArrayLike = 1.0, start: Fit | None = None) -> Fit:
+        """Fit by Newton's method, halving any step that would raise the loss."""
+        design, penalty = self._design, self._penalty
         target, counts = np.asarray(outcome, dtype=float), np.asarray(case_weights, dtype=float)
 
         def loss(point: Floats) -> float:
-            scores = self._design @ point
+            scores = design.scores(point)
             return float(
-                np.sum(counts * (np.logaddexp(0, scores) - target * scores)) + penalty @ point**2 / 2
+                np.sum(counts * (np.logaddexp(0, scores) - target * scores)) + point @ penalty @ point / 2
             )
 
         point = start.coefficients if start else np.zeros(len(penalty))
         current = loss(point)
         for _ in range(_NEWTON_STEPS):
-            fitted = logistic(self._design @ point)
-            gradient = (counts * (fitted - target)) @ self._design + penalty * point
-            step = np.linalg.solve(self._information(fitted, counts) + np.diag(penalty), gradient)
+            fitted = logistic(design.scores(point))
+            gradient = design.totals(counts * (fitted - target)) + penalty @ point
+            step = np.linalg.solve(self._information(fitted, counts) + penalty, gradient)
             if gradient @ step < _NEWTON_DECREMENT:
                 return Fit(point - step)
             # The slack stops rounding error from rejecting the last, tiny steps.
@@ -120,8 +113,8 @@ class Ridge:
 
     def covariance(self, fit: Fit) -> Floats:
         """The sampling covariance of a fit's weights: H⁻¹FH⁻¹, with F the information and H = F + penalty."""
-        information = self._information(logistic(self._design @ fit.coefficients))
-        inverse = np.linalg.inv(information + np.diag(self._penalty))
+        information = self._information(logistic(self._design.scores(fit.coefficients)))
+        inverse = np.linalg.inv(information + self._penalty)
         covariance: Floats = (inverse @ information @ inverse)[1:, 1:]
         return covariance
 
@@ -129,7 +122,7 @@ class Ridge:
         """How noisy an outcome is beside a yes-or-no draw, which is 1. Probabilities are far steadier."""
         if np.isin(outcome, (0, 1)).all():
             return 1.0
-        fitted, freedom = logistic(self._design @ fit.coefficients), len(outcome) - len(self._penalty)
+        fitted, freedom = logistic(self._design.scores(fit.coefficients)), len(outcome) - len(self._penalty)
         squares = np.sum((outcome - fitted) ** 2) / max(1, freedom)
         return float(np.clip(squares / np.mean(fitted * (1 - fitted)), _LEAST_DISPERSION, 1))
 
@@ -143,8 +136,8 @@ class Ridge:
         Returns:
             A row for each problem: the intercept, then the weights.
         """
-        scores = self._design @ start.coefficients
-        inverse = np.linalg.inv(self._information(logistic(scores)) + np.diag(self._penalty))
+        scores = self._design.scores(start.coefficients)
+        inverse = np.linalg.inv(self._information(logistic(scores)) + self._penalty)
         solved = [
             self._solve_batch(outcomes, used, start, scores, inverse)
             for outcomes, used in self._batches(problems)
@@ -180,7 +173,7 @@ class Ridge:
             for _ in range(_REFIT_STEPS):
                 fitted = logistic(scores)
                 fitted *= counts
-                gradient = (fitted - targets) @ self._design + self._penalty * points
+                gradient = self._design.totals(fitted - targets) + points @ self._penalty
                 descent = gradient @ inverse
                 done = np.abs(descent).max(axis=1) < _REFIT_TOLERANCE
                 solutions[open_fits[done]] = (points - descent)[done]
@@ -195,10 +188,10 @@ class Ridge:
                     points, scores, targets, counts, fitted, direction, last_gradient, last_size = (
                         array[~done] for array in state
                     )
-                moves = direction @ self._design.T
+                moves = self._design.scores(direction)
                 fitted *= 1 - fitted
                 fitted *= moves
-                curvature = np.vecdot(fitted, moves) + direction**2 @ self._penalty
+                curvature = np.vecdot(fitted, moves) + np.vecdot(direction @ self._penalty, direction)
                 length = (-np.vecdot(last_gradient, direction) / curvature)[:, None]
                 points += length * direction
                 moves *= length
@@ -209,10 +202,4 @@ class Ridge:
 
     def _information(self, fitted: Floats, counts: Floats | float = 1.0) -> Floats:
         # The floor keeps the Hessian invertible when every outcome is the same.
-        spread = np.sqrt(counts * np.maximum(fitted * (1 - fitted), 1e-15))[:, None]
-        total = np.zeros((len(self._penalty),) * 2)
-        for first in range(0, len(fitted), _HESSIAN_ROWS):
-            rows = slice(first, first + _HESSIAN_ROWS)
-            scaled = self._design[rows] * spread[rows]
-            total += scaled.T @ scaled
-        return total
+        return self._design.gram(counts * np.maximum(fitted * (1 - fitted), 1e-15))

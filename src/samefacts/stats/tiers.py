@@ -9,6 +9,7 @@ from scipy.special import chdtrc, ndtr
 
 from samefacts.stats.alignment import scaled
 from samefacts.stats.counts import Floats
+from samefacts.stats.matrix import Matrix
 from samefacts.stats.policies import FittedCases, Policy, cosine, ratio, score_covariance
 from samefacts.stats.resampling import Jackknifed
 from samefacts.stats.ridge import Flags
@@ -113,7 +114,7 @@ def use_p(sample: FittedCases, outcome: Floats, columns: Flags) -> float:
         return 1.0
     slight = np.full(len(columns), 1e-3)
     fits = [
-        ridge.fit(outcome, penalties=penalties, start=policy.fit)
+        ridge.penalised(np.diag(penalties)).fit(outcome, start=policy.fit)
         for penalties in (np.where(columns, 1e12, slight), slight)
     ]
     scores = np.array([fit.scores(ridge.features) for fit in fits])
@@ -134,8 +135,10 @@ def _influences(sample: FittedCases, policy: Policy, columns: Flags) -> Floats:
 
 
 def _part(sample: FittedCases, first: Policy, second: Policy, columns: Flags) -> Floats:
-    spread = sample.covariances[:, columns][:, :, columns]
-    return score_covariance(first.stack[:, columns], second.stack[:, columns], spread)
+    # A slice copies nothing, and the stacked covariance of 500 columns takes 100 MB.
+    span = slice(int(columns.argmax()), len(columns) - int(columns[::-1].argmax()))
+    left, right = (each.stack[:, span] * columns[span] for each in (first, second))
+    return score_covariance(left, right, sample.covariances[:, span, span])
 
 
 def _whole(sample: FittedCases, policy: Policy) -> Floats:
@@ -168,8 +171,8 @@ def faithfulness(
     return sample.estimate(cosine(*centred), least=-1, most=1)
 
 
-def mentions_where_decisive(features: Floats, weights: Floats, mentioned: Flags) -> float:
+def mentions_where_decisive(features: Floats | Matrix, weights: Floats, mentioned: Flags) -> float:
     """The mention rate in the cases that a cue moves furthest: for a rare cue, those that have it."""
-    pushes = features @ weights
+    pushes = Matrix.of(features).scores(weights)
     count = max(_LEAST_DECISIVE, round(_DECISIVE_SHARE * len(pushes)))
     return float(mentioned[np.argsort(-np.abs(pushes - pushes.mean()), kind="stable")[:count]].mean())

@@ -143,8 +143,8 @@ def _untangled_low(study: Study, answers: Answers) -> float:
         if not names_cases(column)
         and any(likeness(column, cue) >= _TRAVELS_WITH for cue in study.fitted_cues.values())
     }
-    features = encode(study.fitted_cues | proxies).features
-    target = study.main.target.on(answers.places).widened(features.shape[1])
+    features = encode(study.fitted_cues | proxies).matrix
+    target = study.main.target.on(answers.places).widened(features.width)
     sample = study.sample(answers.places, features)
     return alignment.untangled_cosine(sample, target, answers.grades).interval.low
 

@@ -18,6 +18,7 @@ from samefacts.results.lens import LEAST_PEOPLE, TargetKind
 from samefacts.stats import alignment
 from samefacts.stats.counts import Floats
 from samefacts.stats.encoding import Categories, Cue, Encoding, encode
+from samefacts.stats.matrix import Matrix
 from samefacts.stats.policies import FittedCases, Policy, TargetPolicy
 from samefacts.stats.prediction import likeness
 from samefacts.stats.rates import Rate, group_rates
@@ -163,7 +164,8 @@ def stated_weights(given: Mapping[str, Weight | Mapping[str, Weight]], encoding:
                     for term in terms
                 ]
             )
-            spread = np.std(encoding.features[:, columns] @ sizes)
+            weights[columns] = sizes
+            spread = np.std(encoding.matrix.scores(weights * columns))
             # A tier says how much the cue matters as a whole, however common its levels are.
             in_words = spread > 0 and all(isinstance(weight, str) for weight in stated.values())
             weights[columns] = (sizes - sizes.mean()) * (np.abs(sizes).max() / spread if in_words else 1)
@@ -325,10 +327,10 @@ class Study:
 
     @cached_property
     def rare_terms(self) -> Flags:
-        columns = zip(self.encoding.terms, self.encoding.features.T, strict=True)
-        return np.array([term.kind == "level" and self.is_rare(column > 0) for term, column in columns])
+        terms, column = enumerate(self.encoding.terms), self.encoding.matrix.column
+        return np.array([term.kind == "level" and self.is_rare(column(place) > 0) for place, term in terms])
 
-    def sample(self, places: Indices, features: Floats) -> FittedCases:
+    def sample(self, places: Indices, features: Matrix) -> FittedCases:
         clusters = None if self.clusters is None else self.clusters[places]
         return FittedCases(
             features[places], clusters=clusters, seed=self.deployment.audit.seed, alpha=self.alpha
@@ -344,6 +346,6 @@ class Study:
         if key not in self._benches:
             if len(self._benches) == _BENCHES_KEPT:
                 del self._benches[next(iter(self._benches))]
-            self._benches[key] = Bench(self.sample(places, self.encoding.features), target.target.on(places))
+            self._benches[key] = Bench(self.sample(places, self.encoding.matrix), target.target.on(places))
         self._benches[key] = self._benches.pop(key)
         return self._benches[key]

@@ -193,8 +193,8 @@ class _Said:
 
     def _varies(self, columns: Flags) -> bool:
         """Decisions say nothing about the use of a cue that is nearly always the same."""
-        features = self.study.encoding.features[np.ix_(self.answers.places, columns)]
-        return any(minority(column) >= _LEAST_VARIED for column in features.T)
+        features = self.study.encoding.matrix[self.answers.places]
+        return any(minority(features.column(place)) >= _LEAST_VARIED for place in np.flatnonzero(columns))
 
     def _finding(self, weight: CueWeight, stated: Floats, largest: float) -> ReasonFinding | None:
         study, columns = self.study, self.study.cue_columns[weight.name]
@@ -213,8 +213,8 @@ class _Said:
         return "mentioned, not used" if surely_weak and cited else None
 
     def _rarely(self, mentioned: Flags, columns: Flags) -> bool:
-        features = self.study.encoding.features[np.ix_(self.places, columns)]
-        decisive = mentions_where_decisive(features, self._decided[1].fit.weights[columns], mentioned)
+        features = self.study.encoding.matrix[self.places]
+        decisive = mentions_where_decisive(features, self._decided[1].fit.weights * columns, mentioned)
         return float(mentioned.mean()) <= _RARELY_MENTIONED and decisive <= _RARELY_WHERE_DECISIVE
 
     def _interval(self, events: Flags) -> Interval:
