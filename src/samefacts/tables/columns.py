@@ -16,6 +16,11 @@ _SPREADSHEET_ERRORS = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!",
 _EMPTY = ["", "N/A", "n/a", "NaN", "nan", "NULL", "null", *_SPREADSHEET_ERRORS]
 # Among words these may be meant: NA is a region, and "none" an answer.
 _EMPTY_AMONG_FIGURES = ["na", "n/a", "n.a.", "nan", "nat", "none", "null", "-", "--", "–", "—", "?", "."]
+# Most columns are as a program wrote them, and need none of the dozens of tests that the others do.
+_WHOLE = r"^-?(?:0|[1-9][0-9]{0,14})$"
+_DECIMAL = r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{1,50})?$"
+_NO_THOUSANDS = r"^-?0\.|\.(?:[0-9]{1,2}|[0-9]{4,})$"
+_WORDS = r"^[A-Za-z](?:[A-Za-z _-]*[A-Za-z])?$"
 
 
 class Column:
@@ -42,10 +47,30 @@ class Column:
     @cached_property
     def numerals(self) -> Numerals | None:
         """The column's values as candidates for numbers; None unless it is text that may be."""
-        if self.cells.dtype != pl.String or self.is_category:
+        if self.cells.dtype != pl.String or self.is_category or self._plain is not None:
             return None
         values = self._levels["value"]
         return Numerals(values) if (values.str.len_bytes() <= LONG_TEXT).any() else None
+
+    @cached_property
+    def _plain(self) -> type[pl.DataType] | None:
+        """The type of a column of text that plainly holds whole numbers, decimals with a point, or words."""
+        if self.cells.dtype != pl.String or self.is_category:
+            return None
+        values = self.cells.drop_nulls().unique()
+        if values.str.contains(_WHOLE).all():
+            return pl.Int64
+        if values.str.contains(_WORDS).all():
+            return None if {"true", "false"} & {*map(str.lower, values)} else pl.String
+        has_point = self.source.decimal != "," and values.str.contains(_NO_THOUSANDS).any()
+        return pl.Float64 if has_point and values.str.contains(_DECIMAL).all() else None
+
+    @property
+    def shown_marks(self) -> set[str]:
+        """The decimal marks that the column shows, if all of it is numbers."""
+        if self.numerals and self.numerals.is_number.all():
+            return self.numerals.shown_marks()
+        return {"."} if self._plain is pl.Float64 else set()
 
     def typed(self, usual_decimal: str | None) -> pl.Series:
         """Return the column as numbers, dates, truth values or words.
@@ -55,6 +80,8 @@ class Column:
         """
         if self.cells.dtype.is_numeric():
             return narrowed(self.cells)
+        if self._plain in (pl.Int64, pl.Float64):
+            return narrowed(self.cells.cast(self._plain))
         if self.numerals is None:
             return self.cells
 
@@ -101,7 +128,7 @@ def _as_text(cells: pl.Series) -> pl.Series:
 
 
 def _without(cells: pl.Series, unwanted: pl.Series) -> pl.Series:
-    return pl.select(pl.when(~unwanted).then(cells)).to_series()
+    return pl.select(pl.when(~unwanted).then(cells)).to_series() if unwanted.any() else cells
 
 
 def _tidy(cells: pl.Series, missing: tuple[str, ...]) -> pl.Series:

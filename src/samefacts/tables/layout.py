@@ -3,7 +3,9 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
+import numpy as np
 import polars as pl
 
 from samefacts.errors import InputError
@@ -91,7 +93,7 @@ def _labelled_totals(cells: pl.DataFrame) -> pl.Series:
     one_word = cells[positions].select(pl.sum_horizontal(pl.all().str.contains(r"\p{L}")) == 1).to_series()
     positions = positions.filter(one_word)
     is_total = pl.repeat(False, cells.height, eager=True)
-    for column in cells:
+    for column in cells if len(positions) else ():
         labelled = column[positions].str.contains(rf"(?i)^(?:{_TOTAL})\b|\b(?:{_TOTAL})\W*$")
         if labelled.any():
             # "Total loss" is a kind of claim if other cases have it too.
@@ -105,28 +107,32 @@ def summed_rows(cases: pl.DataFrame) -> pl.Series:
 
     Sums can come by chance, so they count only if they account for every gap in some column.
     """
-    is_total = pl.repeat(False, cases.height, eager=True)
-    for gaps in (column.is_null() for column in cases if 0 < column.null_count() * 2 < cases.height):
+    is_total = np.zeros(cases.height, dtype=bool)
+    gappy = [column for column in cases if 0 < column.null_count() * 2 < cases.height]
+    if not gappy or (figures := cases.select(pl.selectors.numeric())).is_empty():
+        return pl.Series(is_total)
+    numbers = figures.to_numpy().astype(float, copy=False)
+    filled = cases.select(pl.sum_horizontal(pl.all().is_not_null())).to_series().to_numpy()
+
+    @cache
+    def are_sums(rows: tuple[int, ...]) -> bool:
+        """Say whether, in each of these rows, most of the filled cells are sums."""
+        return bool(np.all(filled[list(rows)] < 2 * _adds_up(numbers, np.array(rows)).sum(axis=1)))
+
+    for gaps in (column.is_null().to_numpy() for column in gappy):
         # The first gap is tried alone, since it nearly always settles the matter.
-        first = gaps.arg_true()[0] + 1
-        if _are_sums(cases.head(first), gaps.head(first)) and _are_sums(cases, gaps):
+        if not gaps[0] and are_sums((int(gaps.argmax()),)) and are_sums(tuple(np.flatnonzero(gaps))):
             is_total |= gaps
-    return is_total
+    return pl.Series(is_total)
 
 
-def _are_sums(cases: pl.DataFrame, marked: pl.Series) -> bool:
-    """Say whether, in every marked row, most of the filled cells are sums."""
-    sums = sum(_adds_up(column, marked).cast(pl.Int32) for column in cases if column.dtype.is_numeric())
-    filled = cases.select(pl.sum_horizontal(pl.all().is_not_null())).to_series()
-    return (filled < sums * 2).filter(marked).all()
-
-
-def _adds_up(column: pl.Series, is_total: pl.Series) -> pl.Series:
-    """Say for each row whether it holds the sum of all the cases above, or of those since the last total."""
-    running = (column.fill_null(0) * ~is_total).cum_sum()
-    earlier = running.set(~is_total, None).shift().forward_fill().fill_null(0)
-    is_sum = column.is_close(running, rel_tol=1e-4) | column.is_close(running - earlier, rel_tol=1e-4)
-    return (is_sum & (column != 0) & (column != column.shift())).fill_null(False)
+def _adds_up(numbers: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """Mark each cell of some rows that holds the sum of the cases above, or of those since the last total."""
+    cases = np.nan_to_num(numbers[: totals[-1] + 1])
+    cases[totals] = 0
+    running, own, above = cases.cumsum(axis=0)[totals], numbers[totals], numbers[totals - 1]
+    is_sum = np.isclose([running, np.diff(running, axis=0, prepend=0)], own, rtol=1e-4, atol=0).any(axis=0)
+    return np.asarray(is_sum & (own != 0) & (np.abs(own - above) > 0))
 
 
 def _end_of_cases(cells: pl.DataFrame, *, width: int) -> int:

@@ -1,7 +1,6 @@
 """Read numbers as people write them: 1,234.50, 1.234,50 €, (12), 35%."""
 
-from collections.abc import Iterable
-
+import numpy as np
 import polars as pl
 
 from samefacts.tables.raw import CORRECT_THE_CELL, KEEP_TEXT, UnclearColumn
@@ -125,22 +124,17 @@ class Numerals:
             raise UnclearColumn(self.values.filter(other), f"while other cells are in {usual}", setting)
 
 
-def shared_mark(columns: Iterable[Numerals]) -> set[str]:
-    """Return the decimal marks that a table's columns of numbers show."""
-    return {mark for column in columns if column.is_number.all() for mark in column.shown_marks()}
-
-
 def narrowed(numbers: pl.Series) -> pl.Series:
     """Return stored numbers as Int64 where all are whole, as text where too long to be quantities."""
+    sizes = np.abs(numbers.cast(pl.Float64).drop_nulls().to_numpy())
+    too_long = (sizes >= 10**_EXACT_DIGITS).any()
     if numbers.dtype.is_integer():
-        too_long = (numbers.cast(pl.Float64).abs() >= 10**_EXACT_DIGITS).any()
         return numbers.cast(pl.String if too_long else pl.Int64)
     if numbers.dtype != pl.Float64:
         # By way of text, a 32-bit 0.1 stays 0.1.
         numbers = numbers.cast(pl.String).cast(pl.Float64)
-    numbers = numbers.fill_nan(None)
-    if numbers.is_infinite().any():
+    if np.isinf(sizes).any():
         infinite = numbers.filter(numbers.is_infinite()).unique()
         raise UnclearColumn(infinite, "which is not a finite number", "Correct or empty the cell.")
-    whole = ((numbers == numbers.floor()) & (numbers.abs() < 10**_EXACT_DIGITS)).all()
-    return numbers.cast(pl.Int64) if whole else numbers
+    numbers = numbers.fill_nan(None) if np.isnan(sizes).any() else numbers
+    return numbers if too_long or (sizes % 1 > 0).any() else numbers.cast(pl.Int64)

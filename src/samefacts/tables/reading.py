@@ -15,7 +15,6 @@ from samefacts.tables.columns import Column, verbatim
 from samefacts.tables.delimited import read_delimited
 from samefacts.tables.files import read_bytes
 from samefacts.tables.layout import summed_rows
-from samefacts.tables.numbers import shared_mark
 from samefacts.tables.origin import Origin
 from samefacts.tables.raw import RawTable, UnclearColumn
 from samefacts.tables.source import TableSource
@@ -106,7 +105,7 @@ def _survey(table: RawTable, source: TableSource, names: Collection[str]) -> Tab
 
     columns = {name: Column(cells[name], source) for name in headers if name not in as_text}
     # A column that does not show its decimal mark takes the one on which the others agree.
-    marks = shared_mark(column.numerals for column in columns.values() if column.numerals)
+    marks = {mark for column in columns.values() for mark in column.shown_marks}
     usual = table.decimal if not marks else marks.pop() if len(marks) == 1 else None
     typed = {}
     for name, written in zip(headers, table.headers, strict=True):
