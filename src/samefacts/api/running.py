@@ -17,7 +17,7 @@ from samefacts.errors import Problem
 from samefacts.results.fix import FIX_NOTE
 from samefacts.runner.session import Session
 
-_LARGE_TABLE = 100_000
+_MANY_ROWS = 20_000
 
 
 def run(
@@ -61,8 +61,8 @@ def run(
     deployment, source = load(audit, models=models, cases=cases, allow_files=allow_files)
     folder = default_folder(source) if out is None else Path(out)
     gathered = _ask(deployment, source, folder, options, progress=progress)
-    if deployment.cases.height > _LARGE_TABLE:
-        # The reports read the store's own copy of the tables, and a large log should not be held twice.
+    if deployment.cases.height + gathered.calls.sent + gathered.calls.reused > _MANY_ROWS:
+        # The reports read the store's own copy of the tables and decisions, which should not be held twice.
         del deployment
         gc.collect()
     return _report(folder, gathered, case_text=case_text)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Protocol
 
 import numpy as np
@@ -127,9 +127,19 @@ class Comparison:
         )
         return first_askings(standing), which
 
+    @cached_property
+    def _known_marks(self) -> dict[bytes, Marks]:
+        """Every change and contrast that a cell is part of wants the same marks again."""
+        return {}
+
     def marks(self, askings: Askings) -> Marks:
-        standing, which = self.kinds(askings)
-        return self._marks(standing).take(which)
+        key = askings.cases.tobytes() + askings.numbers.tobytes()
+        if (marks := self._known_marks.get(key)) is None:
+            standing, which = self.kinds(askings)
+            marks = self._marks(standing).take(which)
+            if len(marks) == len(askings):  # otherwise more may yet be decided
+                self._known_marks[key] = marks
+        return marks
 
     def _marks(self, askings: Askings) -> Marks:
         bases, twins = self.decisions(askings)

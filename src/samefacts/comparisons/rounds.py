@@ -34,10 +34,10 @@ async def settle(
     has_warned = False
     while wanted and not (until_violation and any(each.verdict == "violation" for each in findings.values())):
         on_round(wanted.keys())
-        queries = [
-            query for place, askings in wanted.items() for query in comparisons[place].queries(askings)
-        ]
-        if session.batch and _unasked(session, queries):
+        queries = _unasked(
+            session, (query for place, each in wanted.items() for query in comparisons[place].queries(each))
+        )
+        if session.batch and queries:
             # A batch job can take hours, so it is worth asking further ahead.
             ahead = ((place, askings.ahead) for place, askings in wanted.items() if askings.ahead)
             queries += [query for place, askings in ahead for query in comparisons[place].queries(askings)]

@@ -75,6 +75,8 @@ class Marks:
 
     @staticmethod
     def joined(parts: Sequence["Marks"]) -> "Marks":
+        if len(parts) == 1:
+            return parts[0]
         return Marks(*(np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])))
 
     @property
