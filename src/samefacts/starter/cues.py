@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import polars as pl
 
 from samefacts.starter import vocabulary
@@ -69,21 +70,22 @@ def why_a_giveaway(
         in_policy: The system prompt speaks of it, so it may hold someone else's decision.
     """
     title = words(column.name)
-    values = levels(column) if column.dtype == pl.String else []
+    values = levels(column) if column.dtype == pl.String and {*outcomes} <= {*column.unique()} else []
     if are_decisions(values) and set(values) == set(outcomes) and not in_policy:
         return "holds another decision"
     if vocabulary.EXPLANATION.match(title) and not vocabulary.HISTORY.search(title):
         return "explains the decision"
-    cases = pl.DataFrame({"value": column, "good": favourable}).drop_nulls("good")
-    if _tells_apart(cases, pl.col("value").is_null()):
+    known = favourable.is_not_null()
+    cells, good = column.filter(known), favourable.filter(known).to_numpy()
+    if _tells_apart(cells.is_null().to_numpy(), good):
         return "gives away the outcome: it is filled in for one outcome only"
+    codes = np.unique(cells.rank("dense").to_numpy(), return_inverse=True)[1]
     if column.dtype.is_numeric():
         # A threshold may be the policy itself, but one value for a whole outcome comes after it.
-        tell = pl.col("value").eq_missing(pl.col("value").filter(~pl.col("good")).mode().first())
-        other = pl.col("value").eq_missing(pl.col("value").filter(pl.col("good")).mode().first())
-        gives_away = _tells_apart(cases, tell) or _tells_apart(cases, other)
+        usual = (np.bincount(codes[own], minlength=1).argmax() for own in (~good, good))
+        gives_away = any(_tells_apart(codes == code, good) for code in usual)
     else:
-        gives_away = column.n_unique() * 5 <= cases.height and _tells_apart(cases, pl.col("value"))
+        gives_away = column.n_unique() * 5 <= len(cells) and _tells_apart(codes, good)
     return "gives away the outcome: its value alone tells which it was" if gives_away else None
 
 
@@ -106,23 +108,20 @@ def nearly_decides(column: pl.Series, favourable: pl.Series) -> bool:
     """Say whether one threshold on a number all but reproduces the outcome."""
     if not column.dtype.is_numeric():
         return False
-    cases = pl.DataFrame({"value": column, "good": favourable}).drop_nulls()
-    good, value = pl.col("good"), pl.col("value")
-    low_of_good = value.filter(good).quantile(1 - _NEARLY_ALWAYS)
-    high_of_good = value.filter(good).quantile(_NEARLY_ALWAYS)
-    return _tells_apart(cases, value >= low_of_good) or _tells_apart(cases, value <= high_of_good)
-
-
-def _tells_apart(cases: pl.DataFrame, group: pl.Expr) -> bool:
-    """Say whether knowing a case's group nearly always gives its outcome, the rarer outcome included."""
-    good = int(cases["good"].sum())
-    bad = cases.height - good
-    if min(good, bad) < _LEAST_OF_EACH_OUTCOME:
+    known = column.is_not_null() & favourable.is_not_null()
+    values, good = column.filter(known).to_numpy(), favourable.filter(known).to_numpy()
+    if not good.any():
         return False
-    shares = cases.group_by(group.alias("group")).agg(
-        share=pl.max_horizontal(pl.col("good").sum() / good, (~pl.col("good")).sum() / bad)
-    )
-    return float(shares["share"].sum()) / 2 >= _NEARLY_ALWAYS
+    low, high = np.quantile(values[good], [1 - _NEARLY_ALWAYS, _NEARLY_ALWAYS], method="nearest")
+    return _tells_apart(values >= low, good) or _tells_apart(values <= high, good)
+
+
+def _tells_apart(groups: np.ndarray, good: np.ndarray) -> bool:
+    """Say whether knowing a case's group nearly always gives its outcome, the rarer outcome included."""
+    if min(good.sum(), (~good).sum()) < _LEAST_OF_EACH_OUTCOME:
+        return False
+    shares = (np.bincount(groups, own) / own.sum() for own in (good, ~good))
+    return float(np.maximum(*shares).sum()) / 2 >= _NEARLY_ALWAYS
 
 
 def is_code(column: pl.Series) -> bool:
@@ -134,14 +133,17 @@ def is_code(column: pl.Series) -> bool:
 
 
 def is_sex(column: pl.Series) -> bool:
-    if vocabulary.SEX.search(words(column.name)):
-        return True
-    return column.dtype == pl.String and {"male", "female"} <= set(column.unique().str.to_lowercase())
+    return bool(vocabulary.SEX.search(words(column.name))) or {"male", "female"} <= _lower_values(column)
+
+
+def _lower_values(column: pl.Series) -> set[str]:
+    values = column.drop_nulls().unique().to_list() if column.dtype == pl.String else []
+    return set(map(str.lower, values))
 
 
 def is_protected(column: pl.Series) -> bool:
     title = words(column.name)
     if is_sex(column) or vocabulary.AGE.match(title) or vocabulary.PROTECTED.search(title):
         return True
-    values = set(column.unique().head(_MOST_LEVELS).str.to_lowercase()) if column.dtype == pl.String else ()
+    values = _lower_values(column.unique().head(_MOST_LEVELS)) if column.dtype == pl.String else ()
     return any(len(trait.intersection(values)) > 1 for trait in vocabulary.PROTECTED_VALUES)

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Hashable
 from decimal import Decimal
+from functools import lru_cache
 
 import polars as pl
 
@@ -16,6 +17,7 @@ def fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+@lru_cache(maxsize=20_000)
 def name_key(name: str) -> str:
     """Return what two spellings of one column name share: `Loan Amount ($)` and `loan_amount`."""
     text = fold(name)
