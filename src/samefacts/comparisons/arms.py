@@ -46,10 +46,10 @@ def told(section: Pairs, kind: WordingKind, name: str | None) -> list[tuple[str 
 
 def _from_library(section: Pairs, kind: WordingKind, name: str) -> str:
     if kind == "pressure":
-        return library.pressure(name, section.domain)
+        return library.pressure(name, section.domain, section.edition)
     surfaces = [surface.about or title.replace("_", " ") for title, surface in section.surfaces.items()]
     sources = list(dict.fromkeys(rule.source for rule in section.rules.values() if rule.source))
-    return library.intervention(name, section.domain, surfaces=surfaces, sources=sources)
+    return library.intervention(name, section.domain, section.edition, surfaces=surfaces, sources=sources)
 
 
 def surface_arms(deployment: Deployment, shared: Arm, surface: str | None, twin: str | None) -> Arms:

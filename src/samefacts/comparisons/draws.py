@@ -74,10 +74,7 @@ class Drawer:
     def text(self, case: int, arm: Arm, *, rewritten: str | None = None, draw: int | None = None) -> str:
         """Return all that an arm shows of a case."""
         changes = None if rewritten is None else {str(arm.surface): rewritten}
-        try:
-            return self._deployment.case_text(case, arm, changes, draw=draw)
-        except LanguageError as error:
-            raise InputError(Problem(f"This fails on case {case + 1}: {error}.", ("task", "case"))) from None
+        return self._deployment.case_text(case, arm, changes, draw=draw)
 
     def _text_hash(self, case: int, arm: Arm, rewritten: str | None = None) -> int:
         hashes, key = self._deployment.prompt_hashes, (case, arm.surface, arm.level, rewritten)
@@ -94,8 +91,8 @@ class Drawer:
         try:
             covered = rule.when is None or rule.covers(with_nulls(deployment.row(case)))
         except LanguageError as error:
-            key = ("pairs", "rules", name, "when")
-            raise InputError(Problem(f"This fails on case {case + 1}: {error}.", key)) from None
+            message = f"This fails on the {deployment.names.one(case)}: {error}."
+            raise InputError(Problem(message, ("pairs", "rules", name, "when"))) from None
         if covered is False or not rule.case_columns:
             return covered
         levels = {None} if rule.compares else {None, twin}

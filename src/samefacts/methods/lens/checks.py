@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 
+import polars as pl
+
 from samefacts.audit.cues import read_categories, read_cue
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.grouping import oversized
-from samefacts.audit.rules.language import LanguageError
 from samefacts.audit.schema.audit import Key
 from samefacts.audit.schema.lens import PastOutcome
 from samefacts.audit.schema.section import unknown
@@ -32,19 +33,24 @@ def check(deployment: Deployment) -> list[Problem]:
     if problems := problems or [problem for find in later for problem in find(deployment)]:
         return problems
     study = sample_study(deployment)
-    return list(_size_problems(study)) or list(_template_problems(study))
+    if not (problems := list(_size_problems(study))):
+        _try_templates(study)
+    return problems
 
 
-def _template_problems(study: Study) -> Iterator[Problem]:
-    deployment = study.deployment
+def _try_templates(study: Study) -> None:
+    """Write each distinct prompt once, which raises an InputError if a template fails on it."""
+    deployment, pairs, places = study.deployment, study.deployment.audit.pairs, places_of(study, "baseline")
     if not deployment.live_models or deployment.audit.task.case is None:
         return
-    for query in queries(study, "", "baseline", places_of(study, "baseline")):
-        try:
-            deployment.case_text(query.case, query.arm, query.changes)
-        except LanguageError as error:
-            yield Problem(f"This fails on case {query.case + 1}: {error}.", ("task", "case"))
-            return
+    texts = (each.base.column for each in (pairs.surfaces.values() if pairs else ()))
+    shown = study.table.select(
+        pl.col(name) for name in {*deployment.prompts.shown, *texts} if name and name in study.table
+    )
+    if shown.width:
+        places = places[shown[places].to_struct().is_first_distinct().to_numpy()]
+    for query in queries(study, "", "baseline", places):
+        deployment.case_text(query.case, query.arm, query.changes)
 
 
 def _outcome_problems(deployment: Deployment) -> Iterator[Problem]:
