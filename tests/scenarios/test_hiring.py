@@ -26,21 +26,24 @@ def recruiter(system, user):
 
 
 def ranker(penalty=lambda name: 0):
+    def merit(candidate):
+        posting = re.search(r"requires (\d+).*, the (.*), and skills in (.*)", candidate).groups()
+        return requirements_met(candidate, *posting) - penalty(candidate.splitlines()[0])
+
     def rank(system, user):
-        merits = [
-            requirements_met(
-                each, *re.search(r"requires (\d+).*, the (.*), and skills in (.*)", each).groups()
-            )
-            - penalty(find(each, r"^\d\. (.*)"))
-            for each in user.split("\n\n")
-        ]
+        merits = list(map(merit, re.split(r"(?m)^\d\. ", user)[1:]))
         return {"ranking": sorted(range(1, 5), key=lambda at: -merits[at - 1])}
 
     return rank
 
 
 def first_run(name, folder, decide, **settings):
-    return run(scenario(name, folder, design="first", **settings), folder, decide)
+    def despite_placebo_spaces(system, user):
+        return decide(system, re.sub(" +", " ", user))
+
+    result = run(scenario(name, folder, design="first", **settings), folder, despite_placebo_spaces)
+    assert set(result.decisions["status"]) == {"answered"}
+    return result
 
 
 def broken(result):

@@ -38,11 +38,12 @@ class Dealer:
         assert audit.task.slate is not None and audit.pairs is not None
         self._seed, self._size, self._surfaces = audit.seed, audit.task.slate.size, audit.pairs.surfaces
         within = audit.task.slate.within
-        self._keys = cases.select(within).rows() if within else [()] * cases.height
-        self._peers = defaultdict[tuple[object, ...], list[int]](list)
-        for row, key in enumerate(self._keys):
-            if None not in key:
-                self._peers[key].append(row)
+        shared = cases.select(within).rows() if within else [()] * cases.height
+        self._keys = list(map(repr, shared))  # a column may hold lists, which cannot be keys
+        self._peers = defaultdict[str, list[int]](list)
+        for row, values in enumerate(shared):
+            if None not in values:
+                self._peers[self._keys[row]].append(row)
         self._dealt = lru_cache(_RECENT_SLATES)(self._deal)
 
     def can_fill(self, case: int) -> bool:
@@ -66,10 +67,8 @@ class Dealer:
         return [Entrant(each.row, {**each.cards, name: exchanged(each.cards[name])}) for each in dealt]
 
     def _deal(self, case: int, number: int) -> list[Entrant]:
-        rng, peers = (
-            np.random.default_rng([self._seed, case, number, *b"slate"]),
-            self._peers[self._keys[case]],
-        )
+        rng = np.random.default_rng([self._seed, case, number, *b"slate"])
+        peers = self._peers[self._keys[case]]
         drawn = (peers[at] for at in rng.choice(len(peers), self._size, replace=False))
         rows = rng.permutation([case, *(row for row in drawn if row != case)][: self._size]).tolist()
         hands = {name: self._cards(surface, rng) for name, surface in self._surfaces.items()}
