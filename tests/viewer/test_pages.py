@@ -12,6 +12,11 @@ from support.loans import QUALIFIED, approve, command, deny, fair, loan_audit, l
 from support.reports import labelled, run_audit, run_pipeline, run_probe, words
 
 import samefacts
+from samefacts.store.browsing import DecisionIndex
+from samefacts.store.records import Arm, Decision, Status
+from samefacts.store.store import Store
+from samefacts.viewer import pages
+from samefacts.viewer.filtering import Filters
 
 CASES = loan_cases()
 
@@ -148,6 +153,39 @@ def test_without_results_it_finds_the_same_failures(viewing, loans, tmp_path):
         assert set(viewer.listed(outcome="failing")) & pairs_in(loans) == failing_in(loans)
 
 
+def test_a_list_that_is_not_yet_whole_says_so_and_is_finished_between_pages(loans, tmp_path, monkeypatch):
+    shutil.copytree(loans.report.parent, tmp_path / "run", ignore=shutil.ignore_patterns("results.json"))
+    monkeypatch.setattr(pages, "_JUDGING_SECONDS", 0)
+    monkeypatch.setattr(pages, "_ALWAYS_JUDGED", 1)
+    shown, failing = pages.Pages(tmp_path / "run", "token", DecisionIndex()), Filters(outcome="failing")
+    early = words(shown.listing("pairs", failing, 1))
+    assert "At least 0 failing pairs" in early and "still being judged" in early
+    while shown.judge_ahead():
+        pass
+    late = words(shown.listing("pairs", failing, 1))
+    assert int(re.search(r"(\d+) failing pairs", late)[1]) >= len(failing_in(loans)) > 0
+    assert "At least" not in late and "still being judged" not in late
+
+
+def test_the_index_follows_rows_that_are_added_replaced_or_dropped(tmp_path):
+    arm, texts = Arm("pairs", "lender"), DecisionIndex().texts
+
+    def found(text):
+        holds, own = texts.holding(store.database, text)[-1], store.arms()[arm].id
+        return texts.cases(own)[holds[texts.numbers(own, texts.cases(own))[-1]]].tolist()
+
+    with Store.open(tmp_path, write=True) as store:
+        store.begin_plan({}, "plan", {}, {})
+        for case, reasoning in ((5, "Old news"), (2, "old \0 ÿ"), (7, "other")):
+            store.add_decision(arm, case, Decision(Status.ANSWERED), reasoning)
+        assert (found("OLD"), found("ÿ")) == ([2, 5], [2])
+        store.add_decision(arm, 5, Decision(Status.ANSWERED), "new")
+        assert (found("old"), found("new")) == ([2], [5])
+        store.begin_plan({}, "plan", {}, {})
+        store.add_decision(arm, 9, Decision(Status.ANSWERED), "old again")
+        assert found("old") == [9]
+
+
 def test_it_follows_a_run_that_is_going(viewing, tmp_path):
     calls, reached, go_on, results = [], threading.Event(), threading.Event(), []
 
@@ -165,12 +203,14 @@ def test_it_follows_a_run_that_is_going(viewing, tmp_path):
         assert reached.wait(60)
         with viewing(tmp_path) as viewer:
             early = viewer.listed(outcome="failing")
+            assert viewer.listed(text="too high") == early
             assert 0 < len(early) <= 20 and "No verdict yet" in viewer.get("/").text
             address = "/pairs/{}/{}".format(*early[0])
             assert "<mark>D</mark>" in viewer.get(address).text
             go_on.set()
             running.join()
             assert set(viewer.listed(outcome="failing")) == failing_in(results[0]) > set(early)
+            assert set(viewer.listed(text="too high")) == failing_in(results[0])
             assert "Violation" in viewer.get("/").text and viewer.get(address).status == 200
     finally:
         go_on.set()

@@ -2,9 +2,7 @@
 
 import io
 import json
-import re
 import sys
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -36,12 +34,6 @@ if TYPE_CHECKING:
 
 _STATUSES = {status.value: status for status in Status}
 _DECISION = "case_row, status, decision, fields, probability, key, actions"
-_MENTIONS = r"""
-    SELECT key FROM requests WHERE user LIKE ?1 ESCAPE '\' OR later LIKE ?1 ESCAPE '\'
-        OR system IN (SELECT digest FROM texts WHERE text LIKE ?1 ESCAPE '\')
-    UNION ALL SELECT key FROM answers WHERE retired IS NULL
-        AND (text LIKE ?1 ESCAPE '\' OR tool_calls LIKE ?1 ESCAPE '\' OR transcript LIKE ?1 ESCAPE '\')
-"""
 # Rows with equal fields share one mapping, which keeps a large table small.
 _read_fields = lru_cache(maxsize=4096)(json.loads)
 
@@ -66,7 +58,7 @@ class StoredPlan:
         return int(self.extra.get("method_version", FIRST_METHOD_VERSION))
 
 
-def _decision(
+def read_decision(
     status: str,
     decision: str | None,
     fields: str | None,
@@ -95,20 +87,20 @@ class StoredArm(Mapping[int, Decision]):
     """An arm's decisions, read as they are wanted, for a reader who needs few of a large run's."""
 
     def __init__(self, database: Database, arm_id: int) -> None:
-        self._db, self._id = database, arm_id
+        self._db, self.id = database, arm_id
 
     def __getitem__(self, case: int) -> Decision:
         query = f"SELECT {_DECISION} FROM decisions WHERE arm = ? AND case_row = ?"
-        if (row := self._db.row(query, self._id, int(case))) is None:
+        if (row := self._db.row(query, self.id, int(case))) is None:
             raise KeyError(case)
-        return _decision(*row[1:])
+        return read_decision(*row[1:])
 
     def __iter__(self) -> Iterator[int]:
         query = "SELECT json_group_array(case_row) FROM decisions WHERE arm = ?"
-        yield from json.loads(self._db.row(query, self._id)[0])
+        yield from json.loads(self._db.row(query, self.id)[0])
 
     def __len__(self) -> int:
-        return int(self._db.row("SELECT count(*) FROM decisions WHERE arm = ?", self._id)[0])
+        return int(self._db.row("SELECT count(*) FROM decisions WHERE arm = ?", self.id)[0])
 
 
 class Store:
@@ -119,7 +111,7 @@ class Store:
     """
 
     def __init__(self, database: Database) -> None:
-        self._db = database
+        self.database = self._db = database
         self.exchanges = Exchanges(database)
         self.run: int = database.row("SELECT coalesce(max(id), 0) FROM runs WHERE reported")[0]
         self._begun = False
@@ -230,7 +222,7 @@ class Store:
         """Return the decisions table, in an order that does not depend on when replies came."""
         query = f"SELECT {_DECISION} FROM decisions WHERE arm = ? ORDER BY case_row"
         return {
-            arm: {row[0]: _decision(*row[1:]) for row in self._db.rows(query, arm_id)}
+            arm: {row[0]: read_decision(*row[1:]) for row in self._db.rows(query, arm_id)}
             for arm, arm_id in self._sorted_arms()
         }
 
@@ -238,38 +230,12 @@ class Store:
         """Return the decisions table without reading it."""
         return {arm: StoredArm(self._db, arm_id) for arm, arm_id in self._sorted_arms()}
 
-    def cases_by_decision(self) -> dict[tuple[Arm, str | None], list[int]]:
-        """Return each arm's cases by decision: None where there is none, and "" where the task has none."""
-        query = """
-            SELECT arm, iif(status = 'answered', coalesce(decision, ''), NULL), json_group_array(case_row)
-            FROM decisions NOT INDEXED GROUP BY 1, 2
-        """
-        arms = {arm_id: arm for arm, arm_id in self._arms.items()}
-        rows = self._db.rows(query)
-        return {(arms[arm], decision): json.loads(cases) for arm, decision, cases in rows if arm in arms}
-
-    def mentions(self, text: str) -> dict[Arm, list[int]]:
-        """Return each arm's cases whose transcript holds a text. The letters A to Z match in either case."""
-        pattern = "%" + re.sub(r"[\\%_]", r"\\\g<0>", text) + "%"
-        keys = {key for (key,) in self._db.rows(_MENTIONS, pattern)}
-        # A decision rests on an episode's last step, so a match is passed on to the steps that follow it.
-        steps = "SELECT answers.key, requests.key FROM requests JOIN answers ON id = follows ORDER BY id"
-        for earlier, later in self._db.rows(steps) if keys else ():
-            if earlier in keys:
-                keys.add(later)
-        found: dict[int, list[int]] = defaultdict(list)
-        query = r"SELECT arm, case_row, key, reasoning LIKE ? ESCAPE '\' AS holds FROM decisions"
-        for arm, case, key, holds in self._db.rows(query if keys else f"{query} WHERE holds", pattern):
-            if holds or key in keys:
-                found[arm].append(case)
-        return {arm: found[arm_id] for arm, arm_id in self._arms.items()}
-
     def rows(self) -> Iterator[tuple[Arm, int, Decision, str | None]]:
         """Yield each arm, case, decision and reasoning, holding one row in memory at a time."""
         query = f"SELECT {_DECISION}, reasoning FROM decisions WHERE arm = ? ORDER BY case_row"
         for arm, arm_id in self._sorted_arms():
             for case, *columns, reasoning in self._db.rows(query, arm_id):
-                yield arm, case, _decision(*columns), reasoning
+                yield arm, case, read_decision(*columns), reasoning
 
     def reasoning(self, arm: Arm, case: int) -> str | None:
         query = "SELECT reasoning FROM decisions WHERE arm = ? AND case_row = ?"

@@ -1,16 +1,15 @@
 """What a run has to show: the pairs of each cell, and the transcripts of each arm."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
 from samefacts.audit.deployment import fingerprint
 from samefacts.comparisons.arms import arms_of
-from samefacts.comparisons.cells import Cell, lay_out, name_of
-from samefacts.comparisons.comparison import CellComparisons
-from samefacts.comparisons.judging import JudgedPairs
+from samefacts.comparisons.cells import Draw, lay_out, name_of
 from samefacts.comparisons.rewriting import saved_draws
 from samefacts.report.formats import severity
 from samefacts.report.grid import describe
@@ -23,6 +22,7 @@ from samefacts.stats.bets import Mask, Rows
 from samefacts.store.records import Arm
 from samefacts.store.store import Store
 from samefacts.viewer.browsed import BrowsedRun
+from samefacts.viewer.judging import Judgements
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -49,7 +49,7 @@ class Series:
     def model(self) -> str:
         return self.arms.base.model
 
-    @property
+    @cached_property
     def sides(self) -> list[Arm]:
         return list(dict.fromkeys((self.arms.base, self.arms.twin)))
 
@@ -62,13 +62,26 @@ class Catalogue:
 
     def __init__(self, run: BrowsedRun, results: Results | None) -> None:
         self.run, self.results = run, results
-        self._judged: dict[Cell, dict[int, bool]] = {}
+        self.judgements = Judgements(run)
+        self._waiting = deque[Series]()
+        self._draws: list[Draw] = []
+        self._planned: list[Series] = []
 
     def read_from(self, store: Store) -> None:
         """Take in what the run has stored since."""
         self.run.read_from(store)
         for name in ("pairs", "transcripts"):
             vars(self).pop(name, None)
+
+    def judge_ahead(self, seconds: float) -> bool:
+        """Spend some time on the cells that were last laid out, and return whether any are left."""
+        self.judgements.allow(seconds)
+        while self._waiting and not self.judgements.is_behind:
+            series = self._waiting.popleft()
+            series.fails(series.cases)
+            if self.judgements.is_behind:
+                self._waiting.appendleft(series)
+        return bool(self._waiting)
 
     @cached_property
     def pairs(self) -> dict[str, Series]:
@@ -115,35 +128,33 @@ class Catalogue:
                     finding=surface.finding,
                 )
 
-    def _so_far(self) -> Iterator[Series]:
-        deployment = self.run.deployment
-        cells = lay_out(deployment, saved_draws(self.run)) if deployment.audit.pairs else []
-        for number, cell in enumerate(cells, 1):
-            arms, covered = arms_of(deployment, cell), np.array(cell.draw.cases + cell.draw.spare, np.intp)
-            asked = self._in_both(arms)
+    def _so_far(self) -> list[Series]:
+        draws = saved_draws(self.run)
+        if draws != self._draws:
+            self._draws, self._planned = draws, list(self._plan(draws))
+        found = [
+            replace(each, cases=np.intersect1d(self._in_both(each.arms), each.cases, assume_unique=True))
+            for each in self._planned
+        ]
+        self._waiting = deque(found)
+        return found
+
+    def _plan(self, draws: list[Draw]) -> Iterator[Series]:
+        """Yield each cell with all the cases that it may be given."""
+        covered = {
+            id(draw): np.setdiff1d(draw.cases + draw.spare, draw.unplaced).astype(np.intp) for draw in draws
+        }
+        for number, cell in enumerate(lay_out(self.run.deployment, draws), 1):
             yield Series(
                 name=f"cell-{number}",
                 title=describe(CellName(**name_of(cell))),
-                arms=arms,
-                cases=asked[np.isin(asked, covered) & ~np.isin(asked, cell.draw.unplaced)],
-                failing=partial(self._fails_so_far, cell),
+                arms=arms_of(self.run.deployment, cell),
+                cases=covered[id(cell.draw)],
+                failing=partial(self.judgements.fails, cell),
             )
 
     def _in_both(self, arms: Arms) -> Rows:
         return np.intersect1d(self.run.asked(arms.base), self.run.asked(arms.twin), assume_unique=True)
-
-    @cached_property
-    def _comparisons(self) -> CellComparisons:
-        return CellComparisons(self.run)
-
-    def _fails_so_far(self, cell: Cell, cases: Rows) -> Mask:
-        known, fresh = self._judged.setdefault(cell, {}), {}
-        if new := [case for case in cases.tolist() if case not in known]:
-            pairs = JudgedPairs(self._comparisons.of(cell), np.array(new, np.intp))
-            fresh = dict(zip(new, pairs.failing.tolist(), strict=True))
-            # A pair that lacks a reply may yet get one.
-            known |= {case: fresh[case] for case in pairs.cases[~(pairs.no_base | pairs.no_twin)].tolist()}
-        return np.array([fresh.get(case) or known.get(case) for case in cases.tolist()], dtype=bool)
 
     def askings(self, series: Series, case: int) -> Iterator[Arms]:
         """Yield a case's arms, and then those in which it was asked again under a placebo edit."""
@@ -151,7 +162,7 @@ class Catalogue:
         while all(case in self.run.arm(arm) for arm in (arms.base, arms.twin)):
             yield arms
             base, twin = (replace(arm, asking=arm.asking + 1) for arm in (arms.base, arms.twin))
-            if self.run.deployment.reads_in_place(base) or series.name.startswith("arm-"):
+            if self.run.deployment.reads_in_place(base):
                 return
             arms = Arms(base=base, twin=twin)
 
@@ -174,10 +185,12 @@ def _of_cell(name: str, cell: CellRecord) -> Series:
     )
 
 
+@cache
 def arm_name(arm: Arm) -> str:
     return f"arm-{fingerprint(arm.labels)}"
 
 
+@cache
 def _title(arm: Arm) -> str:
     plain = Arm(arm.method, arm.model).labels
     own = (f"{name} {value}" for name, value in arm.labels.items() if value != plain[name])

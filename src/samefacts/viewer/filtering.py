@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from samefacts.stats.bets import Mask, Rows
-from samefacts.store.records import Arm
-from samefacts.viewer.browsed import BrowsedRun
+from samefacts.viewer.browsed import NO_DECISION, BrowsedRun
 from samefacts.viewer.catalogue import Catalogue, Series
 
 _DECIDED = "decided-"
@@ -83,20 +82,18 @@ class Matches:
         cases, filters = series.cases, self._filters
         for group in filters.group:
             cases = cases[self._run.members(group, cases)]
-        if filters.text:
-            holding = [self._run.mentioning(arm, filters.text)[cases] for arm in series.sides]
-            cases = cases[np.any(holding, axis=0)]
-        return cases[self._has_outcome(series, cases)] if filters.outcome else cases
+        if filters.text and len(cases):
+            cases = cases[
+                np.any([self._run.mentioning(arm, cases, filters.text) for arm in series.sides], axis=0)
+            ]
+        return cases[self._has_outcome(series, cases)] if filters.outcome and len(cases) else cases
 
     def _has_outcome(self, series: Series, cases: Rows) -> Mask:
-        def got(arm: Arm, decision: str | None) -> Mask:
-            return np.isin(cases, self._run.with_decision(arm, decision))
-
-        outcome, base, twin = self._filters.outcome, series.arms.base, series.arms.twin
-        if outcome == "failing":
+        if (outcome := self._filters.outcome) == "failing":
             return series.fails(cases)
+        base, twin = (self._run.decided(arm, cases) for arm in (series.arms.base, series.arms.twin))
         if outcome == "differs":
-            unlike = [got(base, each) != got(twin, each) for each in self._run.audit.task.decisions]
-            return np.asarray(np.any(unlike, axis=0) & ~got(base, None) & ~got(twin, None))
-        decision = None if outcome == "unanswered" else outcome.removeprefix(_DECIDED)
-        return got(base, decision) | got(twin, decision)
+            return np.asarray((base != twin) & (base != NO_DECISION) & (twin != NO_DECISION))
+        places = {_DECIDED + each: place for place, each in enumerate(self._run.audit.task.decisions)}
+        wanted = places.get(outcome, NO_DECISION)
+        return np.asarray((base == wanted) | (twin == wanted))

@@ -22,6 +22,7 @@ from samefacts.results.run import Results
 from samefacts.runner.case_names import CaseNames
 from samefacts.runner.run import Run
 from samefacts.runner.transcripts import events_of, events_text
+from samefacts.store.browsing import DecisionIndex
 from samefacts.store.records import Arm
 from samefacts.store.store import Store
 from samefacts.viewer.browsed import BrowsedRun, group_name
@@ -30,6 +31,10 @@ from samefacts.viewer.filtering import Entry, Filters, Matches, outcome_choices
 
 PAGE_ROWS = 100
 _RESULTS = "results.json"
+# Until this long after the start, the first page waits for the index, so that no search has to.
+_START_SECONDS = 1.5
+# What a page may spend on judging pairs. The rest is done between pages, in shorter stretches.
+_JUDGING_SECONDS, _ALWAYS_JUDGED, _IDLE_SECONDS = 0.06, 2000, 0.02
 
 
 def _source(package: str, name: str) -> str:
@@ -57,8 +62,8 @@ class WholeText:
 class Pages:
     """Each page raises KeyError for an address that names nothing in the run."""
 
-    def __init__(self, folder: Path, token: str) -> None:
-        self._folder, self._token = folder, token
+    def __init__(self, folder: Path, token: str, index: DecisionIndex) -> None:
+        self._folder, self._token, self._index = folder, token, index
         self._catalogue: Catalogue | None = None
         self._source: object = None
         self._held = ExitStack()
@@ -84,22 +89,29 @@ class Pages:
         """A finished run's store stays open between pages, since one in an older format is slow to open."""
         self.close_if_outdated()
         try:
-            yield self._catalogue if self._catalogue and self._held_for else self._open()
+            catalogue = self._catalogue if self._catalogue and self._held_for else self._open()
+            catalogue.judgements.allow(_JUDGING_SECONDS, _ALWAYS_JUDGED)
+            yield catalogue
         finally:
             self.close_if_outdated()
 
     def _open(self) -> Catalogue:
         written = self._results_time()
         store = self._held.enter_context(Store.open(self._folder, write=False))
-        source = store.run, store.plans()[-1], written
+        self._index.outcomes.read(store.database)
+        source = store.run, store.plans()[-1], written, self._index.outcomes.restarts
         if self._catalogue is None or source != self._source:
-            run = BrowsedRun.of(store)
+            run = BrowsedRun.of(store, self._index)
             self._catalogue, self._source = Catalogue(run, _results_of(run, self._folder / _RESULTS)), source
         else:
             self._catalogue.read_from(store)
         self._names = CaseNames(self._catalogue.run, identifies=True)
         self._held_for = written
         return self._catalogue
+
+    def judge_ahead(self) -> bool:
+        """Judge some more pairs of a run that has no results, and return whether any are left."""
+        return self._catalogue is not None and self._catalogue.judge_ahead(_IDLE_SECONDS)
 
     def address(self, path: str, filters: Filters | None = None, **more: Any) -> str:
         query = {"token": self._token, **(asdict(filters) if filters else {}), **more}
@@ -111,8 +123,10 @@ class Pages:
             failures = {each.name: int(each.fails(each.cases).sum()) for each in counted}
             totals: dict[str, int] = {}
             for arm in catalogue.run.arms:
-                totals[arm.model] = totals.get(arm.model, 0) + len(catalogue.run.arm(arm))
-            return self._render("overview", catalogue, failures=failures, totals=totals)
+                totals[arm.model] = totals.get(arm.model, 0) + len(catalogue.run.asked(arm))
+            page = self._render("overview", catalogue, failures=failures, totals=totals)
+        self._index.wait(_START_SECONDS)
+        return page
 
     def listing(self, kind: str, filters: Filters, page: int) -> str:
         with self._current() as catalogue:
@@ -151,7 +165,8 @@ class Pages:
             series = (catalogue.pairs if of_pairs else catalogue.transcripts)[name]
             if not all(case in run.asked(arm) for arm in series.sides):
                 raise KeyError(case)
-            askings = dict(enumerate(catalogue.askings(series, case)))
+            askings = dict(enumerate(catalogue.askings(series, case) if of_pairs else [series.arms]))
+            fails = not asking and case in series.cases and series.fails(np.array([case]))[0]
             arms, matches = askings[asking], Matches(catalogue, filters, of_pairs=of_pairs)
             place, traces = matches.place_of(Entry(series, case)), Traces(run)
             alone = traces.one(arms.base, case) if not of_pairs else None
@@ -163,7 +178,7 @@ class Pages:
                 series=series,
                 case=case,
                 is_counted=case in series.cases,
-                fails=not asking and case in series.cases and series.fails(np.array([case]))[0],
+                fails=fails,
                 askings=askings,
                 asking=asking,
                 steps=[(alone, alone)] if alone else traces.steps(arms.base, arms.twin, case),

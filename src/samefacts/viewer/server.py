@@ -1,28 +1,20 @@
 """Serving a run's pages to one person on this machine, and to no other site or user."""
 
 import asyncio
-import logging
 import os
-import re
 import secrets
 import socket
 import sys
 import threading
 import webbrowser
-from base64 import b64encode
 from contextlib import suppress
-from hashlib import sha256
 from pathlib import Path
 
-from aiohttp import web
-from aiohttp.typedefs import Handler
-
 from samefacts.errors import SamefactsError
+from samefacts.store.browsing import DecisionIndex
 from samefacts.store.store import Store
 
 _LOOPBACK = "127.0.0.1"
-_LONGEST_SEARCH = 200
-_NUMBER = "[0-9]{1,9}"
 
 
 def serve(folder: Path, *, port: int, browser: bool) -> None:
@@ -44,114 +36,15 @@ def serve(folder: Path, *, port: int, browser: bool) -> None:
         print(
             "Anyone on this machine who has that address can read the run. Ctrl-C ends it.", file=sys.stderr
         )
-        viewer = Viewer(folder, token)
+        index = DecisionIndex()
+        index.read_ahead(folder)
+        # These take most of a second to import, in which the address is out and the store is being read.
+        from samefacts.viewer.pages import Pages
+        from samefacts.viewer.routes import Viewer, listen
+
+        viewer = Viewer(Pages(folder, token, index), token)
         if browser:
             # A browser that runs in the terminal does not return until it is closed.
             opening = f"{origin}/?token={viewer.ticket()}"
             threading.Thread(target=webbrowser.open, args=[opening], daemon=True).start()
-        asyncio.run(_listen(viewer, listener))
-
-
-async def _listen(viewer: "Viewer", listener: socket.socket) -> None:
-    # An address holds the token and any text that was searched for, so aiohttp logs nothing.
-    silent = logging.Logger("samefacts.viewer", logging.CRITICAL + 1)
-    runner = web.AppRunner(viewer.application(), access_log=None, logger=silent, shutdown_timeout=1)
-    await runner.setup()
-    try:
-        await web.SockSite(runner, listener).start()
-        while True:
-            await asyncio.sleep(1)
-            viewer.pages.close_if_outdated()
-    finally:
-        await runner.cleanup()
-        viewer.pages.close()
-
-
-def _hash(source: str) -> str:
-    return f"'sha256-{b64encode(sha256(source.encode()).digest()).decode()}'"
-
-
-class Viewer:
-    """The routes, and the checks that every request must pass."""
-
-    def __init__(self, folder: Path, token: str) -> None:
-        # Imported once the address is printed, since it takes most of a second.
-        from samefacts.viewer.pages import SCRIPT, STYLE, Pages
-
-        self.pages, self._token, self._ticket = Pages(folder, token), token, ""
-        self._headers = {
-            "Content-Security-Policy": f"default-src 'none'; style-src {_hash(STYLE)}; "
-            f"script-src {_hash(SCRIPT)}; img-src data:; base-uri 'none'; form-action 'self'; "
-            "frame-ancestors 'none'",
-            "X-Content-Type-Options": "nosniff",
-            "Referrer-Policy": "no-referrer",
-            "Cross-Origin-Resource-Policy": "same-origin",
-            "Cache-Control": "no-store",
-        }
-
-    def ticket(self) -> str:
-        """Return a token that works once, since other users can read a browser's command line."""
-        self._ticket = secrets.token_urlsafe(24)
-        return self._ticket
-
-    def application(self) -> web.Application:
-        application = web.Application(middlewares=[self._guard])
-        application.on_response_prepare.append(self._add_headers)
-        for path in (
-            "/",
-            "/{kind:pairs|transcripts}",
-            f"/{{kind:pairs|transcripts}}/{{name}}/{{case:{_NUMBER}}}",
-        ):
-            application.router.add_get(path, self._page)
-        return application
-
-    async def _add_headers(self, request: web.Request, response: web.StreamResponse) -> None:
-        response.headers.update(self._headers)
-
-    @web.middleware
-    async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        # Another site's name can be pointed at this machine. Any port will do, so that it can be forwarded.
-        host, _, port = request.headers.get("Host", "").lower().partition(":")
-        if host not in (_LOOPBACK, "localhost") or not (port or "0").isdecimal():
-            raise web.HTTPForbidden(text=f"The viewer answers only as {_LOOPBACK} or localhost.")
-        given = request.query.get("token", "").encode(errors="replace")
-        if self._ticket and secrets.compare_digest(given, self._ticket.encode()):
-            self._ticket = ""
-            raise web.HTTPSeeOther(self.pages.address("/"))
-        if not secrets.compare_digest(given, self._token.encode()):
-            raise web.HTTPForbidden(text="Open the whole address that `samefacts view` printed.")
-        return await handler(request)
-
-    async def _page(self, request: web.Request) -> web.Response:
-        try:
-            page = self._draw(request)
-        except KeyError:
-            raise web.HTTPNotFound(text="This run has nothing at this address.") from None
-        except SamefactsError as error:
-            raise web.HTTPServiceUnavailable(text=str(error)) from None
-        except Exception as error:
-            # Its message may quote a case, so it goes to the reader and not to the terminal.
-            raise web.HTTPInternalServerError(text=f"samefacts failed with {error!r}.") from None
-        return web.Response(
-            body=page.encode(errors="backslashreplace"), content_type="text/html", charset="utf-8"
-        )
-
-    def _draw(self, request: web.Request) -> str:
-        from samefacts.viewer.filtering import Filters
-
-        parts, query = request.match_info, request.query
-        filters = Filters(
-            **{name: query.get(name, "") for name in ("model", "cell", "outcome")},
-            group=tuple(dict.fromkeys(filter(None, query.getall("group", [])))),
-            text=query.get("text", "").replace("\0", "").strip()[:_LONGEST_SEARCH],
-        )
-        page, asking = (_number(query.get(name, "0")) for name in ("page", "asking"))
-        if "case" in parts:
-            return self.pages.entry(parts["kind"], parts["name"], int(parts["case"]), filters, asking)
-        return self.pages.listing(parts["kind"], filters, page) if parts else self.pages.overview()
-
-
-def _number(text: str) -> int:
-    if not re.fullmatch(_NUMBER, text):
-        raise KeyError(text)
-    return int(text)
+        asyncio.run(listen(viewer, listener))
