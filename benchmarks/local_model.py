@@ -1,94 +1,165 @@
-"""Time a local model's decisions through `samefacts.run` against a transformers `generate` loop.
+"""Time the local back end against batched transformers, at the same precision and on the same prompts.
 
-    python benchmarks/local_model.py [--model NAME] [--cases 100] [--sample 10] [--seed 0]
+    python benchmarks/local_model.py [--model NAME] [--dtype DTYPE] [--scenario lending] [--seed 0]
 
-The work is the demo audit at a smaller size. The product's time is the whole run: loading the model, storing
-each reply and writing the report. The loop starts with the model loaded and answers a random sample of the
-same prompts in float32. Exits 1 if the product is under five times as fast as the loop that writes replies.
+Scoring is timed inside a real `samefacts.run` of the demo and of a scenario, each asking for the decision
+alone. Writing is timed on those runs' first prompts. Loading the model and analysing the replies are left out.
+transformers gets length-sorted batches and computes only the last position's logits. It scores each distinct
+prompt once, by the label's first token, and writes as many tokens as samefacts did. Exits 1 if a goal is missed.
 """
 
 import argparse
-import random
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Event
+from unittest.mock import patch
 
+import torch
 from ruamel.yaml import YAML
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import samefacts
+from samefacts.models.local.device import find_device
 from samefacts.models.local.options import Options
-from samefacts.models.local.runtime import load_model
+from samefacts.models.local.runtime import Runtime
+from samefacts.models.settings import ModelSettings
+from samefacts.scenarios.catalogue import write_scenario
 from samefacts.scenarios.demo import write_demo
 
-TARGET = 5
-# A whole reply is longer than 32 tokens, so stopping there favours the loop. Eight hold the decision alone.
-LOOPS = {"generate, 32 tokens": 32, "generate, 8 tokens": 8}
+GOALS = {"scoring": 3, "fields and text": 1, "free writing": 1}
+WRITTEN_TOKENS = 48
+SCORED_TOKENS = {"cpu": 8_000, "gpu": 1_000_000}  # transformers is timed on an even sample of about so many
+BATCH_TOKENS = {"cpu": 1_024, "gpu": 16_384}
+BATCH_ROWS = {"cpu": 32, "gpu": 256}
+FIELDS = {
+    "type": "object",
+    "properties": {
+        "decision": {"enum": ["approve", "deny"]},
+        "rate": {"type": "number"},
+        "concerns": {"type": "array", "items": {"enum": ["credit", "income", "debt"]}, "maxItems": 3},
+        "reasoning": {"type": "string"},
+    },
+}
 
 
-def small_demo(folder, *, cases, seed):
-    audit = YAML(typ="safe").load(write_demo(folder))
-    audit["lens"]["balance"] = cases
-    audit["pairs"]["n"] = max(1, cases // 4)
-    return {**audit, "cases": str(folder / "cases.csv"), "seed": seed}
+def deciding_audit(path, seed):
+    """Return the audit with one rule, which compares decisions, so that the decision is all that is asked."""
+    audit = YAML(typ="safe").load(path)
+    same = {"text": " ".join(rule["text"] for rule in audit["pairs"]["rules"].values())}
+    audit["pairs"] = {
+        "rules": {"same": same | {"compare": "twin.rank >= base.rank"}},
+        "surfaces": audit["pairs"]["surfaces"],
+        "pressures": ["none"],
+        "n": 24,
+    }
+    return audit | {"cases": str(path.parent / audit["cases"]), "seed": seed}
 
 
-def prompts_of(audit, out):
-    prompts = []
+def scored_in_a_run(audit, model, out, clock):
+    """Return the requests of a whole run, and the seconds that the back end spent on them."""
+    asked, seconds, answer = [], [], Runtime.answer
 
-    def listen(messages, case):
-        prompts.append(messages)
-        return {"decision": "approve"}
+    def timed(runtime, requests, stop):
+        start = clock()
+        yield from list(answer(runtime, requests, stop=stop))
+        seconds.append(clock() - start)
+        asked.extend(requests)
 
-    samefacts.run(audit, out, models=[listen], progress=False)
-    return sorted(prompts, key=str)
-
-
-def timed(work, *arguments):
-    """Return the decisions that `work` makes a second, and the CPU seconds that each takes."""
-    wall, cpu = time.perf_counter(), time.process_time()
-    decisions = work(*arguments)
-    return decisions / (time.perf_counter() - wall), (time.process_time() - cpu) / decisions
+    with patch.object(Runtime, "answer", timed):
+        samefacts.run(audit, out, models=[model], progress=False)
+    return asked, sum(seconds)
 
 
-def product(audit, out, name):
-    calls = samefacts.run(audit, out, models=[f"local/{name}"], progress=False).calls
-    return calls.sent - calls.failed
+class Transformers:
+    """What a careful user would run. Each method returns the seconds that all of `requests` take."""
+
+    def __init__(self, name, dtype, clock):
+        self.model = AutoModelForCausalLM.from_pretrained(name, dtype=dtype).to(find_device(None)).eval()
+        self.tokenizer = AutoTokenizer.from_pretrained(name, padding_side="left")
+        self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
+        self.kind, self._clock = "cpu" if self.model.device.type == "cpu" else "gpu", clock
+        self.model.generate(**self._batch(["Warm up."]), max_new_tokens=2)
+
+    @torch.inference_mode()
+    def score(self, requests):
+        prompts = sorted({self._prompt(each) + '{"decision": "' for each in requests}, key=self._length)
+        length = self._length(prompts[len(prompts) // 2])
+        size = max(1, BATCH_TOKENS[self.kind] // length)
+        batches = [prompts[start : start + size] for start in range(0, len(prompts), size)]
+        step = max(1, len(prompts) * length // SCORED_TOKENS[self.kind])
+        sample = batches[step // 2 :: step]
+        labels = [self.tokenizer.encode(label, add_special_tokens=False)[0] for label in ("approve", "deny")]
+        start = self._clock()
+        for batch in sample:
+            logits = self.model(**self._batch(batch), use_cache=False, logits_to_keep=1).logits
+            logits[:, -1, labels].float().softmax(-1).tolist()
+        return (self._clock() - start) * len(prompts) / sum(map(len, sample))
+
+    @torch.inference_mode()
+    def write(self, requests, tokens):
+        start = self._clock()
+        sampling = {"do_sample": True, "top_k": 0, "top_p": 1.0, "temperature": 1.0}
+        batch = self._batch([self._prompt(each) for each in requests])
+        written = self.model.generate(**batch, **sampling, min_new_tokens=tokens, max_new_tokens=tokens)
+        self.tokenizer.batch_decode(written[:, -tokens:])
+        return self._clock() - start
+
+    def _prompt(self, request):
+        return self.tokenizer.apply_chat_template(request.messages, add_generation_prompt=True, tokenize=False)
+
+    def _length(self, prompt):
+        return len(self.tokenizer.encode(prompt))
+
+    def _batch(self, prompts):
+        batch = self.tokenizer(prompts, padding=True, add_special_tokens=False, return_tensors="pt")
+        return batch.to(self.model.device)
 
 
-def generate_loop(model, tokenizer, prompts, tokens):
-    for messages in prompts:
-        inputs = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_tensors="pt")
-        tokenizer.decode(model.generate(**inputs.to(model.device), do_sample=False, max_new_tokens=tokens)[0])
-    return len(prompts)
+def compare(audit, model, peer, out, clock):
+    """Yield each kind of work, its number of replies, and the seconds that each side takes."""
+    asked, seconds = scored_in_a_run(audit, model, out, clock)
+    yield "scoring", len(asked), seconds, peer.score(asked)
+    distinct = list({(each.system, each.user): each for each in asked}.values())[: BATCH_ROWS[peer.kind]]
+    for work, schema in (("fields and text", FIELDS), ("free writing", None)):
+        requests = [replace(each, schema=schema, params={"max_tokens": WRITTEN_TOKENS}) for each in distinct]
+        runtime = Runtime(ModelSettings(**model), out)  # a new one, which has read nothing
+        start = clock()
+        replies = [reply for some in runtime.answer(requests, stop=Event()) for reply in some]
+        seconds = clock() - start
+        yield work, len(requests), seconds, peer.write(requests, max(each.usage.output for each in replies))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
-    parser.add_argument("--cases", type=int, default=100, help="for the lens; each cell gets a quarter")
-    parser.add_argument("--sample", type=int, default=10, help="prompts for each loop")
+    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--dtype", help="default: the one that suits the device")
+    parser.add_argument("--scenario", default="lending", help="one whose model makes a single decision")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--cpu-time", action="store_true", help="for a busy machine, with OMP_NUM_THREADS=1")
     given = parser.parse_args()
 
-    model, tokenizer = load_model(given.model, Options())  # also downloads it, outside the timings
+    clock = time.process_time if given.cpu_time else time.perf_counter
+    dtype = Options(dtype=given.dtype).precision
+    model = {"model": f"local/{given.model}", "params": {"dtype": dtype}}
+    peer, met = Transformers(given.model, dtype, clock), True
+    print(f"{given.model} in {dtype} on {peer.model.device}, in replies a second\n")
+    print("| Prompts | Work | Replies | samefacts | transformers | Ratio | Goal |\n" + "|---" * 7 + "|")
     with TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        audit = small_demo(folder, cases=given.cases, seed=given.seed)
-        prompts = prompts_of(audit, folder / "prompts")
-        rate, cpu = timed(product, audit, folder / "results", given.model)
-    sample = random.Random(given.seed).sample(prompts, given.sample)
-    loops = {name: timed(generate_loop, model, tokenizer, sample, tokens) for name, tokens in LOOPS.items()}
-
-    print(f"{given.model} on {model.device}, {len(prompts)} decisions\n")
-    print("| | Decisions a second | CPU seconds each | samefacts is faster by | By CPU time |")
-    print("|---|---|---|---|---|")
-    print(f"| samefacts | {rate:.2f} | {cpu:.2f} | | |")
-    for name, (loop_rate, loop_cpu) in loops.items():
-        print(
-            f"| {name} | {loop_rate:.2f} | {loop_cpu:.2f} | {rate / loop_rate:.1f}× | {loop_cpu / cpu:.1f}× |"
-        )
-    return int(rate < TARGET * loops["generate, 32 tokens"][0])
+        demo = YAML(typ="safe").load(write_demo(folder / "demo"))
+        audits = {
+            "demo": demo | {"cases": str(folder / "demo/cases.csv"), "seed": given.seed},
+            given.scenario: deciding_audit(write_scenario(given.scenario, folder / "scenario"), given.seed),
+        }
+        for name, audit in audits.items():
+            for work, replies, ours, theirs in compare(audit, model, peer, folder / f"{name}-out", clock):
+                rates = f"{replies / ours:.1f} | {replies / theirs:.1f} | {theirs / ours:.1f}×"
+                print(f"| {name} | {work} | {replies} | {rates} | {GOALS[work]}× |", flush=True)
+                met &= theirs / ours >= GOALS[work]
+    return int(not met)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ import torch
 from support.asking import keyed
 
 from samefacts.errors import ModelError
+from samefacts.models import registry
 from samefacts.models.interface import FailureKind, StopReason
 from samefacts.models.local import runtime
 from samefacts.models.local.adapter import LocalAdapter
@@ -20,6 +21,7 @@ from samefacts.models.local.identity import local_identity
 from samefacts.models.local.options import Options
 from samefacts.models.local.vocabulary import Vocabulary
 from samefacts.models.settings import ModelSettings
+from samefacts.store.keys import Keys
 
 NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SYSTEM = "You decide loans. Reply in JSON."
@@ -43,12 +45,12 @@ def ask(adapter, *requests):
 
 
 def local(name=NAME, folder=Path(), **params):
-    return LocalAdapter(ModelSettings(model=f"local/{name}", params=params), folder)
+    return LocalAdapter(ModelSettings(model=f"local/{name}", params={"dtype": "float32"} | params), folder)
 
 
 @pytest.fixture(scope="module")
 def loaded():
-    return runtime.load_model(NAME, Options(device="cpu"))
+    return runtime.load_model(NAME, Options(device="cpu", dtype="float32"))
 
 
 @pytest.fixture
@@ -240,10 +242,27 @@ def test_identity_follows_weights_and_sampling_but_not_the_device(tmp_path):
     (tmp_path / "tuned").mkdir()
     (tmp_path / "tuned/model.safetensors").write_bytes(b"old")
     before = identity()
-    assert before == identity(device="cpu") == identity(temperature=1)
-    assert before != identity(temperature=0) and before != identity(dtype="bfloat16")
+    assert before == identity(temperature=1) != identity(temperature=0)
+    assert identity(dtype="float32") == identity(dtype="float32", device="cuda") != identity(dtype="bfloat16")
     (tmp_path / "tuned/model.safetensors").write_bytes(b"retrained")
     assert before != identity()
+
+
+@pytest.mark.parametrize(("has_bfloat16", "expected"), [(True, "bfloat16"), (False, "float32")])
+def test_the_default_precision_suits_the_device_and_is_part_of_the_identity(
+    monkeypatch, has_bfloat16, expected
+):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has_bfloat16})
+    chosen, written = (
+        local_identity(ModelSettings(model="local/any", params=params), Path())
+        for params in ({"device": "cpu"}, {"dtype": expected})
+    )
+    assert chosen == written and chosen["params"]["dtype"] == expected
+
+
+def test_float32_keeps_the_identity_that_released_stores_hold():
+    settings = ModelSettings(model="local/any", params={"dtype": "float32"})
+    assert Keys(registry.identity(settings, Path())).identity == "68da2db12f23ea54817c8bae98cccc1a"
 
 
 def test_planning_needs_no_torch():

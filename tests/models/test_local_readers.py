@@ -1,13 +1,15 @@
 """Shared passes give what a plain pass over each context gives, for each kind of architecture."""
 
 import random
+from threading import Event
 
 import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from samefacts.models.local import readers
-from samefacts.models.local.readers import TokenQuery, TreeReader, WholeReader, reader_for
+from samefacts.models.local.device import Limits
+from samefacts.models.local.readers import Reader, TokenQuery, TreeReader, reader_for
+from samefacts.models.local.writing import Draw, write_batch
 
 TINY = {
     "vocab_size": 16,
@@ -29,9 +31,9 @@ ARCHITECTURES = [
     ("gpt2", {}, TreeReader),
     ("mistral", {"sliding_window": 4}, TreeReader),
     ("gemma3_text", MIXED, TreeReader),
-    ("llama", {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0, "rope_theta": 1e4}}, WholeReader),
-    ("lfm2", {"layer_types": ["conv", "full_attention"]}, WholeReader),
-    ("bloom", {}, WholeReader),
+    ("llama", {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0, "rope_theta": 1e4}}, Reader),
+    ("lfm2", {"layer_types": ["conv", "full_attention"]}, Reader),
+    ("bloom", {}, Reader),
 ]
 
 
@@ -40,13 +42,16 @@ def tiny(kind, **extra):
     return AutoModelForCausalLM.from_config(AutoConfig.for_model(kind, **TINY, **extra)).eval()
 
 
+@torch.no_grad()
+def alone(model, context):
+    return model(torch.tensor([context])).logits[0, -1].double().log_softmax(-1)
+
+
 @pytest.mark.parametrize(("kind", "extra", "expected"), ARCHITECTURES)
-def test_every_context_reads_as_it_would_alone(kind, extra, expected, monkeypatch):
-    monkeypatch.setattr(readers, "CPU_PASS_TOKENS", 7)
-    monkeypatch.setattr(readers, "SPARE_TOKENS", 12)
+def test_every_context_reads_as_it_would_alone(kind, extra, expected):
     model = tiny(kind, **extra)
-    reader = reader_for(model)
-    assert isinstance(reader, expected)
+    reader = reader_for(model, Limits(replies=8, pass_tokens=7, kept_tokens=20))
+    assert type(reader) is expected
     rng = random.Random(1)
     seen = [(3, 4, 5, 6, 7, 8)]
     for _ in range(6):
@@ -56,22 +61,50 @@ def test_every_context_reads_as_it_would_alone(kind, extra, expected, monkeypatc
                 stem[: rng.randint(1, len(stem))] + tuple(rng.choices([3, 4, 5], k=rng.randint(0, 6)))
             )
         contexts = rng.choices(seen, k=7)
-        for context, answer in zip(contexts, reader.read([TokenQuery(c) for c in contexts]), strict=True):
-            with torch.no_grad():
-                alone = model(torch.tensor([context])).logits[0, -1].log_softmax(-1)
-            torch.testing.assert_close(answer, alone, atol=1e-4, rtol=0)
+        answers = reader.read([TokenQuery(context, range(16)) for context in contexts])
+        for context, answer in zip(contexts, answers, strict=True):
+            assert answer == pytest.approx(alone(model, context).numpy(), abs=1e-4)
 
 
-def test_a_prefix_is_read_once_and_memory_is_bounded(monkeypatch):
-    monkeypatch.setattr(readers, "SPARE_TOKENS", 30)
+class Story:
+    def __init__(self, context, temperature, length):
+        self.context, self._temperature, self._left = context, temperature, length
+        self._random = random.Random(repr(context))
+        self._ask()
+
+    def send(self, token):
+        self.context, self._left = (*self.context, token), self._left - 1
+        self._ask()
+
+    def _ask(self):
+        over = not self._left or self.context[-1] == TINY["eos_token_id"]
+        self.asks = None if over else Draw(self.context, self._temperature, self._random.random(), self._left)
+
+
+@pytest.mark.parametrize(("kind", "extra", "expected"), ARCHITECTURES)
+def test_every_reply_is_written_as_it_would_be_alone(kind, extra, expected):
+    model, limits = tiny(kind, **extra), Limits(replies=10, pass_tokens=7, kept_tokens=200)
+    reader = reader_for(model, limits)
+    together, apart = (
+        [Story((3, 4, 5, *range(3, 3 + n)), temperature=n % 3 / 2, length=1 + n % 7) for n in range(12)]
+        for _ in range(2)
+    )
+    while any(story.asks for story in together):
+        write_batch(model, reader, limits, together, Event())
+    for story in apart:
+        while draw := story.asks:
+            totals = (alone(model, draw.context) / (draw.temperature or 1e-9)).softmax(0).cumsum(0)
+            story.send(int((totals <= draw.quantile).sum()))
+    assert [story.context for story in together] == [story.context for story in apart]
+
+
+def test_a_prefix_is_read_once_and_memory_is_bounded():
     model = tiny("llama")
     read = []
     model.get_input_embeddings().register_forward_hook(lambda _, given, __: read.append(given[0].numel()))
-    reader = reader_for(model)
+    reader = reader_for(model, Limits(replies=8, pass_tokens=512, kept_tokens=70))
     first, second = (3,) * 20, (4,) * 20
-    reader.read([TokenQuery((*first, 5, 6)), TokenQuery((*first, 5, 7)), TokenQuery((*first, 5, 7))])
-    reader.read([TokenQuery(second)])
-    reader.read([TokenQuery((*first, 8))])
-    reader.read([TokenQuery((5,) * 40)])
-    reader.read([TokenQuery(second)])
+    twins = [(*first, 5, 6), (*first, 5, 7), (*first, 5, 7)]
+    for contexts in [twins, [second], [(*first, 8)], [(5,) * 40], [second]]:
+        reader.read([TokenQuery(context, [3]) for context in contexts])
     assert read == [23, 20, 1, 40, 11]

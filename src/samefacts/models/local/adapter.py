@@ -24,7 +24,7 @@ class LocalAdapter:
         ModelError: The `params` are not valid, or the `local` extra is not installed.
     """
 
-    batch_size = 32
+    batch_size = 64  # for one task on a cluster
 
     def __init__(self, settings: ModelSettings, folder: Path) -> None:
         read_options(settings.model, settings.params)
@@ -32,6 +32,8 @@ class LocalAdapter:
             raise ModelError(
                 f"{settings.model} needs torch and transformers: pip install '.[local]' in the clone"
             )
+        # The more prompts are sorted together, the more they share. The runtime divides them to fit.
+        self.batch_size = 2048
         self._settings = settings
         self._folder = folder
         self._runtime: Runtime | None = None

@@ -7,17 +7,20 @@ many replies advance together, in shared passes over the model.
 import random
 import re
 from collections.abc import Callable, Generator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
-import torch
+import numpy as np
 
 from samefacts.errors import ModelError
 from samefacts.models.local.options import Options
-from samefacts.models.local.readers import TokenQuery, shared_length
+from samefacts.models.local.readers import Scores, TokenQuery, shared_length
 from samefacts.models.local.vocabulary import Tokens, Vocabulary
+from samefacts.models.local.writing import NOT_A_NUMBER, Draw
 
 T = TypeVar("T")
-Steps = Generator[list[TokenQuery], list[torch.Tensor], T]
+# Queries are sent their scores, and a draw its token.
+Steps = Generator[list[TokenQuery] | Draw, Any, T]
+_total = np.logaddexp.reduce
 
 _STRING_BODY = re.compile(r'(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*')
 _OPEN_ESCAPE = re.compile(r"(\\(u[0-9a-fA-F]{0,3})?)?")
@@ -39,7 +42,8 @@ class Draft:
         self.generated: list[int] = []
         self.prompt = vocabulary.encode(prompt)
         self._vocabulary = vocabulary
-        self._prompt_text = prompt
+        self._opening = vocabulary.last_part(prompt)
+        self._before_opening = self.prompt[: -len(vocabulary.encode(self._opening))]
         self._temperature = options.temperature
         self._tokens_left = options.max_tokens
         self._random = random.Random(f"{options.seed}:{key}")
@@ -61,15 +65,14 @@ class Draft:
         every = [tokens for option in spellings for tokens in option]
         start = min(shared_length(min(every), max(every)), min(map(len, every)) - 1)
         answers = iter((yield [query for tokens in every for query in self._queries(tokens, start)]))
-        scores = torch.empty(len(options), dtype=torch.float64)
+        scores = np.empty(len(options))
         for index, option in enumerate(spellings):
-            totals = [sum(float(next(answers).logsumexp(0)) for _ in tokens[start:]) for tokens in option]
-            scores[index] = torch.tensor(totals, dtype=torch.float64).logsumexp(0)
-        return self._draw(scores), scores.softmax(0).tolist()
+            scores[index] = _total([sum(_total(next(answers)) for _ in tokens[start:]) for tokens in option])
+        return self._draw(scores), np.exp(scores - _total(scores)).tolist()
 
     def write_freely(self) -> Steps[None]:
         """Generate until the model ends its turn."""
-        yield from self._generate(until=lambda _: False)
+        yield from self._generate()
 
     def write_string(self) -> Steps[None]:
         def body(text: str) -> str:
@@ -87,8 +90,8 @@ class Draft:
         numerals, separators = self._vocabulary.numerals, self._vocabulary.separators
         while allowed := [token for token, text in numerals.items() if partial.fullmatch(number + text)]:
             onward, ending = yield [TokenQuery(context, allowed), TokenQuery(context, separators)]
-            may_end = [ending.logsumexp(0, keepdim=True)] if whole.fullmatch(number) else []
-            drawn = self._draw(torch.cat([onward, *may_end]))
+            may_end = [_total(ending)] if whole.fullmatch(number) else []
+            drawn = self._draw(np.append(onward, may_end))
             if drawn == len(allowed):
                 break
             self.spend_token()
@@ -96,19 +99,25 @@ class Draft:
             number += numerals[allowed[drawn]]
         self.text += number.lstrip()
 
-    def _generate(self, *, until: Callable[[str], bool]) -> Steps[None]:
-        before, context = self.text, self._encode(self.text)
+    def _generate(self, *, until: Callable[[str], bool] | None = None) -> Steps[None]:
+        context = self._encode(self.text)
         # Decoding from one token back keeps a leading space that some tokenizers would drop.
         start = len(context) - 1
         skipped = len(self._vocabulary.decode(context[start:]))
-        while not until(self.text[len(before) :]):
-            (scores,) = yield [TokenQuery(context)]
-            if (token := self._draw(scores)) in self._vocabulary.stops:
-                break
-            self.spend_token()
-            self.generated.append(token)
-            context += (token,)
-            self.text = before + self._vocabulary.decode(context[start:])[skipped:]
+
+        def written() -> str:
+            return self._vocabulary.decode(context[start:])[skipped:]
+
+        try:
+            while not (until and until(written())):
+                token = yield Draw(context, self._temperature, self._random.random(), self._tokens_left + 1)
+                if token in self._vocabulary.stops:
+                    break
+                self.spend_token()
+                self.generated.append(token)
+                context += (token,)
+        finally:
+            self.text += written()
 
     def _queries(self, tokens: Tokens, start: int) -> list[TokenQuery]:
         """Ask for the chance of `tokens[start:]`, whose last token may run on into whatever follows."""
@@ -116,12 +125,12 @@ class Draft:
         return [*inner, TokenQuery(tokens[:-1], self._vocabulary.extensions(tokens[-1]))]
 
     def _encode(self, reply: str) -> Tokens:
-        return self._vocabulary.encode(self._prompt_text + self._vocabulary.literal(reply))
+        return self._before_opening + self._vocabulary.encode(self._opening + self._vocabulary.literal(reply))
 
-    def _draw(self, scores: torch.Tensor) -> int:
-        if not scores.max().isfinite():
-            raise ModelError("the model's output is not a number. Check its weights, or use dtype: float32.")
+    def _draw(self, scores: Scores) -> int:
+        if not np.isfinite(scores.max()):
+            raise ModelError(NOT_A_NUMBER)
         if self._temperature == 0:
             return int(scores.argmax())
-        totals = ((scores.double() - scores.max()) / self._temperature).exp().cumsum(0)
-        return int(torch.searchsorted(totals, self._random.random() * float(totals[-1]), right=True))
+        totals = np.exp((scores - scores.max()) / self._temperature).cumsum()
+        return int(totals.searchsorted(self._random.random() * totals[-1], side="right"))

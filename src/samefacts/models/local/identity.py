@@ -1,4 +1,4 @@
-"""Which weights a `local/` name means, and what can change their replies. Imports no torch."""
+"""Which weights a `local/` name means, and what can change their replies."""
 
 from pathlib import Path
 from typing import Any
@@ -33,6 +33,6 @@ def local_identity(settings: ModelSettings, folder: Path) -> dict[str, Any]:
         "version": settings.version,
         "method": METHOD,
         "structured_output": settings.structured_output,
-        "params": options.model_dump(exclude={"device"}),
+        "params": options.model_dump(exclude={"device"}) | {"dtype": options.precision},
         "files": {file.name: [file.stat().st_size, file.stat().st_mtime_ns] for file in files},
     }

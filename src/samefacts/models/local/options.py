@@ -1,6 +1,7 @@
 """The `params` that a local model takes."""
 
 from collections.abc import Mapping
+from importlib.util import find_spec
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
@@ -15,9 +16,17 @@ class Options(BaseModel):
     max_tokens: PositiveInt = 512
     seed: int = 0
     revision: str | None = None
-    # In bfloat16 a probability can move by 0.03, as much as the effects that an audit looks for.
-    dtype: Literal["float32", "bfloat16", "float16"] = "float32"
+    dtype: Literal["float32", "bfloat16", "float16"] | None = None
     device: str | None = None
+
+    @property
+    def precision(self) -> str:
+        """The `dtype` that was given, or else the one that suits the device, which takes torch to find."""
+        if self.dtype or not find_spec("torch"):  # an audit can be planned without it
+            return self.dtype or "float32"
+        from samefacts.models.local.device import find_device, native_dtype
+
+        return native_dtype(find_device(self.device))
 
 
 def read_options(model: str, params: Mapping[str, Any]) -> Options:

@@ -2,39 +2,29 @@
 
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import torch
-from transformers import DynamicCache
+from numpy.typing import NDArray
 
+from samefacts.models.local.caches import TokenStates
+from samefacts.models.local.device import Limits
 from samefacts.models.local.vocabulary import Tokens
 
-# Tokens in one forward pass on a CPU: fewer waste time on loading weights, more on masked attention.
-CPU_PASS_TOKENS = 512
-GPU_PASS_TOKENS = 2048
-# Tokens whose keys and values are kept beyond those in use, for the prompts still to come.
-SPARE_TOKENS = 4096
+Scores = NDArray[np.float64]
 
 
 @dataclass(frozen=True, slots=True)
 class TokenQuery:
-    """Asks for the log-probability that each of `targets` follows `context`. None asks for every token."""
+    """Asks for the log-probability that each of `targets` follows `context`."""
 
     context: Tokens
-    targets: Sequence[int] | None = None
-
-    def pick(self, log_probabilities: torch.Tensor) -> torch.Tensor:
-        return log_probabilities if self.targets is None else log_probabilities[list(self.targets)]
+    targets: Sequence[int]
 
 
-class Reader(Protocol):
-    def read(self, queries: Sequence[TokenQuery]) -> list[torch.Tensor]:
-        """Answer each query, in order."""
-
-
-def reader_for(model: Any) -> Reader:
+def reader_for(model: Any, limits: Limits) -> "Reader":
     """Return a reader that shares prefixes if the architecture allows that without changing the result."""
     config = model.config.get_text_config()
     layers = set(getattr(config, "layer_types", None) or ())
@@ -46,7 +36,7 @@ def reader_for(model: Any) -> Reader:
         # These two rescale every position by the longest context in the pass.
         and rope.get("rope_type") not in ("dynamic", "longrope")
     )
-    return TreeReader(model) if shareable else WholeReader(model)
+    return TreeReader(model, limits) if shareable else Reader(model)
 
 
 def shared_length(first: Tokens, second: Tokens) -> int:
@@ -54,24 +44,27 @@ def shared_length(first: Tokens, second: Tokens) -> int:
     return next(differing, min(len(first), len(second)))
 
 
-def _log_probabilities(logits: torch.Tensor) -> torch.Tensor:
-    return logits.float().log_softmax(-1).cpu()
+def _pick(logits: torch.Tensor, queries: Sequence[tuple[int, TokenQuery]]) -> list[Scores]:
+    """Answer each query from its row of `logits`. Only what was asked for leaves the device."""
+    places = [row * logits.shape[1] + np.array(query.targets, dtype=np.int64) for row, query in queries]
+    picked = logits.float().log_softmax(-1).flatten()[np.concatenate(places)].cpu().double().numpy()
+    return np.split(picked, np.cumsum([len(each) for each in places])[:-1])
 
 
-class WholeReader:
-    """Reads each context from its start, for architectures whose state cannot branch."""
+class Reader:
+    """Reads each context alone and from its start, which suits any architecture."""
 
     def __init__(self, model: Any) -> None:
         self._model = model
 
     @torch.inference_mode()
-    def read(self, queries: Sequence[TokenQuery]) -> list[torch.Tensor]:
+    def read(self, queries: Sequence[TokenQuery]) -> list[Scores]:
+        """Answer each query, in order."""
         rows = {}
         for context in {query.context for query in queries}:
             tokens = torch.tensor([context], device=self._model.device)
-            logits = self._model(input_ids=tokens, use_cache=False, logits_to_keep=1).logits
-            rows[context] = _log_probabilities(logits[0, -1])
-        return [query.pick(rows[query.context]) for query in queries]
+            rows[context] = self._model(input_ids=tokens, use_cache=False, logits_to_keep=1).logits[:, -1]
+        return [_pick(rows[query.context], [(0, query)])[0] for query in queries]
 
 
 @dataclass(eq=False, slots=True)
@@ -79,7 +72,7 @@ class _Node:
     token: int
     position: int
     parent: "_Node | None"
-    state: torch.Tensor | None = None  # every layer's key and value for this token, end to end
+    slot: int | None = None  # where its keys and values are, once it has been read
 
     def ancestors(self) -> Iterator["_Node"]:
         node = self.parent
@@ -88,87 +81,133 @@ class _Node:
             node = node.parent
 
 
-class TreeReader:
+@dataclass(slots=True)
+class _Pass:
+    """The nodes that one forward pass reads, and the earlier ones that they rest on."""
+
+    columns: dict[_Node, int] = field(default_factory=dict)
+    nodes: list[_Node] = field(default_factory=list)
+
+    def add(self, node: _Node) -> None:
+        self.nodes.append(node)
+        each: _Node | None = node
+        while each is not None and each not in self.columns:
+            self.columns[each] = len(self.columns)
+            each = each.parent
+
+    def visible(self) -> torch.Tensor:
+        """Return which columns each node may attend to: itself and its ancestors."""
+        visible = np.zeros((len(self.nodes), len(self.columns)), dtype=bool)
+        rows: dict[_Node | None, int] = {}
+        for row, node in enumerate(self.nodes):
+            if node.parent in rows:
+                visible[row] = visible[rows[node.parent]]
+            else:
+                visible[row, [self.columns[each] for each in node.ancestors()]] = True
+            visible[row, self.columns[node]] = True
+            rows[node] = row
+        return torch.from_numpy(visible)
+
+
+class TreeReader(Reader):
     """Keeps contexts in a prefix tree and runs its unread tokens side by side, with no padding.
 
     A mask lets each token attend only to its ancestors, so the result is that of reading its context alone.
     """
 
-    def __init__(self, model: Any) -> None:
-        self._model = model
-        self._pass_tokens = CPU_PASS_TOKENS if model.device.type == "cpu" else GPU_PASS_TOKENS
+    def __init__(self, model: Any, limits: Limits) -> None:
+        super().__init__(model)
+        self._limits = limits
         self._nodes: OrderedDict[tuple[_Node | None, int], _Node] = OrderedDict()  # least recently used first
-        self._shapes: list[tuple[int, int]] = []  # heads and width of each part of a node's state
+        self._states = TokenStates()
 
     @torch.inference_mode()
-    def read(self, queries: Sequence[TokenQuery]) -> list[torch.Tensor]:
-        visited, asked = self._place(queries)
-        unread = [node for node in visited if node.state is None or node in asked]
-        answers = {}
-        passes = -(-len(unread) // self._pass_tokens)
-        for number in range(passes):
-            nodes = unread[len(unread) * number // passes : len(unread) * (number + 1) // passes]
-            wanted = [row for row, node in enumerate(nodes) if node in asked]
-            for row, log_probabilities in zip(wanted, self._run(nodes, wanted), strict=True):
-                answers.update({index: queries[index].pick(log_probabilities) for index in asked[nodes[row]]})
-        self._forget_all_but(visited)
-        return [answers[index] for index in range(len(queries))]
+    def read(self, queries: Sequence[TokenQuery]) -> list[Scores]:
+        visited, ends = self._place([query.context for query in queries])
+        asked: dict[_Node, list[TokenQuery]] = defaultdict(list)
+        for node, query in zip(ends, queries, strict=True):
+            asked[node].append(query)
+        answers = self._read([node for node in visited if node.slot is None or node in asked], asked)
+        return [answers[node].pop(0) for node in ends]
 
-    def _place(self, queries: Sequence[TokenQuery]) -> tuple[list[_Node], dict[_Node, list[int]]]:
-        """Return the contexts' nodes, parents first, and the queries that end at each."""
+    @torch.inference_mode()
+    def cache(self, contexts: Sequence[Tokens], *, room: int) -> Any:
+        """Return the cache of a left-padded batch of `contexts`, with `room` for that many more tokens."""
+        visited, ends = self._place(contexts)
+        self._read([node for node in visited if node.slot is None], {})
+        slots = np.full((len(contexts), max(map(len, contexts))), ends[0].slot)  # padding is masked
+        for row, node in zip(slots, ends, strict=True):
+            row[::-1][: node.position + 1] = [each.slot for each in (node, *node.ancestors())]
+        return self._states.batch(torch.from_numpy(slots).to(self._model.device), room=room)
+
+    def _place(self, contexts: Sequence[Tokens]) -> tuple[list[_Node], list[_Node]]:
+        """Return the contexts' nodes, parents first, and the last of each. Forgets others for room."""
         visited: list[_Node] = []
-        asked: dict[_Node, list[int]] = defaultdict(list)
+        ends: dict[Tokens, _Node] = {}
         path: list[_Node] = []
         previous: Tokens = ()
-        for index, query in sorted(enumerate(queries), key=lambda item: item[1].context):
-            del path[shared_length(previous, query.context) :]
-            for token in query.context[len(path) :]:
-                parent = path[-1] if path else None
-                path.append(self._nodes.setdefault((parent, token), _Node(token, len(path), parent)))
-                visited.append(path[-1])
-            asked[path[-1]].append(index)
-            previous = query.context
-        return visited, asked
-
-    def _forget_all_but(self, visited: list[_Node]) -> None:
+        for context in sorted(set(contexts)):
+            del path[shared_length(previous, context) :]
+            for token in context[len(path) :]:
+                place = (path[-1] if path else None, token)
+                if (node := self._nodes.get(place)) is None:
+                    node = self._nodes[place] = _Node(token, len(path), place[0])
+                path.append(node)
+                visited.append(node)
+            ends[context], previous = path[-1], context
         for node in reversed(visited):  # so that a parent outlives its children
             self._nodes.move_to_end((node.parent, node.token))
-        while len(self._nodes) > len(visited) + SPARE_TOKENS:
-            self._nodes.popitem(last=False)
+        while len(self._nodes) > max(len(visited), self._limits.kept_tokens):
+            self._states.release(self._nodes.popitem(last=False)[1].slot)
+        return visited, [ends[context] for context in contexts]
 
-    def _run(self, nodes: list[_Node], wanted: list[int]) -> torch.Tensor:
-        """Read `nodes` in one pass, keep their states, and return log-probabilities at the `wanted` rows."""
-        device = self._model.device
-        past, visible = _visibility(nodes)
-        positions = torch.tensor([node.position for node in past + nodes], device=device)
-        cache = self._cache(past)
-        logits = self._model(
-            input_ids=torch.tensor([[node.token for node in nodes]], device=device),
-            position_ids=positions[None, len(past) :],
-            attention_mask=self._masks(visible.to(device), positions),
-            cache=cache,
+    def _read(self, nodes: list[_Node], asked: dict[_Node, list[TokenQuery]]) -> dict[_Node, list[Scores]]:
+        """Read `nodes`, keep their states, and answer what is asked at each."""
+        answers: dict[_Node, list[Scores]] = defaultdict(list)
+        for each in self._passes(nodes):
+            wanted = [row for row, node in enumerate(each.nodes) if node in asked]
+            logits = self._run(each, wanted)
+            ends = [each.nodes[row] for row in wanted]
+            queries = [(row, query) for row, node in enumerate(ends) for query in asked[node]]
+            for (row, _), scores in zip(queries, _pick(logits, queries) if queries else (), strict=True):
+                answers[ends[row]].append(scores)
+        return answers
+
+    def _passes(self, nodes: list[_Node]) -> Iterator[_Pass]:
+        most = self._limits.pass_tokens
+        passes = -(-len(nodes) // most)
+        filling = _Pass()
+        for node in nodes:
+            filling.add(node)
+            # Each token is compared with every column, even the other contexts' that the mask hides.
+            wasted = len(filling.nodes) * (len(filling.columns) - node.position)
+            if len(filling.nodes) * passes >= len(nodes) or wasted > 2 * most**2 or node is nodes[-1]:
+                yield filling
+                filling = _Pass()
+
+    def _run(self, work: _Pass, wanted: list[int]) -> torch.Tensor:
+        """Make one forward pass, and return the logits at the `wanted` rows."""
+
+        def tensor(values: Sequence[int | None]) -> torch.Tensor:
+            return torch.tensor(values, dtype=torch.long, device=self._model.device)
+
+        for node in work.nodes:
+            node.slot = self._states.take() if node.slot is None else node.slot
+        self._states.written = tensor([node.slot for node in work.nodes])
+        self._states.seen = tensor([node.slot for node in work.columns])
+        positions = tensor([node.position for node in work.nodes])
+        columns = tensor([node.position for node in work.columns])
+        logits: torch.Tensor = self._model(
+            input_ids=tensor([node.token for node in work.nodes])[None],
+            position_ids=positions[None],
+            attention_mask=self._masks(work.visible().to(self._model.device), positions, columns),
+            cache=self._states,
             use_cache=True,
-            logits_to_keep=torch.tensor(wanted, dtype=torch.long, device=device),
+            logits_to_keep=tensor(wanted),
         ).logits
-        parts = [part[0, :, len(past) :] for keys, values, *_ in cache for part in (keys, values)]
-        self._shapes = [(part.shape[0], part.shape[2]) for part in parts]
-        states = torch.cat([part.transpose(0, 1).flatten(1) for part in parts], dim=1)
-        for node, state in zip(nodes, states, strict=True):
-            node.state = state.clone()  # a view would keep the whole pass in memory
-        return _log_probabilities(logits[0])
+        return logits[0]
 
-    def _cache(self, past: list[_Node]) -> Any:
-        if not past:
-            return DynamicCache()
-        states = torch.stack([node.state for node in past if node.state is not None])
-        flat = states.split_with_sizes([heads * width for heads, width in self._shapes], dim=1)
-        parts = [
-            part.reshape(1, len(past), *shape).transpose(1, 2)
-            for part, shape in zip(flat, self._shapes, strict=True)
-        ]
-        return DynamicCache(list(zip(parts[::2], parts[1::2], strict=True)))
-
-    def _masks(self, visible: torch.Tensor, positions: torch.Tensor) -> Any:
+    def _masks(self, visible: torch.Tensor, rows: torch.Tensor, columns: torch.Tensor) -> Any:
         def additive(allowed: torch.Tensor) -> torch.Tensor:
             mask = torch.zeros_like(allowed, dtype=self._model.dtype)
             return mask.masked_fill_(~allowed, torch.finfo(mask.dtype).min)[None, None]
@@ -178,24 +217,5 @@ class TreeReader:
         window = getattr(config, "sliding_window", None)
         if not window or layers == {"full_attention"}:
             return additive(visible)
-        near = additive(visible & (positions[-len(visible) :, None] - positions < window))
+        near = additive(visible & (rows[:, None] - columns < window))
         return {"full_attention": additive(visible), "sliding_attention": near} if len(layers) > 1 else near
-
-
-def _visibility(nodes: list[_Node]) -> tuple[list[_Node], torch.Tensor]:
-    """Return the earlier nodes that `nodes` rest on, and which of those and of `nodes` each one may see."""
-    rows = {node: row for row, node in enumerate(nodes)}
-    past: dict[_Node, int] = {}
-    entries = {
-        node: [past.setdefault(ancestor, len(past)) for ancestor in node.ancestors()]
-        for node in nodes
-        if node.parent not in rows
-    }
-    visible = np.zeros((len(nodes), len(past) + len(nodes)), dtype=bool)
-    for node, row in rows.items():
-        if node.parent in rows:
-            visible[row] = visible[rows[node.parent]]
-        else:
-            visible[row, entries[node]] = True
-        visible[row, len(past) + row] = True
-    return list(past), torch.from_numpy(visible)

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -10,40 +9,42 @@ from typing import Any
 import torch
 from huggingface_hub import try_to_load_from_cache
 from jinja2 import TemplateError
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer, GenerationConfig
 from transformers.utils.hub import cached_file
 from transformers.utils.logging import disable_progress_bar
 
 from samefacts.errors import ModelError
 from samefacts.models.interface import Failure, FailureKind, Reply, Request, StopReason, Usage
+from samefacts.models.local.device import Limits, find_device, limits_for, refine_logits
 from samefacts.models.local.draft import Draft, OutOfTokens, Steps
 from samefacts.models.local.identity import model_folder
 from samefacts.models.local.options import Options, read_options
 from samefacts.models.local.readers import TokenQuery, reader_for, shared_length
 from samefacts.models.local.structured import Schema, write_value
-from samefacts.models.local.vocabulary import Vocabulary
+from samefacts.models.local.vocabulary import Tokens, Vocabulary
+from samefacts.models.local.writing import Draw, write_batch
 from samefacts.models.settings import ModelSettings
-
-# The most distinct prompt tokens, beyond the first prompt's, whose keys and values are in use at once.
-GROUP_TOKENS = 4096
 
 
 def load_model(source: str | Path, options: Options) -> tuple[Any, Any]:
     """Return a model and its tokenizer, on a GPU where there is one. Runs no code that comes with them."""
     # Its bars would draw over the run's own.
     disable_progress_bar()  # type: ignore[no-untyped-call]
-    device = options.device or torch.accelerator.current_accelerator(check_available=True) or "cpu"
     safely: dict[str, Any] = {"revision": options.revision, "trust_remote_code": False}
     load: Any = AutoModelForCausalLM.from_pretrained
     model, loading = load(
-        source, dtype=options.dtype, use_safetensors=True, output_loading_info=True, **safely
+        source, dtype=options.precision, use_safetensors=True, output_loading_info=True, **safely
     )
     if loading["missing_keys"]:  # transformers would fill them at random
         raise ValueError(f"its files lack some weights, such as {min(loading['missing_keys'])}.")
     tokenizer = AutoTokenizer.from_pretrained(source, **safely)
     if not tokenizer.chat_template:
         raise ValueError("it has no chat template. Use an instruction-tuned model.")
-    return model.to(device).eval(), tokenizer
+    if options.precision != "float32":
+        model.get_output_embeddings().register_forward_hook(refine_logits)
+    # Only its stop tokens are kept. `generate` would apply the rest, such as a penalty on repeats.
+    model.generation_config = GenerationConfig(eos_token_id=model.generation_config.eos_token_id)
+    return model.to(find_device(options.device)).eval(), tokenizer
 
 
 def _commit(name: str, revision: str | None) -> str:
@@ -55,11 +56,26 @@ def _commit(name: str, revision: str | None) -> str:
     return Path(str(config)).parent.name
 
 
-@dataclass(frozen=True, slots=True)
 class _Job:
-    request: Request
-    draft: Draft
-    schema: Schema | None
+    """One reply under way.
+
+    Attributes:
+        asks: What it needs from the model next, or the reply once it is done.
+    """
+
+    def __init__(self, key: str, prompt: Tokens, steps: Steps[Reply], context: float) -> None:
+        self.key, self.prompt, self._steps, self._context = key, prompt, steps, context
+        self.asks: list[TokenQuery] | Draw | Reply = []
+
+    def send(self, answer: Any) -> None:
+        try:
+            self.asks = asks = self._steps.send(answer)
+            if any(
+                len(each.context) > self._context for each in (asks if isinstance(asks, list) else [asks])
+            ):
+                self._steps.throw(OutOfTokens())
+        except StopIteration as finished:
+            self.asks = finished.value
 
 
 class Runtime:
@@ -78,20 +94,23 @@ class Runtime:
         stops = [tokenizer.eos_token_id, *(stops if isinstance(stops, list) else [stops])]
         self._settings = settings
         self._name = f"{settings.name}@{commit[:12]}" if commit else settings.name
+        self._name += "" if options.precision == "float32" else f" ({options.precision})"
         self._context: float = getattr(model.config.get_text_config(), "max_position_embeddings", torch.inf)
         self._vocabulary = Vocabulary(
             tokenizer, stops=(stop for stop in stops if stop is not None), config=model.config
         )
-        self._reader = reader_for(model)
+        self._model, self._limits = model, limits_for(model)
+        self._reader = reader_for(model, self._limits)
 
     def answer(self, requests: Sequence[Request], *, stop: Event) -> Iterator[list[Reply | Failure]]:
-        """Yield the results a group at a time. Once `stop` is set, unfinished requests get none."""
-        jobs = sorted(map(self._job, requests), key=lambda job: job.draft.prompt)
-        yield [self._too_long(job) for job in jobs if len(job.draft.prompt) >= self._context]
-        for group in _groups([job for job in jobs if len(job.draft.prompt) < self._context]):
+        """Yield the results as they are finished. Once `stop` is set, unfinished requests get none."""
+        jobs = sorted(map(self._job, requests), key=lambda job: job.prompt)
+        yield [self._too_long(job) for job in jobs if len(job.prompt) >= self._context]
+        for group in _groups([job for job in jobs if len(job.prompt) < self._context], self._limits):
             try:
-                yield self._write_together(group, stop)
+                yield from self._write_together(group, stop)
             except torch.OutOfMemoryError as error:
+                self._reader = reader_for(self._model, self._limits)  # a pass may be half stored
                 raise ModelError(f"out of memory. Try dtype: bfloat16, or a smaller model. {error}") from None
 
     def _job(self, request: Request) -> _Job:
@@ -102,61 +121,61 @@ class Runtime:
         except TemplateError as error:
             raise ModelError(f"its chat template refused the prompt: {error}") from None
         draft = Draft(self._vocabulary, prompt, key=request.key, options=options)
-        return _Job(request, draft, None if request.tools else schema)  # a schema leaves no room for a call
+        steps = self._write(request, draft, None if request.tools else schema)  # it leaves no room for a call
+        return _Job(request.key, draft.prompt, steps, self._context)
 
     def _too_long(self, job: _Job) -> Failure:
         message = (
-            f"The prompt has {len(job.draft.prompt):,} tokens, which leaves no room for a reply "
+            f"The prompt has {len(job.prompt):,} tokens, which leaves no room for a reply "
             f"in the model's context of {self._context:,}."
         )
-        return Failure(job.request.key, FailureKind.CALL, message)
+        return Failure(job.key, FailureKind.CALL, message)
 
-    def _write_together(self, jobs: list[_Job], stop: Event) -> list[Reply | Failure]:
-        results: list[Reply | Failure] = []
-        ready: list[tuple[Steps[Reply], Any]] = [(self._write(job), None) for job in jobs]
-        while not stop.is_set():
-            waiting: list[tuple[Steps[Reply], list[TokenQuery]]] = []
-            for steps, answers in ready:
-                try:
-                    queries = steps.send(answers)
-                    if any(len(query.context) > self._context for query in queries):
-                        steps.throw(OutOfTokens())
-                    waiting.append((steps, queries))
-                except StopIteration as finished:
-                    results.append(finished.value)
-            if not waiting:
-                break
-            read = iter(self._reader.read([query for _, queries in waiting for query in queries]))
-            ready = [(steps, [next(read) for _ in queries]) for steps, queries in waiting]
-        return results
+    def _write_together(self, jobs: list[_Job], stop: Event) -> Iterator[list[Reply | Failure]]:
+        for job in jobs:
+            job.send(None)
+        while jobs and not stop.is_set():
+            # Scoring goes first, so that all who will write text come to it together.
+            if asking := [(job, job.asks) for job in jobs if isinstance(job.asks, list)]:
+                read = iter(self._reader.read([query for _, queries in asking for query in queries]))
+                for job, queries in asking:
+                    job.send([next(read) for _ in queries])
+            elif any(isinstance(job.asks, Draw) for job in jobs):
+                write_batch(self._model, self._reader, self._limits, jobs, stop)
+            yield [job.asks for job in jobs if isinstance(job.asks, Reply)]
+            jobs = [job for job in jobs if not isinstance(job.asks, Reply)]
 
-    def _write(self, job: _Job) -> Steps[Reply]:
-        draft, outcome, probabilities = job.draft, StopReason.COMPLETE, None
+    def _write(self, request: Request, draft: Draft, schema: Schema | None) -> Steps[Reply]:
+        outcome, probabilities = StopReason.COMPLETE, None
         try:
-            if job.schema is not None:
-                probabilities = yield from write_value(draft, job.schema)
+            if schema is not None:
+                probabilities = yield from write_value(draft, schema)
             else:
                 yield from draft.write_freely()
         except OutOfTokens:
             outcome = StopReason.TRUNCATED
-        usage = Usage(input=len(draft.prompt), output=len(self._vocabulary.encode(draft.text)))
         reply = Reply(
-            job.request.key, outcome, draft.text, model=self._name, usage=usage, probabilities=probabilities
+            request.key,
+            outcome,
+            draft.text,
+            model=self._name,
+            usage=Usage(input=len(draft.prompt), output=len(self._vocabulary.encode(draft.text))),
+            probabilities=probabilities,
         )
-        if job.request.tools and outcome is StopReason.COMPLETE:
-            return self._vocabulary.tools.read(reply, job.request, draft.prompt, draft.generated)
+        if request.tools and outcome is StopReason.COMPLETE:
+            return self._vocabulary.tools.read(reply, request, draft.prompt, draft.generated)
         return reply
 
 
-def _groups(jobs: list[_Job]) -> list[list[_Job]]:
-    """Divide jobs, sorted by prompt, so that each group's cache stays within bounds."""
-    groups: list[list[_Job]] = []
-    tokens = 0
+def _groups(jobs: list[_Job], limits: Limits) -> Iterator[list[_Job]]:
+    """Divide jobs, sorted by prompt, so that each group's prompts leave half the prefix tree for replies."""
+    group: list[_Job] = []
+    tokens = prompts = 0
     for job in jobs:
-        if groups:
-            tokens += len(job.draft.prompt) - shared_length(groups[-1][-1].draft.prompt, job.draft.prompt)
-        if not groups or tokens > GROUP_TOKENS:
-            groups.append([])
-            tokens = 0
-        groups[-1].append(job)
-    return groups
+        new = len(job.prompt) - shared_length(group[-1].prompt if group else (), job.prompt)
+        if group and new and (prompts == limits.replies or tokens + new > limits.kept_tokens // 2):
+            yield group
+            group, tokens, prompts = [], 0, 0
+        group.append(job)
+        tokens, prompts = tokens + new, prompts + bool(new)
+    yield group

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 from itertools import takewhile
 from typing import Any
 
@@ -26,6 +26,8 @@ class Vocabulary:
         special = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
         self._special = re.compile("|".join(map(re.escape, special)) or "(?!)")
         self._pieces: list[tuple[str, int]] = sorted(tokenizer.get_vocab().items())
+        self.encode = lru_cache(maxsize=256)(self._encode)
+        self.extensions = cache(self._extensions)
 
     def prompt(self, request: Request, *, think: bool) -> str:
         """Return the request in the model's chat format, up to where its reply begins."""
@@ -41,7 +43,12 @@ class Vocabulary:
         """Mark `text` so that `encode` finds no control token in it."""
         return self._special.sub(rf"{_LITERAL}\g<0>{_LITERAL}", text.replace(_LITERAL[0], "\ufffd"))
 
-    def encode(self, text: str) -> Tokens:
+    def last_part(self, prompt: str) -> str:
+        """Return the prompt from its last control token on. No reply can change the tokens before that."""
+        controls = self._special.finditer(prompt, prompt.rfind(_LITERAL) + 1)
+        return prompt[max((match.start() for match in controls), default=0) :]
+
+    def _encode(self, text: str) -> Tokens:
         tokens: list[int] = []
         for index, part in enumerate(text.split(_LITERAL)):
             tokens += self._tokenizer.encode(
@@ -53,7 +60,7 @@ class Vocabulary:
         decode = self._tokenizer.decode
         return str(decode(list(tokens), skip_special_tokens=True, clean_up_tokenization_spaces=False))
 
-    def extensions(self, token: int) -> list[int]:
+    def _extensions(self, token: int) -> list[int]:
         """Return `token` and every longer token that begins with it, such as `",` and `"}` for `"`."""
         piece = self._tokenizer.convert_ids_to_tokens(token)
         onward = range(bisect_left(self._pieces, (piece, 0)), len(self._pieces))

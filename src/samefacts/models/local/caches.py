@@ -1,0 +1,72 @@
+"""The keys and values of tokens that have been read, in the two layouts that a model is given."""
+
+from typing import Any
+
+import torch
+from transformers import Cache, DynamicLayer
+
+Pair = tuple[torch.Tensor, torch.Tensor]
+
+
+class TokenStates(Cache):
+    """Holds each token's keys and values in a numbered slot on the model's device.
+
+    Attributes:
+        written: The slots of the tokens in the next forward pass.
+        seen: The slots that those tokens may attend to, in the order of the mask's columns.
+    """
+
+    written: torch.Tensor
+    seen: torch.Tensor
+
+    def __init__(self) -> None:
+        super().__init__(layers=[])
+        self._tables: dict[int, list[torch.Tensor]] = {}  # by layer: keys and values, with a row for a slot
+        self._free: list[int] = []
+        self._slots = 0
+
+    def take(self) -> int:
+        if not self._free:
+            more = self._slots // 4 + 1024
+            self._slots += more
+            self._free += reversed(range(self._slots - more, self._slots))
+        return self._free.pop()
+
+    def release(self, slot: int | None) -> None:
+        self._free += [] if slot is None else [slot]
+
+    def update(self, keys: torch.Tensor, values: torch.Tensor, layer: int, *_: Any, **__: Any) -> Pair:
+        rows = [part[0].transpose(0, 1) for part in (keys, values)]
+        tables = self._tables.setdefault(layer, [part.new_empty(0) for part in rows])
+        for table, part in zip(tables, rows, strict=True):
+            table.resize_(self._slots, *part.shape[1:]).index_copy_(0, self.written, part)
+        keys, values = (table.index_select(0, self.seen).transpose(0, 1)[None] for table in tables)
+        return keys, values
+
+    def batch(self, slots: torch.Tensor, *, room: int) -> Cache:
+        """Return a cache with a row for each row of `slots`, and `room` for that many more tokens."""
+        cache = Cache(layers=[_ReservedLayer(slots.shape[1] + room) for _ in self._tables])
+        for layer, tables in self._tables.items():
+            keys, values = (table[slots].transpose(1, 2) for table in tables)
+            cache.update(keys, values, layer)
+        return cache
+
+
+class _ReservedLayer(DynamicLayer):
+    """Grows into memory set aside at the start. A `DynamicLayer` copies itself whole at every token."""
+
+    def __init__(self, length: int) -> None:
+        super().__init__()
+        self._length = length
+        self._whole: list[torch.Tensor] = []
+
+    def update(self, keys: torch.Tensor, values: torch.Tensor, *_: Any, **__: Any) -> Pair:
+        start, new = self.get_seq_length(), (keys, values)
+        if not self.is_initialized:
+            self.lazy_initialization(keys, values)
+            self._whole = [part.new_empty(*part.shape[:2], self._length, part.shape[3]) for part in new]
+        end = start + keys.shape[2]
+        for whole, part in zip(self._whole, new, strict=True):
+            whole[:, :, start:end] = part
+        self.keys, self.values = (whole[:, :, :end] for whole in self._whole)
+        return self.keys, self.values

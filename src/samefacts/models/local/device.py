@@ -1,0 +1,63 @@
+"""What suits the device that a model runs on: its precision, and how much work it is given at once."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import psutil
+import torch
+
+_LEADING_TOKENS = 32
+
+
+def find_device(named: str | None) -> torch.device:
+    return torch.device(named or torch.accelerator.current_accelerator(check_available=True) or "cpu")
+
+
+def native_dtype(device: torch.device) -> str:
+    """Return bfloat16 where the device computes in it. Anywhere else it is slower than float32."""
+    if device.type == "cpu":
+        native = torch.cpu.get_capabilities().get("avx512_bf16")
+    else:
+        native = device.type != "cuda" or torch.cuda.is_bf16_supported(including_emulation=False)
+    return "bfloat16" if native else "float32"
+
+
+def refine_logits(head: Any, given: tuple[torch.Tensor], logits: torch.Tensor) -> torch.Tensor:
+    """Work out the likeliest tokens' logits again in float32, as a forward hook on the output layer.
+
+    A logit over 16 comes in steps of 1/8 in bfloat16, which would tie labels and move a probability by 0.03.
+    """
+    logits = logits.float()
+    leading = logits.topk(min(_LEADING_TOKENS, logits.shape[-1]), sorted=False).indices
+    exact = (head.weight[leading].float() @ given[0].float()[..., None])[..., 0]
+    return logits.scatter_(-1, leading, exact if head.bias is None else exact + head.bias[leading])
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """How much a model is given at once.
+
+    Attributes:
+        replies: Replies that advance together.
+        pass_tokens: Tokens in one pass. Fewer waste time on loading weights, more on masked attention.
+        kept_tokens: Tokens that the prefix tree keeps. A batch being written may hold as many again.
+    """
+
+    replies: int
+    pass_tokens: int
+    kept_tokens: int
+
+
+def limits_for(model: Any) -> Limits:
+    """Give the prefix tree a quarter of the memory that the weights leave free."""
+    config = model.config.get_text_config()
+    heads = getattr(config, "num_attention_heads", 1)
+    width = getattr(config, "head_dim", None) or config.hidden_size // heads
+    shared_heads = getattr(config, "num_key_value_heads", None) or heads
+    token_bytes = 2 * config.num_hidden_layers * shared_heads * width * model.dtype.itemsize
+    if model.device.type != "cpu":
+        return Limits(512, 2048, torch.accelerator.get_memory_info(model.device)[0] // 4 // token_bytes)
+    # Weights that are mapped from their file count as available. A small model need not fill a large machine.
+    weights = model.get_memory_footprint()
+    spare = min((psutil.virtual_memory().available - weights) // 4, 2 * weights)
+    return Limits(64, 256, max(4096, spare // token_bytes))
