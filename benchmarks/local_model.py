@@ -3,9 +3,10 @@
     python benchmarks/local_model.py [--model NAME] [--dtype DTYPE] [--scenario lending] [--seed 0]
 
 Scoring is timed inside a real `samefacts.run` of the demo and of a scenario, each asking for the decision
-alone. Writing is timed on those runs' first prompts. Loading the model and analysing the replies are left out.
+alone. Writing is timed on those runs' first prompts. Loading and analysis are left out.
 transformers gets length-sorted batches and computes only the last position's logits. It scores each distinct
-prompt once, by the label's first token, and writes as many tokens as samefacts did. Exits 1 if a goal is missed.
+prompt once, by the label's first token, and writes as many tokens as samefacts did.
+Exits 1 if a goal is missed.
 """
 
 import argparse
@@ -48,6 +49,7 @@ FIELDS = {
 def deciding_audit(path, seed):
     """Return the audit with one rule, which compares decisions, so that the decision is all that is asked."""
     audit = YAML(typ="safe").load(path)
+    audit["task"].pop("fields", None)
     same = {"text": " ".join(rule["text"] for rule in audit["pairs"]["rules"].values())}
     audit["pairs"] = {
         "rules": {"same": same | {"compare": "twin.rank >= base.rank"}},
@@ -108,7 +110,9 @@ class Transformers:
         return self._clock() - start
 
     def _prompt(self, request):
-        return self.tokenizer.apply_chat_template(request.messages, add_generation_prompt=True, tokenize=False)
+        return self.tokenizer.apply_chat_template(
+            request.messages, add_generation_prompt=True, tokenize=False
+        )
 
     def _length(self, prompt):
         return len(self.tokenizer.encode(prompt))

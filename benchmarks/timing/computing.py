@@ -48,7 +48,7 @@ def lens_statistics(bench, folder):
 
 def local_decisions(bench, folder):
     script = Path(__file__).parents[1] / "local_model.py"
-    ran = measure(sys.executable, script, "--cases", 40, "--sample", 5, "--seed", bench.seed, codes=(0, 1))
+    ran = measure(sys.executable, script, "--seed", bench.seed, codes=(0, 1))
     print(f"\n{ran.output}", end="")
-    ratio = float(re.search(r"generate, 32 tokens.*?([\d.]+)×", ran.output)[1])
-    bench.at_least("Local decisions a second over a `generate` loop", ratio, 5, "{:.1f}×")
+    for prompts, work, ratio, goal in re.findall(r"\| (\S+) \| (.+?) \|.* ([\d.]+)× \| (\d+)×", ran.output):
+        bench.at_least(f"Local {work} over transformers: {prompts}", float(ratio), int(goal), "{:.1f}×")
