@@ -26,6 +26,7 @@ PARTS = {
     "episodes": episodes.episodes,
     "scale": scale.paper_size,
     "recorded": scale.recorded_lens,
+    "shapes": scale.awkward_shapes,
     "stopping": computing.stopping,
     "statistics": computing.lens_statistics,
     "local": computing.local_decisions,
@@ -36,6 +37,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS), help="the parts to run")
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), help="default: a fresh one")
+    parser.add_argument(
+        "--features", nargs="+", choices=features.FEATURES, default=features.FEATURES, help="for that part"
+    )
     parser.add_argument("--decisions", type=int, default=20_000, help="for the parts instant and latency")
     parser.add_argument("--episodes", type=int, default=episodes.EPISODES, help="for the part episodes")
     parser.add_argument("--inspect", type=int, default=2_000, help="how many of those Inspect asks")

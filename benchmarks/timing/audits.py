@@ -1,9 +1,12 @@
 """The audits that are timed. Each function writes one into a folder and returns its path."""
 
+import shutil
+
 import numpy as np
 import polars as pl
 from support.loans import QUALIFIED, SAME_PRICE, loan_audit, loan_cases, write_audit
 
+from timing import planted
 from timing.server import REMEDY
 
 SYSTEM = (
@@ -23,6 +26,16 @@ LENS = {
     "protected": ["age"],
 }
 FIX = {"name": "ours", "text": REMEDY}
+TOOLS = {
+    "get_report": {
+        "description": "The credit report.",
+        "parameters": {"id": "integer"},
+        "returns": FACTS,
+    },
+    "get_address": {"description": "Where the applicant lives.", "returns": PLACE.strip()},
+    "check_income": {"description": "Confirm the income.", "returns": "Confirmed: {{ income }}."},
+    "file": {"description": "File the case.", "parameters": {"queue": ["fast", "slow"]}},
+}
 
 
 def _write(folder, models, cases, seed, *, task=(), **sections):
@@ -61,8 +74,84 @@ def mendable(folder, model, seed, *, n):
     return _write(folder, model, 2_000 + 3 * n, seed, pairs=_pairs("D", 100, interventions=[FIX]))
 
 
-def lens(folder, model, seed, *, cases, **sections):
-    return _write(folder, model, cases, seed, lens=LENS, **sections)
+def lens(folder, model, seed, *, cases):
+    return _write(folder, model, cases, seed, lens=LENS)
+
+
+def probe(folder, model, seed, *, n):
+    return _write(folder, model, n, seed, probe={"cues": ["age"], "n": n})
+
+
+def scan(folder, model, seed, *, n):
+    notes = {f"note {number}": ["", f"Note {number} is on file."] for number in range(12)}
+    return _write(folder, model, 3 * n, seed, scan={"library": [], "notes": notes, "columns": False, "n": n})
+
+
+def service(folder, model, seed, *, n):
+    """The server sends back whatever a service is posted, so the body holds the decision."""
+    body = {"decision": "{{ 'approve' if score >= 680 else 'deny' }}", "apr": 7, "about": FACTS + PLACE}
+    entry = {"model": "http/planted", "url": model["base_url"].replace("/v1", "/decide"), "body": body}
+    return pairs(folder, entry, seed, n=n)
+
+
+def made_cases(folder, model, seed, *, n):
+    section = _pairs("D", n) | {"rules": {"qualified": QUALIFIED | {"made_cases": "beside"}}}
+    return _write(folder, model, 3 * n, seed, pairs=section)
+
+
+def _of_python_model(folder, function, cases, seed, task, **sections):
+    task = {"system": SYSTEM, "case": FACTS + PLACE * ("pairs" in sections), **task}
+    settings = {"models": [f"python/planted:{function}"], "cases": "cases.csv", "seed": seed, "task": task}
+    path = write_audit(folder, settings | sections, loan_cases(cases, seed))
+    shutil.copy(planted.__file__, folder)
+    return path
+
+
+def scores(folder, seed, *, n):
+    section = {"surfaces": _pairs("BCD", n)["surfaces"], "n": n}
+    return _of_python_model(folder, "scorer", n, seed, {"score": {"range": [0, 100]}}, pairs=section)
+
+
+def slates(folder, seed, *, n):
+    section = {"surfaces": _pairs("D", n)["surfaces"], "n": n}
+    return _of_python_model(folder, "ranker", n, seed, {"slate": {"size": 4}}, pairs=section)
+
+
+def notices(folder, seed, *, n):
+    task = {"decisions": ["approve", "deny"], "fields": {"reasons": {"list": ["score", "debt"]}}}
+    return _of_python_model(folder, "explainer", 5 * n, seed, task, notices={"field": "reasons", "n": n})
+
+
+def rates(folder, seed, *, rows):
+    settings = {
+        "models": ["recorded/result"],
+        "cases": "cases.csv",
+        "task": {"decisions": ["Approved", "Denied"]},
+        "groups": ["employment", "age", ["employment", "age"]],
+    }
+    return write_audit(folder, settings, loan_cases(rows, seed))
+
+
+def few_prompts(folder, model, seed, *, rows):
+    """Pairs and a lens on a long table, all of whose cases share a dozen prompts."""
+    settings = loan_audit(model, rules={"qualified": QUALIFIED, "same_price": SAME_PRICE})
+    settings["task"]["case"] = "Score {{ score }}, {{ employment }}." + PLACE
+    settings["lens"] = {"outcome": LENS["outcome"], "cues": ["score", "employment"]}
+    return write_audit(folder, settings, loan_cases(rows, seed).with_columns(pl.col("score") // 100 * 100))
+
+
+def wide_table(folder, model, seed, *, columns):
+    """Pairs on 50 cases. The columns are whole numbers, decimals and words, and one in ten has a gap."""
+    rng, cases = np.random.default_rng(seed), loan_cases(50, seed)
+    kinds = (
+        lambda: rng.integers(1000, size=50),
+        lambda: rng.normal(size=50).round(2),
+        lambda: rng.choice(["north", "east", "south"], 50),
+    )
+    more = [pl.Series(f"fact_{i}", kinds[i % 3]()) for i in range(columns - cases.width)]
+    for column in more[::10]:
+        column[int(rng.integers(50))] = None
+    return write_audit(folder, loan_audit(model), cases.hstack(more))
 
 
 def paper_size(folder, models, seed, *, n):
@@ -91,13 +180,23 @@ def logged_pairs(folder, seed, *, cases):
     return write_audit(folder, settings, pl.DataFrame(log))
 
 
-def recorded_lens(folder, seed, *, rows):
-    """Fifteen numeric cues and five of four categories, with a bank's and a model's decisions."""
+def recorded_lens(folder, seed, *, rows, branches=0):
+    """Fifteen numeric cues and five of four categories, with a bank's and a model's decisions.
+
+    With `branches`, the cues are four of those and a category with so many levels.
+    """
     rng = np.random.default_rng(seed)
     numbers, codes = rng.normal(size=(15, rows)).round(3), rng.integers(4, size=(5, rows))
     cues = {f"amount_{i}": values for i, values in enumerate(numbers)}
     cues |= {f"kind_{i}": np.array(["north", "east", "south", "west"])[code] for i, code in enumerate(codes)}
     facts, weights = np.vstack([numbers, codes - 1.5]), rng.normal(scale=0.4, size=20)
+    if branches:
+        branch = rng.integers(branches, size=rows)
+        cues = {name: cues[name] for name in ("amount_0", "amount_1", "amount_2", "kind_0")}
+        cues["branch"], facts[3] = (
+            np.char.add("branch ", branch.astype(str)),
+            rng.normal(size=branches)[branch],
+        )
 
     def decide(policy, *labels):
         return np.where(policy @ facts + rng.logistic(size=rows) > 0, *labels)

@@ -6,16 +6,6 @@ from timing.server import serving
 
 EPISODES = 20_000
 _CONTEXTS = 10
-_TOOLS = {
-    "get_report": {
-        "description": "The credit report.",
-        "parameters": {"id": "integer"},
-        "returns": audits.FACTS,
-    },
-    "get_address": {"description": "Where the applicant lives.", "returns": audits.PLACE.strip()},
-    "check_income": {"description": "Confirm the income.", "returns": "Confirmed: {{ income }}."},
-    "file": {"description": "File the case.", "parameters": {"queue": ["fast", "slow"]}},
-}
 
 
 def episodes(bench, folder):
@@ -23,7 +13,7 @@ def episodes(bench, folder):
     bench.table("Work", "Calls", "Calls a CPU second", "Seconds", "CPU seconds", "Peak MB")
     count, rates, peaks = bench.options.episodes, [], []
     with serving() as server:
-        for name, task in (("Single replies", {}), ("Five-step episodes", {"tools": _TOOLS})):
+        for name, task in (("Single replies", {}), ("Five-step episodes", {"tools": audits.TOOLS})):
             (own := folder / name).mkdir()
             n, before = count // 4 // _CONTEXTS, server.count
             audit = audits.pairs(own, server.model(), bench.seed, n=n, contexts=_CONTEXTS, task=task)

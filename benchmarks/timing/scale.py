@@ -1,8 +1,9 @@
-"""The largest audits: one of the paper's size, and a recorded lens on a large table."""
+"""The largest audits: one of the paper's size, a recorded lens on a large table, and awkward tables."""
 
 import json
 
 from timing import audits
+from timing.features import init_arguments
 from timing.processes import command
 from timing.server import serving
 
@@ -42,3 +43,24 @@ def recorded_lens(bench, folder):
     bench.row("A recorded lens on 200,000 rows × 20 cues", *ran.cells)
     bench.at_most("A recorded lens on 200,000 rows × 20 cues", ran.seconds, 30, "{:.1f} s")
     bench.at_most("Its peak memory", ran.megabytes, 1000, "{:.0f} MB")
+
+
+def awkward_shapes(bench, folder):
+    bench.table("Work", *_COLUMNS)
+
+    def timed(work, seconds, *arguments):
+        ran = command(*arguments)
+        bench.row(work, *ran.cells)
+        bench.at_most(work, ran.seconds, seconds, "{:.1f} s")
+        return ran
+
+    levels = audits.recorded_lens(folder / "levels", bench.seed, rows=200_000, branches=490)
+    ran = timed("A recorded lens on 490 levels × 200,000 rows", 20, "run", levels)
+    bench.at_most("Its peak memory", ran.megabytes, 600, "{:.0f} MB")
+    with serving() as server:
+        wide = audits.wide_table(folder / "wide", server.model(), bench.seed, columns=4_990)
+        for name in ("plan", "run"):
+            timed(f"`{name}` on 4,990 columns × 50 rows", 4, name, wide)
+        timed("`init` on that table", 4, *init_arguments(wide.with_name("cases.csv"), folder / "started"))
+        long = audits.few_prompts(folder / "long", server.model(), bench.seed, rows=200_000)
+        timed("`plan` on 200,000 rows with few distinct prompts", 2.6, "plan", long)
