@@ -1,8 +1,9 @@
-"""Exporting from a run: one cell as a bundle, every decision as a table, or the failing pairs."""
+"""Exporting from a run: a cell as a bundle, every decision, the failing pairs, or the papers' figures."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,6 +17,7 @@ from samefacts.comparisons.judging import Judged, judge_cells
 from samefacts.comparisons.rewriting import saved_draws
 from samefacts.errors import SamefactsError
 from samefacts.models.settings import ModelSettings
+from samefacts.report.files import as_shown
 from samefacts.results.cells import CellName
 from samefacts.results.run import Calls
 from samefacts.runner.doubts import doubted
@@ -27,9 +29,11 @@ from samefacts.sharing.choosing import CellChoice, choose_cell
 from samefacts.sharing.extract_cell import CellAudit, extract_cell
 from samefacts.sharing.grounds import GROUNDS_NOTE, askings_read, comparisons_by_name, recount_bundle
 from samefacts.sharing.packing import Packing, describe, grounds_of, named_groups
+from samefacts.sharing.papers.files import INDEX, figure_files, files_listed, run_tables
 from samefacts.sharing.readable import readable_files
 from samefacts.sharing.replay import Replay, ask_bundle
 from samefacts.sharing.table import TABLE_SUFFIXES, write_decisions
+from samefacts.store.database import FILE_NAME
 from samefacts.store.files import PRIVATE_FOLDER, create
 from samefacts.store.store import Store
 from samefacts.store.versions import METHOD_VERSION
@@ -39,42 +43,80 @@ from samefacts.viewer.workbook import failures_workbook
 
 
 def export(
-    folder: str | Path,
+    folder: str | Path | Sequence[str | Path],
     out: str | Path | None = None,
     *,
     cell: CellChoice = None,
     columns: Collection[str] = (),
     table: str | Path | None = None,
     failures: str | Path | None = None,
+    figures: bool = False,
 ) -> Path:
-    """Write one cell of a run as a bundle, all its decisions, or its failing pairs, and return the path.
+    """Write a run's cell as a bundle, its decisions, its failing pairs or its figures, and return the path.
 
     Args:
-        folder: What `run` wrote.
-        out: The bundle's folder, which must not hold anything yet. The default is in `folder`.
+        folder: What `run` wrote. With `figures`, it may be a list of runs to compare.
+        out: The folder for the figures, or an empty one for the bundle. The default is in `folder`.
         cell: A number from 1, names such as `"rule=qualified,twin=D"`, or a cell of the run's result.
             A run with one cell needs none.
         columns: Columns to keep although no prompt or rule uses them, for a Python model that reads them.
         table: A .csv or .parquet file to write in place of a bundle.
         failures: An .xlsx workbook of every failing pair, to write in place of a bundle.
+        figures: Write the papers' tables and figures as CSV, LaTeX and SVG, in place of a bundle.
 
     Raises:
         SamefactsError: No one cell fits, and the message lists them; or the output cannot be written.
     """
+    folders = [Path(folder)] if isinstance(folder, str | PathLike) else [*map(Path, folder)]
+    if not isinstance(figures, bool):
+        raise SamefactsError("`figures` is True or False. Name their folder with `out`.")
+    if not folders or (len(folders) > 1 and not figures):
+        raise SamefactsError("Give one run's folder. Only --figures takes several.")
+    if figures and (cell or columns or table or failures):
+        raise SamefactsError("--figures writes the tables of whole runs, and takes only --out.")
     if table is not None and (cell or out or columns):
         raise SamefactsError("--table writes every decision. Give --cell, --out and --column without it.")
     if failures is not None and (cell or out or columns or table):
         raise SamefactsError("--failures writes the failing pairs of every cell, and takes no other option.")
     try:
-        with Store.open(folder, write=False) as store:
+        if figures:
+            return _export_figures(folders, out)
+        with Store.open(folders[0], write=False) as store:
             if failures is not None:
                 return _export_failures(store, Path(failures))
             if table is not None:
                 return _export_table(store, Path(table))
-            return _export_bundle(Run.of_latest_plan(store), cell, columns, Path(folder), out)
+            return _export_bundle(Run.of_latest_plan(store), cell, columns, folders[0], out)
     except OSError as error:
-        target = table or failures or out or folder
+        target = table or failures or out or folders[0]
         raise SamefactsError(f"{target} could not be written: {error.strerror}.") from error
+
+
+def _export_figures(folders: Sequence[Path], out: str | Path | None) -> Path:
+    if len(folders) > 1 and not (out or (folders[-1] / FILE_NAME).exists()):
+        raise SamefactsError(f"{folders[-1]} holds no run. If it is for the figures, name it with --out.")
+    runs = []
+    for folder in {folder.resolve(): folder for folder in folders}.values():
+        with Store.open(folder, write=False) as store:
+            run = Run.of_latest_plan(store)
+            if not (run.audit.pairs or run.audit.lens):
+                raise SamefactsError(
+                    f"{folder} has neither pairs nor a lens, so it gives no paper's figures."
+                )
+            results = as_shown(analyse(run, Calls()), case_text=False)
+            runs.append(run_tables(str(folder), doubted(run).run, results))
+    files = figure_files(runs)
+    target = Path(out) if out else folders[0] / ("figures" if len(runs) == 1 else "figures-across-runs")
+    index = target / INDEX
+    earlier = files_listed(index.read_text(encoding="utf-8", errors="replace")) if index.is_file() else set()
+    if taken := [name for name in files if name not in earlier and (target / name).exists()]:
+        raise SamefactsError(f"{target / taken[0]} is not from an earlier export. Choose another --out.")
+    for name in earlier - files.keys():
+        (target / name).unlink(missing_ok=True)
+    for name, text in files.items():
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        write_whole(target / name, text, private=False)
+    return target
 
 
 def _export_failures(store: Store, path: Path) -> Path:

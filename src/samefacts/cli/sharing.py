@@ -24,12 +24,14 @@ def view(
 
 
 def export(
-    folder: RunFolder,
+    folders: Annotated[
+        list[Path], Argument(metavar="DIR", help="A folder that `run` wrote. --figures takes several.")
+    ],
     cell: Annotated[
         list[str] | None,
         Option(metavar="WHICH", help="A number, or names such as rule=qualified,twin=D. Omit it for a list."),
     ] = None,
-    out: Annotated[Path | None, Option(metavar="DIR", help="The bundle's folder. Default: in DIR.")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="The folder to write. Default: in DIR.")] = None,
     column: Annotated[
         list[str] | None,
         Option(metavar="NAME", help="Also keep this column, for a Python model. Repeatable."),
@@ -40,11 +42,22 @@ def export(
     failures: Annotated[
         Path | None, Option(metavar="FILE", help="Write every failing pair to this .xlsx workbook.")
     ] = None,
+    figures: Annotated[
+        bool,
+        Option(
+            "--figures",
+            help="Write the papers' tables and figures as CSV, LaTeX and SVG. Several runs are compared.",
+        ),
+    ] = False,
 ) -> None:
-    """Write one cell as a bundle that others can verify and rerun, every decision, or the failing pairs."""
-    path = samefacts.export(folder, out, cell=cell, columns=column or (), table=table, failures=failures)
+    """Write a cell as a bundle that others can verify, every decision, the failing pairs, or figures."""
+    path = samefacts.export(
+        folders, out, cell=cell, columns=column or (), table=table, failures=failures, figures=figures
+    )
     print(f"Wrote {path}.")
-    if table is None and failures is None:
+    if figures:
+        print("Its index.txt says what each file is.")
+    elif table is None and failures is None:
         name = shlex.quote(str(path))
         print(
             "It holds your prompt and the cell's cases. Its README.txt gives the result.\n"

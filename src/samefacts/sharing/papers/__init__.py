@@ -1,0 +1,1 @@
+"""The two papers' tables and figures, made from a run's results."""
