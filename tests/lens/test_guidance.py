@@ -26,6 +26,7 @@ from samefacts.comparisons.policies.guards import Guards
 from samefacts.comparisons.policies.guidance import TextToPaste, policy_guidance
 from samefacts.comparisons.policies.study import Study, split_cases
 from samefacts.comparisons.policies.weights import target_weights
+from samefacts.report.weights import weight_rows
 
 AGEIST = pl.when(MERIT - (pl.col("age") - 48) / 5 > 0).then(pl.lit("Approved")).otherwise(pl.lit("Denied"))
 
@@ -52,7 +53,7 @@ def test_scored_cases_cannot_shape_the_guidance():
     scored = pl.int_range(600).is_in(study.split.cases[study.split.scored].tolist())
     flipped = cases.with_columns(score=pl.when(scored).then(1410 - pl.col("score")).otherwise("score"))
     assert policy_guidance(study_of(flipped)).split("Weak")[0] == policy_guidance(study).split("Weak")[0]
-    assert TextToPaste(study_of(flipped), []).policy() != TextToPaste(study, []).policy()
+    assert TextToPaste(study_of(flipped)).policy() != TextToPaste(study).policy()
 
 
 def test_the_split_comes_before_the_balance_and_keeps_clusters_whole():
@@ -185,7 +186,7 @@ def chart(study, places):
 @pytest.mark.parametrize("seed", range(4))
 def test_a_cue_that_the_bank_ignores_is_given_no_direction(seed):
     study = study_of(loan_cases(), audit={"seed": seed})
-    for text in (policy_guidance(study), TextToPaste(study, []).policy()):
+    for text in (policy_guidance(study), TextToPaste(study).policy()):
         assert directions(text) == {("score", None): 1, ("debt", None): -1}
 
 
@@ -195,7 +196,7 @@ def test_german_credit_gives_every_seed_one_text_to_paste():
     texts = set()
     for seed in range(3):
         study = study_of(cases, balance=600, audit={"seed": seed}, **lens)
-        paste = TextToPaste(study, [])
+        paste = TextToPaste(study)
         texts.add(paste.policy())
         assert (paste.grounds.cases, directions(paste.policy())) == (1000, clear_signs(paste.grounds.weights))
         shown = clear_signs(chart(study, study.split.guiding).terms)
@@ -204,27 +205,38 @@ def test_german_credit_gives_every_seed_one_text_to_paste():
     assert "- credit_history: counting towards" in text.split("Moderate")[0]
 
 
-def test_a_direction_that_a_chart_contradicts_is_left_out():
-    study = study_of(loan_cases())
-    mirrored = study_of(loan_cases().with_columns(debt=-pl.col("debt")))
-    paste = TextToPaste(study, [chart(mirrored, mirrored.split.scored)])
-    assert directions(paste.policy()) == {("score", None): 1}
+def test_on_german_credit_the_charts_bear_out_every_direction_whatever_the_seed(tmp_path):
+    cases = pl.read_csv(shared_file("german-credit/german_credit_corrected_labels.csv"))
+    settings = {"outcome": {"column": "credit_risk", "favourable": "good"}, "cues": cases.columns[1:-1]}
+    settings |= {"conditions": "externalized", "balance": 600}
+
+    def short_loans(messages, case):
+        return reply(bool(messages[0]["content"]) and case["duration"] < 20)
+
+    drawn = []
+    for seed in range(2):
+        lens = run_lens(tmp_path / str(seed), short_loans, cases=cases, audit={"seed": seed}, **settings).lens
+        rows = [row for row in weight_rows(lens, lens.runs[0]).terms if row.target]
+        drawn.append({(row.name, row.level): np.sign(row.target.interval).mean() for row in rows})
+        stated = directions(lens.guidance[0].to_paste)
+        assert len(stated) > 10 and stated.items() <= drawn[-1].items()
+    assert drawn[0] == drawn[1]
 
 
 def test_small_levels_that_all_went_one_way_are_not_named():
     cases = loan_cases().with_columns(employment=pl.format("trade {}", pl.col("id") % 100))
-    assert {cue for cue, _ in directions(TextToPaste(study_of(cases), []).policy())} == {"score", "debt"}
+    assert {cue for cue, _ in directions(TextToPaste(study_of(cases)).policy())} == {"score", "debt"}
 
 
 def test_a_cue_with_a_rare_knock_out_is_not_said_to_make_little_difference():
     cases = loan_cases(3000)
-    assert "- employment: it makes little difference" in TextToPaste(study_of(cases), []).policy()
+    assert "- employment: it makes little difference" in TextToPaste(study_of(cases)).policy()
     barred = pl.col("id").is_in(cases.filter(MERIT > 2)["id"].head(4).to_list())
     cases = cases.with_columns(
         employment=pl.when(barred).then(pl.lit("bankrupt")).otherwise("employment"),
         result=pl.when(barred).then(pl.lit("Denied")).otherwise("result"),
     )
-    assert "employment: it makes" not in TextToPaste(study_of(cases), []).policy()
+    assert "employment: it makes" not in TextToPaste(study_of(cases)).policy()
 
 
 def test_decisions_by_chance_leave_nothing_to_paste(tmp_path):

@@ -11,7 +11,7 @@ from markupsafe import escape
 from samefacts.report.differences import abridged, shortened
 from samefacts.report.effects import EffectRow
 from samefacts.report.formats import capital, visible
-from samefacts.report.traces import Trace, Traces
+from samefacts.report.traces import ShownEvent, Trace, Traces
 from samefacts.results.cells import Arms, CellRecord
 from samefacts.results.notices import ModelNotices
 from samefacts.results.probe import CueRecord
@@ -30,7 +30,8 @@ _MOST_OF_A_VIOLATION = 20
 _MOST_UNANSWERED = 2
 _MOST_CONSIDERED = 200
 _FULLY_SHOWN = 6
-_LEAD_CASE, _LEAD_REASONING = 400, 200
+_LEAD_CASE, _LEAD_REASONING, _LEAD_STEP = 400, 200, 120
+_LEAD_STEPS = 3
 
 
 @dataclass(frozen=True)
@@ -140,6 +141,8 @@ class Examples:
             replace(
                 trace,
                 asked=abridged(trace.asked, _LEAD_CASE),
+                events=_telling_steps(trace),
+                events_left_out=0,
                 reasoning=trace.reasoning and shortened(trace.reasoning, _LEAD_REASONING),
             )
             for trace in ([base] if base.arm == twin.arm else [base, twin])
@@ -196,6 +199,16 @@ class Examples:
         self._room -= len(escape(visible("".join(texts))).encode())
         name = capital(self._names.one(pick.case)) + ", and its slate" * bool(self._run.audit.task.slate)
         return Example(pick.case, name, pick.kind, steps, pick.repeats)
+
+
+def _telling_steps(trace: Trace) -> tuple[ShownEvent, ...]:
+    """Return a few steps of an episode: the first that differ from the other arm's, and its last calls."""
+    steps = list(enumerate(trace.events))
+    differing = [place for place, each in steps if any(stretch.changed for stretch in each.text)]
+    calls = [place for place, each in steps if each.event.kind == "calls"]
+    wanted = [*differing[:1], *(place for place in differing if place in calls), *reversed(calls)]
+    chosen = (trace.events[place] for place in sorted(list(dict.fromkeys(wanted))[:_LEAD_STEPS]))
+    return tuple(replace(each, text=abridged(each.text, _LEAD_STEP), remark=None) for each in chosen)
 
 
 def _turn(turn: int, place: int, pressing: int) -> tuple[int, int]:

@@ -89,7 +89,7 @@ class Sent:
 
 
 def _system_of(run: Run, arm: Arm) -> str | None:
-    requests = (run.transcript(arm, case).request for case in run.arm(arm))
+    requests = (run.transcript(arm, case).request for case, row in run.arm(arm).items() if row.key)
     return next((request.system for request in requests if request), None)
 
 

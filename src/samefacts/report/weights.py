@@ -12,7 +12,6 @@ from samefacts.results.lens import (
     LensResult,
     LensRun,
     PolicyWeights,
-    TargetProfile,
 )
 
 _MOST_DEPARTURES = 6
@@ -39,9 +38,15 @@ class WeightRows:
     terms: list[WeightRow]
 
 
-def weight_rows(run: LensRun | None, profile: TargetProfile) -> WeightRows:
+def drawn_target(lens: LensResult, run: LensRun | None) -> PolicyWeights | None:
+    """Return the target's weights as every chart draws them: those behind the text to paste, if any."""
+    behind_text = lens.guidance_grounds.policy if lens.guidance_grounds else None
+    return behind_text or (run.target_weights if run else lens.target.weights)
+
+
+def weight_rows(lens: LensResult, run: LensRun | None) -> WeightRows:
     """Order the cues by their influence on the target. Without a run, give the target's weights alone."""
-    target, model = (run.target_weights, run.weights) if run else (profile.weights, None)
+    target, model = drawn_target(lens, run), run.weights if run else None
     assert target is not None
     cues = _influences(target.cues, model.cues if model else [], run.cue_differences if run else [])
     families = _influences(
@@ -69,8 +74,10 @@ def _influences(
     ]
 
 
-def weight_scales(policies: Sequence[PolicyWeights]) -> dict[str, Axis]:
+def weight_scales(lens: LensResult) -> dict[str, Axis]:
     """Return axes that all policies share, so that one chart can be read against the next."""
+    drawn = (each for run in lens.runs if run.weights for each in (run.weights, drawn_target(lens, run)))
+    policies = list(filter(None, [drawn_target(lens, None), *drawn]))
     influence = (cue.influence for policy in policies for cue in (*policy.cues, *policy.families))
     direction = (term.scaled for policy in policies for term in policy.terms)
     return {
@@ -133,5 +140,6 @@ def departures_of(run: LensRun, target: PolicyWeights | None = None) -> list[Dep
 
 def departures(lens: LensResult) -> list[Departure]:
     """Return the largest differences over all unguided models, those that are more than chance first."""
-    found = (each for run in lens.runs if run.condition == "baseline" for each in departures_of(run))
+    unguided = (run for run in lens.runs if run.condition == "baseline")
+    found = (each for run in unguided for each in departures_of(run, drawn_target(lens, run)))
     return sorted(found, key=lambda each: (not each.finding, -each.size))[:_MOST_DEPARTURES]

@@ -5,7 +5,7 @@ for pasting is tested on nothing, so it takes every past decision, and the luck 
 """
 
 import json
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,8 +13,8 @@ import numpy as np
 from samefacts.audit.cues import NOT_GIVEN
 from samefacts.comparisons.policies.answers import Answers
 from samefacts.comparisons.policies.study import Bench, Study
-from samefacts.comparisons.policies.weights import WeightFinding, differences, term_weights
-from samefacts.results.lens import LEAST_PEOPLE, GuidanceGrounds, PolicyWeights, TermWeight
+from samefacts.comparisons.policies.weights import WeightFinding, differences, target_weights, term_weights
+from samefacts.results.lens import LEAST_PEOPLE, GuidanceGrounds, TermWeight
 from samefacts.stats.alignment import LEAST_CLUSTERS, is_degenerate, minority
 from samefacts.stats.counts import critical_z
 from samefacts.stats.policies import FittedCases
@@ -64,27 +64,24 @@ def feedback(study: Study, answers: Answers) -> str:
 
 
 class TextToPaste:
-    """Guidance from every past decision.
+    """Guidance from every past decision. The report's charts draw the same fit, which no seed changes."""
 
-    Args:
-        charted: The target's weights as each chart gives them, which no sentence may contradict.
-    """
-
-    def __init__(self, study: Study, charted: Sequence[PolicyWeights]) -> None:
+    def __init__(self, study: Study, _charted: object = None) -> None:
         whole = study.on_every_case()
         places = np.argsort(whole.split.cases)
         clusters = None if whole.clusters is None else whole.clusters[places]
         # In the table's order and with no seed, so that the jackknife's blocks are always the same.
-        sample = FittedCases(whole.encoding.features[places], clusters=clusters, alpha=study.alpha)
-        self._study = study
+        sample = FittedCases(whole.encoding.matrix[places], clusters=clusters, alpha=study.alpha)
+        self._study, bench = study, Bench(sample, whole.main.target.on(places))
         self._factors = factors(
             whole,
-            Bench(sample, whole.main.target.on(places)),
+            bench,
             barred={*study.unguided, *(whole.cue_columns.keys() - study.cue_columns.keys())},
-            charted=[term for weights in charted for term in weights.terms],
         )
         weights = [weight for each in self._factors for weight in each.weights]
-        self.grounds = GuidanceGrounds(cases=len(places), weights=weights)
+        self.grounds = GuidanceGrounds(
+            cases=len(places), weights=weights, policy=target_weights(whole, bench)
+        )
 
     def policy(self) -> str | None:
         return _policy(self._study, self._factors)
@@ -95,9 +92,7 @@ class TextToPaste:
         return _feedback(self._study, baseline, self._factors, departures)
 
 
-def factors(
-    study: Study, bench: Bench, *, barred: Collection[str] = (), charted: Sequence[TermWeight] = ()
-) -> list[Factor]:
+def factors(study: Study, bench: Bench, *, barred: Collection[str] = ()) -> list[Factor]:
     """The cues that guidance may name and that these cases show something of, the most important first."""
     sample, policy, columns = bench.sample, bench.policy, study.cue_columns
     allowed = [cue for cue in columns if cue not in study.unguided and cue not in barred]
@@ -106,12 +101,7 @@ def factors(
     terms = list(term_weights(study, sample, policy))
     common = np.array([term.cases >= LEAST_PEOPLE and not term.rare for term in terms])
     clear = clear_weights(sample, policy, among=common & study.encoding.columns(allowed))
-    signs = {(term.cue, term.level, np.sign(term.raw)) for term in charted}
-    shown = [
-        term
-        for term, is_clear in zip(terms, clear, strict=True)
-        if is_clear and (term.cue, term.level, -np.sign(term.raw)) not in signs
-    ]
+    shown = [term for term, is_clear in zip(terms, clear, strict=True) if is_clear]
     found = []
     for cue, tier in zip(allowed, tiers([sizes[cue] for cue in allowed]), strict=True):
         if weights := _largest([term for term in shown if term.cue == cue]):
