@@ -99,12 +99,12 @@ def _refuse(flags: dict[str, Any], why: str) -> None:
 
 
 def _from_scenario(name: str, out: Path, full: bool = False, paper: bool = False, **options: Any) -> None:
-    from samefacts.scenarios.catalogue import Design, next_step, write_scenario
+    from samefacts.scenarios.catalogue import ScenarioDesign, next_step, write_scenario
     from samefacts.starter import write_schema
 
     if full and paper:
         raise SamefactsError("--full and --paper are different designs. Choose one.")
-    design: Design = "paper" if paper else "full" if full else "first"
+    design: ScenarioDesign = "paper" if paper else "full" if full else "first"
     audit = write_scenario(name, out, design=design, **options)
     write_schema(out)
     print(f"Wrote {audit}.\n{next_step(name, design)}\n\nNext: samefacts plan {shlex.quote(str(audit))}")

@@ -23,7 +23,7 @@ GENERATOR_FILE = "make_cases.py"
 # A file's name and its text.
 Files = dict[str, str]
 # A small first run, the whole grid, or the design of the paper that studied the scenario.
-Design = Literal["first", "full", "paper"]
+ScenarioDesign = Literal["first", "full", "paper"]
 
 # An audit file holds templates of its own, so the lines that choose a design use other marks.
 _AUDITS = Environment(
@@ -43,7 +43,7 @@ _AUDITS = Environment(
 @dataclass(frozen=True)
 class _Request:
     name: str
-    design: Design
+    design: ScenarioDesign
     cases: Path | None
     seed: int
     count: int | None
@@ -150,7 +150,7 @@ _DESIGNS = {
 }
 
 
-def next_step(name: str, design: Design) -> str:
+def next_step(name: str, design: ScenarioDesign) -> str:
     """Return what a user should know before running a scenario."""
     return f"{_DESIGNS[design].format(study=STUDIES.get(name))}\n{_SCENARIOS[name].caution}".strip()
 
@@ -159,7 +159,7 @@ def write_scenario(
     name: str,
     out: Path,
     *,
-    design: Design = "first",
+    design: ScenarioDesign = "first",
     cases: Path | None = None,
     seed: int | None = None,
     count: int | None = None,

@@ -24,7 +24,7 @@ from samefacts.audit.schema.rates import Rates
 from samefacts.audit.schema.recorded import Recorded
 from samefacts.audit.schema.scan import Scan
 from samefacts.audit.schema.section import Model, Name, OneOrMore, Section, refuse_repeats
-from samefacts.audit.schema.studies import Study
+from samefacts.audit.schema.studies import StudyName
 from samefacts.audit.schema.task import Task
 from samefacts.models.settings import ModelSettings
 from samefacts.tables.source import TableSource
@@ -43,7 +43,7 @@ class Audit(Section):
     name: Name = "Audit"
     description: str | None = None
     """The deployment in a few sentences, for the report."""
-    study: Study | None = Field(default=None, exclude_if=lambda study: study is None)
+    study: StudyName | None = Field(default=None, exclude_if=lambda study: study is None)
     """The published study that this audit redoes. Exported figures then show its values beside yours."""
     models: Annotated[tuple[Model, ...], OneOrMore] = ()
     cases: TableSource | None = None

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-Study = Literal["healthcare", "lending", "trading", "echr-article6", "german-credit"]
+StudyName = Literal["healthcare", "lending", "trading", "echr-article6", "german-credit"]
 
 STUDIES: dict[str, str] = {
     "healthcare": "the Operational Alignment paper's healthcare study",
