@@ -61,6 +61,10 @@ def first_askings(cases: Sequence[int] | Rows) -> Askings:
     return Askings(np.asarray(cases, dtype=np.intp), np.zeros(len(cases), dtype=np.intp))
 
 
+def _no_changes(case: int, arm: Arm) -> Values | None:
+    return None
+
+
 @dataclass(frozen=True, eq=False)
 class Comparison:
     """Two arms of one run, compared on their replies and, if there is one, by a rule.
@@ -75,7 +79,7 @@ class Comparison:
     design: Design
     rule: RuleOutcomes | None = None
     groups: CaseGroups | None = None
-    changes: Callable[[int, Arm], Values | None] = lambda case, arm: None
+    changes: Callable[[int, Arm], Values | None] = _no_changes
 
     @property
     def compares(self) -> bool:
@@ -88,8 +92,9 @@ class Comparison:
 
     def queries(self, askings: Askings) -> Iterator[Query]:
         again, unplaced = cache(self._asked_again), set(self.design.unplaced.tolist())
+        arms = dict.fromkeys((self.arms.base, self.arms.twin))
         for case, number in zip(askings.cases.tolist(), askings.numbers.tolist(), strict=True):
-            for arm in () if case in unplaced else dict.fromkeys((self.arms.base, self.arms.twin)):
+            for arm in () if case in unplaced else arms:
                 yield Query(again(arm, number) if number else arm, case, self.changes(case, arm))
 
     def decisions(self, askings: Askings) -> tuple[list[Decision], list[Decision]]:
@@ -216,6 +221,8 @@ class CellComparisons:
         self.run, self._deployment, self._section = run, run.deployment, section_of(run.deployment)
         self._groups = cache(partial(CaseGroups, run.deployment))
         self._outcomes = cache(self._make_outcomes)
+        rewrites = any(twin.rewrite for each in self._section.surfaces.values() for twin in each.twins)
+        self._changes = partial(rewritten_text, run) if rewrites else _no_changes
 
     def _make_outcomes(self, rule: str, temperature: float | None) -> RuleOutcomes:
         task, limits = self.run.audit.task, limits_of(self._deployment, rule)
@@ -254,7 +261,7 @@ class CellComparisons:
             awaits_cases=bool(draw.unwritten),
         )
         return (SlateComparison if deployment.dealer else Comparison)(
-            self.run, arms, rule.replies, design, rule, groups, partial(rewritten_text, self.run)
+            self.run, arms, rule.replies, design, rule, groups, self._changes
         )
 
     def _within_reach(self, cell: Cell, own: RuleOutcomes) -> list[Outcome]:

@@ -248,10 +248,9 @@ class Outcomes:
             return np.array(
                 [measure.read((each.actions or _NOTHING).to(measure.field)) for each in replies], dtype=float
             )
-        values = (reply.fields.get(measure.field) if reply.fields else None for reply in replies)
-        return np.array(
-            [np.nan if value is None or value == [] else measure.read(value) for value in values], dtype=float
-        )
+        name, read = measure.field, measure.read
+        values = [reply.fields.get(name) if reply.fields else None for reply in replies]
+        return np.array([np.nan if each is None or each == [] else read(each) for each in values], dtype=float)
 
     def marks(
         self,
@@ -386,10 +385,9 @@ class RuleOutcomes:
 
     def judge(self, facts: tuple[Values, Values], base: Decision, twin: Decision) -> RuleMarks:
         """Judge a pair. Large audits repeat a few replies, and an expression is slow, so each is run once."""
-        read = (each[name] for each in facts for name in self.rule.case_columns)
-        key = repr(
-            (*read, base.answered, base.decision, base.fields, twin.answered, twin.decision, twin.fields)
-        )
+        key = repr((base.answered, base.decision, base.fields, twin.answered, twin.decision, twin.fields))
+        for name in self.rule.case_columns:
+            key += repr((facts[0][name], facts[1][name]))
         if self.rule.on_actions:
             key += repr(
                 [

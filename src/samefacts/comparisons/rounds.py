@@ -1,6 +1,7 @@
 """Asking a model's comparisons side by side, in rounds, until each is settled."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from samefacts.comparisons.comparison import Comparable
 from samefacts.models.settings import ModelSettings
@@ -8,6 +9,7 @@ from samefacts.runner.requests import Query
 from samefacts.runner.session import Session
 from samefacts.stats.comparison import Finding, compare
 from samefacts.stats.obstacles import obstacle
+from samefacts.store.records import Arm, Decision
 from samefacts.words import counted
 
 _ARMS = 2
@@ -80,5 +82,16 @@ async def ask(
 
 
 def _unasked(session: Session, queries: Iterable[Query]) -> list[Query]:
-    distinct = {(query.arm, query.case): query for query in queries}
-    return [query for (arm, case), query in distinct.items() if case not in session.arm(arm)]
+    """Return each query that has no decision yet, once. Many comparisons want the same ones."""
+    taken: dict[Arm, set[int]] = defaultdict(set)
+    # An arm is slow to hash, and comes many times as one object, which is held so that its id stays its own.
+    by_id: dict[int, tuple[Arm, set[int], Mapping[int, Decision]]] = {}
+    unasked = []
+    for query in queries:
+        if id(arm := query.arm) not in by_id:
+            by_id[id(arm)] = arm, taken[arm], session.arm(arm)
+        _, cases, decided = by_id[id(arm)]
+        if query.case not in cases and query.case not in decided:
+            cases.add(query.case)
+            unasked.append(query)
+    return unasked

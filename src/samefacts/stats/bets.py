@@ -88,9 +88,10 @@ def mean_interval(least: Floats, most: Floats, *, alpha: float, floor: float = -
 def _lower_limit(values: Floats, floor: float, ceiling: float, alpha: float) -> float:
     distinct, counts = np.unique(np.floor(values * 1e5 + 1e-6) / 1e5, return_counts=True)
     stakes, ruled_out, possible = np.array(STAKES)[:, None], floor, ceiling
+    enough = np.log(2 * len(STAKES) / alpha)  # the total wealth, where their mean is 2/α
     for _ in range(_HALVINGS):
         mean = (ruled_out + possible) / 2
-        if log_mean(np.log1p(stakes * (distinct - mean) / (mean - floor)) @ counts) >= np.log(2 / alpha):
+        if np.logaddexp.reduce(np.log1p(stakes * ((distinct - mean) / (mean - floor))) @ counts) >= enough:
             ruled_out = mean
         else:
             possible = mean
