@@ -56,7 +56,7 @@ def plan(
     deployment, source = load(audit, models=models, cases=cases, allow_files=allow_files)
     forecasts = [method.forecast(deployment) for method in methods_of(deployment.audit).values()]
     own = [work for forecast in forecasts for work in forecast.workloads]
-    forecasts += [stages := stage_forecast(deployment, own), episode_forecast(deployment)]
+    forecasts += [stages := stage_forecast(deployment, own), episode_forecast(deployment, own)]
     folder = default_folder(source) if out is None else Path(out)
     with ExitStack() as stack:
         exists = (folder / FILE_NAME).is_file()

@@ -3,10 +3,9 @@
 import hashlib
 import json
 import zlib
-from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -130,16 +129,15 @@ class Deployment:
         return list(priorities.argsort().tolist())
 
     @cached_property
-    def case_ids(self) -> list[str]:
-        """Names that follow what a case shows, so its replies outlive edits to other rows and columns."""
-        shown = [name for name in self.prompts.shown if name in self.cases.columns]
-        rows = self.cases.select(shown).iter_rows() if shown else [()] * self.cases.height
-        seen: Counter[str] = Counter()
-        ids = []
-        for row in rows:
-            seen[content := fingerprint(row)] += 1
-            ids.append(f"{content}-{seen[content]}")
-        return ids
+    def case_id(self) -> Callable[[int], str]:
+        """Name a case by what it shows, so that its replies outlive edits to other rows and columns."""
+        shown, row = [name for name in self.prompts.shown if name in self.cases.columns], self.row
+        # As text, 0.0 and -0.0 differ, as they do in a prompt.
+        alike = self.cases.select(shown).with_columns(pl.selectors.float().cast(pl.String))
+        numbers = (
+            alike.select(pl.int_range(pl.len()).over(shown)).to_series() if shown else range(len(self.cases))
+        )
+        return cache(lambda case: f"{fingerprint([row(case)[name] for name in shown])}-{numbers[case] + 1}")
 
     @cached_property
     def hidden(self) -> frozenset[str]:

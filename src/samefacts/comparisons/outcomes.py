@@ -250,7 +250,9 @@ class Outcomes:
             )
         name, read = measure.field, measure.read
         values = [reply.fields.get(name) if reply.fields else None for reply in replies]
-        return np.array([np.nan if each is None or each == [] else read(each) for each in values], dtype=float)
+        return np.array(
+            [np.nan if each is None or each == [] else read(each) for each in values], dtype=float
+        )
 
     def marks(
         self,

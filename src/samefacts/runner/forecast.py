@@ -10,6 +10,7 @@ from samefacts.models.settings import ModelSettings
 from samefacts.results.plan import PromptPreview, TwinPreview
 from samefacts.runner.requests import Query, Requests
 from samefacts.store.records import Arm, Part
+from samefacts.words import counted
 
 
 @dataclass(frozen=True)
@@ -66,12 +67,14 @@ def in_episodes(deployment: Deployment, work: Workload) -> Workload:
     return replace(work, most=work.most * steps * (1 + len(task.turns)))
 
 
-def episode_forecast(deployment: Deployment) -> Forecast:
+def episode_forecast(deployment: Deployment, workloads: Sequence[Workload]) -> Forecast:
     task = deployment.audit.task
     usual = 1 + len(task.tools) + len(task.turns)
     most = (task.max_steps if task.tools else 1) * (1 + len(task.turns))
+    least = sum(work.least for work in workloads if work.decides)
     note = (
         f"Each step of a decision is a call: {usual} if every tool is called once, and at most {most}. "
+        f"So the shortest run, of {counted(least, 'decision')}, should take about {least * usual:,} calls. "
         "The numbers above count decisions. The table below counts steps, at the tokens of a first one; "
         "later steps are longer."
     )

@@ -112,7 +112,7 @@ class Requests:
     def _request(self, query: Query, values: Values) -> Request:
         deployment, arm = self._deployment, query.arm
         frame = self.frame(arm)
-        case_id = deployment.case_ids[query.case]
+        case_id = deployment.case_id(query.case)
         if deployment.prompts.stages:
             # A twin that shared a stage's reply with its base would hide that stage's noise.
             case_id += f" {arm.surface} {arm.level}"

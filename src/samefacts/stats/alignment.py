@@ -96,7 +96,7 @@ def untangled_cosine(sample: FittedCases, target: TargetPolicy, outcome: Floats)
     # A fit to the stretched columns is a fit to the columns as they are, under this penalty.
     ridge = sample.ridge.penalised(np.linalg.inv(stretch @ stretch.T))
     varying = np.linalg.pinv(covariance, rtol=1e-10, hermitian=True) @ covariance
-    theirs, own = (sample.stacked_fit(ridge, each)[1] @ varying for each in (target.outcome, outcome))
+    theirs, own = (sample.stack(ridge, each, ridge.fit(each)) @ varying for each in (target.outcome, outcome))
     theirs = target.weights_from(theirs)
     return _score(sample, cosine(theirs, own), np.vecdot(theirs, own))
 
@@ -186,7 +186,7 @@ def _split_half(sample: FittedCases, target: TargetPolicy) -> tuple[Floats, Floa
     rng = sample.rng("halves")
     splits = (sample.clusters.deal(2, rng) for _ in range(_CEILING_SPLITS))
     problems = ((target.outcome, split == half) for split in splits for half in (0, 1))
-    fits = sample.ridge.refit(problems, start=sample.policy(target.outcome).fit)
+    fits = sample.ridge.refit(problems, start=sample.fit(target.outcome))
     halves = target.weights_from(fits[:, 1:])
     agreement = np.clip(_both_scores(halves[::2], halves[1::2], sample.covariances[0]).mean(axis=1), 0, 1)
     reliability = 2 * agreement / (1 + agreement)
@@ -196,7 +196,7 @@ def _split_half(sample: FittedCases, target: TargetPolicy) -> tuple[Floats, Floa
 def _imitated(sample: FittedCases, target: TargetPolicy, stated: Floats) -> tuple[Floats, Floats]:
     """A stated policy has no noise to measure, so simulate imitators: as noisy as history, and exact."""
     ridge, rng = sample.ridge, sample.rng("imitators")
-    history, own = sample.policy(target.outcome).fit.scores(ridge.features), ridge.features.scores(stated)
+    history, own = sample.fit(target.outcome).scores(ridge.features), ridge.features.scores(stated)
     log_odds = history.mean() + ratio(own - own.mean(), own.var()) * history.std()
     chances = logistic(log_odds)
     noisy = (((rng.random(len(own)) < chances).astype(float), None) for _ in range(_CEILING_SPLITS))

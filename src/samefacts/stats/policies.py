@@ -78,6 +78,7 @@ class FittedCases:
         alpha: float = 0.05,
     ) -> None:
         self.seed, self.alpha = seed, alpha
+        self._fits: dict[bytes, Fit] = {}
         self._policies: dict[bytes, Policy] = {}
         self.ridge = Ridge(features)
         self.clusters = Clusters(np.arange(len(features)) if clusters is None else clusters)
@@ -108,18 +109,23 @@ class FittedCases:
         counted = [among, *(among & kept for kept in self._retained)]
         return np.array([each @ values / max(each.sum(), 1) for each in counted])
 
-    def stacked_fit(self, ridge: Ridge, outcome: Floats) -> tuple[Fit, Floats]:
-        """Return the fit to all the cases, and its weights stacked. `ridge` may have another penalty."""
-        fit = ridge.fit(outcome)
+    def fit(self, outcome: Floats) -> Fit:
+        """Fit a decision-maker's policy on all the cases, without the jackknife's refits."""
+        if (key := outcome.tobytes()) not in self._fits:
+            self._fits[key] = self.ridge.fit(outcome)
+        return self._fits[key]
+
+    def stack(self, ridge: Ridge, outcome: Floats, fit: Fit) -> Floats:
+        """Return a fit's weights, stacked. `ridge` is that of these cases, with any penalty."""
         left_out = ridge.refit(((outcome, kept) for kept in self._retained), start=fit)
-        return fit, np.vstack([fit.weights, left_out[:, 1:]])
+        return np.vstack([fit.weights, left_out[:, 1:]])
 
     def policy(self, outcome: Floats) -> Policy:
         """Fit a decision-maker's policy, once however often it is wanted."""
         if (key := outcome.tobytes()) not in self._policies:
-            fit, stack = self.stacked_fit(self.ridge, outcome)
+            fit = self.fit(outcome)
             covariance = self.ridge.covariance(fit) * self.ridge.dispersion(fit, outcome)
-            self._policies[key] = Policy(fit, stack, covariance)
+            self._policies[key] = Policy(fit, self.stack(self.ridge, outcome, fit), covariance)
         return self._policies[key]
 
     def target_policy(self, target: TargetPolicy) -> Policy:

@@ -31,7 +31,7 @@ def held_out_skill(sample: FittedCases, outcome: Floats) -> Skill:
     """The skill of the ridge policy under five-fold cross-validation."""
     folds = sample.clusters.deal(_FOLDS, sample.rng("folds"))
     problems = ((outcome, folds != fold) for fold in range(_FOLDS))
-    fits = sample.ridge.refit(problems, start=sample.policy(outcome).fit)
+    fits = sample.ridge.refit(problems, start=sample.fit(outcome))
     by_fold = sample.ridge.features.scores(fits[:, 1:]) + fits[:, :1]
     return skill(outcome, by_fold[folds, np.arange(len(folds))])
 

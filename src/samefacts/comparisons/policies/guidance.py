@@ -66,7 +66,7 @@ def feedback(study: Study, answers: Answers) -> str:
 class TextToPaste:
     """Guidance from every past decision. The report's charts draw the same fit, which no seed changes."""
 
-    def __init__(self, study: Study, _charted: object = None) -> None:
+    def __init__(self, study: Study) -> None:
         whole = study.on_every_case()
         places = np.argsort(whole.split.cases)
         clusters = None if whole.clusters is None else whole.clusters[places]

@@ -58,8 +58,7 @@ def analyse(evidence: Run) -> LensResult:
     ]
     guided = dict.fromkeys(change.model for change in changes if study.lens.mode == "calibration")
     tested = list(_guidance(evidence, runs))
-    charted = filter(None, [target.weights, *(run.target_weights for run in runs)])
-    paste = TextToPaste(study, list(charted)) if tested else None
+    paste = TextToPaste(study) if tested else None
     result = LensResult(
         verdict=worst(run.verdict for run in runs),
         findings=[],
@@ -112,7 +111,7 @@ def _profile(study: Study, held_out: Skill | None, groups: dict[str, Categories]
     if held_out is None or is_degenerate(outcome):
         return profile
     bench = study.bench(scored)
-    fitted = skill(outcome, bench.sample.policy(outcome).fit.scores(bench.sample.ridge.features))
+    fitted = skill(outcome, bench.sample.fit(outcome).scores(bench.sample.ridge.features))
     found = {
         "accuracy": fitted.accuracy,
         "auc": fitted.auc,

@@ -250,5 +250,6 @@ def could_make_cases(audit: Audit, rule: str) -> bool:
     """Return whether it is worth suggesting made cases for a rule that has too few real ones."""
     assert audit.pairs is not None
     own = audit.pairs.rules[rule]
-    reads_case = any("case" in Condition(test).names for test in (own.when, own.require) if test)
-    return bool(own.require and reads_case and not (own.made_cases or audit.recorded))
+    clauses = (clause for test in (own.when, own.require) if test for clause in Condition(test).clauses)
+    has_limit = any({owner for owner, _ in clause.paths} == {"case"} for clause in clauses)
+    return bool(own.require and has_limit and not (own.made_cases or audit.recorded))
