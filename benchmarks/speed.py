@@ -22,6 +22,7 @@ PARTS = {
     "start": features.start,
     "features": features.features,
     "instant": throughput.instant,
+    "long": throughput.long_prompts,
     "latency": throughput.latency,
     "episodes": episodes.episodes,
     "scale": scale.paper_size,
@@ -40,7 +41,7 @@ def main():
     parser.add_argument(
         "--features", nargs="+", choices=features.FEATURES, default=features.FEATURES, help="for that part"
     )
-    parser.add_argument("--decisions", type=int, default=20_000, help="for the parts instant and latency")
+    parser.add_argument("--decisions", type=int, default=20_000, help="for instant, long and latency")
     parser.add_argument("--episodes", type=int, default=episodes.EPISODES, help="for the part episodes")
     parser.add_argument("--inspect", type=int, default=2_000, help="how many of those Inspect asks")
     parser.add_argument(

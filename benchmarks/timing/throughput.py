@@ -19,12 +19,12 @@ _PEERS = Path(__file__).with_name("peers")
 _CONTEXTS = 10
 _ROUNDS = 3
 # The length is in the case, not the system prompt, so samefacts must hash and store it for every request.
-_HISTORY = " Payments on the earlier account were made on time, and its balance was repaid in full." * 20
+_HISTORY = " Payments on the earlier account were made on time, and its balance was repaid in full." * 21
 _LONG_CASE = audits.FACTS + _HISTORY + audits.PLACE
 
 
 def _peers_python(home):
-    """Make the peers' own environment, with the same SDK as ours, unless it is there already."""
+    """Make the peers' own environment, with the SDK that is installed here, unless it is there already."""
     wanted = f"{(_PEERS / 'requirements.txt').read_text()}openai[aiohttp]=={version('openai')}\n"
     python, installed = home / "bin" / "python", home / "installed.txt"
     if not installed.is_file() or installed.read_text() != wanted:
@@ -68,8 +68,8 @@ class _Race:
         self._lines = [json.dumps(body) for body in _sent_bodies(self._folder / "audit-results")]
         return rate
 
-    def bare_loop(self, call):
-        return self._time(f"Bare loop, `{call}`", lambda: self._peer("bare_loop.py", None, call))
+    def bare_loop(self):
+        return self._time("Bare loop on the SDK's `post`", lambda: self._peer("bare_loop.py", None))
 
     def inspect(self):
         """Inspect may ask fewer, so its start-up, which would then weigh more, is not counted."""
@@ -80,14 +80,14 @@ class _Race:
             seconds=lambda measured: float(measured.output),
         )
 
-    def _peer(self, script, count, last):
+    def _peer(self, script, count, *more):
         requests = self._folder / "requests.jsonl"
         requests.write_text("\n".join(self._lines[:count]))
         # Inspect's telemetry and hooks are opted into by variables, and its own files go under these homes.
         env = {name: "" for name in os.environ if name.startswith("INSPECT_")}
         env |= dict.fromkeys(("XDG_DATA_HOME", "XDG_CACHE_HOME"), str(self._folder))
         return measure(
-            self._python, _PEERS / script, self._server.url, requests, self._concurrency, last, env=env
+            self._python, _PEERS / script, self._server.url, requests, self._concurrency, *more, env=env
         )
 
     def _time(self, name, work, seconds=lambda measured: measured.seconds):
@@ -100,23 +100,28 @@ class _Race:
 
 
 def instant(bench, folder):
+    _instant(bench, folder, "Instant server, 64 in flight", concurrency=64)
+
+
+def long_prompts(bench, folder):
+    work = "Instant server, 256 in flight, 2,600-character prompts"
+    _instant(bench, folder, work, concurrency=256, task={"case": _LONG_CASE})
+
+
+def _instant(bench, folder, work, **load):
     """A shared machine's speed wanders, so the harnesses take turns and the median ratio counts."""
     with serving() as server:
-        race, rounds = _Race(bench, folder, server, concurrency=64), []
+        race, rounds = _Race(bench, folder, server, **load), []
         for _ in range(_ROUNDS):
             ours = race.samefacts()
-            rounds.append(
-                [ours / race.bare_loop("post"), ours / race.bare_loop("create"), ours / race.inspect()]
-            )
-    post, create, inspect = map(statistics.median, zip(*rounds, strict=True))
-    work = "Instant server: decisions a second over"
-    bench.at_least(f"{work} a bare loop (`create`)", create, 0.75, "{:.2f}×")
-    bench.at_least(f"{work} a bare loop (`post`)", post, 0.75, "{:.2f}×")
-    bench.at_least(f"{work} Inspect", inspect, 25, "{:.1f}×")
+            rounds.append([ours / race.bare_loop(), ours / race.inspect()])
+    bare, inspect = map(statistics.median, zip(*rounds, strict=True))
+    bench.at_least(f"{work}: decisions a second over a bare loop on the SDK", bare, 0.75, "{:.2f}×")
+    bench.at_least(f"{work}: decisions a second over Inspect", inspect, 25, "{:.1f}×")
 
 
 def latency(bench, folder):
     with serving(latency=0.2) as server:
         race = _Race(bench, folder, server, concurrency=128)
-        work = "200 ms latency, concurrency 128: over a bare loop (`post`)"
-        bench.at_least(work, race.samefacts() / race.bare_loop("post"), 0.9, "{:.2f}×")
+        work = "200 ms latency, concurrency 128: over a bare loop on the SDK"
+        bench.at_least(work, race.samefacts() / race.bare_loop(), 0.9, "{:.2f}×")

@@ -1,8 +1,8 @@
 """Ask some requests through the OpenAI SDK and parse each reply, keeping nothing.
 
-    python bare_loop.py URL REQUESTS.jsonl CONCURRENCY create|post
+    python bare_loop.py URL REQUESTS.jsonl CONCURRENCY
 
-`create` is the SDK's documented call. `post` skips its types, and is the least that the SDK can do.
+It uses the SDK's `post`, which skips the types of its documented call and is the least that it can do.
 """
 
 import asyncio
@@ -14,17 +14,12 @@ import httpx2
 import openai
 
 
-async def create(client, body):
-    return (await client.chat.completions.create(**body)).choices[0].message.content
-
-
-async def post(client, body):
+async def ask(client, body):
     response = await client.post("/chat/completions", body=body, cast_to=httpx2.Response)
     return response.json()["choices"][0]["message"]["content"]
 
 
-async def main(url, requests, concurrency, call):
-    ask = {"create": create, "post": post}[call]
+async def main(url, requests, concurrency):
     transport = openai.DefaultAioHttpClient()
     async with openai.AsyncOpenAI(
         api_key="none", base_url=url, max_retries=0, http_client=transport
