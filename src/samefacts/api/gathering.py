@@ -118,7 +118,7 @@ async def _check(
     engine: Engine, session: Session, unsound: list[ModelSettings], model: ModelSettings
 ) -> None:
     if await retire_stale_replies(engine, session, model) or await set_aside_cut_replies(
-        engine, session.store, model
+        engine, session, model
     ):
         unsound.append(model)
 

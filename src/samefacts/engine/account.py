@@ -70,7 +70,8 @@ class Account:
         self.jobs: dict[str, Job] = {}
         self.error: Exception | None = None
         self.stale_up_to = self.unchecked_up_to = 0
-        if settings.abilities.hosted:
+        self._is_hosted = settings.abilities.hosted
+        if self._is_hosted:
             long_ago = time.time() - _TRUSTED_SECONDS
             self.unchecked_up_to = store.exchanges.last_finished_id(keys.identity, or_before=long_ago)
         elif settings.abilities.changes_unseen and settings.version is None:
@@ -146,7 +147,7 @@ class Account:
         cost: float | None = 0.0
         if reply:
             cost = self._price(settings, call.request, reply, batch=seconds is None)
-            if settings.abilities.hosted and (why := self._why_set_aside(settings, call.request, reply)):
+            if self._is_hosted and (why := self._why_set_aside(settings, call.request, reply)):
                 failure = Failure(call.key, why, WHY_SET_ASIDE[why])
         if reply or self.stale_up_to:  # any answer may replace one that the earlier run rests on
             self.store.take_over()

@@ -28,6 +28,7 @@ class LiveSender(Sender):
     def __init__(self, settings: ModelSettings, account: Account, adapter: Adapter, concurrency: int) -> None:
         super().__init__(settings, account, room=2 * max(adapter.batch_size, min(concurrency, 8)))
         self._adapter = adapter
+        self._is_hosted = settings.abilities.hosted
         self._throttle = Throttle(settings, concurrency)
         self._in_flight = 0
         self._retrying: dict[Call, Failure] = {}
@@ -107,7 +108,7 @@ class LiveSender(Sender):
         if not self._account.admit(self._settings, call, batch=False):
             return False
         system = call.request.system or ""
-        caches = len(system) >= _CACHED_CHARACTERS and self._settings.abilities.hosted
+        caches = len(system) >= _CACHED_CHARACTERS and self._is_hosted
         if caches and len(self._scouts) < _MOST_WARM_UPS:
             self._scouts.setdefault(system, (call, now + _WARM_UP_SECONDS))
         return True

@@ -5,8 +5,8 @@ from dataclasses import replace
 from samefacts.engine.engine import Engine
 from samefacts.models.interface import Request
 from samefacts.models.settings import ModelSettings
+from samefacts.runner.run import Run
 from samefacts.store.exchanges import UsedReply
-from samefacts.store.store import Store
 from samefacts.store.usage import NEAR_THE_CAP, SMALLEST_WINDOW
 
 _PADDING = "\n" + " ".join(["one two three four five six seven eight"] * 8)
@@ -14,10 +14,10 @@ _SAME_COUNT = 8
 _LEAST_AT_THE_TOP = 3
 
 
-async def set_aside_cut_replies(engine: Engine, store: Store, model: ModelSettings) -> bool:
+async def set_aside_cut_replies(engine: Engine, run: Run, model: ModelSettings) -> bool:
     """Return whether any of a model's replies turned out to be to prompts that were cut."""
-    account = engine.account(model)
-    counted = [reply for reply in store.exchanges.used(store.run, account.keys.identity) if reply.tokens]
+    account, store = engine.account(model), run.store
+    counted = [reply for reply in store.exchanges.used(account.keys.identity, run.decisions) if reply.tokens]
     if not counted or not _may_be_capped(counted):
         return False
     cap = max(reply.tokens for reply in counted)

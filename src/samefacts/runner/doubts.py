@@ -97,7 +97,7 @@ def _about_identity(run: Run, replies: list[ArmReplies]) -> _Found:
             )
             yield Doubt(model=title, code="other_model", message=message), arms
         elif len({group.fingerprint for group in own}) > 1 and was_rebuilt(
-            model, [reply.build for reply in run.store.exchanges.used(run.store.run, identity)]
+            model, [reply.build for reply in run.store.exchanges.used(identity, run.decisions)]
         ):
             message = (
                 f"The fingerprint in its replies changed during the audit, {outcome}. Run again. If the "

@@ -4,10 +4,12 @@ import random
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 from samefacts.audit.episodes import read_arguments
 from samefacts.audit.prompts import STAGE_FORM
+from samefacts.engine.account import Account
 from samefacts.engine.engine import Engine
 from samefacts.errors import ModelDownError
 from samefacts.models.interface import Failure, Reply, ToolCall
@@ -19,7 +21,7 @@ from samefacts.store.exchanges import Build
 from samefacts.store.records import Arm, Decision
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class _Stored:
     """A reused reply."""
 
@@ -37,19 +39,11 @@ async def retire_stale_replies(engine: Engine, run: Run, model: ModelSettings) -
         ModelDownError: The model gives no fresh replies to compare.
     """
     account = engine.account(model)
-    rows = {
-        decision.key: _Stored(decision.key, arm, case, decision)
-        for arm, decisions in (run.decisions if account.reused_any else {}).items()
-        if run.frame(arm)  # a helper's labels do not go stale
-        for case, decision in decisions.items()
-        if decision.key
-    }
-    used = run.store.exchanges.used(run.store.run, account.keys.identity) if rows else []
-    earlier = [reply for reply in used if reply.id <= account.ledger.last_stored_id and reply.key in rows]
-    fresh = [reply.build for reply in used if reply.id > account.ledger.last_stored_id]
-    builds = [reply.build for reply in earlier]
-    changed = has_moved(builds, fresh)
-    if not changed and (old := [rows[reply.key] for reply in earlier if reply.id <= account.unchecked_up_to]):
+    if not account.reused_any:
+        return False
+    builds, fresh_builds, old = _reused(run, account)
+    changed = has_moved(builds, fresh_builds)
+    if not changed and old:
         note = unchecked_note(account.keys.identity)
         run.store.set_note(note, run.store.run)
         changed = await _Recheck(engine, run, model).finds_change(old, builds)
@@ -61,6 +55,26 @@ async def retire_stale_replies(engine: Engine, run: Run, model: ModelSettings) -
             f"{model.title} no longer answers as it did, or is too noisy to tell, so it is asked afresh."
         )
     return changed
+
+
+def _reused(run: Run, account: Account) -> tuple[list[Build], list[Build], list[_Stored]]:
+    """Return the builds in a model's reused replies, those in its fresh ones, and the replies to check."""
+    used = run.store.exchanges.used(account.keys.identity, run.decisions)
+    last_reused = account.ledger.last_stored_id
+    keys = {reply.key for reply in used if reply.id <= last_reused}
+    is_audited = cache(lambda arm: run.frame(arm) is not None)  # a helper's labels do not go stale
+    rows = {
+        decision.key: _Stored(decision.key, arm, case, decision)
+        for arm, decisions in run.decisions.items()
+        for case, decision in decisions.items()
+        if decision.key in keys and is_audited(arm)
+    }
+    reused = [reply for reply in used if reply.key in rows]
+    return (
+        [reply.build for reply in reused],
+        [reply.build for reply in used if reply.id > last_reused],
+        [rows[reply.key] for reply in reused if reply.id <= account.unchecked_up_to],
+    )
 
 
 class _Recheck:
@@ -100,7 +114,8 @@ class _Recheck:
         favour its flukes, and make noise look like change.
         """
         elsewhere: dict[tuple[str, int], list[_Stored]] = defaultdict(list)
-        shuffled = sorted(old, key=lambda row: (row.case, repr(row.arm)))
+        name_of, first_asking = cache(repr), cache(lambda arm: replace(arm, asking=0, replicate=0))
+        shuffled = sorted(old, key=lambda row: (row.case, name_of(row.arm)))
         random.Random(self._seed).shuffle(shuffled)
         for row in shuffled:
             elsewhere[row.arm.method, row.case].append(row)
@@ -108,7 +123,7 @@ class _Recheck:
         for row in shuffled:
             others = elsewhere[row.arm.method, row.case]
             label = next((other.decision.decision for other in others if other is not row), None)
-            groups[ArmGroup(replace(row.arm, asking=0, replicate=0), label)].append(row)
+            groups[ArmGroup(first_asking(row.arm), label)].append(row)
         return groups
 
     def _one_step(self, row: _Stored) -> _Stored:

@@ -53,6 +53,7 @@ class Requests:
         self, deployment: Deployment, model: ModelSettings, stage: StagePrompt | None = None
     ) -> None:
         self.model = (stage.stage.model if stage else None) or model
+        self._abilities = self.model.abilities
         self._deployment = deployment
         self._stage = stage
         self._frames: dict[Arm, Frame] = {}
@@ -62,17 +63,17 @@ class Requests:
         return replace(arm, stage=self._stage.stage.name) if self._stage else arm
 
     def frame(self, arm: Arm) -> Frame:
-        if arm not in self._frames:
+        if (frame := self._frames.get(arm)) is None:
             prompts = self._deployment.prompts
             frame = (
                 prompts.stage_frame(self._stage, arm)
                 if self._stage
                 else prompts.frame_for(self.model.title, arm)
             )
-            if self.model.abilities.loads_weights and not frame.form.verbatim:
+            if self._abilities.loads_weights and not frame.form.verbatim:
                 frame = replace(frame, form=frame.form.only(self._needed))
             self._frames[arm] = frame
-        return self._frames[arm]
+        return frame
 
     @property
     def has_episodes(self) -> bool:
@@ -100,7 +101,7 @@ class Requests:
         # Arms that part only later must not share their first steps: each is a whole run of the agent.
         later = {name: values[name] for name in values if script.task.runs_code or name in prompts.shown}
         request = replace(request, tools=script.tools, case_id=f"{request.case_id} {fingerprint(later)}")
-        if script.tools and self.model.abilities.own_loop:
+        if script.tools and self._abilities.own_loop:
             request = replace(request, toolbox=Toolbox(self._tools_mark, script.task.max_steps, tools))
         said = [respaced(text, edit) if edit else text for _, text in turns if text.strip()]
         return Episode(request, self.frame(arm).form, tools, said, shown, fetched)
@@ -135,7 +136,7 @@ class Requests:
             case_id=case_id,
             replicate=arm.replicate,
             params={} if self._stage and self._stage.stage.model else arm.prompt.params,
-            case=values if self.model.abilities.sees_whole_case else None,
+            case=values if self._abilities.sees_whole_case else None,
         )
 
     def _text(self, values: Values, arm: Arm) -> str:

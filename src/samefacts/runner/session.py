@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import chain, islice
 from typing import Any, Protocol
 
@@ -232,9 +233,10 @@ class Session(Run):
     def _look_up(self, model: ModelSettings, queries: Iterable[Query]) -> None:
         log, form = self.deployment.log, self.deployment.prompts.form
         column = [] if log else self.cases[model.name].to_list()
+        read = cache(lambda value: form.read_parts({"decision": value}))
         for query in queries:
             arm, case = query.arm, query.case
-            found = log.decision(arm, case) if log else form.read_parts({"decision": column[case]})
+            found = log.decision(arm, case) if log else read(column[case])
             self._add(arm, case, *found)
 
     def _add(self, arm: Arm, case: int, decision: Decision, reasoning: str | None) -> None:

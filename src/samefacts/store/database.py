@@ -60,7 +60,10 @@ class Database:
     def row(self, sql: str, *values: object) -> Any:
         """Return the first row, or None."""
         with self.atomic:
-            return next(self.rows(sql, *values), None)
+            try:
+                return self._connection.execute(sql, values).fetchone()
+            except sqlite3.Error as error:
+                raise _unreadable(self.path, error) from error
 
     def write(self, sql: str, values: Sequence[object] = ()) -> int:
         """Run one statement and return the id of the row that it added."""

@@ -22,6 +22,7 @@ from samefacts.models.interface import (
 )
 from samefacts.store.database import Database, storable
 from samefacts.store.keys import Keys, call_values, messages_json, shared_digest, to_json, toolbox_json
+from samefacts.store.records import Decisions
 
 _ANSWER = (
     "failure, message, outcome, model, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, "
@@ -31,11 +32,9 @@ _ROW = f"key, identity, time, seconds, cost, prompt_length, {_ANSWER}"
 _INSERT = f"INSERT INTO answers (run, {_ROW}) VALUES (?{', ?' * len(_ROW.split())})"
 _LIVE = "FROM answers WHERE key = ? AND retired IS NULL"
 _FIND = f"SELECT id, {_ANSWER} {_LIVE}"
-_USED = """
+_USABLE = """
     SELECT id, key, coalesce(input_tokens, 0), prompt_length, model, fingerprint FROM answers
-    WHERE identity = ? AND retired IS NULL AND failure IS NULL
-        AND key IN (SELECT key FROM decisions WHERE arm IN (SELECT id FROM arms WHERE run = ?))
-    ORDER BY id
+    WHERE identity = ? AND retired IS NULL AND failure IS NULL ORDER BY id
 """
 _ERRORS = """
     SELECT message, min(raw) FROM answers WHERE id > ?1 AND outcome IS NULL AND raw IS NOT NULL GROUP BY 1
@@ -275,10 +274,15 @@ class Exchanges:
             self._db.row("SELECT 1 FROM answers WHERE identity = ? AND outcome IS NOT NULL", identity)
         )
 
-    def used(self, run: int, identity: str) -> list[UsedReply]:
-        """Return a model's replies behind a run's decisions, oldest first."""
-        rows = self._db.rows(_USED, identity, run)
-        return [UsedReply._make((*row[:4], row[4:])) for row in rows]
+    def used(self, identity: str, decisions: Decisions) -> list[UsedReply]:
+        """Return a model's replies behind these decisions, oldest first."""
+        keys = {decision.key for rows in decisions.values() for decision in rows.values()}
+        builds: dict[Build, Build] = {}  # one copy of each
+        return [
+            UsedReply(*row[:4], builds.setdefault(row[4:], row[4:]))
+            for row in self._db.rows(_USABLE, identity)
+            if row[1] in keys
+        ]
 
     def last_finished_id(self, identity: str, *, or_before: float = 0) -> int:
         """Return the last row from before the end of a model's latest finished run, or before a time."""

@@ -140,6 +140,7 @@ _BY_ARM = f"""
         UNION ALL
         SELECT arm, unread, answers.id, answers.key
         FROM steps CROSS JOIN requests ON requests.key = steps.key CROSS JOIN answers ON answers.id = follows
+        WHERE steps.key IN (SELECT key FROM requests WHERE follows IS NOT NULL)
     )
     SELECT arm, unread, title, identity, model, fingerprint, failure, count(*), min(time), max(time), min(run)
     FROM steps CROSS JOIN answers USING (id) CROSS JOIN {_TITLES} USING (identity)

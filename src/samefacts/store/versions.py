@@ -18,4 +18,5 @@ def current_settings(stored: dict[str, Any]) -> dict[str, Any]:
     settings = deepcopy(stored)
     if pairs := settings.get("pairs"):
         pairs.setdefault("others", "base")
+        pairs.setdefault("edition", 1)
     return settings

@@ -139,7 +139,7 @@ class ReplyForm:
             answer.probabilities.get(self.decisions[0]) if answer.probabilities and self.decisions else None
         )
         row, detail = self._decision(written, answer.key, best)
-        if row.answered and refuses(prose, row.decision):
+        if prose and row.answered and refuses(prose, row.decision):
             return Decision(Status.UNREADABLE, key=answer.key), REFUSES
         return row, detail
 

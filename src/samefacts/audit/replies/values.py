@@ -1,7 +1,9 @@
 """Reading the parts of a reply as their types, however the model spelt their names."""
 
+import math
 import re
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 from typing import Any
 
 from samefacts.audit.rules.filters import UnreadableError, is_blank, read_number
@@ -14,6 +16,7 @@ _DECORATION = " \t\r\n*_`\"'“”.!"
 _SEPARATORS = re.compile(r"[\s_-]+")
 
 
+@lru_cache
 def loose_name(name: str) -> str:
     return _SEPARATORS.sub("", name).casefold()
 
@@ -29,8 +32,8 @@ def read_values(kinds: Mapping[str, FieldType], written: Written, *, nullable: b
     for name, kind in kinds.items():
         optional = nullable and name != "decision"
         try:
-            first, *others = (_read(kind, each, optional=optional) for each in found[name] or [None])
-            if differing := [other for other in others if other != first]:
+            first, *others = [_read(kind, each, optional=optional) for each in found[name] or [None]]
+            if differing := others and [other for other in others if other != first]:
                 raise UnreadableError(f"the reply gives both {first!r} and {differing[0]!r}")
         except UnreadableError as error:
             raise UnreadableError(f"{name}: {error}") from None
@@ -39,6 +42,8 @@ def read_values(kinds: Mapping[str, FieldType], written: Written, *, nullable: b
 
 
 def _read(kind: FieldType, value: Any, *, optional: bool) -> Any:
+    if value is None and optional:
+        return None
     try:
         return read_value(kind, value)
     except UnreadableError:
@@ -63,7 +68,7 @@ def read_value(kind: FieldType, value: Any) -> Any:
     elif isinstance(value, str | int | float) and not isinstance(value, bool):
         if kind == "text":
             return str(value)
-        number = read_number(value)
+        number = value if isinstance(value, float) and math.isfinite(value) else read_number(value)
         if kind == "number":
             return number
         if number.is_integer():
