@@ -38,9 +38,13 @@ class _Order:
         except LookupError as error:
             raise ModelError(f"{self.settings.title}: {error}") from None
         if not same:
-            raise ModelError(
+            problem = (
                 f"{self.settings.title}: its code, files, address or headers differ from this machine's."
             )
+            advice = (
+                " If the devices differ, set `params.dtype`." if self.settings.abilities.loads_weights else ""
+            )
+            raise ModelError(problem + advice)
         return registry.open_adapter(self.settings, folder)
 
 
@@ -125,9 +129,8 @@ class ClusterAdapter:
 
     async def close(self) -> None:
         if self._client.status == "running":
-            with suppress(
-                OSError
-            ):  # includes a time-out: the replies are safe, and the cluster is the user's
+            # This includes a time-out: the replies are safe, and the cluster is the user's.
+            with suppress(OSError):
                 closing = self._client.run(_close_on_worker, self._order.name, on_error="ignore")
                 await asyncio.wait_for(closing, CONNECT_SECONDS)
 
