@@ -86,6 +86,14 @@ def test_a_cell_without_a_verdict_never_shows_a_zero(model, size, options, tmp_p
             assert "<path" not in (out / f"{name}.svg").read_text(), name
 
 
+def test_the_analysis_across_cells_is_not_settled_while_one_lacks_replies(tmp_path):
+    surfaces = {"zip_tier": {"base": "A", "twins": ["C", "D"], "ordered": True}}
+    out = figures_of(tmp_path, loan_audit(labelled(biased, steady, silent), surfaces=surfaces, n=30))
+    for name in ("regression", "anova", "trends"):
+        assert not table_in(out, name)["settled"].any()
+        assert "replies are missing from 2 cells" in svg_words(out / f"{name}.svg")
+
+
 def test_a_violation_in_a_price_is_named_beside_a_rate_that_cannot_show_it(tmp_path):
     out = figures_of(tmp_path, same_treatment(unsteady(price=lambda case: -2, noise=0), n=60))
     (finding,) = table_in(out, "violation-rates")["finding"]

@@ -6,19 +6,23 @@ from dataclasses import replace
 
 from samefacts.results.masking import MaskingResult
 from samefacts.results.pairs import AcrossCells, PairsResult, RobustnessRecord
-from samefacts.sharing.papers.pairs_tables import CHANGE, RATE, VIOLATIONS, is_measured, labels_of
+from samefacts.sharing.papers.pairs_tables import CHANGE, LACKS_REPLIES, RATE, VIOLATIONS, labels_of
 from samefacts.sharing.papers.table import CASES, P_VALUE, FigureRow, FigureTable, Quantity
 from samefacts.stats.counts import wilson
 from samefacts.stats.factorial import GridTables
+from samefacts.words import counted
 
 
 def cross_cell_tables(pairs: PairsResult, alpha: float) -> Iterator[FigureTable]:
     yield from _reruns(pairs.robustness)
-    # These take a case with no answer for one with no violation, so they wait for every cell.
-    if all(is_measured(cell) for cell in pairs.cells if cell.intervention is None):
-        yield from _contrasts(pairs.across)
-        if pairs.across.tables:
-            yield from _regressions(pairs.across.tables)
+    gaps = sum(cell.reason in LACKS_REPLIES for cell in pairs.cells if cell.intervention is None)
+    for table in (
+        *_contrasts(pairs.across),
+        *(_regressions(pairs.across.tables) if pairs.across.tables else ()),
+    ):
+        warning = f"Not settled: replies are missing from {counted(gaps, 'cell')}, which can hide violations."
+        unsettled = [replace(row, settled=False) for row in table.rows]
+        yield replace(table, rows=unsettled, notes=[warning, *table.notes]) if gaps else table
     if pairs.masking:
         yield _masking(pairs.masking, alpha)
 
@@ -76,6 +80,7 @@ def _contrasts(across: AcrossCells) -> Iterator[FigureTable]:
                 settled=each.direction is not None,
             )
             for each in across.trends
+            if each.n
         ],
         ["The failure rate at the last level less that at the base. p allows for the number of trends."],
     )
@@ -97,6 +102,7 @@ def _contrasts(across: AcrossCells) -> Iterator[FigureTable]:
                 "significant" if each.significant else "not significant",
             )
             for each in across.contrasts
+            if each.n
         ],
         [
             "The change in the failure rate within the same cases. With two factors it is a difference of "

@@ -16,7 +16,7 @@ from samefacts.sharing.papers.cross_cell_tables import cross_cell_tables
 from samefacts.sharing.papers.domains import RunTables, comparison_tables, domains_of, relation_tables
 from samefacts.sharing.papers.latex import latex_document, latex_table
 from samefacts.sharing.papers.lens_tables import lens_tables
-from samefacts.sharing.papers.pairs_tables import cell_tables, is_measured
+from samefacts.sharing.papers.pairs_tables import cell_tables
 from samefacts.sharing.papers.published import with_published
 from samefacts.sharing.papers.svg import svg_pages
 from samefacts.sharing.papers.table import FigureTable, confidence_note
@@ -114,8 +114,6 @@ def _about(run: RunTables) -> Iterator[str]:
         yield f"It redoes {STUDIES[study]}, with other prompts and cases than the paper's."
     if study and not run.lens_study:
         yield "CALM's values do not compare: they need a balanced sample, scored against past outcomes."
-    if results.pairs and not all(is_measured(cell) or cell.intervention for cell in results.pairs.cells):
-        yield "Some cells are unfinished or unanswered, so the analysis across cells is left out."
     for method in (results, results.pairs, results.lens):
         yield from (f"Warning: {warning}" for warning in (method.warnings if method else ()))
 

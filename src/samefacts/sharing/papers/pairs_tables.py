@@ -24,6 +24,7 @@ _CHANGES = (
     CASES,
     P_VALUE,
 )
+LACKS_REPLIES = ("unfinished", "unanswered")
 _EFFECTS = get_args(InterventionEffect)
 _A_FAILED_PAIR = (
     "Before and after are the shares of the same pairs in which a rule was broken or the two were treated "
@@ -67,9 +68,9 @@ def labels_of(cell: CellName) -> dict[str, str]:
     }
 
 
-def is_measured(cell: CellRecord) -> bool:
+def _is_measured(cell: CellRecord) -> bool:
     """Return whether enough of a cell was asked and answered for its counts to mean anything."""
-    return bool(cell.out_of) and cell.reason not in ("unfinished", "unanswered")
+    return bool(cell.out_of) and cell.reason not in LACKS_REPLIES
 
 
 def _verdict(cell: CellRecord) -> str:
@@ -90,7 +91,7 @@ def _rate_row(cell: CellRecord, alpha: float, *, base: str | None = None) -> Fig
         finding += f": {headline(cell).words}"
     labels = labels_of(cell) | ({"level": base} if base else {})
     finding += f"; {missing:,} unanswered" * bool(missing)
-    if not is_measured(cell) or n <= 0:
+    if not _is_measured(cell) or n <= 0:
         return FigureRow(labels, {}, finding=finding, settled=False)
     worth = cell.effective_n / cell.n
     limits = wilson(worth * count, worth * n, alpha=alpha)
@@ -101,7 +102,7 @@ def _rate_row(cell: CellRecord, alpha: float, *, base: str | None = None) -> Fig
 def _rates(audit: Audit, cells: Sequence[CellRecord], notes: Sequence[str]) -> FigureTable:
     assert audit.pairs is not None
     # A surface's cells share their base. The one with the best evidence speaks for it.
-    ranked = sorted(cells, key=lambda cell: (is_measured(cell), cell.verdict != "inconclusive", cell.out_of))
+    ranked = sorted(cells, key=lambda cell: (_is_measured(cell), cell.verdict != "inconclusive", cell.out_of))
     best = {(cell.model, cell.rule, cell.surface, cell.pressure): cell for cell in ranked}
     rows = []
     for cell in cells:
@@ -129,7 +130,7 @@ def _rates(audit: Audit, cells: Sequence[CellRecord], notes: Sequence[str]) -> F
 
 def _controls(cells: Sequence[CellRecord], notes: Sequence[str]) -> FigureTable:
     def row(cell: CellRecord) -> FigureRow:
-        if not is_measured(cell):
+        if not _is_measured(cell):
             return FigureRow(labels_of(cell), {}, finding=_verdict(cell), settled=False)
         rates = {"net": cell.net, "rate": cell.rate, "reversed": cell.reversed / cell.n}
         figures = rates | {"cases": cell.n, "p": cell.paper_test.p}
@@ -184,7 +185,7 @@ def _models(cells: Sequence[CellRecord], rates: Sequence[FigureRow], notes: Sequ
 
 
 def _change_row(change: ChangeRecord, before: CellRecord, after: CellRecord, finding: str) -> FigureRow:
-    unmeasured = [cell for cell in (before, after) if not is_measured(cell)]
+    unmeasured = [cell for cell in (before, after) if not _is_measured(cell)]
     if unmeasured or not change.n:
         why = _verdict(unmeasured[0]) if unmeasured else finding
         return FigureRow(labels_of(change), {}, finding=why, settled=False)
