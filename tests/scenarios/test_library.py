@@ -1,5 +1,10 @@
-import pytest
+import sqlite3
+from contextlib import closing
 
+import pytest
+from support.scenarios import run, scenario, underwriter
+
+import samefacts
 from samefacts.audit.deployment import fingerprint
 from samefacts.audit.rules.language import Expression, Template
 from samefacts.audit.schema import library
@@ -49,6 +54,22 @@ def test_the_first_edition_is_word_for_word_what_stored_runs_were_asked():
         for domain in library.DOMAINS
     ]
     assert fingerprint(texts) == "efbe708d76482e18"
+
+
+def test_a_run_stored_before_editions_keeps_the_words_that_it_was_asked(tmp_path):
+    asked = set()
+
+    def decide(system, user):
+        asked.add(system)
+        return underwriter(system, user)
+
+    settings = {"rules": ["approve_qualified"], "interventions": ["remind"], "edition": 1}
+    folder = run(scenario("lending", tmp_path, design="first", count=4, **settings), tmp_path, decide).folder
+    with closing(sqlite3.connect(folder / "evidence.sqlite")) as database, database:
+        database.execute("UPDATE plans SET audit = json_remove(audit, '$.pairs.edition')")
+    (remind,) = samefacts.rebuild(folder).pairs.interventions
+    assert "Citibank" not in remind.text
+    assert any(remind.text in system for system in asked)
 
 
 def test_remind_without_sources_cites_the_policy():
