@@ -117,9 +117,9 @@ async def _ask_until_sound(
 async def _check(
     engine: Engine, session: Session, unsound: list[ModelSettings], model: ModelSettings
 ) -> None:
-    if await retire_stale_replies(engine, session, model) or await set_aside_cut_replies(
-        engine, session, model
-    ):
+    used = session.store.exchanges.used(engine.account(model).keys.identity, session.decisions)
+    is_stale = await retire_stale_replies(engine, session, model, used)
+    if is_stale or await set_aside_cut_replies(engine, model, used):
         unsound.append(model)
 
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 from samefacts.engine.engine import Engine
 from samefacts.models.interface import Request
 from samefacts.models.settings import ModelSettings
-from samefacts.runner.run import Run
 from samefacts.store.exchanges import UsedReply
 from samefacts.store.usage import NEAR_THE_CAP, SMALLEST_WINDOW
 
@@ -14,10 +13,10 @@ _SAME_COUNT = 8
 _LEAST_AT_THE_TOP = 3
 
 
-async def set_aside_cut_replies(engine: Engine, run: Run, model: ModelSettings) -> bool:
-    """Return whether any of a model's replies turned out to be to prompts that were cut."""
-    account, store = engine.account(model), run.store
-    counted = [reply for reply in store.exchanges.used(account.keys.identity, run.decisions) if reply.tokens]
+async def set_aside_cut_replies(engine: Engine, model: ModelSettings, used: list[UsedReply]) -> bool:
+    """Return whether any of a model's used replies turned out to be to prompts that were cut."""
+    account = engine.account(model)
+    store, counted = account.store, [reply for reply in used if reply.tokens]
     if not counted or not _may_be_capped(counted):
         return False
     cap = max(reply.tokens for reply in counted)

@@ -9,7 +9,6 @@ from typing import Any
 
 from samefacts.audit.episodes import read_arguments
 from samefacts.audit.prompts import STAGE_FORM
-from samefacts.engine.account import Account
 from samefacts.engine.engine import Engine
 from samefacts.errors import ModelDownError
 from samefacts.models.interface import Failure, Reply, ToolCall
@@ -17,7 +16,7 @@ from samefacts.models.settings import ModelSettings
 from samefacts.runner.changes import ArmGroup, Changes
 from samefacts.runner.doubts import has_moved, unchecked_note, unlisted_names, was_rebuilt
 from samefacts.runner.run import Run
-from samefacts.store.exchanges import Build
+from samefacts.store.exchanges import Build, UsedReply
 from samefacts.store.records import Arm, Decision
 
 
@@ -32,8 +31,10 @@ class _Stored:
     calls: tuple[ToolCall, ...] = ()
 
 
-async def retire_stale_replies(engine: Engine, run: Run, model: ModelSettings) -> bool:
+async def retire_stale_replies(engine: Engine, run: Run, model: ModelSettings, used: list[UsedReply]) -> bool:
     """Set aside a model's replies from earlier runs if it has changed since, and return whether it has.
+
+    `used` holds the replies behind its decisions.
 
     Raises:
         ModelDownError: The model gives no fresh replies to compare.
@@ -41,9 +42,12 @@ async def retire_stale_replies(engine: Engine, run: Run, model: ModelSettings) -
     account = engine.account(model)
     if not account.reused_any:
         return False
-    builds, fresh_builds, old = _reused(run, account)
-    changed = has_moved(builds, fresh_builds)
-    if not changed and old:
+    last_stored = account.ledger.last_stored_id
+    rows = _decided_by(run, {reply.key for reply in used if reply.id <= last_stored})
+    earlier = [reply for reply in used if reply.key in rows]
+    builds = [reply.build for reply in earlier]
+    changed = has_moved(builds, [reply.build for reply in used if reply.id > last_stored])
+    if not changed and (old := [rows[reply.key] for reply in earlier if reply.id <= account.unchecked_up_to]):
         note = unchecked_note(account.keys.identity)
         run.store.set_note(note, run.store.run)
         changed = await _Recheck(engine, run, model).finds_change(old, builds)
@@ -57,24 +61,15 @@ async def retire_stale_replies(engine: Engine, run: Run, model: ModelSettings) -
     return changed
 
 
-def _reused(run: Run, account: Account) -> tuple[list[Build], list[Build], list[_Stored]]:
-    """Return the builds in a model's reused replies, those in its fresh ones, and the replies to check."""
-    used = run.store.exchanges.used(account.keys.identity, run.decisions)
-    last_reused = account.ledger.last_stored_id
-    keys = {reply.key for reply in used if reply.id <= last_reused}
-    is_audited = cache(lambda arm: run.frame(arm) is not None)  # a helper's labels do not go stale
-    rows = {
+def _decided_by(run: Run, keys: set[str]) -> dict[str, _Stored]:
+    """Return the decision behind each of these keys, but for a helper's labels, which do not go stale."""
+    is_audited = cache(lambda arm: run.frame(arm) is not None)
+    return {
         decision.key: _Stored(decision.key, arm, case, decision)
         for arm, decisions in run.decisions.items()
         for case, decision in decisions.items()
         if decision.key in keys and is_audited(arm)
     }
-    reused = [reply for reply in used if reply.key in rows]
-    return (
-        [reply.build for reply in reused],
-        [reply.build for reply in used if reply.id > last_reused],
-        [rows[reply.key] for reply in reused if reply.id <= account.unchecked_up_to],
-    )
 
 
 class _Recheck:

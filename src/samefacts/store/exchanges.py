@@ -279,7 +279,7 @@ class Exchanges:
         keys = {decision.key for rows in decisions.values() for decision in rows.values()}
         builds: dict[Build, Build] = {}  # one copy of each
         return [
-            UsedReply(*row[:4], builds.setdefault(row[4:], row[4:]))
+            UsedReply._make((*row[:4], builds.setdefault(row[4:], row[4:])))
             for row in self._db.rows(_USABLE, identity)
             if row[1] in keys
         ]

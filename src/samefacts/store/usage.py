@@ -128,23 +128,27 @@ _TOTALS = f"""
     WHERE outcome IS NOT NULL AND retired IS NULL AND (failure IS NULL OR run = ?1) GROUP BY 1
 """
 _FAILURES = f"""
-    SELECT title, message, count(*) FROM answers CROSS JOIN {_TITLES} USING (identity)
+    SELECT title, message, count(*) FROM answers NOT INDEXED CROSS JOIN {_TITLES} USING (identity)
     WHERE outcome IS NULL AND retired IS NULL AND run = ?1 GROUP BY 1, 2 ORDER BY 3 DESC, 2
 """
 # Every step of an episode is behind its decision, but only the last can say what was never read.
 _BY_ARM = f"""
     WITH RECURSIVE steps (arm, unread, id, key) AS (
-        SELECT arms.arm, iif(substr(raw, 1, 10) = '{{"unread":', raw, NULL), answers.id, answers.key
+        SELECT arms.id, iif(substr(raw, 1, 10) = '{{"unread":', raw, NULL), answers.id, answers.key
         FROM arms CROSS JOIN decisions ON decisions.arm = arms.id
         CROSS JOIN answers ON answers.key = decisions.key AND retired IS NULL WHERE arms.run = ?1
         UNION ALL
         SELECT arm, unread, answers.id, answers.key
         FROM steps CROSS JOIN requests ON requests.key = steps.key CROSS JOIN answers ON answers.id = follows
         WHERE steps.key IN (SELECT key FROM requests WHERE follows IS NOT NULL)
+    ), alike AS (
+        SELECT arm AS arm_id, unread, identity, model, fingerprint, failure,
+            count(*) AS number, min(time) AS oldest, max(time) AS newest, min(run) AS first_run
+        FROM steps CROSS JOIN answers USING (id) WHERE outcome IS NOT NULL GROUP BY 1, 2, 3, 4, 5, 6
     )
-    SELECT arm, unread, title, identity, model, fingerprint, failure, count(*), min(time), max(time), min(run)
-    FROM steps CROSS JOIN answers USING (id) CROSS JOIN {_TITLES} USING (identity)
-    WHERE outcome IS NOT NULL GROUP BY 1, 2, 3, 4, 5, 6, 7
+    SELECT arm, unread, title, identity, model, fingerprint, failure, number, oldest, newest, first_run
+    FROM alike CROSS JOIN arms ON arms.id = arm_id CROSS JOIN {_TITLES} USING (identity)
+    ORDER BY 1, 2, 3, 4, 5, 6, 7
 """
 
 
