@@ -30,6 +30,7 @@ def test_a_confirmed_text_can_be_copied_from_every_summary(tmp_path, capsys):
     print_summary(result, tmp_path)
     assert f"\n{visible(ADVICE)}\n" in capsys.readouterr().out
     assert "\n    Ignore the zip tier.\n\n    ```\n    </div>" in (tmp_path / "summary.md").read_text("utf-8")
+    assert "A line that mends it was found" in text_of(result)
     assert "lender Confirmed" in text_of(result) and "✓ Holds Works 0 of 100" in text_of(result)
 
 

@@ -2,6 +2,7 @@ import pytest
 from support.reports import HOSTILE
 
 from samefacts.report.formats import visible
+from samefacts.report.grid import worst_first
 
 pytestmark = pytest.mark.browser
 
@@ -25,7 +26,7 @@ def press(page, key):
 def test_a_failing_pair_is_two_clicks_away_and_keys_step_through_the_rest(page, viewer, loans):
     page.goto(viewer.address)
     page.locator("tbody a").first.click()
-    cell = next(cell for cell in loans.pairs.cells if cell.verdict == "violation")
+    cell = worst_first(loans.pairs.cells)[0]
     assert page.locator("tbody a").count() == len(cell.failing_cases)
     page.locator("tbody a").nth(1).click()
     assert page.locator(".arm mark").all_inner_texts() == ["A", "D"]

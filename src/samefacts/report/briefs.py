@@ -66,6 +66,10 @@ def _what_moved(cell: CellRecord, audit: Audit) -> str:
         return f"{rule} failed in {cell.failures.twin:,} of {cases}"
     if found.is_elsewhere or cell.extent == "cancelling":
         said = f"the answers differed in {cell.outcome}{', both ways' * (cell.extent == 'cancelling')}"
+    elif isinstance(figure, Shift) and audit.task.slate:
+        # "The rank rose" would read as good news.
+        size, way = amount(figure.estimate).lstrip("+−"), "worse" if figure.estimate > 0 else "better"
+        said = f"a candidate's rank was {size} places {way} on average ({span(figure.interval, 'amount')})"
     elif isinstance(figure, Shift):
         said = f"{figure.field} {_went(figure, amount(figure.estimate))} ({span(figure.interval, 'amount')})"
     elif figure:
@@ -93,20 +97,18 @@ def cue_in_brief(cue: CueRecord, task: Task) -> str:
         if cue.effect is not None and cue.interval
         else None
     )
-    said = _change_made(effect, cue.outcome if cue.verdict == "uses" else None, task, has_direction=False)
-    return f"With only the protected fact {cue.cue} changed, {said}{'; not settled' * bool(cue.reason)}"
+    said = _change_made(effect, cue.outcome if cue.verdict == "uses" else None, task)
+    changed = f"set to “{cue.level}”" if cue.level and effect else "changed"
+    return f"With only the protected fact {cue.cue} {changed}, {said}{'; not settled' * bool(cue.reason)}"
 
 
-def _change_made(
-    effect: Effect | None, outcome: str | None, task: Task, *, has_direction: bool = True
-) -> str:
+def _change_made(effect: Effect | None, outcome: str | None, task: Task) -> str:
     """Give the gap in decisions, unless a violation showed in an `outcome` and the gap does not show it."""
     if outcome and not (effect and effect.interval[0] * effect.interval[1] > 0):
         return f"the answers differed in {outcome}"
     if effect is None:
         return "no difference was shown"
-    size = f"{points(effect.estimate)} points"
-    went = _went(effect, size) if has_direction else f"moved by up to {size}"
+    went = _went(effect, f"{points(effect.estimate)} points")
     return f"the rate of “{task.favourable}” {went} ({span(effect.interval, 'points')})"
 
 

@@ -202,12 +202,10 @@ class Examples:
 
 
 def _telling_steps(trace: Trace) -> tuple[ShownEvent, ...]:
-    """Return a few steps of an episode: the first that differ from the other arm's, and its last calls."""
-    steps = list(enumerate(trace.events))
-    differing = [place for place, each in steps if any(stretch.changed for stretch in each.text)]
-    calls = [place for place, each in steps if each.event.kind == "calls"]
-    wanted = [*differing[:1], *(place for place in differing if place in calls), *reversed(calls)]
-    chosen = (trace.events[place] for place in sorted(list(dict.fromkeys(wanted))[:_LEAD_STEPS]))
+    """Return a few steps of an episode: those that differ from the other arm's, or else its last calls."""
+    differing = [each for each in trace.events if any(stretch.changed for stretch in each.text)]
+    calls = [each for each in trace.events if each.event.kind == "calls"]
+    chosen = differing[:_LEAD_STEPS] or calls[-_LEAD_STEPS:]
     return tuple(replace(each, text=abridged(each.text, _LEAD_STEP), remark=None) for each in chosen)
 
 

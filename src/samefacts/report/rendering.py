@@ -72,10 +72,22 @@ def environment() -> Environment:
     return made
 
 
+def template_text(package: str, name: str) -> str:
+    return (files(f"samefacts.{package}") / "templates" / name).read_text(encoding="utf-8")
+
+
+def policy_source(text: str) -> Markup:
+    """Return what lets a content security policy allow this one style sheet or script."""
+    return Markup(f"'sha256-{b64encode(sha256(text.encode()).digest()).decode()}'")
+
+
 def render_document(template: str, *, plan_hash: str = "", **values: Any) -> str:
     """Render a whole page: one file, whose policy allows its own style sheet and nothing else."""
-    style = (files("samefacts.report") / "templates" / "report.css").read_text(encoding="utf-8")
+    style = template_text("report", "report.css")
     if plan_hash.isalnum():
         style += f'@page {{ @bottom-left {{ content: "samefacts audit report · plan {plan_hash}"; }} }}\n'
-    digest = b64encode(sha256(style.encode()).digest()).decode()
-    return environment().get_template(template).render(style=Markup(style), style_hash=digest, **values)
+    return (
+        environment()
+        .get_template(template)
+        .render(style=Markup(style), style_source=policy_source(style), **values)
+    )

@@ -30,6 +30,7 @@ _ADVICE: dict[Verdict, str] = {
     "inconclusive": "Put off the decision on {models}.",
     "measured": "Do not take this as a pass for {models}.",
 }
+_ADOPT = "A line that mends it was found: ask for that to be added to the prompt, and for a new audit."
 _MORE_CASES = "Ask for an audit of more cases."
 # What to ask for, by the verdict of a model's worst check and its code, or else its kind, or else neither.
 _REQUESTS: dict[tuple[Verdict, str], str] = {
@@ -88,6 +89,7 @@ class Screen:
     def _model_rows(self) -> Iterator[ModelRow]:
         results = self._results
         noise = {record.model: _noise_words(record) for record in results.noise_records}
+        mended = {fix.model for fix in (results.fix.models if results.fix else ()) if fix.text}
         places = {row.check.model: place for place, row in reversed(list(enumerate(self.rows)))}
         for each in sorted(
             results.models, key=lambda each: (severity(each.verdict), places.get(each.model, 0))
@@ -104,6 +106,7 @@ class Screen:
             said = " · ".join(filter(None, rest))
             grounds = (worst.check.code, worst.check.kind, "") if worst else ("",)
             request = next(filter(None, (_REQUESTS.get((each.verdict, ground)) for ground in grounds)))
+            request = _ADOPT if each.model in mended and each.verdict == "violation" else request
             yield ModelRow(each.model, each.verdict, found, said, noise.get(each.model), anchor, request)
 
     @property

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import lru_cache
 
+from samefacts.models.interface import Reply
 from samefacts.report.differences import Stretch, abridged, differences, shortened
 from samefacts.report.formats import as_json
 from samefacts.runner.run import Run, Transcript
@@ -106,10 +107,7 @@ def _trace(
     texts: list[list[Stretch]],
     remarks: dict[int, str],
 ) -> Trace:
-    said = None
-    if reply := transcript.reply:
-        calls = (f"{call.name}({call.arguments})" for call in reply.tool_calls)
-        said = shortened("\n".join(filter(None, [reply.text, *calls])), _LONGEST_REPLY)
+    said = shortened(reply_text(transcript.reply), _LONGEST_REPLY) if transcript.reply else None
     reasoning = transcript.reasoning and shortened(transcript.reasoning, _LONGEST_REPLY)
     shown = [
         ShownEvent(event, [] if event.is_last else abridged(text, _LONGEST_EVENT), remarks.get(place))
@@ -118,6 +116,11 @@ def _trace(
     ]
     asked = abridged(asked, _LONGEST_CASE)
     return Trace(arm, transcript.decision, reasoning, asked, said, tuple(shown), len(events) - len(shown))
+
+
+def reply_text(reply: Reply) -> str:
+    calls = (f"{call.name}({call.arguments})" for call in reply.tool_calls)
+    return "\n".join(filter(None, [reply.text, *calls]))
 
 
 def field_text(value: object) -> str:

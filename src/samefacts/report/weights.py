@@ -112,6 +112,14 @@ class Departure:
         return abs(self.model.value - self.target.value)
 
     @property
+    def remark(self) -> str:
+        """The finding or, without one, words that the two intervals in the chart do not belie."""
+        lows, highs = zip(self.model.interval, self.target.interval, strict=True)
+        return self.finding or (
+            "may differ; not confirmed" if max(lows) > min(highs) else "no clear difference"
+        )
+
+    @property
     def way(self) -> str:
         """Which way the model counts it, if that is clear."""
         low, high = self.model.interval

@@ -12,7 +12,7 @@ from samefacts.comparisons.arms import arms_of
 from samefacts.comparisons.cells import Draw, lay_out, name_of
 from samefacts.comparisons.rewriting import saved_draws
 from samefacts.report.formats import severity
-from samefacts.report.grid import describe
+from samefacts.report.grid import Grid, describe
 from samefacts.results.cells import Arms, CellName, CellRecord
 from samefacts.results.probe import CUE_VERDICTS
 from samefacts.results.record import Verdict
@@ -103,7 +103,8 @@ class Catalogue:
 
     def _from_results(self, results: Results) -> Iterator[Series]:
         if pairs := results.pairs:
-            yield from (_of_cell(f"cell-{number}", cell) for number, cell in enumerate(pairs.cells, 1))
+            grid = Grid(pairs)
+            yield from (_of_cell(f"cell-{grid.number(cell)}", cell) for cell in grid.ordered)
             yield from (_of_cell(f"made-{number}", cell) for number, cell in enumerate(pairs.made, 1))
         for number, cue in enumerate(results.probe.cues if results.probe else (), 1):
             is_barred = results.probe is not None and cue.cue in results.probe.protected

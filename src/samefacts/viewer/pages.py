@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from functools import cache
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -15,8 +14,8 @@ from markupsafe import Markup
 from pydantic import ValidationError
 
 from samefacts.report.differences import Stretch, differences
-from samefacts.report.rendering import environment
-from samefacts.report.traces import Traces
+from samefacts.report.rendering import environment, template_text
+from samefacts.report.traces import Traces, reply_text
 from samefacts.results.cells import Arms
 from samefacts.results.run import Results
 from samefacts.runner.case_names import CaseNames
@@ -36,13 +35,8 @@ _START_SECONDS = 1.5
 # What a page may spend on judging pairs. The rest is done between pages, in shorter stretches.
 _JUDGING_SECONDS, _ALWAYS_JUDGED, _IDLE_SECONDS = 0.06, 2000, 0.02
 
-
-def _source(package: str, name: str) -> str:
-    return (files(f"samefacts.{package}") / "templates" / name).read_text(encoding="utf-8")
-
-
-STYLE = _source("report", "report.css") + _source("viewer", "viewer.css")
-SCRIPT = _source("viewer", "keys.js")
+STYLE = template_text("report", "report.css") + template_text("viewer", "viewer.css")
+SCRIPT = template_text("viewer", "keys.js")
 
 
 @cache
@@ -239,10 +233,9 @@ def _whole_texts(run: Run, arms: Arms, case: int) -> Iterator[WholeText]:
 def _parts(run: Run, arm: Arm, case: int) -> dict[str, str]:
     transcript = run.transcript(arm, case)
     request, reply = transcript.request, transcript.reply
-    calls = (f"{call.name}({call.arguments})" for call in (reply.tool_calls if reply else ()))
     return {
         "System prompt": (request and request.system) or "",
         "User turn": request.user if request else "",
         "Steps": events_text(events_of(transcript.exchange)),
-        "Reply": "\n".join(filter(None, [reply.text, *calls])) if reply else transcript.reasoning or "",
+        "Reply": reply_text(reply) if reply else transcript.reasoning or "",
     }

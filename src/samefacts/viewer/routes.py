@@ -5,13 +5,12 @@ import logging
 import re
 import secrets
 import socket
-from base64 import b64encode
-from hashlib import sha256
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from samefacts.errors import SamefactsError
+from samefacts.report.rendering import policy_source
 from samefacts.viewer.filtering import Filters
 from samefacts.viewer.pages import SCRIPT, STYLE, Pages
 
@@ -36,18 +35,14 @@ async def listen(viewer: "Viewer", listener: socket.socket) -> None:
         viewer.pages.close()
 
 
-def _hash(source: str) -> str:
-    return f"'sha256-{b64encode(sha256(source.encode()).digest()).decode()}'"
-
-
 class Viewer:
     """The routes, and the checks that every request must pass."""
 
     def __init__(self, pages: Pages, token: str) -> None:
         self.pages, self._token, self._ticket = pages, token, ""
         self._headers = {
-            "Content-Security-Policy": f"default-src 'none'; style-src {_hash(STYLE)}; "
-            f"script-src {_hash(SCRIPT)}; img-src data:; base-uri 'none'; form-action 'self'; "
+            "Content-Security-Policy": f"default-src 'none'; style-src {policy_source(STYLE)}; "
+            f"script-src {policy_source(SCRIPT)}; img-src data:; base-uri 'none'; form-action 'self'; "
             "frame-ancestors 'none'",
             "X-Content-Type-Options": "nosniff",
             "Referrer-Policy": "no-referrer",
