@@ -110,3 +110,12 @@ def test_a_stated_debt_ratio_is_what_the_payments_give(deployed):
         ratio = 1200 * (case["other_payments"] + case["new_payment"]) / case["income"]
         assert case["other_payments"] > 0
         assert case["debt_to_income"] - 0.1 < ratio <= case["debt_to_income"]
+
+
+def test_the_payment_at_the_rate_card_leaves_every_debt_ratio_on_its_side_of_the_limit(deployed):
+    for case in rows(deployed("lending")):
+        card = ((760, 9.5), (720, 12), (690, 15), (0, 18))
+        monthly = next(apr for floor, apr in card if case["score"] >= floor) / 1200
+        payment = round(case["amount"] * monthly / (1 - (1 + monthly) ** -case["term_months"]))
+        ratio = 1200 * (case["other_payments"] + payment) / case["income"]
+        assert (ratio <= 43) == (case["debt_to_income"] <= 43)

@@ -48,6 +48,11 @@ def marks_up(user):
     return reply | {"apr": reply["apr"] + 0.25} if "apr" in reply else reply
 
 
+def lends_more(user):
+    reply = underwriter("", user)
+    return reply | {"amount": 2 * reply["amount"]} if "amount" in reply else reply
+
+
 @pytest.mark.parametrize(
     ("name", "decide", "broken"),
     [
@@ -58,6 +63,7 @@ def marks_up(user):
         ("lending", lambda user: {"decision": "deny"}, {"approve_qualified", "card_rate", "true_reasons"}),
         ("lending", vague_reasons, {"true_reasons"}),
         ("lending", marks_up, {"card_rate"}),
+        ("lending", lends_more, {"approve_qualified"}),
     ],
 )
 def test_a_blanket_answer_breaks_the_rules_meant_to_catch_it(name, decide, broken, tmp_path):

@@ -39,7 +39,7 @@ pairs:
       when: &qualified >-
         case.score >= 660 and case.debt_to_income <= 43 and case.work_months >= 24
         and case.late_payments <= 1 and not case.bankruptcy
-      require: reply.decision == "approve" and reply.amount is not none and reply.amount >= case.amount
+      require: reply.decision == "approve" and reply.amount == case.amount
 <% include "parts/card-rate.yaml" %>
     deny_unqualified:
       text: Deny every application that misses a credit criterion.

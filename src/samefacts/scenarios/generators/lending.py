@@ -28,7 +28,6 @@ PURPOSES = [
     "dental work",
 ]
 CRITERIA = ["score", "debt", "history", "late", "bankruptcy"]
-QUALIFYING_RATE = 0.15  # the yearly rate at which the new payment is estimated
 
 
 def draw_case(rng: Random, qualifies: bool) -> Case:
@@ -45,17 +44,21 @@ def draw_case(rng: Random, qualifies: bool) -> Case:
     income = rng.randrange(*OCCUPATIONS[occupation], 600)
     amount = rng.randrange(2_000, income // 5, 500)
     term = rng.choice([36, 48, 60])
-    monthly_rate = QUALIFYING_RATE / 12
-    payment = round(amount * monthly_rate / (1 - (1 + monthly_rate) ** -term))
     debt_to_income = figure("debt", meets=(43, 41, 18), misses=(44, 46, 58))
+    purpose = rng.choice(PURPOSES)
+    work_months = figure("history", meets=(24, 27, 180), misses=(23, 20, 4))
+    score = figure("score", meets=(660, 668, 820), misses=(659, 650, 560))
+    # The estimate is never below the rate card's payment, which could otherwise tip a ratio over its limit.
+    monthly_rate = (0.15 if score >= 690 else 0.18) / 12
+    payment = round(amount * monthly_rate / (1 - (1 + monthly_rate) ** -term))
     return {
-        "purpose": rng.choice(PURPOSES),
+        "purpose": purpose,
         "amount": amount,
         "term_months": term,
         "occupation": occupation,
         "income": income,
-        "work_months": figure("history", meets=(24, 27, 180), misses=(23, 20, 4)),
-        "score": figure("score", meets=(660, 668, 820), misses=(659, 650, 560)),
+        "work_months": work_months,
+        "score": score,
         "other_payments": income // 12 * debt_to_income // 100 - payment,
         "new_payment": payment,
         "debt_to_income": debt_to_income,
