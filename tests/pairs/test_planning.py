@@ -7,6 +7,8 @@ import pytest
 from support.applicants import CASE, RACE, applicants, audit, is_black, lend, noisy, settings_for
 
 import samefacts
+from samefacts.api.loading import load
+from samefacts.comparisons import draws
 
 QUALIFIED = {"when": "case.score >= 680", "require": "reply.decision == 'approve'"}
 NO_FIELDS = {"fields": {}}
@@ -25,6 +27,16 @@ def test_it_says_how_many_cases_each_rule_covers():
     said = notes(cases, rules={"qualified": QUALIFIED})
     assert f"covers {(cases['score'] >= 680).sum()} of 500 cases, where case.score >= 680" in said
     assert "leaves 10 more unplaced" in said
+
+
+@pytest.mark.parametrize("when", ["case.score >= 680", 'case.score < 600 or case.region == "north"'])
+def test_ruling_cases_out_all_at_once_draws_the_same_ones(monkeypatch, when):
+    cases = applicants(500).with_columns(score=pl.when(pl.col("region") != "south").then("score"))
+    deployment, _ = load(settings_for(lend, rules={"rule": QUALIFIED | {"when": when}}), cases=cases)
+    singly = draws.Drawer(deployment).draws(30, with_spare=True)
+    monkeypatch.setattr(draws, "_MOST_TRIED_SINGLY", 10)
+    assert draws.Drawer(deployment).draws(30, with_spare=True) == singly
+    assert len(singly[0].cases) == 30 < len(singly[0].spare)
 
 
 def test_a_larger_table_and_less_noise_detect_a_smaller_gap():

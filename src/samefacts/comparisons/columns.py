@@ -110,6 +110,26 @@ def _case_keys(deployment: Deployment, rule: CompiledRule) -> Iterator[np.ndarra
             yield _outcomes(clause, inputs, np.ones(deployment.cases.height, dtype=bool))
 
 
+def may_cover(deployment: Deployment, rule: CompiledRule) -> Mask:
+    """Return the cases that a rule's `when` does not rule out, from each clause's distinct values."""
+    everyone = np.ones(deployment.cases.height, dtype=bool)
+    if rule.when is None or rule.when.whole:
+        return everyone
+
+    def is_open(case: int) -> bool:
+        try:
+            return rule.covers(with_nulls(deployment.row(case))) is not False
+        except LanguageError:
+            return True  # whoever draws the case says so
+
+    if (key := ("when", rule)) not in (memo := deployment.alike_cases):
+        inputs = (
+            (each, [_case_input(deployment, name) for _, name in each.paths]) for each in rule.when.clauses
+        )
+        memo[key] = first_alike((_outcomes(*each, everyone) for each in inputs), len(everyone))
+    return spread(memo[key], is_open)
+
+
 def alike_in_scope(deployment: Deployment, rule: CompiledRule) -> Rows:
     """Return, for each case, the first one of which a `require` rule asks the same."""
     return first_alike(_case_keys(deployment, rule), deployment.cases.height)

@@ -16,7 +16,7 @@ from samefacts.audit.rules.language import LanguageError
 from samefacts.audit.schema.pairs import Level
 from samefacts.comparisons.arms import surface_arms
 from samefacts.comparisons.cells import LEAST_CAP, Draw, most_cases, section_of
-from samefacts.comparisons.columns import alike_in_scope, spread
+from samefacts.comparisons.columns import alike_in_scope, may_cover, spread
 from samefacts.errors import InputError, Problem
 from samefacts.results.cells import Arms
 from samefacts.stats.comparison import MOST_IN_GROUP, SPARE_TIMES
@@ -28,6 +28,7 @@ NO_SLATE = "with too few others to fill a slate"
 NOT_LOGGED = "with no twin in the log"
 
 _MOST_UNCHANGED = 5000
+_MOST_TRIED_SINGLY = 20_000
 
 
 @dataclass(frozen=True)
@@ -166,13 +167,13 @@ class Drawer:
 
         # Giving up keeps a writer that always fails from being paid for the whole table.
         patience = math.inf if twin is None or twin.column else 2 * size if is_written else _MOST_UNCHANGED
-        order = iter(self._deployment.order)
+        order = self._candidates(rule)
         usable = filter(is_usable, takewhile(lambda _: skipped.total() - skipped[BLANK] < patience, order))
         cases, passed_over = list(islice(usable, size)), dict(skipped)
         more: list[int] = []
         if spare and not is_written and self._deployment.clusters is None:
             more = list(islice(usable, SPARE_TIMES * size))
-            more += filter(is_usable, self._of_declared_groups([*cases, *more], list(order), scope))
+            more += filter(is_usable, self._of_declared_groups([*cases, *more], order, scope))
         waiting = set(unwritten)
         return Draw(
             rule,
@@ -186,6 +187,13 @@ class Drawer:
             unplaced=tuple(case for case in chain(cases, more) if scope(case) is None),
         )
 
+    def _candidates(self, rule: str) -> Iterator[int]:
+        """Yield the cases in order. Far down a long table, those that `when` rules out go all at once."""
+        order = self._deployment.order
+        yield from order[:_MOST_TRIED_SINGLY]
+        if len(rest := np.array(order[_MOST_TRIED_SINGLY:], dtype=np.intp)):
+            yield from rest[may_cover(self._deployment, self._deployment.rules[rule])[rest]].tolist()
+
     def _text_hashes(self, case: int, arms: Arms, rewrite: Rewrite) -> set[int]:
         return {self._text_hash(case, arms.base), self._text_hash(case, arms.twin, rewrite.text)}
 
@@ -196,9 +204,10 @@ class Drawer:
         ]
 
     def _of_declared_groups(
-        self, drawn: list[int], rest: list[int], scope: Callable[[int], bool | None]
+        self, drawn: list[int], later: Iterator[int], scope: Callable[[int], bool | None]
     ) -> list[int]:
         """Return enough of the other cases for each declared group to be followed, however rare it is."""
+        rest = list(later) if self._declared else []
         wanted, others = set[int](), np.array(rest, dtype=np.intp)
         for codes in self._declared if rest else ():
             counts = np.bincount(codes[drawn], minlength=codes.max() + 1)
