@@ -117,7 +117,7 @@ def scaled(sample: FittedCases, policy: Policy) -> Floats:
 
     A consistent decision-maker has larger raw weights than a noisy one with the same priorities.
     """
-    return ratio(policy.stack, score_covariance(policy.stack, policy.stack, sample.covariances)[:, None])
+    return ratio(policy.stack, sample.variance(policy)[:, None])
 
 
 def permutation_test(

@@ -46,7 +46,7 @@ class TargetPolicy:
         return fitted if self.ignored is None else fitted * ~self.ignored
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Policy:
     """How one decision-maker weighs the columns.
 
@@ -79,6 +79,7 @@ class FittedCases:
     ) -> None:
         self.seed, self.alpha = seed, alpha
         self._fits: dict[bytes, Fit] = {}
+        self._variances: dict[Policy, Floats] = {}
         self._policies: dict[bytes, Policy] = {}
         self.ridge = Ridge(features)
         self.clusters = Clusters(np.arange(len(features)) if clusters is None else clusters)
@@ -127,6 +128,12 @@ class FittedCases:
             covariance = self.ridge.covariance(fit) * self.ridge.dispersion(fit, outcome)
             self._policies[key] = Policy(fit, self.stack(self.ridge, outcome, fit), covariance)
         return self._policies[key]
+
+    def variance(self, policy: Policy) -> Floats:
+        """The variance of a policy's scores, stacked. Every cue's figures are scaled by it."""
+        if policy not in self._variances:
+            self._variances[policy] = score_covariance(policy.stack, policy.stack, self.covariances)
+        return self._variances[policy]
 
     def target_policy(self, target: TargetPolicy) -> Policy:
         """Fit a target's policy. Whatever its weights, it keeps history's mean log-odds."""

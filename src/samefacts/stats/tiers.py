@@ -90,7 +90,7 @@ def influence(sample: FittedCases, policy: Policy, columns: Flags) -> Jackknifed
 def contrast(sample: FittedCases, target: Policy, model: Policy, columns: Flags) -> WeightContrast:
     """Compare how much, and which way, two policies use the same columns."""
     excess = _influences(sample, model, columns) - _influences(sample, target, columns)
-    together = ratio(_part(sample, target, model, columns), _whole(sample, target) * _whole(sample, model))
+    together = ratio(_part(sample, target, model, columns), sample.variance(target) * sample.variance(model))
     return WeightContrast(sample.estimate(excess), sample.estimate(together))
 
 
@@ -126,9 +126,9 @@ def use_p(sample: FittedCases, outcome: Floats, columns: Flags) -> float:
 
 def _influences(sample: FittedCases, policy: Policy, columns: Flags) -> Floats:
     """A stack centred on the corrected figure. Its spread is the raw figure's, which has no kink at zero."""
-    whole = _whole(sample, policy)
+    whole = sample.variance(policy)
     # Noise inflates the whole score too. The floor keeps a policy that is mostly noise on the same scale.
-    whole = np.maximum(whole - np.sum(sample.covariances[0] * policy.covariance), whole / 2)
+    whole = np.maximum(whole - np.vdot(sample.covariances[0], policy.covariance), whole / 2)
     raw = ratio(np.sqrt(np.maximum(0, _part(sample, policy, policy, columns))), whole)
     stack: Floats = raw - raw[0] + ratio(np.asarray(importance(sample, policy, columns)), whole[0])
     return stack
@@ -139,10 +139,6 @@ def _part(sample: FittedCases, first: Policy, second: Policy, columns: Flags) ->
     span = slice(int(columns.argmax()), len(columns) - int(columns[::-1].argmax()))
     left, right = (each.stack[:, span] * columns[span] for each in (first, second))
     return score_covariance(left, right, sample.covariances[:, span, span])
-
-
-def _whole(sample: FittedCases, policy: Policy) -> Floats:
-    return score_covariance(policy.stack, policy.stack, sample.covariances)
 
 
 LEAST_CUES = 3

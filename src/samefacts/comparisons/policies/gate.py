@@ -143,9 +143,10 @@ def _untangled_low(study: Study, answers: Answers) -> float:
         if not names_cases(column)
         and any(likeness(column, cue) >= _TRAVELS_WITH for cue in study.fitted_cues.values())
     }
-    features = encode(study.fitted_cues | proxies).matrix
-    target = study.main.target.on(answers.places).widened(features.width)
-    sample = study.sample(answers.places, features)
+    sample = study.bench(answers.places).sample
+    if proxies:
+        sample = study.sample(answers.places, encode(study.fitted_cues | proxies).matrix)
+    target = study.main.target.on(answers.places).widened(sample.ridge.features.width)
     return alignment.untangled_cosine(sample, target, answers.grades).interval.low
 
 
