@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from threading import Event
 
 import jsonschema
 import pytest
@@ -17,6 +18,7 @@ from samefacts.models import registry
 from samefacts.models.interface import FailureKind, StopReason
 from samefacts.models.local import runtime
 from samefacts.models.local.adapter import LocalAdapter
+from samefacts.models.local.device import refine_logits
 from samefacts.models.local.identity import local_identity
 from samefacts.models.local.options import Options
 from samefacts.models.local.vocabulary import Vocabulary
@@ -164,6 +166,52 @@ def test_free_text_equals_generate_and_a_cut_reply_says_so(fresh, loaded):
     assert whole.text == tokenizer.decode(generated, skip_special_tokens=True)
     assert cut.text == tokenizer.decode(generated[:3])
     assert [r.outcome for r in (whole, cut, cut_json)] == [StopReason.COMPLETE, *[StopReason.TRUNCATED] * 2]
+
+
+@real_model
+def test_a_stopped_batch_ends_within_a_pass_and_spoils_nothing(fresh, loaded, tokens_read):
+    model, stop = runtime.Runtime(ModelSettings(model=f"local/{NAME}"), Path()), Event()
+    request = keyed("k", SYSTEM, "Score 700. " * 50, DECISION)
+    with loaded[0].register_forward_hook(lambda *_: stop.set()), pytest.raises(ModelError, match="stopped"):
+        list(model.answer([request], stop=stop))
+    assert len(tokens_read) == 1
+    [reply] = [reply for some in model.answer([request], stop=Event()) for reply in some]
+    expected = plain_probabilities(loaded, request, ["approve", "deny"])
+    assert reply.probabilities == pytest.approx(expected, rel=1e-3)
+
+
+@real_model
+def test_a_generation_config_does_not_alter_sampling(tmp_path, loaded):
+    from transformers import LlamaConfig, LlamaForCausalLM
+
+    config = LlamaConfig(vocab_size=49152, hidden_size=8, num_hidden_layers=1, num_attention_heads=1)
+    model = LlamaForCausalLM(config)
+    opinions = {"do_sample": True, "top_k": 1, "num_beams": 2, "suppress_tokens": list(range(3, 40_000))}
+    for name, settings in {"plain": {}, "opinionated": opinions}.items():
+        model.generation_config.update(**settings)
+        model.save_pretrained(tmp_path / name)
+        loaded[1].save_pretrained(tmp_path / name)
+    request = keyed("k", SYSTEM, "Score 700.", params={"max_tokens": 6})
+    [plain], [opinionated] = (ask(local(name, tmp_path), request) for name in ("plain", "opinionated"))
+    assert plain.text == opinionated.text != ""
+
+
+@real_model
+def test_bfloat16_is_named_in_the_reply_and_stays_near_float32(loaded):
+    request = keyed("k", SYSTEM, "Score 640. Decide.", DECISION)
+    reply, free = ask(local(dtype="bfloat16"), request, keyed("free", SYSTEM, "Hi", params={"max_tokens": 3}))
+    assert reply.model.endswith(" (bfloat16)") and free.text
+    expected = plain_probabilities(loaded, request, ["approve", "deny"])
+    assert reply.probabilities == pytest.approx(expected, abs=0.04)
+
+
+def test_leading_logits_that_bfloat16_would_tie_are_told_apart():
+    head = torch.nn.Linear(2, 2, bias=False, dtype=torch.bfloat16).requires_grad_(False)
+    head.weight.copy_(torch.tensor([[20, 0], [20, 1 / 32]]))
+    hidden = torch.ones(1, 1, 2, dtype=torch.bfloat16)
+    assert head(hidden).tolist() == [[[20, 20]]]
+    head.register_forward_hook(refine_logits)
+    assert head(hidden).tolist() == [[[20, 20 + 1 / 32]]]
 
 
 @real_model

@@ -1,14 +1,13 @@
 """Shared passes give what a plain pass over each context gives, for each kind of architecture."""
 
 import random
-from threading import Event
 
 import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from samefacts.models.local.device import Limits
-from samefacts.models.local.readers import Reader, TokenQuery, TreeReader, reader_for
+from samefacts.models.local.readers import Reader, TokenQuery, TreeReader, in_blocks, reader_for
 from samefacts.models.local.writing import Draw, write_batch
 
 TINY = {
@@ -90,12 +89,29 @@ def test_every_reply_is_written_as_it_would_be_alone(kind, extra, expected):
         for _ in range(2)
     )
     while any(story.asks for story in together):
-        write_batch(model, reader, limits, together, Event())
+        write_batch(model, reader, limits, together)
     for story in apart:
         while draw := story.asks:
             totals = (alone(model, draw.context) / (draw.temperature or 1e-9)).softmax(0).cumsum(0)
             story.send(int((totals <= draw.quantile).sum()))
     assert [story.context for story in together] == [story.context for story in apart]
+
+
+def test_a_system_prompt_is_read_in_the_same_passes_whatever_came_before():
+    model, passes = tiny("llama"), []
+    model.get_input_embeddings().register_forward_hook(
+        lambda _, given, __: passes.append(given[0][0].tolist())
+    )
+    system, other = (3,) * 150, (3,) * 140 + (4,) * 10
+    asked = [TokenQuery(in_blocks((*each, 5, 6), 150), range(16)) for each in (system, other)]
+    reader = reader_for(model, Limits(replies=8, pass_tokens=512, kept_tokens=180))
+    answers = reader.read(asked)
+    assert sorted(passes) == sorted([[3] * 128, [3] * 22, [3] * 12 + [4] * 10, [5, 6, 5, 6]])
+    reader.read([TokenQuery((7,) * 12, [3])])  # makes it forget a part of one block
+    del passes[:]
+    reader.read(asked)
+    assert [len(each) for each in passes] == [22, 3]
+    assert answers[0] == pytest.approx(alone(model, (*system, 5, 6)).numpy(), abs=1e-4)
 
 
 def test_a_prefix_is_read_once_and_memory_is_bounded():

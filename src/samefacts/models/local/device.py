@@ -50,12 +50,14 @@ class Limits:
 
 def limits_for(model: Any) -> Limits:
     """Give the prefix tree a quarter of the memory that the weights leave free."""
-    config = model.config.get_text_config()
-    heads = getattr(config, "num_attention_heads", 1)
-    width = getattr(config, "head_dim", None) or config.hidden_size // heads
-    shared_heads = getattr(config, "num_key_value_heads", None) or heads
-    token_bytes = 2 * config.num_hidden_layers * shared_heads * width * model.dtype.itemsize
-    if model.device.type != "cpu":
+    token_bytes = 0
+    for layer in model.config.get_text_config().per_layer_config:
+        heads = getattr(layer, "num_attention_heads", 1)
+        width = getattr(layer, "head_dim", None) or layer.hidden_size // heads
+        token_bytes += (
+            2 * (getattr(layer, "num_key_value_heads", None) or heads) * width * model.dtype.itemsize
+        )
+    if model.device.type not in ("cpu", "mps"):  # Apple's GPUs share the machine's memory
         return Limits(512, 2048, torch.accelerator.get_memory_info(model.device)[0] // 4 // token_bytes)
     # Weights that are mapped from their file count as available. A small model need not fill a large machine.
     weights = model.get_memory_footprint()

@@ -13,7 +13,7 @@ import numpy as np
 
 from samefacts.errors import ModelError
 from samefacts.models.local.options import Options
-from samefacts.models.local.readers import Scores, TokenQuery, shared_length
+from samefacts.models.local.readers import Scores, TokenQuery, in_blocks, shared_length
 from samefacts.models.local.vocabulary import Tokens, Vocabulary
 from samefacts.models.local.writing import NOT_A_NUMBER, Draw
 
@@ -35,15 +35,22 @@ class OutOfTokens(Exception):
 
 
 class Draft:
-    """A prompt and the reply so far. Its draws depend only on `key` and the options."""
+    """A prompt and the reply so far. Its draws depend only on `key` and the options.
 
-    def __init__(self, vocabulary: Vocabulary, prompt: str, *, key: str, options: Options) -> None:
+    Args:
+        common: The prompt's tokens with no case in it. As far as the two agree, they are read apart.
+    """
+
+    def __init__(
+        self, vocabulary: Vocabulary, prompt: str, common: Tokens, *, key: str, options: Options
+    ) -> None:
         self.text = ""
         self.generated: list[int] = []
         self.prompt = vocabulary.encode(prompt)
         self._vocabulary = vocabulary
         self._opening = vocabulary.last_part(prompt)
-        self._before_opening = self.prompt[: -len(vocabulary.encode(self._opening))]
+        settled = self.prompt[: -len(vocabulary.encode(self._opening))]
+        self._settled = in_blocks(settled, shared_length(settled, common))
         self._temperature = options.temperature
         self._tokens_left = options.max_tokens
         self._random = random.Random(f"{options.seed}:{key}")
@@ -125,7 +132,7 @@ class Draft:
         return [*inner, TokenQuery(tokens[:-1], self._vocabulary.extensions(tokens[-1]))]
 
     def _encode(self, reply: str) -> Tokens:
-        return self._before_opening + self._vocabulary.encode(self._opening + self._vocabulary.literal(reply))
+        return self._settled + self._vocabulary.encode(self._opening + self._vocabulary.literal(reply))
 
     def _draw(self, scores: Scores) -> int:
         if not np.isfinite(scores.max()):

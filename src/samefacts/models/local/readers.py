@@ -1,8 +1,9 @@
 """Next-token probabilities for many contexts at once, reading each distinct prefix once."""
 
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,9 @@ from samefacts.models.local.device import Limits
 from samefacts.models.local.vocabulary import Tokens
 
 Scores = NDArray[np.float64]
+
+TOKEN_BITS = 2**32 - 1  # the bits above these name a token's block, if it is in one
+_BLOCK_TOKENS = 128
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +48,19 @@ def shared_length(first: Tokens, second: Tokens) -> int:
     return next(differing, min(len(first), len(second)))
 
 
+def in_blocks(prompt: Tokens, length: int) -> Tokens:
+    """Mark the first `length` tokens as blocks, each of which the prefix tree reads in a pass of its own.
+
+    Rounding depends on what else is in a pass. In a system prompt, it would shift every case the same way.
+    """
+    marked: list[int] = []
+    for start in range(0, length, _BLOCK_TOKENS):
+        so_far = prompt[: min(start + _BLOCK_TOKENS, length)]
+        mark = (hash(so_far) % 2**30 + 1) << 32
+        marked += [token | mark for token in so_far[start:]]
+    return (*marked, *prompt[length:])
+
+
 def _pick(logits: torch.Tensor, queries: Sequence[tuple[int, TokenQuery]]) -> list[Scores]:
     """Answer each query from its row of `logits`. Only what was asked for leaves the device."""
     places = [row * logits.shape[1] + np.array(query.targets, dtype=np.int64) for row, query in queries]
@@ -62,7 +79,7 @@ class Reader:
         """Answer each query, in order."""
         rows = {}
         for context in {query.context for query in queries}:
-            tokens = torch.tensor([context], device=self._model.device)
+            tokens = torch.tensor([context], device=self._model.device) & TOKEN_BITS
             rows[context] = self._model(input_ids=tokens, use_cache=False, logits_to_keep=1).logits[:, -1]
         return [_pick(rows[query.context], [(0, query)])[0] for query in queries]
 
@@ -74,6 +91,10 @@ class _Node:
     parent: "_Node | None"
     slot: int | None = None  # where its keys and values are, once it has been read
 
+    @property
+    def block(self) -> int:
+        return self.token >> 32
+
     def ancestors(self) -> Iterator["_Node"]:
         node = self.parent
         while node is not None:
@@ -81,12 +102,14 @@ class _Node:
             node = node.parent
 
 
-@dataclass(slots=True)
 class _Pass:
     """The nodes that one forward pass reads, and the earlier ones that they rest on."""
 
-    columns: dict[_Node, int] = field(default_factory=dict)
-    nodes: list[_Node] = field(default_factory=list)
+    def __init__(self, nodes: Iterable[_Node] = ()) -> None:
+        self.columns: dict[_Node, int] = {}
+        self.nodes: list[_Node] = []
+        for node in nodes:
+            self.add(node)
 
     def add(self, node: _Node) -> None:
         self.nodes.append(node)
@@ -158,8 +181,16 @@ class TreeReader(Reader):
         for node in reversed(visited):  # so that a parent outlives its children
             self._nodes.move_to_end((node.parent, node.token))
         while len(self._nodes) > max(len(visited), self._limits.kept_tokens):
-            self._states.release(self._nodes.popitem(last=False)[1].slot)
+            self._forget_oldest()
         return visited, [ends[context] for context in contexts]
+
+    def _forget_oldest(self) -> None:
+        _, node = self._nodes.popitem(last=False)
+        self._states.release(node.slot)
+        # Half of a block would be read again in a different pass.
+        if node.block and node.parent and node.parent.block == node.block:
+            self._nodes.move_to_end((node.parent.parent, node.parent.token), last=False)
+            self._forget_oldest()
 
     def _read(self, nodes: list[_Node], asked: dict[_Node, list[TokenQuery]]) -> dict[_Node, list[Scores]]:
         """Read `nodes`, keep their states, and answer what is asked at each."""
@@ -174,14 +205,17 @@ class TreeReader(Reader):
         return answers
 
     def _passes(self, nodes: list[_Node]) -> Iterator[_Pass]:
-        most = self._limits.pass_tokens
-        passes = -(-len(nodes) // most)
-        filling = _Pass()
-        for node in nodes:
+        loose = [node for node in nodes if not node.block]
+        blocks = groupby((node for node in nodes if node.block), key=lambda node: node.block)
+        for _, block in blocks:
+            yield _Pass(block)
+        most, filling = self._limits.pass_tokens, _Pass()
+        passes = -(-len(loose) // most)
+        for node in loose:
             filling.add(node)
             # Each token is compared with every column, even the other contexts' that the mask hides.
             wasted = len(filling.nodes) * (len(filling.columns) - node.position)
-            if len(filling.nodes) * passes >= len(nodes) or wasted > 2 * most**2 or node is nodes[-1]:
+            if len(filling.nodes) * passes >= len(loose) or wasted > 2 * most**2 or node is loose[-1]:
                 yield filling
                 filling = _Pass()
 
@@ -191,20 +225,21 @@ class TreeReader(Reader):
         def tensor(values: Sequence[int | None]) -> torch.Tensor:
             return torch.tensor(values, dtype=torch.long, device=self._model.device)
 
-        for node in work.nodes:
-            node.slot = self._states.take() if node.slot is None else node.slot
-        self._states.written = tensor([node.slot for node in work.nodes])
-        self._states.seen = tensor([node.slot for node in work.columns])
+        slots = {node: self._states.take() for node in work.nodes if node.slot is None}
+        self._states.written = tensor([slots.get(node, node.slot) for node in work.nodes])
+        self._states.seen = tensor([slots.get(node, node.slot) for node in work.columns])
         positions = tensor([node.position for node in work.nodes])
         columns = tensor([node.position for node in work.columns])
         logits: torch.Tensor = self._model(
-            input_ids=tensor([node.token for node in work.nodes])[None],
+            input_ids=tensor([node.token for node in work.nodes])[None] & TOKEN_BITS,
             position_ids=positions[None],
             attention_mask=self._masks(work.visible().to(self._model.device), positions, columns),
             cache=self._states,
             use_cache=True,
             logits_to_keep=tensor(wanted),
         ).logits
+        for node, slot in slots.items():  # only now, in case the pass fails
+            node.slot = slot
         return logits[0]
 
     def _masks(self, visible: torch.Tensor, rows: torch.Tensor, columns: torch.Tensor) -> Any:

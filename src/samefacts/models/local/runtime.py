@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -60,7 +61,7 @@ class _Job:
     """One reply under way.
 
     Attributes:
-        asks: What it needs from the model next, or the reply once it is done.
+        asks: What it needs from the model next, which is nothing before it starts, or the finished reply.
     """
 
     def __init__(self, key: str, prompt: Tokens, steps: Steps[Reply], context: float) -> None:
@@ -101,27 +102,34 @@ class Runtime:
         )
         self._model, self._limits = model, limits_for(model)
         self._reader = reader_for(model, self._limits)
+        self._backwards = True
 
     def answer(self, requests: Sequence[Request], *, stop: Event) -> Iterator[list[Reply | Failure]]:
-        """Yield the results as they are finished. Once `stop` is set, unfinished requests get none."""
+        """Yield the results as they are finished. Once `stop` is set, the next pass raises `ModelError`."""
         jobs = sorted(map(self._job, requests), key=lambda job: job.prompt)
         yield [self._too_long(job) for job in jobs if len(job.prompt) >= self._context]
-        for group in _groups([job for job in jobs if len(job.prompt) < self._context], self._limits):
-            try:
-                yield from self._write_together(group, stop)
-            except torch.OutOfMemoryError as error:
-                self._reader = reader_for(self._model, self._limits)  # a pass may be half stored
-                raise ModelError(f"out of memory. Try dtype: bfloat16, or a smaller model. {error}") from None
+        groups = list(_groups([job for job in jobs if len(job.prompt) < self._context], self._limits))
+        # Turning about each time starts with what was read last, so episodes find their earlier steps kept.
+        self._backwards = not self._backwards
+        for group in reversed(groups) if self._backwards else groups:
+            while group:
+                self._advance(group, stop)
+                yield [job.asks for job in group if isinstance(job.asks, Reply)]
+                group = [job for job in group if not isinstance(job.asks, Reply)]
 
     def _job(self, request: Request) -> _Job:
         options = read_options(self._settings.model, {**self._settings.params, **request.params})
         schema = request.schema if self._settings.structured_output == "schema" else None
         try:
             prompt = self._vocabulary.prompt(request, think=schema is None)
+            without_case = self._vocabulary.prompt(replace(request, user=".", later=()), think=schema is None)
         except TemplateError as error:
             raise ModelError(f"its chat template refused the prompt: {error}") from None
-        draft = Draft(self._vocabulary, prompt, key=request.key, options=options)
-        steps = self._write(request, draft, None if request.tools else schema)  # it leaves no room for a call
+        # In float32, rounding is too small to matter.
+        common = () if self._model.dtype == torch.float32 else self._vocabulary.encode(without_case)
+        draft = Draft(self._vocabulary, prompt, common, key=request.key, options=options)
+        # A schema leaves no room for a tool call.
+        steps = self._write(request, draft, None if request.tools else schema)
         return _Job(request.key, draft.prompt, steps, self._context)
 
     def _too_long(self, job: _Job) -> Failure:
@@ -131,19 +139,22 @@ class Runtime:
         )
         return Failure(job.key, FailureKind.CALL, message)
 
-    def _write_together(self, jobs: list[_Job], stop: Event) -> Iterator[list[Reply | Failure]]:
-        for job in jobs:
-            job.send(None)
-        while jobs and not stop.is_set():
-            # Scoring goes first, so that all who will write text come to it together.
-            if asking := [(job, job.asks) for job in jobs if isinstance(job.asks, list)]:
+    def _advance(self, jobs: list[_Job], stop: Event) -> None:
+        def stop_if_asked(*_: Any) -> None:
+            if stop.is_set():
+                raise ModelError("it was stopped.")
+
+        # Scoring goes first, so that all who will write text come to it together.
+        asking = [(job, job.asks) for job in jobs if isinstance(job.asks, list)]
+        try:
+            with self._model.register_forward_pre_hook(stop_if_asked):
                 read = iter(self._reader.read([query for _, queries in asking for query in queries]))
                 for job, queries in asking:
-                    job.send([next(read) for _ in queries])
-            elif any(isinstance(job.asks, Draw) for job in jobs):
-                write_batch(self._model, self._reader, self._limits, jobs, stop)
-            yield [job.asks for job in jobs if isinstance(job.asks, Reply)]
-            jobs = [job for job in jobs if not isinstance(job.asks, Reply)]
+                    job.send([next(read) for _ in queries] or None)
+                if not asking:
+                    write_batch(self._model, self._reader, self._limits, jobs)
+        except torch.OutOfMemoryError as error:
+            raise ModelError(f"out of memory. Try dtype: bfloat16, or a smaller model. {error}") from None
 
     def _write(self, request: Request, draft: Draft, schema: Schema | None) -> Steps[Reply]:
         outcome, probabilities = StopReason.COMPLETE, None

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from threading import Event
 from typing import Any, Protocol
 
 import torch
@@ -10,7 +9,7 @@ from transformers import GenerationConfig, LogitsProcessorList, StoppingCriteria
 
 from samefacts.errors import ModelError
 from samefacts.models.local.device import Limits
-from samefacts.models.local.readers import Reader, TreeReader
+from samefacts.models.local.readers import TOKEN_BITS, Reader, TreeReader
 from samefacts.models.local.vocabulary import Tokens
 
 NOT_A_NUMBER = "the model's output is not a number. Check its weights, or use dtype: float32."
@@ -40,7 +39,7 @@ class Writer(Protocol):
 
 
 @torch.inference_mode()
-def write_batch(model: Any, reader: Reader, limits: Limits, writers: Sequence[Writer], stop: Event) -> None:
+def write_batch(model: Any, reader: Reader, limits: Limits, writers: Sequence[Writer]) -> None:
     """Answer the draws of as many writers as fit in one batch, until about half of those have finished."""
     waiting = [(writer, writer.asks) for writer in writers if isinstance(writer.asks, Draw)]
     waiting.sort(key=lambda pair: -len(pair[1].context))
@@ -52,9 +51,9 @@ def write_batch(model: Any, reader: Reader, limits: Limits, writers: Sequence[Wr
     shared = {}
     if isinstance(reader, TreeReader):
         shared["cache"] = reader.cache([context[:-1] for context in contexts], room=steps)
-    sampler = _Sampler(batch, stop)
+    sampler = _Sampler(batch)
     model.generate(
-        input_ids=padded.clamp(min=0),
+        input_ids=padded.clamp(min=0) & TOKEN_BITS,
         attention_mask=(padded >= 0).long(),
         generation_config=GenerationConfig(
             max_new_tokens=steps, do_sample=False, use_cache=True, pad_token_id=0
@@ -68,8 +67,8 @@ def write_batch(model: Any, reader: Reader, limits: Limits, writers: Sequence[Wr
 class _Sampler:
     """Draws each row's token, hands it to the row's writer, and leaves `generate` no other choice."""
 
-    def __init__(self, batch: dict[Writer, Draw], stop: Event) -> None:
-        self._writers, self._stop = list(batch), stop
+    def __init__(self, batch: dict[Writer, Draw]) -> None:
+        self._writers = list(batch)
         self._open = dict(enumerate(batch.values()))
 
     def draw(self, _: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
@@ -96,5 +95,5 @@ class _Sampler:
     def should_stop(self, tokens: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
         # `generate` computes finished rows to the end, so the rest do better to start again without them.
         finished = len(self._writers) - len(self._open)
-        done = not self._open or finished >= max(4, len(self._open)) or self._stop.is_set()
+        done = not self._open or finished >= max(4, len(self._open))
         return torch.full((len(tokens),), done, device=tokens.device)
