@@ -308,6 +308,11 @@ def test_the_default_precision_suits_the_device_and_is_part_of_the_identity(
     assert chosen == written and chosen["params"]["dtype"] == expected
 
 
+def test_a_device_that_is_not_there_is_named():
+    with pytest.raises(ModelError, match=r"params\.device: abacus cannot be used here"):
+        local_identity(ModelSettings(model="local/any", params={"device": "abacus"}), Path())
+
+
 def test_float32_keeps_the_identity_that_released_stores_hold():
     settings = ModelSettings(model="local/any", params={"dtype": "float32"})
     assert Keys(registry.identity(settings, Path())).identity == "68da2db12f23ea54817c8bae98cccc1a"

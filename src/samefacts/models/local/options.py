@@ -26,7 +26,13 @@ class Options(BaseModel):
             return self.dtype or "float32"
         from samefacts.models.local.device import find_device, native_dtype
 
-        return native_dtype(find_device(self.device))
+        try:
+            return native_dtype(find_device(self.device))
+        except (RuntimeError, AssertionError) as error:  # the second comes from a build without CUDA
+            raise ModelError(
+                f"params.device: {self.device} cannot be used here, so no precision can be chosen for it: "
+                f"{error}. If it is on another machine, set params.dtype."
+            ) from None
 
 
 def read_options(model: str, params: Mapping[str, Any]) -> Options:

@@ -70,10 +70,9 @@ class _Job:
 
     def send(self, answer: Any) -> None:
         try:
-            self.asks = asks = self._steps.send(answer)
-            if any(
-                len(each.context) > self._context for each in (asks if isinstance(asks, list) else [asks])
-            ):
+            self.asks = self._steps.send(answer)
+            queries = [self.asks] if isinstance(self.asks, Draw) else self.asks
+            if any(len(query.context) > self._context for query in queries):
                 self._steps.throw(OutOfTokens())
         except StopIteration as finished:
             self.asks = finished.value

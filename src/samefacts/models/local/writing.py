@@ -50,7 +50,7 @@ def write_batch(model: Any, reader: Reader, limits: Limits, writers: Sequence[Wr
     padded = torch.tensor([(-1,) * (length - len(each)) + each for each in contexts], device=model.device)
     shared = {}
     if isinstance(reader, TreeReader):
-        shared["cache"] = reader.cache([context[:-1] for context in contexts], room=steps)
+        shared["cache"] = reader.cache([context[:-1] for context in contexts], room=steps + 1)
     sampler = _Sampler(batch)
     model.generate(
         input_ids=padded.clamp(min=0) & TOKEN_BITS,
