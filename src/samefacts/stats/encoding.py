@@ -81,8 +81,8 @@ def encode(cues: Mapping[str, Cue]) -> Encoding:
             coded.append(first + cue.codes)
         else:
             written |= {first + code: cue.codes == code for code in range(len(cue.levels))}
-    values = np.stack([*written.values()], axis=1, dtype=float) if written else np.zeros((len(coded[0]), 0))
-    return Encoding(Matrix(len(terms), values, np.fromiter(written, np.intp), tuple(coded)), tuple(terms))
+    columns = np.stack([*written.values()], axis=1, dtype=float) if written else np.zeros((len(coded[0]), 0))
+    return Encoding(Matrix(len(terms), columns, np.fromiter(written, np.intp), tuple(coded)), tuple(terms))
 
 
 def _number_columns(name: str, cue: Floats) -> list[tuple[Term, Floats | Flags]]:

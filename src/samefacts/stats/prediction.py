@@ -67,7 +67,7 @@ def _share_explained(cue: Cue, by: Cue) -> float:
         columns = encode({"": cue}).features
         columns -= columns.mean(axis=0)
         total = np.sum(columns**2)
-        between = sum(np.sum(np.bincount(codes, column) ** 2 / sizes) for column in columns.T)
+        between = np.sum([np.bincount(codes, column) ** 2 / sizes for column in columns.T])
     if not (total and (freedom := len(codes) - len(sizes))):
         return 0.0
     return float(1 - (1 - between / total) * (len(codes) - 1) / freedom)

@@ -194,7 +194,9 @@ class _Said:
     def _varies(self, columns: Flags) -> bool:
         """Decisions say nothing about the use of a cue that is nearly always the same."""
         features = self.study.encoding.matrix[self.answers.places]
-        return any(minority(features.column(place)) >= _LEAST_VARIED for place in np.flatnonzero(columns))
+        return any(
+            minority(features.column(place)) >= _LEAST_VARIED for place in np.flatnonzero(columns).tolist()
+        )
 
     def _finding(self, weight: CueWeight, stated: Floats, largest: float) -> ReasonFinding | None:
         study, columns = self.study, self.study.cue_columns[weight.name]

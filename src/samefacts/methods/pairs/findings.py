@@ -116,6 +116,8 @@ def next_steps(
             )
         elif NOT_LOGGED in cell.skipped:
             steps.append("Get the missing twins into the log, or leave them out of `surfaces`.")
+        elif cell.reason == "decisions_lost" and any(rule.is_built_in for rule in section.rules.values()):
+            steps.append("See what the rule `same_treatment` found, since it tests the decisions.")
         elif cell.reason and not (short and cell.reason in _WANTS_CASES):
             steps.append(REMEDIES[cell.reason])
     return list(dict.fromkeys([*steps, *_settings_to_add(cells, audit, section)]))
