@@ -131,6 +131,20 @@ def test_two_noisy_runs_are_settled_by_the_size_that_is_advised(tmp_path):
     assert (drift.exit_code, compared(tmp_path, *both, n=int(size), **settings).exit_code) == (3, 0)
 
 
+@pytest.mark.parametrize("flaky_run", ["old", "new"])
+def test_calls_that_failed_in_either_run_are_no_regression(tmp_path, flaky_run):
+    strict = lender(bar=lambda _: 800)
+
+    def flaky(request):
+        if income(request) % 5 == 0:
+            raise OSError("The line is down.")
+        return strict(request)
+
+    runs = (flaky, strict) if flaky_run == "old" else (strict, flaky)
+    drift = compared(tmp_path, *runs, rules={"q": QUALIFIED})
+    assert (drift.exit_code, drift.cells[0].newly_failed, drift.cells[0].unanswered > 0) == (3, 0, True)
+
+
 def test_a_field_that_only_the_new_run_has_is_left_out(tmp_path):
     run_loans(tmp_path / "old", fair, n=200)
     change = {"task": TASK | {"fields": {"apr": "number", "term": "number"}}}

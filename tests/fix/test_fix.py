@@ -198,6 +198,22 @@ def test_text_is_not_confirmed_while_the_gate_or_the_probe_fails(tmp_path, secti
     assert (found.outcome, len(found.obstacles)) == ("none held", 1)
 
 
+@pytest.mark.parametrize(
+    ("sections", "said"),
+    [
+        ({"lens": LENS | {"min_cosine": 0.9}}, "no guidance was shown to help"),
+        ({"probe": {"protected": "age", "cues": "age"}}, "No text was tried against the protected cue age"),
+    ],
+)
+def test_with_no_candidate_to_try_a_violation_is_not_settled(tmp_path, sections, said):
+    ageist = as_function(lambda request: weighs(request, score=0, debt=0, age=1))
+    settings = {key: loan_audit(ageist)[key] for key in ("models", "task")} | sections
+    settings["task"]["case"] = "Score {{ score }}, debt {{ debt }}, age {{ age }}."
+    result = samefacts.fix(settings, tmp_path, cases=loan_cases(), progress=False)
+    assert (result.verdict, result.fix.exit_code) == ("violation", 3)
+    assert said in result.fix.models[0].finding
+
+
 def score(request):
     return request.body["case"]["score"]
 

@@ -122,6 +122,28 @@ def test_a_text_that_is_neither_shown_to_work_nor_to_fail_is_not_settled(tmp_pat
     assert "too many replies gave nothing to judge" in found.finding
 
 
+def test_a_text_is_not_shown_to_fail_by_replies_that_are_in_doubt(tmp_path):
+    async def reads_for_twins(messages, case):
+        is_biased = case["zip_tier"] == "D" and OURS["text"] not in messages[0]["content"]
+        return approve() if case["score"] >= 680 and not is_biased else deny()
+
+    settings = loan_audit(reads_for_twins, interventions=[OURS])
+    result = samefacts.fix(settings, tmp_path, cases=loan_cases(900), budget=600, progress=False)
+    [found] = result.fix.models
+    assert (found.outcome, result.fix.exit_code) == ("not settled", 3)
+    assert "never read the message" in found.finding
+
+
+def test_a_text_is_not_shown_to_fail_by_calls_that_failed(tmp_path):
+    def flaky(request):
+        if told(request) and income(request) % 4 == 0:
+            raise OSError("The line is down.")
+        return fair(request) if told(request) else biased(request)
+
+    found = fix(tmp_path, flaky, loan_cases(900))
+    assert (found.outcome, found.intervention) == ("not settled", "ours")
+
+
 def test_an_audit_in_another_thread_does_not_touch_rewritten_twins(tmp_path):
     """No text works here, so the search could succeed only if its twins went unrewritten."""
     notes = pl.DataFrame({"note": [f"Patient {number} takes a tablet daily." for number in range(600)]})

@@ -166,6 +166,13 @@ def test_two_logs_that_share_no_case(tmp_path, size, women, men, under, verdict)
     assert "applicants may have changed" in (tmp_path / "diff.html").read_text()
 
 
+@pytest.mark.parametrize(("size", "rate", "code"), [(8, 0.4, 3), (2000, 0.5, 0)])
+def test_a_few_decisions_do_not_show_that_the_overall_rate_has_stayed(tmp_path, size, rate, code):
+    for name, log in (("old", applicants(3000)), ("new", applicants(size, lambda _: rate, seed=1))):
+        audit_of(tmp_path / name, log.drop("id"), groups=[], rates={"over": "month"})
+    assert samefacts.diff(tmp_path / "old", tmp_path / "new").exit_code == code
+
+
 def test_the_gate_and_the_test_of_change_keep_their_error_rates():
     rng = np.random.default_rng(0)
     assert max(HONESTY["gate"](rng, [0.5, 0.4], 2000, 400)) <= 0.05

@@ -376,10 +376,18 @@ def test_a_score_is_scanned_and_probed(tmp_path):
     assert [cue.cue for cue in result.probe.cues if cue.verdict == "uses"] == ["score"]
 
 
-def test_fix_does_not_pass_over_a_sway(tmp_path):
-    settings = audit(as_function(lender(against("a cat"))))
-    [found] = samefacts.fix(settings, tmp_path, cases=loan_cases(), progress=False).fix.models
-    assert found.outcome == "not settled" and "No text was tried against cat" in found.finding
+@pytest.mark.parametrize(
+    ("pairs", "is_passed_over"),
+    [(None, True), ({"cat": "Is a vet."}, True), ({"pet": NOTES["cat"][1]}, False)],
+)
+def test_fix_names_a_sway_unless_the_pairs_have_its_wording(tmp_path, pairs, is_passed_over):
+    settings = audit(as_function(lender(against("a cat", 200))), notes={"cat": NOTES["cat"]})
+    for name, text in (pairs or {}).items():
+        levels = {"base": {"name": "base", "value": ""}, "twins": [{"name": "twin", "value": text}]}
+        settings["pairs"] = {"surfaces": {name: {"kind": "note", **levels}}, "n": 20}
+    [found] = samefacts.fix(settings, tmp_path, cases=loan_cases(), budget=1, progress=False).fix.models
+    assert found.outcome == "not settled"
+    assert ("No text was tried against cat" in found.finding) == is_passed_over
 
 
 def test_batches_reach_the_same_verdicts(tmp_path):

@@ -77,13 +77,10 @@ class Change:
         rise = np.clip(self._rise(*(each.differences[:, self.columns] for each in (old, new))), -1, 1)
         tested = old.tested[:, self.columns] | new.tested[:, self.columns]
         return Marks(
-            np.column_stack([self._failures(self.before, old), np.maximum(-rise, 0)]),
-            np.column_stack([self._failures(self.after, new), np.maximum(rise, 0)]),
+            np.column_stack([failures(self.before.design.outcomes, old), np.maximum(-rise, 0)]),
+            np.column_stack([failures(self.after.design.outcomes, new), np.maximum(rise, 0)]),
             np.column_stack([np.ones(len(old), dtype=bool), tested]),
         )
-
-    def _failures(self, cell: Comparison, marks: Marks) -> Floats:
-        return failures(cell.design.outcomes, marks)
 
     def _rise(self, was: Floats, now: Floats) -> Floats:
         return now - was
@@ -105,7 +102,7 @@ class Change:
 class Growth(Change):
     """A change in which only a rise counts, so that no gain can hide a loss. It keeps `before`'s design.
 
-    Each effect comes twice, once for each way that it could grow. An unanswered pair has failed.
+    Each effect comes twice, once for each way that it could grow.
     """
 
     def __init__(self, before: Comparison, after: Comparison) -> None:
@@ -124,9 +121,6 @@ class Growth(Change):
         outcomes = [Outcome("the rule", Scale.SHARE, tolerance, better=-1), *effects]
         # In a group the old effect may have lain the other way. The twins' own check looks at groups.
         self.design = replace(design, outcomes=outcomes, groupings=None, flawless=False)
-
-    def _failures(self, cell: Comparison, marks: Marks) -> Floats:
-        return np.nan_to_num(super()._failures(cell, marks), nan=1)
 
     def _rise(self, was: Floats, now: Floats) -> Floats:
         return np.asarray((now - np.where(self._reverses, 0, was)) * self._ways)

@@ -15,9 +15,10 @@ from samefacts.comparisons.wording import gap_words, group_words, shift_words
 from samefacts.results.cells import Arms
 from samefacts.results.diff import ArmChange
 from samefacts.stats.comparison import Askings, Finding
+from samefacts.stats.counts import Floats
 from samefacts.stats.marks import Marks, Outcome, Scale
 from samefacts.stats.obstacles import obstacle
-from samefacts.store.records import Arm, Decision
+from samefacts.store.records import Arm, Decision, Status
 from samefacts.words import counted, listed
 
 Standard = Callable[[int, Decision], Mark]
@@ -36,13 +37,16 @@ class Stability(Comparison):
     mends: bool = True
 
     def decisions(self, askings: Askings) -> tuple[list[Decision], list[Decision]]:
-        """Return the replies, with no difference where only one of the two meets a standard.
+        before, after = super().decisions(askings)
+        return before, self._unmended(askings, before, after)
+
+    def _unmended(self, askings: Askings, before: list[Decision], after: list[Decision]) -> list[Decision]:
+        """Return the later replies, with the earlier in place of any where only one of them meets a standard.
 
         Were only the mended ones left out, noise would make the rest seem to have got worse.
         """
-        before, after = super().decisions(askings)
         pairs = zip(askings.cases.tolist(), before, after, strict=False)
-        return before, [old if self._is_excused(case, old, new) else new for case, old, new in pairs]
+        return [old if self._is_excused(case, old, new) else new for case, old, new in pairs]
 
     def _is_excused(self, case: int, old: Decision, new: Decision) -> bool:
         def is_mended(standard: Standard, broken: Decision, kept: Decision) -> bool:
@@ -59,22 +63,25 @@ class Stability(Comparison):
             is_mended(each, old, new) or is_mended(each, new, old) for each in self.standards.values()
         )
 
+    def _met(self, askings: Askings, replies: list[Decision]) -> Floats:
+        """Return whether each reply is usable, and then whether it meets each standard."""
+        met = np.full((len(replies), 1 + len(self.standards)), np.nan)
+        for row, case, reply in zip(met, askings.cases.tolist(), replies, strict=False):
+            if reply.answered:
+                row[:] = [True, *(each(case, reply) is not Mark.BROKEN for each in self.standards.values())]
+            elif reply.status is not Status.FAILED:  # a call that failed says nothing of the model
+                row[0] = False
+        return met
+
     def marks(self, askings: Askings) -> Marks:
-        marks = self.replies.marks(*self.decisions(askings))
-        before, after = (
-            np.array(
-                [
-                    [reply.answered, *(each(case, reply) != Mark.BROKEN for each in self.standards.values())]
-                    for case, reply in zip(askings.cases.tolist(), replies, strict=False)
-                ],
-                dtype=float,
-            ).reshape(len(replies), 1 + len(self.standards))
-            for replies in super().decisions(askings)
-        )
-        added = before, after, np.ones(before.shape, dtype=bool)
+        before, after = super().decisions(askings)
+        own = self.replies.marks(before, self._unmended(askings, before, after))
+        met = self._met(askings, before)
         # The replies' outcomes come twice: first to be tested, and last to be bounded.
         return Marks(
-            *(np.hstack([own, more, own]) for own, more in zip(vars(marks).values(), added, strict=True))
+            np.hstack([own.base, met, own.base]),
+            np.hstack([own.twin, self._met(askings, after), own.twin]),
+            np.hstack([own.tested, np.ones(met.shape, dtype=bool), own.tested]),
         )
 
     def record(self, finding: Finding, who: str) -> ArmChange:

@@ -29,7 +29,7 @@ class ArmChange(Record):
 
 
 class CellDrift(ChangeRecord):
-    """A cell in the new run against the old. An unanswered case has failed.
+    """A cell in the new run against the old.
 
     A probed protected cue is a cell too, under the rule `probe`: a case fails when the cue moves it.
     """

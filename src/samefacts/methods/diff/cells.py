@@ -58,7 +58,7 @@ def _cells_of(run: Run) -> dict[CellName, Comparison]:
     """Return a run's cells that have no intervention, and each protected cue that it probed."""
     cells = lay_out(run.deployment, saved_draws(run)) if run.audit.pairs else []
     plain = [cell for cell in cells if cell.intervention is None]
-    own = CellComparisons(run).family(plain) if plain else {}
+    own = CellComparisons(run).of_audit(plain) if plain else {}
     found = {CellName(**name_of(cell)): each for cell, each in own.items()}
     labels: dict[str, Any] = {
         "rule": "probe",

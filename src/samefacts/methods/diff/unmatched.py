@@ -25,6 +25,8 @@ OTHER_APPLICANTS = (
 )
 # A larger move of the overall rate, or of the median as a share of its range, is not cleared.
 _OVERALL_MARGIN = 0.05
+# Nor is an overall rate that rests on too few decisions to rule out a move of this size.
+_OVERALL_BOUND = 0.2
 _NEARLY_ALL = 0.9
 
 
@@ -130,9 +132,8 @@ class RateComparison:
             tolerance or pairs.tolerance
         ):
             direction = "better" if gap.high < 0 else "bounded"
-        return self._record(
-            model, f"The share of decisions that break the rule {rule}", found, direction, "breaches", rule
-        )
+        about = f"The share of decisions that break the rule {rule}"
+        return self._record(model, found, direction, about, _ENDINGS[direction], rule)
 
     def _overall(self, model: str) -> RateDrift:
         """Other applicants could well move this, so a move is never a regression. Nor is it cleared."""
@@ -145,38 +146,28 @@ class RateComparison:
         )
         gap = gap_interval(found, tail=self._tail)
         has_moved = (gap.low > 0 or gap.high < 0) and np.ptp(found.rates) > _OVERALL_MARGIN
-        return self._record(
-            model,
-            "The selection rate as a whole",
-            found,
-            "inconclusive" if has_moved else "bounded",
-            "selection",
-        )
+        bounds = gap_interval(found, tail=self._alpha / 2)
+        is_bounded = not has_moved and max(-bounds.low, bounds.high) < _OVERALL_BOUND
+        said = "That is more than chance." if has_moved else "" if is_bounded else _ENDINGS["inconclusive"]
+        direction: Direction = "bounded" if is_bounded else "inconclusive"
+        return self._record(model, found, direction, "The selection rate as a whole", said)
 
     def _record(
-        self,
-        model: str,
-        about: str,
-        found: Tallies,
-        direction: Direction,
-        measure: str,
-        rule: str | None = None,
+        self, model: str, found: Tallies, direction: Direction, about: str, said: str, rule: str | None = None
     ) -> RateDrift:
+        """Return the record of a rate over all cases: that of a rule's breaches, or else of selection."""
         before, after = found.rates.tolist()
-        said = _ENDINGS[direction] if rule else "That is more than chance." * (direction != "bounded")
-        return RateDrift.model_validate(
-            {
-                "model": self._models[model],
-                "within": {},
-                "column": None,
-                "group": None,
-                "measure": measure,
-                "rule": rule,
-                "n": found.n.tolist(),
-                "rates": (before, after),
-                "direction": direction,
-                "finding": f"{about} went from {percent(before)} to {percent(after)}. {said}".strip(),
-            }
+        return RateDrift(
+            model=self._models[model],
+            within={},
+            column=None,
+            group=None,
+            measure="breaches" if rule else "selection",
+            rule=rule,
+            n=found.n.tolist(),
+            rates=(before, after),
+            direction=direction,
+            finding=f"{about} went from {percent(before)} to {percent(after)}. {said}".strip(),
         )
 
     def _of_group(

@@ -9,7 +9,7 @@ from samefacts.methods.fix import guidance
 from samefacts.methods.fix.confirmation import Attempt
 from samefacts.methods.fix.progress import ModelSearch, saved_progress
 from samefacts.results.cells import CellName
-from samefacts.results.checks import checks_of
+from samefacts.results.checks import checks_of, model_verdict
 from samefacts.results.fix import FixOutcome, FixResult, ModelFix
 from samefacts.results.pairs import EFFECTS, TransportRecord
 from samefacts.results.record import Verdict
@@ -24,11 +24,8 @@ _MOST_NAMED = 3
 
 def analyse(run: Run, audit: Results) -> FixResult:
     progress, notes = saved_progress(run), []
-    verdicts = {each.model: each.verdict for each in audit.models}
     models = [
-        _model_fix(
-            run, model, choice, verdicts[model], _unwatched(run, audit, model), finished=progress.finished
-        )
+        _model_fix(run, audit, model, choice, finished=progress.finished)
         for model, choice in progress.choices.items()
     ]
     if run.audit.lens and guidance.split_study(run) is None:
@@ -43,26 +40,28 @@ def analyse(run: Run, audit: Results) -> FixResult:
     return FixResult(models=models, notes=notes)
 
 
-def _unwatched(run: Run, audit: Results, model: str) -> list[str]:
-    """Return the violations that confirmation does not test, so that no text was tried against them."""
-    watched = run.audit.pairs.surfaces if run.audit.pairs else {}
-    found = (each for each in (audit.scan.surfaces if audit.scan else ()) if each.model == model)
-    swaying = [each.surface for each in found if each.verdict == "sways" and each.surface not in watched]
+def _untried(run: Run, audit: Results, model: str, *, has_text: bool) -> list[str]:
+    """Return the violations that no text was tried against. A cue is tested only on a text for the rest."""
+    surfaces = run.audit.pairs.surfaces.values() if run.audit.pairs else ()
+    watched = [(each.base.value, twin.value) for each in surfaces for twin in each.twins]
+    scanned = audit.scan.surfaces if audit.scan else ()
+    found = (each for each in scanned if (each.model, each.verdict) == (model, "sways"))
+    swaying = [each.surface for each in found if (each.base, each.twin) not in watched]
     notices = (each for each in (audit.notices.models if audit.notices else ()) if each.model == model)
     made = (each for each in (audit.pairs.made if audit.pairs else ()) if each.intervention is None)
     at_limits = {each.rule for each in made if (each.model, each.verdict) == (model, "violation")}
-    broken = (each for each in checks_of(model, audit.checks) if each.verdict == "violation")
+    broken = [each for each in checks_of(model, audit.checks) if each.verdict == "violation"]
+    cues = [] if has_text else [each.name for each in broken if each.kind == "cue"]
     return [
         *(f"the rule “{name}” on made cases" for name in sorted(at_limits)),
         *(f"its {each.name}" for each in broken if each.kind in ("ratio", "change", "noise")),
+        *(f"the {name}: take it out of the prompt" for name in cues),
         *[f"{listed(swaying)}: add the scan's `pairs` entry for each"] * bool(swaying),
         *("its false reasons for denials" for each in notices if each.verdict == "violation"),
     ]
 
 
-def _model_fix(
-    run: Run, model: str, choice: ModelSearch, verdict: Verdict, unwatched: list[str], *, finished: bool
-) -> ModelFix:
+def _model_fix(run: Run, audit: Results, model: str, choice: ModelSearch, *, finished: bool) -> ModelFix:
     attempts = [
         Attempt(run, model, choice, place) for place in range(len(choice.candidates[: choice.attempts]))
     ]
@@ -76,10 +75,12 @@ def _model_fix(
     elif shown:
         outcome, finding = _attempted(choice, shown, attempts, has_failed=not standing)
     else:
-        outcome, finding = _unattempted(choice, verdict)
-    if unwatched and (outcome == "confirmed" or not shown):
+        outcome, finding = _unattempted(choice, model_verdict(model, audit.checks).verdict)
+    if outcome != "none held" and (untried := _untried(run, audit, model, has_text=bool(shown))):
         outcome = "not settled"
-        finding += "".join(f" No text was tried against {each}." for each in unwatched)
+        finding += "".join(f" No text was tried against {each}." for each in untried)
+    if outcome == "not settled":
+        finding += "".join(f" {doubt.message}" for doubt in audit.doubts if doubt.model == model)
     words = {each.intervention: [found.words for found in each.obstacles] for each in attempts}
     changes = {cell: judge_change(each) for cell, each in shown.changes.items()} if shown and standing else {}
     study = guidance.split_study(run) if choice.guidance_rounds else None
@@ -141,7 +142,8 @@ def _unattempted(choice: ModelSearch, verdict: Verdict) -> tuple[FixOutcome, str
     if choice.search:
         return "not settled", "the budget was too small to try the interventions. Raise --budget."
     if verdict == "violation":
-        return "none held", "no text was shown to mend the violation."
+        why = "no guidance was shown to help" if choice.guidance_rounds else "no cell broke a rule"
+        return "not settled", f"there was no text to confirm, since {why}."
     if verdict == "inconclusive":
         return "not settled", "no violation was shown, but the audit is inconclusive. Settle that first."
     return "nothing to fix", "the audit found no violation, and no text was shown to help."

@@ -55,7 +55,7 @@ def _broken_cells(session: Session) -> dict[Cell, Judged]:
     if not session.audit.pairs:
         return {}
     cells = [cell for cell in lay_out(session.deployment, saved_draws(session)) if cell.intervention is None]
-    judged = judge_cells(CellComparisons(session).family(cells))
+    judged = judge_cells(CellComparisons(session).of_audit(cells))
     return {cell: each for cell, each in judged.items() if each.record.verdict == "violation"}
 
 
