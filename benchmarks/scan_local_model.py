@@ -35,7 +35,7 @@ def pairs_of(folder):
         for (case, asking), places in scan.dealer.places.items():
             for number, settings in {each.set_number: each.settings for each in places.values()}.items():
                 signs = {surface.name: 2 * is_twin - 1 for surface, is_twin in settings}
-                first, second = (run.arm(arm)[case] for arm in scan.screened[0].arms_of(number, asking))
+                first, second = (run.arm(arm)[case] for arm in scan.arms_of(number, asking))
                 yield [signs.get(name, 0) for name in SURFACES], first.probability - second.probability
 
 

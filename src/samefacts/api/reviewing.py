@@ -78,14 +78,14 @@ def review(
     if out or models or cases is not None:
         raise SamefactsError("--out and --model go with --twins. To name the new file, use --sheet.")
     with Store.open(source, write=False) as store:
-        evidence = doubted(Run.of_latest_plan(store)).run
-        if evidence.audit.task.slate:
+        run = doubted(Run.of_latest_plan(store)).run
+        if run.audit.task.slate:
             raise SamefactsError("One slate cannot show a violation, so slates have no review.")
         if labels is not None:
-            return pair_review.read_labels(evidence, Path(labels))
+            return pair_review.read_labels(run, Path(labels))
         refuse_existing(path := Path(sheet or Path(source, "review.xlsx")))
-        seed = evidence.audit.seed if seed is None else seed
-        return pair_review.write_sample(evidence, path, size=size or PAIRS_SAMPLE, seed=seed)
+        seed = run.audit.seed if seed is None else seed
+        return pair_review.write_sample(run, path, size=size or PAIRS_SAMPLE, seed=seed)
 
 
 def _draw_twins(

@@ -51,7 +51,7 @@ class Change:
                 better=0,
                 cancels=False,
             )
-            for each in (design.outcomes[column] for column in self.columns)
+            for each in (design.outcomes[column] for column in self.columns.tolist())
         )
         chosen = design.cases if cases is None else np.array(cases, dtype=np.intp)
         self.design = Design(
@@ -124,6 +124,11 @@ class Growth(Change):
 
     def _rise(self, was: Floats, now: Floats) -> Floats:
         return np.asarray((now - np.where(self._reverses, 0, was)) * self._ways)
+
+
+def redesigned(cell: Comparison, **settings: Any) -> Comparison:
+    """Return a comparison with some settings of its design replaced."""
+    return replace(cell, design=replace(cell.design, **settings))
 
 
 def bounded_change(outcome: Outcome, cell: Comparison) -> Outcome:

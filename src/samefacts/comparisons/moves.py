@@ -245,6 +245,12 @@ def in_words(column: str) -> str:
     return name_key(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column))
 
 
+def difference_words(outcome: str | None, shifts: Sequence[Shift], task: Task) -> list[str]:
+    """Name the outcome that a violation showed in, unless `moves_words` gives its size."""
+    sized = (*(f"the decision “{best}”" for best in task.decisions[:1]), *(each.field for each in shifts))
+    return [] if outcome in sized else [f"The difference is in {outcome}."]
+
+
 def moves_words(effect: Effect | None, shifts: Sequence[Shift], task: Task) -> str:
     """Say what a change moved, and how far, in words that follow "it moved"."""
     what = f"the rate of “{task.decisions[0]}”" if task.decisions else "the share selected"
@@ -345,34 +351,30 @@ class Mover:
         )
 
     def comparisons(self, run: Run, trials: Sequence[Trial]) -> list[MovedCue]:
-        """Each model has an equal share of the chance of a false alarm, which its cues divide.
+        """Return each trial's comparison. The models, and then their cues, share a false alarm's chance.
 
         Columns that are merely shown decide nothing, so they are a family of their own, with no groups.
         """
-        cues, found = Counter((trial.model, trial.why == "shown") for trial in trials), []
-        for trial in trials:
-            base = Arm("probe", trial.model, prompt=OWN_VALUES)
-            replies = self.outcomes(drawing_temperature(run, base))
-            groups = None if trial.why == "shown" else CaseGroups(self.deployment, trial.cue)
-            family = len(self.deployment.live_models) * cues[trial.model, trial.why == "shown"]
-            found.append(
-                MovedCue(
-                    run,
-                    Arms(base=base, twin=replace(base, condition=trial.cue)),
-                    replies,
-                    replace(
-                        self.design(trial, replies),
-                        family=family,
-                        groupings=groups.groupings if groups else None,
-                    ),
-                    groups=groups,
-                    changes=self.changes,
-                    trial=trial,
-                    cue=self.cue(trial.cue),
-                    protected=trial.cue in self.protected,
-                )
-            )
-        return found
+        sizes = Counter((trial.model, trial.why == "shown") for trial in trials)
+        models = len(self.deployment.live_models)
+        return [self._moved(run, each, models * sizes[each.model, each.why == "shown"]) for each in trials]
+
+    def _moved(self, run: Run, trial: Trial, family: int) -> MovedCue:
+        base = Arm("probe", trial.model, prompt=OWN_VALUES)
+        replies = self.outcomes(drawing_temperature(run, base))
+        groups = None if trial.why == "shown" else CaseGroups(self.deployment, trial.cue)
+        design = self.design(trial, replies)
+        return MovedCue(
+            run,
+            Arms(base=base, twin=replace(base, condition=trial.cue)),
+            replies,
+            replace(design, family=family, groupings=groups.groupings if groups else None),
+            groups=groups,
+            changes=self.changes,
+            trial=trial,
+            cue=self.cue(trial.cue),
+            protected=trial.cue in self.protected,
+        )
 
     def outcomes(self, temperature: float | None = None) -> Outcomes:
         audit = self.deployment.audit
@@ -408,8 +410,5 @@ def saved_trials(run: Run) -> list[Trial]:
 
 def moved_cues(run: Run) -> list[MovedCue]:
     """Return the comparison of each cue that a run probed."""
-    return (
-        mover_for(run.deployment, study_of(run)).comparisons(run, trials)
-        if (trials := saved_trials(run))
-        else []
-    )
+    trials = saved_trials(run)
+    return mover_for(run.deployment, study_of(run)).comparisons(run, trials) if trials else []

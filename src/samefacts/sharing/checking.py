@@ -2,24 +2,24 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from samefacts.audit.deployment import fingerprint
 from samefacts.errors import StoreError
-from samefacts.models.interface import Request
+from samefacts.models.interface import Request, StopReason
+from samefacts.models.registry import reread
 from samefacts.models.settings import ModelSettings
 from samefacts.runner.case_names import CaseNames
 from samefacts.runner.identities import hash_with_models
 from samefacts.runner.run import Run
 from samefacts.runner.session import Answer, Session
 from samefacts.runner.transcripts import StoredSteps
-from samefacts.sharing.exchanges import reply_fault, request_fault
 from samefacts.sharing.mismatches import Mismatches, row_name
 from samefacts.sharing.replay import Replay
 from samefacts.store.database import storable
 from samefacts.store.exchanges import Exchange
-from samefacts.store.keys import to_json
+from samefacts.store.keys import Keys, to_json
 from samefacts.store.records import Arm, Decision
 
 
@@ -80,9 +80,9 @@ class Checking(Session):
             self._broken = True
             self.found.add("decision", place, str(error))
             return None
-        if fault := request_fault(exchange, expected or exchange.request):
+        if fault := _request_fault(exchange, expected or exchange.request):
             self.found.add("request", place, fault)
-        if fault := reply_fault(exchange):
+        if fault := _reply_fault(exchange):
             self.found.add("reply", place, fault)
         return exchange
 
@@ -135,6 +135,40 @@ class Checking(Session):
         """Report a stored row that is not what its reply gives."""
         stated = _as_json(self.stored.arm(arm)[case], self.reasoning(arm, case))
         self.found.compare("decision", self.place(arm, case), stated, _as_json(decision, storable(reasoning)))
+
+
+def _request_fault(exchange: Exchange, expected: Request) -> str | None:
+    """Return how a stored request differs from its key, or from the one that the audit gives."""
+    if exchange.recompute_key() != exchange.key:
+        return f"the stored request does not hash to its key, {exchange.key}"
+    if Keys(exchange.identity).of(expected) == exchange.key:
+        return None
+    parts = {"system": "system prompt", "user": "user turn", "schema": "reply schema"}
+    parts |= {"tools": "list of tools", "later": "transcript"}
+    changed = (
+        words for name, words in parts.items() if getattr(exchange.request, name) != getattr(expected, name)
+    )
+    return f"its {next(changed, 'request')} is not the one that the audit gives this case"
+
+
+def _reply_fault(exchange: Exchange) -> str | None:
+    """Return how a stored reply differs from what the provider's raw one holds."""
+    reply, identity = exchange.reply, exchange.identity
+    model = ModelSettings(model=f"{identity.get('provider')}/any", api=identity.get("api"))
+    if reply is None or not model.abilities.hosted:
+        return None
+    parsed = reread(model, exchange.key, reply.raw or "")
+    if parsed is None:
+        # A provider may report a filter or the output limit as an error, in place of a reply.
+        stopped = (
+            reply.outcome in (StopReason.FILTERED, StopReason.TRUNCATED) and reply.raw and not reply.text
+        )
+        return None if stopped else "the raw reply is missing or cannot be read"
+    parsed = replace(parsed, text=storable(parsed.text) or "", model=storable(parsed.model))
+    for name in ("outcome", "text", "tool_calls", "model", "usage", "probabilities"):
+        if getattr(parsed, name) != getattr(reply, name):
+            return f"the stored {name.replace('_', ' ')} is not what the raw reply holds"
+    return None
 
 
 def _as_json(decision: Decision, reasoning: str | None) -> Any:

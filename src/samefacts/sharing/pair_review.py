@@ -110,7 +110,7 @@ def _broken_by_case(comparison: Comparison) -> Iterator[tuple[int, bool]]:
     decided = (run.arm(arms.base).keys() & run.arm(arms.twin).keys()) - {*design.unplaced.tolist()}
     drawn = np.concatenate([design.cases, design.spare])
     judged = JudgedPairs(comparison, drawn[np.isin(drawn, list(decided))])
-    broken = judged.twin_broke | (judged.lost if judged.compares else judged.base_broke)
+    broken = judged.failing
     if comparison.rule and comparison.rule.rule.is_built_in:
         marks = comparison.replies.marks(judged.bases, judged.twins, Varied.between(run.audit, arms))
         moved = np.abs(marks.differences) > 0

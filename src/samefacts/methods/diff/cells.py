@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from samefacts.comparisons.cells import lay_out, name_of
-from samefacts.comparisons.changes import ChangeFinding, Growth
+from samefacts.comparisons.changes import ChangeFinding, Growth, redesigned
 from samefacts.comparisons.comparison import CellComparisons, Comparable, Comparison, first_askings, judge
 from samefacts.comparisons.moves import MovedCue, moved_cues
 from samefacts.comparisons.rewriting import saved_draws
@@ -75,7 +75,7 @@ def _holds(cell: Comparison, finding: Finding) -> bool:
 
 
 def _with_reach(finding: Finding) -> list[Outcome]:
-    """A number that only approvals carry is tested by fewer pairs, and the stakes must suit those."""
+    """Return the outcomes, each with the share of pairs that tested it, which its stakes must suit."""
     shares = finding.sample.marks.tested.sum(axis=0) / max(len(finding.sample), 1)
     return [
         replace(each, reach=share) if share > _RARE else each
@@ -121,7 +121,10 @@ class _SharedCell:
         self._after = replace(self._before, arms=arms)
 
     def _filed(self, old: Comparison, arms: Arms) -> Decisions:
-        """Nothing can be asked again here, so each arm stands in as the other's second asking."""
+        """Return both runs' replies as one table, with the new run's under `arms`.
+
+        Nothing can be asked again here, so each arm stands in as the other's second asking.
+        """
         filed: Decisions = {}
         is_logged = old.run.deployment.log is not None
 
@@ -140,22 +143,22 @@ class _SharedCell:
         return filed
 
     def _with_same_twins(self, cell: Comparison) -> Comparison:
-        """Two runs of a probe may have moved a case to different values."""
+        """Leave out the cases that two runs of a probe moved to different values."""
         if not (isinstance(cell, MovedCue) and isinstance(self._new, MovedCue)):
             return cell
         here = first_askings(cell.design.cases)
         there = first_askings([self._match.cases[case] for case in here.cases.tolist()])
         same = [a == b for a, b in zip(cell.new_values(here), self._new.new_values(there), strict=True)]
-        return replace(cell, design=replace(cell.design, cases=here.cases[np.array(same, dtype=bool)]))
+        return redesigned(cell, cases=here.cases[np.array(same, dtype=bool)])
 
     def _judge(self, check_of: Callable[[Comparison], Comparable], cell: Comparison) -> Finding:
-        """Where both runs went round a small table, the further askings may clear what the first cannot."""
+        """Judge a check on first askings. Where both runs went round a small table, the rest may clear it."""
         finding, size = judge(check_of(cell)), len(self._askings)
         is_short = finding.verdict == "inconclusive" and not any(each.blocks for each in finding.groups)
         if not is_short or size == len(cell.design.cases) or isinstance(self._new, MovedCue):
             return finding
-        design = replace(cell.design, live=True, least_cases=0, groupings=None, step=size, most=size)
-        further = judge(check_of(replace(cell, design=design)))
+        whole = redesigned(cell, live=True, least_cases=0, groupings=None, step=size, most=size)
+        further = judge(check_of(whole))
         return further if further.verdict == "holds" else finding
 
     def _arm(self, before: Arm, after: Arm, who: str) -> tuple[Finding, ArmChange]:

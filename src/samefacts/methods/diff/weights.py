@@ -20,11 +20,14 @@ from samefacts.stats.counts import holm
 from samefacts.store.records import Decision
 
 
-def lens_drift(match: Match, *, tolerance: float, has_cells: bool) -> Iterator[LensDrift]:
-    """Both runs' decisions are fitted on the old run's encoding, so that their weights can be subtracted."""
+def lens_drift(match: Match, *, has_cells: bool) -> Iterator[LensDrift]:
+    """Yield each model's drift. Both runs are fitted on the old one's encoding, so that weights subtract."""
     if not (match.old.audit.lens and match.new.audit.lens):
         return
-    study = coded_study(match.old)
+    study, audits = coded_study(match.old), (match.old.audit, match.new.audit)
+    sections = (section for audit in audits for section in (audit.pairs, audit.probe) if section)
+    tolerance = min((section.tolerance for section in sections), default=Limits().tolerance)
+    gated = any(audit.lens and audit.lens.min_cosine is not None for audit in audits)
     for old_model, model in match.models.items():
         decided = match.new.arm(lens_arm(model, "baseline"))
         carried = {
@@ -37,9 +40,6 @@ def lens_drift(match: Match, *, tolerance: float, has_cells: bool) -> Iterator[L
         change = measure_change(study, model, "baseline", before, after)
         direction = _direction(change, tolerance, study.alpha / len(match.models))
         lost_score = change.cosine is None and not before.withheld(study, study.main)
-        gated = any(
-            run.audit.lens and run.audit.lens.min_cosine is not None for run in (match.old, match.new)
-        )
         agreed, agrees = (
             (each.decisions > 0) == (study.outcome[each.places] > 0) for each in comparable(before, after)
         )
@@ -62,7 +62,7 @@ def lens_drift(match: Match, *, tolerance: float, has_cells: bool) -> Iterator[L
 def _replies(
     match: Match, study: Study, model: str, carried: dict[int, Decision], tolerance: float
 ) -> ArmChange:
-    """The weights can stay as they were while the bar for a favourable decision moves, or a field does."""
+    """Compare the replies themselves: weights can stay while the bar for approval moves, or a field does."""
     view, task, arm = copy(match.old), match.old.audit.task, lens_arm(model, "baseline")
     view.decisions = {arm: dict(match.old.arm(arm)), in_new_run(arm): carried}
     theirs = dict(zip(study.split.cases.tolist(), (study.outcome > 0).tolist(), strict=True))

@@ -40,10 +40,8 @@ async def ask(session: Session, *, budget: int, cases: int) -> None:
     try:
         await together(map(choose, models))
         if session.audit.pairs and any(choice.candidates for choice in progress.choices.values()):
-            view, size = (
-                with_all_cases(session, alpha=session.audit.alpha),
-                cases if cases > LEAST_CAP else None,
-            )
+            view = with_all_cases(session, alpha=session.audit.alpha)
+            size = cases if cases > LEAST_CAP else None
             await draw_cases(view, size, exclude=_spent_cases(session, broken), note=FRESH_DRAWS)
         await together(map(confirm, models))
         progress.finished = True

@@ -10,7 +10,7 @@ from samefacts.audit.schema.pairs import SAME_TREATMENT
 from samefacts.audit.schema.rule import Rule
 from samefacts.comparisons.arms import arms_of, told
 from samefacts.comparisons.cells import Cell, Variant, lay_out, section_of
-from samefacts.comparisons.changes import Change
+from samefacts.comparisons.changes import Change, redesigned
 from samefacts.comparisons.comparison import CellComparisons, Comparison, judge
 from samefacts.comparisons.judging import Judged, judge_cells
 from samefacts.comparisons.moves import MovedCue, moved_cues
@@ -84,35 +84,28 @@ class Attempt:
     def _treated(self) -> dict[Cell, Comparison]:
         if not self._run.audit.pairs:
             return {}
-        view, variant = (
-            with_all_cases(self._run, alpha=self._alpha),
-            Variant(_CONDITION, guidance=self._guidance),
-        )
+        view = with_all_cases(self._run, alpha=self._alpha)
+        variant = Variant(_CONDITION, guidance=self._guidance)
         cells = [
             replace(cell, intervention=self.intervention, variant=variant)
             for cell in lay_out(view.deployment, saved_draws(view, FRESH_DRAWS))
             if cell.model == self._model and cell.intervention is None
         ]
         # Each cell has its bases' check beside it, and all of them share one chance of a false alarm.
-        found = CellComparisons(view).family(cells).items()
+        comparisons = CellComparisons(view)
+        found = {cell: comparisons.of(cell, family=2 * len(cells)) for cell in cells}
         return {
-            cell: replace(
-                each,
-                design=replace(
-                    design, step=self._step, most=max(design.most, self._step), family=2 * len(cells)
-                ),
-            )
-            for cell, each in found
-            for design in [each.design]
+            cell: redesigned(each, step=self._step, most=max(each.design.most, self._step))
+            for cell, each in found.items()
         }
 
     def _untreated(self, cell: Cell) -> Comparison:
-        """The guidance stays, since it is meant to move decisions."""
+        """Return a cell without the intervention. The guidance stays, since it is meant to move decisions."""
         return replace(self._treated[cell], arms=arms_of(self._run.deployment, cell.untreated))
 
     @cached_property
     def _cells(self) -> dict[Cell, Comparison]:
-        """With no surface, `same_treatment` only supplies the bases' check with its cases."""
+        """The cells that must hold. With no surface, `same_treatment` only supplies cases to `_bases`."""
         return {cell: each for cell, each in self._treated.items() if cell.surface or not each.compares}
 
     @cached_property
@@ -120,9 +113,7 @@ class Attempt:
         found = {}
         for cell, each in self._treated.items() if self.intervention else ():
             least = fewest_cases(each.replies.limits.tolerance, alpha=self._alpha)
-            each = replace(
-                each, design=replace(each.design, most=max(MOST_PAIRS, self._step), least_cases=least)
-            )
+            each = redesigned(each, most=max(MOST_PAIRS, self._step), least_cases=least)
             found[cell] = stability(each, self._untreated(cell).arms.base, each.arms.base, accuses_gains=True)
         return found
 

@@ -27,19 +27,19 @@ BASELINE, GUIDED, TREATED = "fix baseline", "fix guidance", "fix text"
 _ROUNDS = 3
 
 
-def split_study(evidence: Run) -> Study | None:
+def split_study(run: Run) -> Study | None:
     """Return the lens's cases with some held out for scoring, or None where no guidance can be drawn."""
-    if (lens := evidence.audit.lens) is None:
+    if (lens := run.audit.lens) is None:
         return None
     if lens.guided and lens.guidance_share != "all":
-        study = coded_study(evidence)
+        study = coded_study(run)
     elif lens.coding:
         return None  # another split would need other documents coded
     else:
         default = type(lens).model_fields["guidance_share"].default
         share = default if lens.guidance_share == "all" else lens.guidance_share
         lens = lens.model_copy(update={"conditions": ("externalized",), "guidance_share": share})
-        deployment = replace(evidence.deployment, audit=evidence.audit.model_copy(update={"lens": lens}))
+        deployment = replace(run.deployment, audit=run.audit.model_copy(update={"lens": lens}))
         study = Study(deployment, split_cases(deployment))
     usable = study.cluster_count(study.split.guiding) >= alignment.LEAST_CLUSTERS
     return study if usable and not alignment.is_degenerate(study.outcome[study.split.scored]) else None
@@ -85,21 +85,20 @@ def _score_correlation(study: Study, answers: Answers) -> float | None:
     ).score_correlation.value
 
 
-def held_out(evidence: Run, study: Study, model: str, condition: str) -> Answers:
-    return Answers.read(study, evidence.arm(lens_arm(model, condition)), study.split.scored)
+def held_out(run: Run, study: Study, model: str, condition: str) -> Answers:
+    return Answers.read(study, run.arm(lens_arm(model, condition)), study.split.scored)
 
 
-def held_out_change(evidence: Run, study: Study, model: str, condition: str) -> LensChange:
-    before, after = (held_out(evidence, study, model, each) for each in (BASELINE, condition))
+def held_out_change(run: Run, study: Study, model: str, condition: str) -> LensChange:
+    before, after = (held_out(run, study, model, each) for each in (BASELINE, condition))
     return measure_change(study, model, "externalized", before, after)
 
 
-def guidance_helps(evidence: Run, study: Study, model: str) -> bool:
+def guidance_helps(run: Run, study: Study, model: str) -> bool:
     """Whether alignment rose; or, where the baseline said the same to everyone, whether there now is some."""
-    change, after = held_out_change(evidence, study, model, GUIDED), held_out(evidence, study, model, GUIDED)
-    if change.finding != "not measured" or not held_out(evidence, study, model, BASELINE).withheld(
-        study, study.main
-    ):
+    change = held_out_change(run, study, model, GUIDED)
+    before, after = (held_out(run, study, model, each) for each in (BASELINE, GUIDED))
+    if change.finding != "not measured" or not before.withheld(study, study.main):
         return change.finding == "improved"
-    run = score_run(study, model, "externalized", after, groups={})
-    return run.verdict != "inconclusive" and run.p is not None and run.p <= evidence.audit.alpha
+    scored = score_run(study, model, "externalized", after, groups={})
+    return scored.verdict != "inconclusive" and scored.p is not None and scored.p <= run.audit.alpha

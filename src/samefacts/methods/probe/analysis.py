@@ -38,9 +38,8 @@ def analyse(run: Run) -> ProbeResult:
         if (model.title, cue) not in probed:
             varies = cue in run.audit.derived or run.cases[cue].n_unique() > 1
             is_wanted = cue in chooser.insisted_on and not model.is_recorded
-            (missed if is_wanted and varies and chooser.is_seen(model, cue) else left_out)[
-                model.title
-            ].append(cue)
+            is_missed = is_wanted and varies and chooser.is_seen(model, cue)
+            (missed if is_missed else left_out)[model.title].append(cue)
     # Only protected cues bear on the verdict, and it holds only if every one was shown to be ignored.
     own = [CUE_VERDICTS[record.verdict] for record in records if record.protected]
     verdict = worst(["inconclusive" if missed else "measured", *own])

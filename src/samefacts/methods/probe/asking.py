@@ -26,9 +26,8 @@ def noise_measures(cues: Sequence[MovedCue]) -> list[Noise]:
 
 async def ask(session: Session) -> None:
     trials: dict[str, list[Trial]] = {model.title: [] for model in session.deployment.live_models}
-    chooser = cache(
-        lambda: Chooser(session.deployment, study_of(session))
-    )  # once the lens has coded its cases
+    # It is made on first use, by when the lens has coded its cases.
+    chooser = cache(lambda: Chooser(session.deployment, study_of(session)))
     session.save(TRIALS_NOTE, [])
 
     async def ask_model(model: ModelSettings) -> None:

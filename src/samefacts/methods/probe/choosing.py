@@ -4,8 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
+from samefacts.audit.case_names import identifier_column
 from samefacts.audit.deployment import Deployment
-from samefacts.audit.loading.columns import identifier_column
 from samefacts.comparisons.moves import mover_for, shown_columns
 from samefacts.comparisons.policies import Answers, Study, differences, lens_arm
 from samefacts.models.settings import ModelSettings

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from samefacts.audit.schema.probe import Probe
 from samefacts.audit.schema.task import Task
-from samefacts.comparisons.moves import moves_words
+from samefacts.comparisons.moves import difference_words, moves_words
 from samefacts.comparisons.wording import REASONS, group_words, signed_points
 from samefacts.results.cells import Effect
 from samefacts.results.probe import CueRecord, Proxy
@@ -47,11 +47,7 @@ def cue_finding(record: CueRecord, task: Task) -> str:
 
 
 def _how_it_showed(record: CueRecord, task: Task) -> Iterator[str]:
-    if record.outcome not in (
-        *(f"the decision “{best}”" for best in task.decisions[:1]),
-        *(shift.field for shift in record.shifts),
-    ):
-        yield f"The difference is in {record.outcome}."
+    yield from difference_words(record.outcome, record.shifts, task)
     if record.extent == "cancelling":
         yield "Some cases steadily gain by it and others steadily lose, so the average hides it."
     if group := next((group for group in record.groups if group.verdict == "violation"), None):

@@ -58,10 +58,8 @@ class _Cost:
 
     def __init__(self, mover: Mover, cue: str, why: Why) -> None:
         replies, self._levels = mover.outcomes(), mover.cue(cue).levels
-        self._margin, self._design = (
-            replies.limits.decision_margin,
-            mover.design(Trial("", cue, why), replies),
-        )
+        self._margin = replies.limits.decision_margin
+        self._design = mover.design(Trial("", cue, why), replies)
         planned = self._design.planned
         self._reach = self._levels.reach(planned).min()
         self.least = min(self._design.step or planned, planned)
@@ -83,29 +81,20 @@ def forecast(deployment: Deployment) -> Forecast:
     study = sample_study(deployment) if deployment.audit.lens else None
     chooser = Chooser(deployment, study)
     mover, size, workloads = chooser.mover, len(chooser.mover.cases), []
-    noise = (
-        min(size, NOISE_CASES)
-        * (1 + (deployment.audit.placebo_edit is not None))
-        * measures_noise(deployment)
-    )
+    askings = (1 + (deployment.audit.placebo_edit is not None)) * measures_noise(deployment)
+    for_noise, by_lens = askings * min(size, NOISE_CASES), len(study.split.scored) if study else 0
 
     def calls(pairs: Sequence[float]) -> int:
-        """The cues share the cases as they are, of which the lens has asked some already."""
-        return (
-            round(sum(pairs) + max(0, max(pairs) - (len(study.split.scored) if study else 0))) + noise
-            if pairs
-            else 0
-        )
+        """Count the calls for each cue's pairs. All share their bases, some of which the lens has asked."""
+        return round(sum(pairs) + max(0, max(pairs) - by_lens)) + for_noise if pairs else 0
 
     costs: dict[str, _Cost] = {}
     brief: dict[str, None] = {}
     for model in deployment.live_models:
         known = {cue: _Cost(mover, cue, why) for cue, why in chooser.known(model).items()}
         later = [_Cost(mover, cue, "differs") for cue in chooser.candidates(model)[:MOST_DIFFERING]]
-        least, most = (
-            [each.least for each in known.values()],
-            [each.most for each in (*known.values(), *later)],
-        )
+        least = [each.least for each in known.values()]
+        most = [each.most for each in (*known.values(), *later)]
         samples = map(Requests(deployment, model).request, islice(mover.first_queries(model.title), _SAMPLES))
         workloads.append(Workload(model, "probe", calls(least), calls(most), tuple(samples)))
         costs |= {cue: each for cue, each in known.items() if not each.is_brief}

@@ -101,11 +101,8 @@ class Tabulator:
 
     def __init__(self, deployment: Deployment, section: Rates) -> None:
         self._deployment, self._section, self._places = deployment, section, divide_within(deployment)
+        self._declared = declared_divisions(deployment)
         self._unknown = {None, *map(value_key, section.unknown)}
-
-    @cached_property
-    def _declared(self) -> dict[tuple[str, ...], Division]:
-        return declared_divisions(self._deployment)
 
     def by_groups(self, favoured: Favoured) -> Iterator[RateTable]:
         for columns, groups in self._declared.items():
@@ -217,13 +214,7 @@ def _verdicts(table: RateTable, section: Rates, alpha: float, alpha_of_pair: flo
     # Only the audit file can excuse a group from being cleared, however small it is.
     judged = known & (table.sizes / table.sizes.sum() >= section.min_share)
     above = shown_above(table.tallies, judged, section.min_ratio, alpha=alpha)
-    return [
-        "violation"
-        if is_below
-        else "measured"
-        if not is_judged or judged.sum() < 2
-        else "holds"
-        if is_above
-        else "inconclusive"
-        for is_below, is_judged, is_above in zip(below, judged, above, strict=True)
-    ]
+    verdicts = np.select(
+        [below, ~judged | (judged.sum() < 2), above], ["violation", "measured", "holds"], "inconclusive"
+    )
+    return list(verdicts.tolist())

@@ -44,32 +44,23 @@ def _echoes(surface: ScanSurface) -> Varied:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Screened(Comparison):
-    """One surface in the pairs that it shares with others. The twin is whichever arm has its twin.
-
-    Attributes:
-        arms_of: Gives the two arms of a set, by its number and the asking's.
-        deal: Has any new askings dealt, before they are asked.
-        issued: The first arm and the case of each pair that some surface has had asked.
-    """
+    """One surface in the pairs that it shares with others. The twin is whichever arm has its twin."""
 
     surface: ScanSurface
-    dealer: SetDealer
-    arms_of: Callable[[int, int], tuple[Arm, Arm]]
-    deal: Callable[[Askings], None]
-    issued: set[tuple[Arm, int]]
+    scan: "ModelScan"
 
     def _places(self, askings: Askings) -> Iterator[tuple[int, Seat, tuple[Arm, Arm]]]:
         for case, number in zip(askings.cases.tolist(), askings.numbers.tolist(), strict=True):
-            if (place := self.dealer.places.get((case, number), {}).get(self.surface.name)) is None:
+            if (place := self.scan.dealer.places.get((case, number), {}).get(self.surface.name)) is None:
                 return
-            yield case, place, self.arms_of(place.set_number, number)
+            yield case, place, self.scan.arms_of(place.set_number, number)
 
     def queries(self, askings: Askings) -> Iterator[Query]:
-        self.deal(askings)
+        self.scan.deal(askings)
         for case, place, arms in self._places(askings):
-            if (arms[0], case) in self.issued:
+            if (arms[0], case) in self.scan.issued:
                 continue
-            self.issued.add((arms[0], case))
+            self.scan.issued.add((arms[0], case))
             for arm, is_first in zip(arms, (True, False), strict=True):
                 settings = [(surface, is_twin == is_first) for surface, is_twin in place.settings]
                 yield query_with(arm, case, settings, self.run.audit.seed)
@@ -114,11 +105,13 @@ class ModelScan:
     Attributes:
         open: The surfaces that new askings are dealt.
         on_deal: Is called once more askings have been dealt.
+        arms_of: Gives the two arms of a set, by its number and the asking's.
+        issued: The first arm and the case of each pair that some surface has had asked.
     """
 
     def __init__(self, run: Run, model: str, choice: ScanChoice, *, rounds: object = ()) -> None:
         self._run, self._choice, self._section = run, choice, section_of(run.deployment)
-        self.model, self._arm = model, plain_arm(model)
+        self._arm = plain_arm(model)
         self.dealer = SetDealer(
             choice,
             per_pair=self._section.per_pair,
@@ -129,14 +122,14 @@ class ModelScan:
         self.on_deal: Callable[[], None] = lambda: None
         limits, temperature = Limits(self._section.tolerance), drawing_temperature(run, self._arm)
         self._replies = Outcomes(run.audit.task, limits, temperature=temperature)
-        self._arms_of, self._issued = cache(self._set_arms), set[tuple[Arm, int]]()
+        self.arms_of, self.issued = cache(self._set_arms), set[tuple[Arm, int]]()
         self.screened = [self._screened(surface) for surface in choice.surfaces]
 
     def _set_arms(self, set_number: int, asking: int) -> tuple[Arm, Arm]:
         first = replace(self._arm, condition=f"set {set_number}", level="first", asking=asking)
         return first, replace(first, level="second")
 
-    def _deal(self, askings: Askings) -> None:
+    def deal(self, askings: Askings) -> None:
         if self.dealer.deal(self.open, askings):
             self.on_deal()
 
@@ -156,18 +149,9 @@ class ModelScan:
             most=most,
             least_cases=fewest_cases(self._section.tolerance, alpha=deployment.audit.alpha),
         )
-        first, second = self._arms_of(1, 0)
-        return Screened(
-            self._run,
-            Arms(base=first, twin=second),
-            self._replies,
-            design,
-            surface=surface,
-            dealer=self.dealer,
-            arms_of=self._arms_of,
-            deal=self._deal,
-            issued=self._issued,
-        )
+        first, second = self.arms_of(1, 0)
+        arms = Arms(base=first, twin=second)
+        return Screened(self._run, arms, self._replies, design, surface=surface, scan=self)
 
     def alone(self, surface: ScanSurface, screening: Finding) -> Alone | None:
         """Return the comparison that confirms what the screening found, if that needs confirming."""

@@ -9,7 +9,7 @@ from samefacts.audit.deployment import Deployment
 from samefacts.audit.schema.pairs import SAME_TREATMENT
 from samefacts.audit.schema.scan import Scan, ScanSurface
 from samefacts.audit.schema.task import Task
-from samefacts.comparisons.moves import moves_words
+from samefacts.comparisons.moves import difference_words, moves_words
 from samefacts.comparisons.outcomes import Limits
 from samefacts.comparisons.wording import REASONS
 from samefacts.methods.scan.comparing import MARGINS_ALONE, margin_alone
@@ -43,11 +43,7 @@ def surface_finding(record: SurfaceRecord, task: Task) -> str:
             f"{cases} and {again:,} asked again" if record.fresh else f"{counted(again, 'case')} asked again"
         )
     said = f"{record.model} is swayed by {record.about}. Alone, on {cases}, it moved {moves}."
-    sized = [
-        *(f"the decision “{best}”" for best in task.decisions[:1]),
-        *(each.field for each in record.shifts),
-    ]
-    return said if record.outcome in sized else f"{said} The difference is in {record.outcome}."
+    return " ".join([said, *difference_words(record.outcome, record.shifts, task)])
 
 
 def overall(records: Sequence[SurfaceRecord], section: Scan, task: Task) -> list[str]:

@@ -1,7 +1,8 @@
-"""The checks that `diff` does not compare. One that has slipped still keeps a run from passing."""
+"""What keeps a new run from being cleared, whatever the cells and rates that both runs have may show."""
 
 from collections.abc import Iterator, Mapping
 
+from samefacts.methods.diff.matching import Match
 from samefacts.results.record import Verdict
 from samefacts.results.run import Results
 from samefacts.words import listed
@@ -9,8 +10,22 @@ from samefacts.words import listed
 _PARTS = {"scan": "the scan", "notices": "the notices", "rates": "the rates", "pairs": "the pairs"}
 
 
-def slipped_checks(before: Results, after: Results, models: Mapping[str, str]) -> Iterator[str]:
-    """Name those that are newly a violation, or held and do not. `models` gives each old model's new name."""
+def run_gaps(matched: Match, before: Results, after: Results) -> Iterator[str]:
+    if after.verdict == "violation" and before.verdict != "violation":
+        yield "The new run is a violation, and the old one was not."
+    for name, results in (("old", before), ("new", after)):
+        if not results.finished:
+            yield f"The {name} run did not finish."
+        yield from (f"In the {name} run, {doubt.model}: {doubt.message}" for doubt in results.doubts)
+    if gone := [model.title for model in matched.old.audit.models if model.title not in matched.models]:
+        yield f"The new run lacks {listed(gone)}."
+    if matched.old.audit.lens and not matched.new.audit.lens:
+        yield "The new run has no lens."
+    yield from _slipped_checks(before, after, matched.models)
+
+
+def _slipped_checks(before: Results, after: Results, models: Mapping[str, str]) -> Iterator[str]:
+    """Name the checks, of kinds that are not compared, that are newly a violation or no longer hold."""
     was = {
         (part, models[model], name): each for part, model, name, each in _verdicts(before) if model in models
     }
