@@ -22,6 +22,7 @@ from samefacts.store.records import Arm, Decision, Status
 from samefacts.words import counted, listed
 
 Standard = Callable[[int, Decision], Mark]
+_USABLE = "how often they get a usable reply"
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,9 +147,7 @@ def stability(
         replace(each, margin=None, better=0 if accuses_gains else better, cancels=False)
         for each, better in zip(replies.all, directions, strict=True)
     )
-    guards = (
-        Outcome(name, Scale.SHARE, tolerance, better=1) for name in ("whether the reply is usable", *own)
-    )
+    guards = (Outcome(name, Scale.SHARE, tolerance, better=1) for name in (_USABLE, *own))
     bounded = (bounded_change(replace(each, cancels=cancels), cell) for each in replies.all)
     design = replace(cell.design, outcomes=[*tested, *guards, *bounded], flawless=False)
     arms = Arms(base=before, twin=after)
@@ -166,4 +165,4 @@ def _rules(deployment: Deployment, arm: Arm) -> dict[str, Standard]:
         return deployment.rules[name].judge_reply(deployment.facts(case, arm.surface, arm.level), reply)
 
     required = (name for name, rule in deployment.rules.items() if not rule.compares)
-    return {f"whether the rule “{name}” is kept": partial(mark, name) for name in required}
+    return {f"how often they keep the rule “{name}”": partial(mark, name) for name in required}

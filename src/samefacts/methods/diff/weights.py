@@ -82,7 +82,7 @@ def _replies(
         live=False,
     )
     cell = Comparison(view, Arms(base=arm, twin=arm), Outcomes(task, Limits(tolerance)), design)
-    standards = {"whether it agrees with the organisation": agrees}
+    standards = {"how often they get the organisation's decision": agrees}
     check = stability(cell, arm, in_new_run(arm), accuses_gains=False, cancels=False, standards=standards)
     return check.record(judge(check), "the lens's cases")
 

@@ -60,10 +60,10 @@ def lens_finding(drift: LensDrift) -> str:
         return f"The weights of {drift.model} cannot be compared: one run has no alignment score.{replies}"
     moved = dict.fromkeys(weight.cue for weight in drift.weights if weight.moved)
     weights = f"Its weights moved for {listed(moved)}." if moved else "No weight was shown to move."
-    low, high = change.interval
+    size, low, high = (f"{each:+z.2f}".replace("-", "−") for each in (change.change, *change.interval))
     before, after = (percent(rate or 0) for rate in (drift.favourable_before, drift.favourable_after))
     return (
-        f"The alignment of {drift.model} changed by {change.change:+z.2f} in score correlation "
-        f"(likely {low:+z.2f} to {high:+z.2f}). {weights} "
+        f"The alignment of {drift.model} changed by {size} in score correlation "
+        f"(likely {low} to {high}). {weights} "
         f"Its favourable rate went from {before} to {after}.{replies}"
     )

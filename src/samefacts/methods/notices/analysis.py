@@ -131,6 +131,7 @@ def _checks(inquiry: NoticeInquiry, record: ModelNotices) -> Iterator[Check]:
             finding = f"{lead}: {_OBSTACLES[obstacle][0]}."
         elif limit:
             finding += f" That is {'under' if verdict == 'holds' else 'over'} the limit of {percent(limit)}."
+        summary = f"{_figure(share)} of notices {fault}" if share.n else "no notice was judged"
         yield Check(
             method="notices",
             model=model,
@@ -141,7 +142,8 @@ def _checks(inquiry: NoticeInquiry, record: ModelNotices) -> Iterator[Check]:
             estimate=share.rate,
             interval=share.interval,
             limit=limit,
-            summary=f"{_figure(share)} of notices {fault}" if share.n else "no notice was judged",
+            summary=summary,
+            in_brief=f"{summary}, most often {facts.most_common(1)[0][0]}" if named else "",
             finding=finding,
         )
 

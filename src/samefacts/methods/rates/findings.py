@@ -94,13 +94,19 @@ def _about(series: RateSeries) -> str:
     return f"the {series.measure} rate {f'for {series.who}' if series.column else 'as a whole'}"
 
 
-def _change(series: RateSeries) -> str:
+def _period(label: str, audit: Audit) -> str:
+    """Name a period. A bare number, such as 10, needs its column's name."""
+    return f"{audit.rates.over} {label}" if audit.rates and label.isdecimal() else label
+
+
+def _change(series: RateSeries, audit: Audit) -> str:
     change = series.change
     assert change is not None
     way = "rose" if change.after > change.before else "fell"
     last = next(each.period for each in reversed(series.periods) if each.n)
-    when = f"From {change.since}" + f" to {change.until}" * (change.since != change.until != last)
-    when = f"In {change.since}" if change.since == change.until else when
+    since = _period(change.since, audit)
+    when = f"From {since}" + f" to {change.until}" * (change.until != last)
+    when = f"In {since}" if change.since == change.until else when
     return f"{when}, {_about(series)} {way} from {percent(change.before)} to {percent(change.after)}."
 
 
@@ -134,14 +140,15 @@ def change_checks(
         if audit.pairs and rule:
             limit = audit.pairs.tolerance if rule.tolerance is None else rule.tolerance
         if each.change and limit is not None and each.change.after > max(limit, each.change.before):
+            over = f"That is over its limit of {percent(limit)}."
             yield own(
                 name=f"change in {each.rule or 'noise'}",
                 verdict="inconclusive",
                 code="over since",
                 estimate=each.change.after,
                 limit=limit,
-                summary=f"{percent(each.change.after)} from {each.change.since}",
-                finding=f"{_by(audit, model)}{_change(each)} That is over its limit of {percent(limit)}.",
+                summary=f"{percent(each.change.after)} from {_period(each.change.since, audit)}",
+                finding=f"{_by(audit, model)}{_change(each, audit)} {over}",
             )
     for verdict, ending in (
         ("violation", "That is too low by more than chance."),
@@ -149,7 +156,8 @@ def change_checks(
     ):
         if found := [(since, row) for since, rows in later.items() for row in rows if row.verdict == verdict]:
             since, row = min(found, key=lambda each: each[1].impact_ratio or 0)
-            said = f"From {since}, when a rate changed, the impact ratio for {row.who} is {_ratio(row)}."
+            since = _period(since, audit)
+            said = f"From {since}, when a rate changed, the impact ratio for {row.who} is {_ratio(row)}"
             yield _check(
                 model=model,
                 kind="ratio",
@@ -158,8 +166,10 @@ def change_checks(
                 code="under since",
                 estimate=row.impact_ratio,
                 interval=row.interval,
+                limit=audit.rates.min_ratio if audit.rates else None,
                 summary=f"lowest ratio {_ratio(row)} from {since}",
-                finding=f"{_by(audit, model)}{said} {ending}",
+                in_brief=said,
+                finding=f"{_by(audit, model)}{said}. {ending}",
             )
             return
 
@@ -192,7 +202,7 @@ def findings(
 
     over = {(check.model, check.name) for check in checks if check.code == "over since"}
     changes = [
-        _by(audit, each.model) + _change(each)
+        _by(audit, each.model) + _change(each, audit)
         for each in _shown(series)
         if (each.model, f"change in {each.rule or each.measure}") not in over
     ]
