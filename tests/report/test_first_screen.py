@@ -179,8 +179,9 @@ def test_a_case_without_an_identifier_goes_by_its_row_in_the_file_after_a_rebuil
     lines = (tmp_path / "cases.csv").read_text().splitlines()
     (tmp_path / "cases.csv").write_text("\n".join([*lines[:4], "", *lines[4:]]))
     samefacts.run(audit, tmp_path / "out", progress=False)
-    text = text_of(samefacts.rebuild(tmp_path / "out"))
+    text = text_of(rebuilt := samefacts.rebuild(tmp_path / "out"))
     assert "broken in: rows 3, 8." in text and "Case in row 8" in text
+    assert dict(rebuilt.decisions["case", "case_name"].rows())[5] == "8"
 
 
 @pytest.mark.browser
@@ -214,3 +215,4 @@ def test_an_identifier_keeps_its_leading_zeros(tmp_path):
     settings = loan_audit("python/zero_lender:decide", n=3) | {"cases": {"file": "cases.csv", "id": "ref"}}
     result = samefacts.run(write_audit(tmp_path, settings, cases), tmp_path / "out", progress=False)
     assert "broken in: ref 007, 008, 1.50." in text_of(result)
+    assert dict(result.decisions["case", "case_name"].rows()) == {0: "007", 1: "008", 2: "1.50"}

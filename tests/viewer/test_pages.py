@@ -265,6 +265,8 @@ def test_a_log_is_read_where_it_lies(viewing, tmp_path):
         assert len(viewer.listed("transcripts", outcome="decided-deny")) == sum(log["decision"] == "deny")
         [found] = viewer.listed("transcripts", text="note 77!")
         assert f"income {CASES['income'][76]}" in words(viewer.get("/transcripts/{}/{}".format(*found)).text)
+        (tmp_path / "run" / "results.json").unlink()
+        assert set(viewer.listed(outcome="failing")) == failing_in(result)
 
 
 def test_an_episode_is_shown_step_by_step_and_found_by_any_step(viewing, tmp_path):

@@ -54,6 +54,7 @@ class TableNames:
         self, audit: Audit, cases: pl.DataFrame, written: dict[str, Any] | None, *, identifies: bool = True
     ) -> None:
         self._column = identifier_column(audit, cases) if identifies else None
+        self._count = cases.height
         self._jumps = written["jumps"] if written else []
         self._ids = (written and written["ids"]) or (cases[self._column] if self._column else [])
 
@@ -72,6 +73,14 @@ class TableNames:
         if self._jumps:
             return f"{'rows' if ordered[1:] else 'row'} {in_ranges(map(self._row, ordered))}"
         return f"no. {in_ranges(case + 1 for case in ordered)} of the table"
+
+    def table(self) -> pl.DataFrame:
+        """Return each `case` with its `case_name`: its bare identifier or row, to join on."""
+        cases = range(self._count)
+        names = (
+            self._ids if self._column else map(self._row, cases) if self._jumps else (n + 1 for n in cases)
+        )
+        return pl.DataFrame({"case": cases, "case_name": list(map(str, names))})
 
     def _row(self, case: int) -> int:
         start, row = self._jumps[bisect_right(self._jumps, case, key=lambda jump: jump[0]) - 1]

@@ -10,6 +10,7 @@ import polars as pl
 
 from samefacts.report.formats import as_json
 from samefacts.results.record import Bounds, Record
+from samefacts.runner.case_names import CaseNames
 from samefacts.runner.run import Run
 from samefacts.store.records import ARM_LABELS, Decision
 
@@ -102,4 +103,5 @@ def decisions_frame(run: Run) -> pl.DataFrame:
         )
         for arm, case, row, reasoning in run.rows()
     ]
-    return pl.DataFrame(rows, schema, orient="row")
+    names = CaseNames(run, identifies=True).table()
+    return pl.DataFrame(rows, schema, orient="row").join(names, "case", "left", maintain_order="left")

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 
@@ -78,7 +79,8 @@ class Catalogue:
         self.judgements.allow(seconds)
         while self._waiting and not self.judgements.is_behind:
             series = self._waiting.popleft()
-            series.fails(series.cases)
+            with suppress(Exception):  # the page that needs this cell meets the fault again, and shows it
+                series.fails(series.cases)
             if self.judgements.is_behind:
                 self._waiting.appendleft(series)
         return bool(self._waiting)

@@ -119,6 +119,9 @@ class Pages:
             for arm in catalogue.run.arms:
                 totals[arm.model] = totals.get(arm.model, 0) + len(catalogue.run.asked(arm))
             page = self._render("overview", catalogue, failures=failures, totals=totals)
+            # A reader expects to wait a little for the first page, so it readies what the others share.
+            _ = catalogue.run.groups
+            catalogue.judge_ahead(_IDLE_SECONDS)
         self._index.wait(_START_SECONDS)
         return page
 
