@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
+from itertools import takewhile
 from typing import Protocol
 
 import numpy as np
@@ -99,16 +100,16 @@ class Comparison:
 
     def decisions(self, askings: Askings) -> tuple[list[Decision], list[Decision]]:
         """Return both arms' decisions, up to the first asking that either has yet to decide."""
-        unplaced, both = set(self.design.unplaced.tolist()), (self.arms.base, self.arms.twin)
-        decided = cache(lambda n: [self.run.arm(self._asked_again(arm, n) if n else arm) for arm in both])
-        bases, twins = list[Decision](), list[Decision]()
-        for case, number in zip(askings.cases.tolist(), askings.numbers.tolist(), strict=True):
-            base, twin = decided(number)
-            if case not in unplaced and not (case in base and case in twin):
-                break
-            bases.append(_UNPLACED if case in unplaced else base[case])
-            twins.append(_UNPLACED if case in unplaced else twin[case])
-        return bases, twins
+        unplaced, numbers = set(self.design.unplaced.tolist()), askings.numbers.tolist()
+
+        def leading(arm: Arm) -> list[Decision]:
+            rows = {n: self.run.arm(self._asked_again(arm, n) if n else arm) for n in set(numbers)}
+            asked = zip(askings.cases.tolist(), numbers, strict=True)
+            found = [_UNPLACED if case in unplaced else rows[n].get(case) for case, n in asked]
+            return list(takewhile(bool, found))  # type: ignore[arg-type]
+
+        bases, twins = leading(self.arms.base), leading(self.arms.twin)
+        return bases[: len(twins)], twins[: len(bases)]
 
     def facts(self, cases: Rows) -> list[tuple[Values, Values]]:
         """Return each case as the rule sees it in the base and in the twin."""

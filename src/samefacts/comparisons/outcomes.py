@@ -128,7 +128,10 @@ def field_measures(task: Task, name: str) -> Iterator[Measure]:
     kind, better = task.fields[name], task.direction(name)
     if not (item_type(kind) or task.is_score(name)):  # a null list is an empty one
         yield Measure(name, f"whether {name} is given", "share", lambda value: 1.0)
-    yield from _measures(name, kind, lambda value: [value], better)
+    if kind in ("number", "integer"):  # the commonest field, read without a search of its parts
+        yield Measure(name, name, "amount", float, better)
+    else:
+        yield from _measures(name, kind, lambda value: [value], better)
     if task.score and task.is_score(name) and (cutoff := task.score.cutoff) is not None:
         words = f"whether the score reaches {cutoff:g}"
         yield Measure(name, words, "share", lambda value: float((value - cutoff) * better >= 0), 1)

@@ -5,6 +5,7 @@ zero, the chance that her wealth Π(1 + λy) ever reaches 1/α is at most α (Vi
 several such wealths has the same property, so each bet is spread over some stakes.
 """
 
+from functools import lru_cache
 from typing import Final
 
 import numpy as np
@@ -86,7 +87,14 @@ def mean_interval(least: Floats, most: Floats, *, alpha: float, floor: float = -
 
 
 def _lower_limit(values: Floats, floor: float, ceiling: float, alpha: float) -> float:
-    distinct, counts = np.unique(np.floor(values * 1e5 + 1e-6) / 1e5, return_counts=True)
+    distinct, counts = np.unique(np.floor(values * 1e5 + 1e-6, dtype=float) / 1e5, return_counts=True)
+    return _limit_of_counts(distinct.tobytes(), counts.tobytes(), floor, ceiling, alpha)
+
+
+@lru_cache(maxsize=256)
+def _limit_of_counts(values: bytes, times: bytes, floor: float, ceiling: float, alpha: float) -> float:
+    """Many cells have the same counts, such as no failure in so many pairs."""
+    distinct, counts = np.frombuffer(values), np.frombuffer(times, dtype=np.intp)
     stakes, ruled_out, possible = np.array(STAKES)[:, None], floor, ceiling
     enough = np.log(2 * len(STAKES) / alpha)  # the total wealth, where their mean is 2/α
     for _ in range(_HALVINGS):

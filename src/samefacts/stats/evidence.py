@@ -7,6 +7,7 @@ whichever value is worst for that bet.
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Final
 
 import numpy as np
@@ -79,7 +80,8 @@ def _ratio_bounds(column: int, outcome: Outcome, stakes: tuple[float, ...]) -> I
         yield _Line(column, 1 / _RATIO - 1 + _RATIO_SLACK, unfavourable[0], unfavourable[1], stakes)
 
 
-def pairs_to_clear(scale: Scale, margin: float, *, alpha: float, stakes: Sequence[float] = ()) -> int:
+@lru_cache
+def pairs_to_clear(scale: Scale, margin: float, *, alpha: float, stakes: tuple[float, ...] = ()) -> int:
     """Return the fewest pairs with which an outcome that never differs, or never fails, is bounded."""
     stakes = stakes or (_BOLD if scale is Scale.LEVEL else STAKES)
     gain = np.log1p(np.array(stakes) * margin / (1 - margin))
