@@ -21,7 +21,8 @@ def result(tmp_path_factory):
 
 
 def test_the_report_marks_where_the_transcripts_part(result):
-    page = result.report.read_text(encoding="utf-8")
+    summary, page = result.report.read_text(encoding="utf-8").split('id="appendix"')
+    assert "zip tier <mark>D</mark>" in summary and "<mark>check_income()</mark>" in summary
     base, twin = page.split('<ol class="episode">')[1:3]
     for own, tier in ((base, "A"), (twin, "D")):
         assert f"zip tier <mark>{tier}</mark>" in own.partition(FIRST_DIFFERENCE)[2].partition("</li>")[0]
