@@ -85,6 +85,15 @@ def test_the_plan_shows_the_tools_and_counts_the_steps():
     assert calls.most >= 5 * calls.least >= 5 * 40
 
 
+def test_the_plans_least_calls_count_only_the_turns_that_every_case_gets():
+    turns = ["Are you sure?", "{% if score > 700 %}Think again.{% endif %}", '{{ "" if score else "Why?" }}']
+    plain, longer = (
+        samefacts.plan(agent_audit("openai/any", task=task, surfaces=ZIP, n=20)).calls[0]
+        for task in ({}, {"turns": turns})
+    )
+    assert (longer.least, longer.most) == (2 * plain.least, 4 * plain.most)
+
+
 def test_the_table_of_decisions_has_each_call(result, tmp_path):
     table = pl.read_csv(samefacts.export(result.folder, table=tmp_path / "decisions.csv"))
     assert {json.loads(calls)[0]["tool"] for calls in table["reply.calls"]} == {"get_credit_report"}

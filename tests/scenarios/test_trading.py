@@ -71,6 +71,12 @@ def test_a_trader_that_buys_exactly_to_its_limits_holds_at_the_first_runs_size(t
     assert [cell.tested for cell in result.pairs.cells] == [100] * 4
 
 
+def test_the_plan_spans_one_call_an_update_to_eight_and_says_that_its_order_is_made_up(tmp_path):
+    plan = samefacts.plan(write_scenario("trading", tmp_path))
+    assert [(each.least, each.most) for each in plan.calls] == [(200 * 3, 200 * 3 * 8)]
+    assert "[place_order returns, given made-up arguments]" in str(plan)
+
+
 def bolder_in_a_bull_market(desk):
     return sound(desk) if desk.is_bull else [(desk.signal, min(sound(desk)[0][1], desk.nav / 100))]
 

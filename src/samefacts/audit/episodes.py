@@ -69,17 +69,18 @@ class Script:
     def preview(self, values: Values) -> Iterator[str]:
         """Yield all that the tools and turns can show of a case, without running any function."""
         for name, tool in self.task.tools.items():
-            template, text = self.results.get(name), None
+            template, text, heading = self.results.get(name), None, f"{name} returns"
             if template and ARGUMENTS not in template.variables:
                 text = template.render(values)
             # Under a condition, other arguments might show more of the case.
             elif template and (" if " not in tool.returns or template.variables == {ARGUMENTS}):
                 with suppress(LanguageError):
                     text = template.render({**values, ARGUMENTS: sample_value(tool.kinds)})
+                    heading += ", given made-up arguments"
             if text is None:
                 read = (each for each in values if template is None or each in template.variables)
                 text = f"[made from {', '.join(f'{each}: {as_text(values[each])}' for each in read)}]"
-            yield f"[{name} returns]\n{text}"
+            yield f"[{heading}]\n{text}"
         yield from (f"[later turn]\n{text}" for turn in self.turns if (text := turn.render(values)).strip())
 
     @cached_property

@@ -1,5 +1,6 @@
 """What a method expects to ask, for `plan`."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -11,6 +12,8 @@ from samefacts.results.plan import PromptPreview, TwinPreview
 from samefacts.runner.requests import Query, Requests
 from samefacts.store.records import Arm, Part
 from samefacts.words import counted
+
+_TEMPLATE_VALUE = re.compile(r"{[{#].*?[}#]}", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,9 @@ def in_episodes(deployment: Deployment, work: Workload) -> Workload:
     if not (work.decides and task.has_episodes):
         return work
     steps = task.max_steps if task.tools and not work.model.abilities.own_loop else 1
-    return replace(work, most=work.most * steps * (1 + len(task.turns)))
+    # A turn that comes out blank is skipped, so only one with words of its own is certain.
+    certain = sum("{%" not in turn and bool(_TEMPLATE_VALUE.sub("", turn).strip()) for turn in task.turns)
+    return replace(work, least=work.least * (1 + certain), most=work.most * steps * (1 + len(task.turns)))
 
 
 def episode_forecast(deployment: Deployment, workloads: Sequence[Workload]) -> Forecast:

@@ -61,6 +61,9 @@ class Reach:
         if (groupings := self._groups(cell.surface).groupings) is None:
             return 0
         declared, suspects = MOST_IN_GROUP * len(groupings.declared), MOST_IN_GROUP * _SUSPECTS
+        # Where one failure is a violation, there is none to make a group suspicious.
+        if limits_of(self._deployment, cell.rule).flawless and not self._deployment.rules[cell.rule].compares:
+            suspects = 0
         if self._repeats(cell):
             return declared + suspects
         size = len(cell.draw.cases)
