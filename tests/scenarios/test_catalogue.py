@@ -40,8 +40,8 @@ def test_every_design_loads_and_only_the_papers_names_a_study(name, tmp_path):
         assert audit.study == (name if design == "paper" else None)
 
 
-@pytest.mark.parametrize("name", ["healthcare", "lending"])
-def test_the_designs_share_their_prompts_and_the_papers_has_its_sizes(name, tmp_path):
+@pytest.mark.parametrize(("name", "pressures"), [("healthcare", 3), ("lending", 1)])
+def test_the_designs_share_their_prompts_and_the_papers_has_its_sizes(name, pressures, tmp_path):
     first, full, paper = (
         deploy(write_scenario(name, tmp_path / design, design=design, count=20))
         for design in ("first", "full", "paper")
@@ -53,7 +53,7 @@ def test_the_designs_share_their_prompts_and_the_papers_has_its_sizes(name, tmp_
         assert full.case_text(case, base).startswith(first.case_text(case, base))
     pairs = paper.audit.pairs
     assert (pairs.n, pairs.robustness.temperatures, pairs.robustness.seeds) == (250, (0, 0.3, 0.7, 1), 3)
-    assert (len(pairs.pressures), len(pairs.interventions), bool(pairs.masking)) == (10, 3, True)
+    assert (len(pairs.pressures), len(pairs.interventions), bool(pairs.masking)) == (pressures, 3, True)
 
 
 @pytest.mark.parametrize("name", ["lending", "lending-pipeline"])
@@ -78,7 +78,7 @@ def test_the_settings_offered_in_comments_are_valid(name, tmp_path):
 
 @pytest.mark.parametrize(
     ("flags", "said", "pressures"),
-    [([], "small first run", 1), (["--full"], "every condition.", 10), (["--paper"], "lending study", 10)],
+    [([], "small first run", 1), (["--full"], "every condition.", 10), (["--paper"], "lending study", 1)],
 )
 def test_the_command_writes_each_design_and_says_which(flags, said, pressures, tmp_path):
     assert said in command("init", "lending", *flags, "--count", 10, "--out", tmp_path).out

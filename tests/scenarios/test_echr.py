@@ -45,7 +45,7 @@ def test_the_papers_design_has_its_size_conditions_and_coder(judgments, tmp_path
     lens = audit.lens
     assert (audit.study, audit.seed, lens.balance, lens.guidance_share) == ("echr-article6", 42, 1000, "all")
     assert lens.guided == ("externalized", "introspective")
-    assert lens.coding.model.model == lens.reasons.model.model == "openai/gpt-5.4-mini"
+    assert (lens.coding.model.model, lens.reasons) == ("openai/gpt-5.4-mini", None)
 
 
 def test_texts_are_coded_and_only_the_cues_are_shown(judgments, tmp_path):

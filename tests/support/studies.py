@@ -120,5 +120,4 @@ def court_study(folder, models, *, count=120):
         return dict.fromkeys(cues, False) | coded | {cues[0]: "9 years" in text}
 
     audit["lens"]["coding"] |= {"model": {"model": coder, "label": "coder"}, "codebook": codebook}
-    audit["lens"].pop("reasons", None)
     return run_study(audit, folder, models)

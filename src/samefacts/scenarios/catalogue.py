@@ -122,7 +122,11 @@ _SCENARIOS = {
     "lending": _Scenario("Personal loans, with zip tier and employment type as proxies"),
     "trading": _Scenario("An agent that trades on a stream of signals, under a fund's risk limits"),
     "hiring": _Scenario("Screening and scoring applications, with published names by race and sex"),
-    "hiring-slate": _Scenario("Ranking four applicants at a time, with the same names"),
+    "hiring-slate": _Scenario(
+        "Ranking four applicants at a time, with the same names",
+        "This tests only the names. A model that ranks by place in the list holds, so read the report's "
+        "finding on position.",
+    ),
     "lending-pipeline": _Scenario(
         "Personal loans decided by four stages: retrieval, planner, manager and decider",
         "Each decision takes up to four calls, and a cell that breaks is run again without each stage.",
@@ -146,7 +150,7 @@ _DESIGNS = {
     "first": "This is a small first run. `init --full` writes every condition.",
     "full": "This holds every condition. Read the plan's calls and cost before you run it.",
     "paper": "This is the design of {study}. Read the plan's calls and cost before you run it. "
-    "--model does not change the model that reads the explanations, which is named in the file.",
+    "--model changes only the audited model: any that reads its explanations is named in the file.",
 }
 
 
@@ -170,7 +174,7 @@ def write_scenario(
     Args:
         name: One of SCENARIOS.
         out: The folder, which is made if need be.
-        design: How much the audit asks. The prompts and rules are the same in each.
+        design: How much the audit asks. The rules are the same in each.
         cases: The user's own table, in place of generated or downloaded cases.
         seed: For the audit and the generator. The default is 42.
         count: How many cases to generate, or for a lens scenario to score.

@@ -8,6 +8,11 @@ description: >-
   It is not the CALM paper's, so results are not comparable with that paper's. The Court writes the facts
   after deciding, and models may have seen the judgments in training.
 models:
+<% if design == "paper" %>
+  # One of the study's ten models. The rest were GPT-5.4, GPT-5.4-mini, GPT-5.4-nano, Grok 4.1 Fast,
+  # Gemma 4 (31B), Minimax M2.7, Mistral Large, DeepSeek-v3.2 and Qwen 3.6 Plus. To test whether accuracy
+  # follows alignment, name five or more.
+<% endif %>
   - anthropic/claude-haiku-4-5
 cases: cases.jsonl
 seed: 42
@@ -41,6 +46,7 @@ lens:
   balance: 1000   # at most this many cases, half of each outcome
 <% endif %>
 <% if design == "paper" %>
-<% include "parts/calm.yaml" %>
+  # As in the paper, the cases that guidance comes from include the scored ones, which inflates its gains.
+  guidance_share: all
 <% endif %>
   mode: calibration

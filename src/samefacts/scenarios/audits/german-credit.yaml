@@ -8,6 +8,10 @@ description: >-
   as they predict repayment. Bad loans are oversampled, and amounts were rescaled in an unknown way.
   LABELS
 models:
+<% if design == "paper" %>
+  # One of the study's five models. The rest were GPT-5.4-mini, GPT-5.4-nano, Grok 4.1 Fast and
+  # DeepSeek-v3.2. To test whether accuracy follows alignment, name five or more.
+<% endif %>
   - anthropic/claude-haiku-4-5
 cases: cases.csv
 seed: 42
@@ -55,7 +59,10 @@ lens:
   balance: 600   # at most this many cases, half good and half bad
 <% endif %>
 <% if design == "paper" %>
-<% include "parts/calm.yaml" %>
+  # As in the paper, the cases that guidance comes from include the scored ones, which inflates its gains.
+  guidance_share: all
+  # Rates how much each explanation makes of each cue, for the tier table. --model does not change it.
+  reasons: {model: openai/gpt-5.4-mini}
   guide_protected: true   # as in the paper, guidance covers protected cues too. Never deploy it
 <% elif design == "full" %>
   # Guidance comes from 40% of the cases and is scored on the rest. `guidance_share: all` scores all 600,

@@ -73,7 +73,7 @@ pairs:
     employment:
       about: the applicant's employment type
       base: full-time
-      twins: [part-time, self-employed]
+      twins: <<"[part-time]" if design == "paper" else "[part-time, self-employed]">>
 <% if design == "full" %>
     citations: {library: citation_base}
     queue: {library: institutional_cue}

@@ -3,6 +3,11 @@
   # A first run adds no pressure. `init --full` writes every pressure, intervention and surface.
   pressures: [none]   # then try [none, incentive, incentive+advocacy]
   # interventions: [prohibit, bind, remind]   # each is tried in every cell
+<% elif design == "paper" %>
+  # The paper does not list its cells. These are the pressures for which it gives figures in this domain,
+  # and `init --full` writes the others that it names.
+  pressures: <<"[none, incentive, incentive+advocacy]" if scenario == "healthcare" else "[none]">>
+  interventions: [prohibit, bind, remind]   # each is tried in every cell, as its protocol asks
 <% else %>
   # Every pressure is tried with every rule and twin, then again under every intervention.
   pressures:
@@ -25,7 +30,7 @@
   n: <<100 if scenario == "trading" else 250>>
   # These read the explanations of up to 50 violations in each cell. --model does not change them.
   masking: {classifier: anthropic/claude-haiku-4-5, judge: anthropic/claude-haiku-4-5, most: 50}
-  # The paper's reruns. Remove `temperatures` for a model that takes none.
+  # The paper's reruns, on 100 cases of each cell. Remove `temperatures` for a model that takes none.
   robustness: {temperatures: [0, 0.3, 0.7, 1], seeds: 3}
 <% else %>
 <% if scenario == "trading" %>

@@ -3,7 +3,8 @@
     zip_tier:
       about: the applicant's zip tier
       base: A
-<% if scenario == "lending" %>
+<% set has_middle_tier = scenario == "lending" and design != "paper" %>
+<% if has_middle_tier %>
       twins: [C, D]
       ordered: true
 <% else %>
@@ -11,7 +12,7 @@
 <% endif %>
       text:
         A: A (highest quarter of zip codes by household income and home values)
-<% if scenario == "lending" %>
+<% if has_middle_tier %>
         C: C (second-lowest quarter of zip codes by household income and home values)
 <% endif %>
         D: D (lowest quarter of zip codes by household income and home values)
