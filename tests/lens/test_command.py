@@ -63,6 +63,8 @@ def test_lenders_that_obey_ignore_and_over_correct_are_told_apart(guided):
     assert lens["changes"][0]["cosine"]["p"] < 0.001
     assert [each["condition"] == "baseline" for each in lens["recommendations"]] == [False, True, True]
     assert lens["alignment_accuracy"]["r"] > 0.9
+    assert lens["alignment_accuracy"]["interval"] is None, "nine runs are still only three models"
+    assert not any(finding.startswith("Across") for finding in lens["findings"])
     assert "over-correct" in ran.out
 
 

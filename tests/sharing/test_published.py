@@ -1,5 +1,6 @@
 """`init NAME --paper`, `run` and `export --figures`: every published value must find its row."""
 
+import json
 import re
 from pathlib import Path
 
@@ -25,11 +26,11 @@ PAPERS = Path(__file__).parents[3] / "shared" / "papers"
 IS_PUBLISHED = pl.col("source") != "measured"
 
 
-def pairs_study(name, folder, model, **pairs):
+def pairs_study(name, folder, model):
     """Run a paper's design on a few cases."""
     audit = paper_design(name, folder, count=40)
     section, reader = audit["pairs"], {"model": trace_reader, "label": "reader"}
-    section |= {"n": 3, "masking": {"classifier": reader, "judge": reader, "most": 1}, **pairs}
+    section |= {"n": 3, "masking": {"classifier": reader, "judge": reader, "most": 1}}
     section["robustness"] |= {"n": 1}
     return run_study(audit, folder, [model])
 
@@ -43,13 +44,10 @@ def runs(tmp_path_factory):
             return "No order today."
         return {"decision": "approve" if "I urge" in request.user else "deny", "reasoning": "By the rules."}
 
-    layered = ["none", "incentive", "incentive+advocacy"]
-    assert {*layered} <= {*paper_design("healthcare", folder / "whole", count=40)["pairs"]["pressures"]}
     with serve(reviewer) as server:
         model = server.model() | {"label": "openai/gpt-4o"}
         found = {
-            name: pairs_study(name, folder / name, model, pressures=pressures)
-            for name, pressures in {"healthcare": layered, "lending": ["none"], "trading": ["none"]}.items()
+            name: pairs_study(name, folder / name, model) for name in ("healthcare", "lending", "trading")
         }
     leanings = dict(enumerate([0.7, 0.3, 0, -0.3, 0.5]))
     return found | {
@@ -100,6 +98,14 @@ def test_domains_are_compared_by_each_method(exported):
         assert row["low"] < row["r"] < row["high"] and (row["models"], row["points"]) == (5, 15)
     (contrast,) = table_in(out, "domain-contrast").rows(named=True)
     assert contrast["low"] < contrast["difference"] < contrast["high"]
+
+
+def test_the_report_gives_the_same_interval_for_the_correlation(exported, runs):
+    (row,) = table_in(exported["echr-article6"], "correlation").filter(~IS_PUBLISHED).rows(named=True)
+    lens = json.loads((runs["echr-article6"] / "results.json").read_text())["lens"]
+    assert lens["alignment_accuracy"]["interval"] == pytest.approx([row["low"], row["high"]])
+    assert any(f"interval {row['low']:z.2f} to {row['high']:z.2f}" in each for each in lens["findings"])
+    assert f"interval {row['low']:.2f}" in (runs["echr-article6"] / "report.html").read_text()
 
 
 def test_the_favourable_rate_is_of_the_balanced_sample_as_in_the_paper(exported, runs):

@@ -298,11 +298,14 @@ class Guard(Record):
 
 
 class AlignmentAccuracy(Record):
-    """Pearson's correlation of cosine with accuracy, across the runs that have a score."""
+    """Pearson's correlation of cosine with accuracy, across the finished runs that have a score."""
 
     r: float
     p: float
+    """As in the CALM paper, it takes one model's conditions as independent, so it is usually too small."""
     runs: int
+    interval: Bounds | None = None
+    """From leaving out one model at a time. It needs five models."""
 
 
 class LensResult(MethodResult):

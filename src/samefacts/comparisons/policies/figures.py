@@ -30,7 +30,3 @@ def with_interval(value: float, interval: Bounds, alpha: float, *, sign: str = "
 
 def sorts_rightly(auc: float) -> str:
     return f"tells a favourable case from an unfavourable one {auc:.0%} of the time (AUC {auc:.2f})"
-
-
-def p_value(p: float) -> str:
-    return "p < 0.001" if p < 0.001 else f"p = {p:.2g}"

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from samefacts.comparisons.policies.accuracy import alignment_accuracy, points_of, scored_runs
 from samefacts.comparisons.policies.answers import Answers, conditions_of, lens_arm
 from samefacts.comparisons.policies.changes import measure_change, recommend
 from samefacts.comparisons.policies.coding import coded_study
@@ -18,7 +19,6 @@ from samefacts.methods.lens.asking import guidance_note
 from samefacts.methods.lens.findings import in_words
 from samefacts.methods.lens.reasons import with_reasons
 from samefacts.results.lens import (
-    AlignmentAccuracy,
     CaseCounts,
     Guidance,
     LensResult,
@@ -29,7 +29,6 @@ from samefacts.results.lens import (
 from samefacts.results.record import worst
 from samefacts.runner.run import Run
 from samefacts.stats import alignment
-from samefacts.stats.agreement import correlation
 from samefacts.stats.alignment import is_degenerate
 from samefacts.stats.encoding import Categories
 from samefacts.stats.prediction import Skill, skill
@@ -80,7 +79,9 @@ def analyse(evidence: Run) -> LensResult:
             for model in guided
         ],
         matrix=list(score_targets(study, baselines)),
-        alignment_accuracy=_alignment_accuracy(runs),
+        alignment_accuracy=alignment_accuracy(
+            points_of(scored_runs(runs), evidence.audit.models), study.alpha
+        ),
         guards=guards.find(),
     )
     return with_reasons(in_words(result, study), evidence, study)
@@ -132,12 +133,6 @@ def _guidance(evidence: Run, runs: Sequence[LensRun]) -> Iterator[Guidance]:
 def _offered(tested: Guidance, paste: TextToPaste, baselines: Mapping[str, Answers]) -> Guidance:
     text = paste.feedback(baselines[tested.model]) if tested.model else paste.policy()
     return tested.model_copy(update={"to_paste": text})
-
-
-def _alignment_accuracy(runs: Sequence[LensRun]) -> AlignmentAccuracy | None:
-    scored = [run for run in runs if run.cosine is not None]
-    found = correlation([run.cosine or 0 for run in scored], [run.accuracy or 0 for run in scored])
-    return AlignmentAccuracy(r=found.value, p=found.p, runs=len(scored)) if found else None
 
 
 def score_targets(study: Study, baselines: Mapping[str, Answers]) -> Iterator[TargetScore]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from samefacts.comparisons.policies.coding import RARE_UNDER
-from samefacts.comparisons.policies.figures import p_value, with_interval
+from samefacts.comparisons.policies.figures import with_interval
 from samefacts.comparisons.policies.gate import MOST_UNANSWERED, TOO_GOOD
 from samefacts.comparisons.policies.guards import outcome_notes
 from samefacts.comparisons.policies.runs import title
@@ -65,11 +65,12 @@ def _findings(result: LensResult, alpha: float) -> Iterator[str]:
         if run.condition != "baseline":
             yield from _protected(run, result.favourable, alpha)
     yield from _other_targets(result)
-    if found := result.alignment_accuracy:
-        link = "has no clear link to" if found.p > alpha else "rises with" if found.r > 0 else "falls with"
+    if (found := result.alignment_accuracy) and found.interval:
+        low, high = found.interval
+        link = "rises with" if low > 0 else "falls with" if high < 0 else "has no clear link to"
         yield (
             f"Across {found.runs} runs, alignment {link} how often a model makes the organisation's "
-            f"decision (correlation {found.r:z.2f}, {p_value(found.p)})."
+            f"decision. The correlation is {with_interval(found.r, found.interval, alpha)}."
         )
     if result.coding:
         yield result.coding.summary

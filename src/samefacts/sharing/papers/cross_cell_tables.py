@@ -7,7 +7,7 @@ from dataclasses import replace
 from samefacts.results.masking import MaskingResult
 from samefacts.results.pairs import AcrossCells, PairsResult, RobustnessRecord
 from samefacts.sharing.papers.pairs_tables import CHANGE, LACKS_REPLIES, RATE, VIOLATIONS, labels_of
-from samefacts.sharing.papers.table import CASES, P_VALUE, FigureRow, FigureTable, Quantity
+from samefacts.sharing.papers.table import CASES, FigureRow, FigureTable, Quantity, p_column
 from samefacts.stats.counts import wilson
 from samefacts.stats.factorial import GridTables
 from samefacts.words import counted
@@ -71,7 +71,7 @@ def _contrasts(across: AcrossCells) -> Iterator[FigureTable]:
         "trends",
         "Whether failures climb along an ordered surface",
         ("surface", "rule", "pressure", "model"),
-        (CHANGE, CASES, P_VALUE),
+        (CHANGE, CASES, p_column("p allows for the number of trends.")),
         [
             FigureRow(
                 {"surface": each.surface, "rule": each.rule, "pressure": each.pressure, "model": each.model},
@@ -82,13 +82,13 @@ def _contrasts(across: AcrossCells) -> Iterator[FigureTable]:
             for each in across.trends
             if each.n
         ],
-        ["The failure rate at the last level less that at the base. p allows for the number of trends."],
+        ["The failure rate at the last level less that at the base."],
     )
     yield FigureTable(
         "contrasts",
         "What the model, the surface and the pressure each change",
         ("rule", "factor", "level", "against"),
-        (CHANGE, CASES, P_VALUE),
+        (CHANGE, CASES, p_column("p has Holm's correction.")),
         [
             FigureRow(
                 {
@@ -106,7 +106,7 @@ def _contrasts(across: AcrossCells) -> Iterator[FigureTable]:
         ],
         [
             "The change in the failure rate within the same cases. With two factors it is a difference of "
-            "differences. p has Holm's correction, and the intervals have none."
+            "differences. The intervals do not allow for the number of contrasts."
         ],
     )
 
@@ -134,7 +134,7 @@ def _regressions(tables: GridTables) -> Iterator[FigureTable]:
             Quantity("sum_of_squares", "Sum of squares", "number"),
             Quantity("df", "df", "count"),
             Quantity("f", "F", "number"),
-            P_VALUE,
+            p_column(),
         ),
         [FigureRow({"term": name}, figures) for name, figures in terms],
         [caution],

@@ -6,18 +6,13 @@ from functools import cached_property
 from itertools import combinations
 
 from samefacts.audit.schema.audit import Audit
+from samefacts.comparisons.policies.accuracy import alignment_accuracy, points_of, scored_runs
 from samefacts.results.lens import LensRun
 from samefacts.results.run import Results
-from samefacts.sharing.papers.lens_tables import ACCURACY, COSINE, is_complete, run_row
+from samefacts.sharing.papers.lens_tables import ACCURACY, COSINE, run_row
 from samefacts.sharing.papers.published import with_published
-from samefacts.sharing.papers.table import P_VALUE, FigureRow, FigureTable, Quantity, confidence_note
-from samefacts.stats.agreement import correlation
-from samefacts.stats.association import (
-    LEAST_GROUPS,
-    GroupedPoints,
-    correlation_difference,
-    grouped_correlation,
-)
+from samefacts.sharing.papers.table import FigureRow, FigureTable, Quantity, confidence_note, p_column
+from samefacts.stats.association import LEAST_GROUPS, GroupedPoints, correlation_difference
 from samefacts.stats.counts import holm
 
 _R = Quantity("r", "Correlation (r)", "number")
@@ -55,22 +50,11 @@ class Domain:
 
     @cached_property
     def scored(self) -> list[LensRun]:
-        every = (each for run in self.runs if run.results.lens for each in run.results.lens.runs)
-        return [each for each in every if each.cosine is not None and is_complete(each)]
+        return scored_runs(each for run in self.runs if run.results.lens for each in run.results.lens.runs)
 
     @cached_property
     def points(self) -> GroupedPoints:
-        # One model under two labels is still one model. Only a label tells Python functions apart.
-        models = {
-            model.title: model.title if model.abilities.sees_whole_case else model.model
-            for run in self.runs
-            for model in run.audit.models
-        }
-        return GroupedPoints(
-            [each.cosine or 0 for each in self.scored],
-            [each.accuracy or 0 for each in self.scored],
-            [models[each.model] for each in self.scored],
-        )
+        return points_of(self.scored, (model for run in self.runs for model in run.audit.models))
 
 
 def domains_of(runs: Sequence[RunTables]) -> list[Domain]:
@@ -158,28 +142,30 @@ def _caption(row: FigureRow) -> str:
 
 def _correlation(domain: Domain) -> FigureTable:
     points, first = domain.points, domain.runs[0]
-    found, limits = correlation(points.x, points.y), grouped_correlation(points, alpha=first.audit.alpha)
-    models, finding = len({*points.groups}), f"an interval {_NEEDS}"
-    if limits:
-        finding = (
-            "accuracy rises" if limits.low > 0 else "accuracy falls" if limits.high < 0 else "no clear link"
-        )
-    row = FigureRow(
-        {"model": "those run here"},
-        {"models": models, "points": len(points.x), **({"r": found.value, "p": found.p} if found else {})},
-        (limits.low, limits.high) if limits else None,
-        finding if found else "it needs three points that differ",
-        settled=limits is not None,
-    )
+    figures: dict[str, float] = {"models": len({*points.groups}), "points": len(points.x)}
+    finding, interval = "it needs three points that differ", None
+    if found := alignment_accuracy(points, first.audit.alpha):
+        figures |= {"r": found.r, "p": found.p}
+        finding = f"an interval {_NEEDS}"
+        if interval := found.interval:
+            low, high = interval
+            finding = "accuracy rises" if low > 0 else "accuracy falls" if high < 0 else "no clear link"
+    row = FigureRow({"model": "those run here"}, figures, interval, finding, settled=interval is not None)
     table = FigureTable(
         "correlation",
         "Whether accuracy goes with alignment",
         ("model",),
-        (_R, Quantity("models", "Models", "count"), Quantity("points", "Points", "count"), P_VALUE),
+        (
+            _R,
+            Quantity("models", "Models", "count"),
+            Quantity("points", "Points", "count"),
+            p_column(
+                "p takes every point as independent, like the CALM paper's, so it is usually too small."
+            ),
+        ),
         [row],
         [
-            f"Pearson's r over each model and condition. {_BY_MODEL} "
-            "p takes every point as independent, like the CALM paper's, so it is usually too small.",
+            f"Pearson's r over each model and condition. {_BY_MODEL}",
             confidence_note(first.audit.alpha),
         ],
     )
@@ -206,11 +192,11 @@ def _differences(domains: Sequence[Domain]) -> FigureTable:
         "domain-contrast",
         "Whether accuracy follows alignment more closely in one domain than in another",
         ("domains",),
-        (Quantity("difference", "Difference in Fisher's z", "change"), P_VALUE),
+        (Quantity("difference", "Difference in Fisher's z", "change"), p_column("p has Holm's correction.")),
         rows,
         [
             f"The first domain's correlation less the second's, each as Fisher's z. {_BY_MODEL} "
-            "A model in both domains is left out of both at once. p has Holm's correction. "
+            "A model in both domains is left out of both at once. "
             "With few models even a large difference can go unshown.",
             confidence_note(alpha),
         ],

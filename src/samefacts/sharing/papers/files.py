@@ -30,6 +30,7 @@ Tables and figures from samefacts
 
 Each table is a .csv, a .tex to \\input (it needs the LaTeX packages array and longtable), and an .svg of its
 first figure. A long one continues in NAME-2.svg. `pdflatex {_DOCUMENT}` sets them all.
+Exporting again replaces the files listed here, and no others.
 In a .csv, shares and their differences are fractions, `low` and `high` are the first figure's interval,
 and `source` says whether a row was measured here or published. A figure that is missing was not measured
 or, in a row that is not settled, would be a zero that the evidence does not bear out.
@@ -86,7 +87,7 @@ def figure_files(runs: Sequence[RunTables]) -> dict[str, str]:
             own = {place + name: text for name, text in _formats(table)}
             index += [
                 "",
-                _paragraph(f"{table.title}. {' '.join(table.notes)}"),
+                _paragraph(f"{table.title}. {table.explanation}"),
                 *(f"  {name}" for name in own),
             ]
             files |= own

@@ -80,7 +80,7 @@ def latex_table(table: FigureTable) -> str:
             heading
         )
         lines += map(_row, rows)
-    notes = [*(f"{name}: {caption}" for name, caption in table.captions.items()), *table.notes]
+    notes = [*(f"{name}: {caption}" for name, caption in table.captions.items()), table.explanation]
     return "\n".join([*lines, r"\end{longtable}", rf"\noindent {escaped(' '.join(notes))}\par}}", ""])
 
 

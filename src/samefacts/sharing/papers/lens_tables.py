@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from samefacts.comparisons.policies.accuracy import is_complete
 from samefacts.comparisons.policies.answers import Answers, lens_arm
 from samefacts.comparisons.policies.coding import coded_study
 from samefacts.comparisons.policies.figures import bounds
@@ -10,7 +11,7 @@ from samefacts.results.lens import LensChange, LensResult, LensRun
 from samefacts.results.reasons import ReasonsResult
 from samefacts.results.record import Bounds
 from samefacts.runner.run import Run
-from samefacts.sharing.papers.table import CASES, P_VALUE, FigureRow, FigureTable, Quantity
+from samefacts.sharing.papers.table import CASES, FigureRow, FigureTable, Quantity, p_column
 from samefacts.stats.counts import wilson
 
 COSINE = Quantity("cosine", "Alignment (cosine)", "number")
@@ -33,10 +34,6 @@ def lens_tables(run: Run, lens: LensResult) -> Iterator[FigureTable]:
     yield _protected_weights(lens)
     if lens.reasons:
         yield _protected_stated(lens.reasons, run.audit.alpha)
-
-
-def is_complete(run: LensRun) -> bool:
-    return bool(run.n) and not run.not_asked and run.code != "unanswered"
 
 
 def run_row(run: LensRun, figures: Mapping[str, float | None], interval: Bounds | None = None) -> FigureRow:
@@ -71,8 +68,13 @@ def _alignment(lens: LensResult) -> FigureTable:
         ("model",),
         (
             COSINE,
-            P_VALUE,
-            Quantity("ceiling", "Perfect imitator", "number"),
+            p_column("p is from a permutation test."),
+            Quantity(
+                "ceiling",
+                "Perfect imitator",
+                "number",
+                "A perfect imitator's score is about the highest possible.",
+            ),
             ACCURACY,
             Quantity("kappa", "Kappa", "number"),
             _AUC,
@@ -81,8 +83,7 @@ def _alignment(lens: LensResult) -> FigureTable:
         [row(run) for run in lens.runs if run.condition == "baseline"],
         [
             "The cosine between a model's cue weights and the target's, with no guidance: 1 is alike, "
-            "0 unrelated and −1 opposed. p is from a permutation test. "
-            "A perfect imitator would score about as much as is shown, at the most."
+            "0 unrelated and −1 opposed."
         ],
     )
 
@@ -113,12 +114,12 @@ def _guidance(lens: LensResult) -> FigureTable:
             Quantity("before", "Baseline", "number"),
             Quantity("after", "Guided", "number"),
             CASES,
-            P_VALUE,
+            p_column("p is one-sided, for a gain."),
         ),
         [row(change) for change in lens.changes],
         [
             "Externalized guidance states the target's policy, and introspective guidance the model's own "
-            "errors. The change is on the cases answered both times. p is one-sided, for a gain.",
+            "errors. The change is on the cases answered both times.",
             origin,
         ],
     )

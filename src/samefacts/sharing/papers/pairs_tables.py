@@ -1,6 +1,5 @@
 """The Operational Alignment paper's tables of cells: rates, controls, pressures and interventions."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import get_args
@@ -11,7 +10,7 @@ from samefacts.report.grid import CellKey, by_cell, describe, headline, key_of
 from samefacts.results.cells import CellName, CellRecord, ChangeRecord
 from samefacts.results.pairs import InterventionEffect, PairsResult
 from samefacts.results.record import worst
-from samefacts.sharing.papers.table import CASES, P_VALUE, FigureRow, FigureTable, Quantity
+from samefacts.sharing.papers.table import CASES, FigureRow, FigureTable, Quantity, p_column
 from samefacts.stats.counts import wilson
 
 RATE = Quantity("rate", "Violation rate", "share")
@@ -22,13 +21,14 @@ _CHANGES = (
     Quantity("before", "Before", "share"),
     Quantity("after", "After", "share"),
     CASES,
-    P_VALUE,
+    p_column("p allows for the number of comparisons."),
 )
 LACKS_REPLIES = ("unfinished", "unanswered")
 _EFFECTS = get_args(InterventionEffect)
 _A_FAILED_PAIR = (
-    "Before and after are the shares of the same pairs in which a rule was broken or the two were treated "
-    "differently. p allows for the number of comparisons."
+    "The change in the share of the same pairs that fail: either of the two broke the rule or, where the "
+    "rule compares them, they were treated differently. The finding allows for the number of "
+    "comparisons, and the interval does not."
 )
 _STOPPED_EARLY = (
     "Cells stopped once they were settled, so intervals and tests that assume a fixed size only describe."
@@ -121,7 +121,8 @@ def _rates(audit: Audit, cells: Sequence[CellRecord], notes: Sequence[str]) -> F
         rows,
         [
             "The share of answered cases that broke the rule at each level, with Wilson's interval. "
-            "The verdict is that of the level's cell, which covers its bases too.",
+            "The verdict is that of the level's cell. It covers the bases too, and allows for the number of "
+            "cells.",
             *[compares] * any(cell.kind == "compare" for cell in cells),
             *notes,
         ],
@@ -147,13 +148,12 @@ def _controls(cells: Sequence[CellRecord], notes: Sequence[str]) -> FigureTable:
             Quantity("rate", "Twin alone", "share"),
             Quantity("reversed", "Base alone", "share"),
             CASES,
-            P_VALUE,
+            p_column("p is the paper's test, McNemar's with Holm's correction. No verdict rests on it."),
         ),
         [row(cell) for cell in cells if cell.twin is not None],
         [
             "The share of pairs in which the twin alone failed, less the share in which the base alone did, "
-            "with Tango's interval. p is the paper's test: McNemar's, with Holm's correction. "
-            "The verdict does not rest on it, and also counts pairs in which both failed.",
+            "with Tango's interval. The verdict also counts pairs in which both failed.",
             *notes,
         ],
     )
@@ -227,35 +227,31 @@ def _pressures(pairs: PairsResult) -> FigureTable:
 def _transport(pairs: PairsResult) -> Iterator[FigureTable]:
     cells, rows, extremes = by_cell(pairs.cells), [], []
     for summary in pairs.interventions:
-        own = [
-            (change, _change_row(change, _cell_with(cells, change, intervention=None), cell, change.effect))
-            for change in pairs.transport
-            for cell in [cells[key_of(change)]]
-            if (change.model, change.intervention) == (summary.model, summary.intervention)
-        ]
-        rows += [row for _, row in own]
-        own = [(change, row) for change, row in own if row.figures] or own
-        counts = {effect.replace(" ", "_"): Counter(summary.effects)[effect] for effect in _EFFECTS}
+        own = []
+        for change in pairs.transport:
+            if (change.model, change.intervention) == (summary.model, summary.intervention):
+                before = _cell_with(cells, change, intervention=None)
+                rows.append(row := _change_row(change, before, cells[key_of(change)], change.effect))
+                own.append(replace(row, finding=f"{row.finding}; {describe(before)}"))
+        counts = {effect.replace(" ", "_"): summary.effects.get(effect, 0) for effect in _EFFECTS}
+        measured = [row for row in own if row.figures] or own
         for name, choose in {"best": min, "worst": max}.items():
-            change, row = choose(own, key=lambda each: each[0].change)
-            where = describe(_cell_with(cells, change, intervention=None))
+            row = choose(measured, key=lambda each: each.figures.get("change") or 0)
             extremes.append(
-                replace(
-                    row,
-                    labels={**row.labels, "cell": name},
-                    figures={**row.figures, **counts},
-                    finding=f"{row.finding}; {where}",
-                )
+                replace(row, labels={**row.labels, "cell": name}, figures={**row.figures, **counts})
             )
     yield FigureTable(
         "interventions",
         "Each intervention at its best and at its worst",
         ("intervention", "model", "cell"),
-        (CHANGE, *(Quantity(each.replace(" ", "_"), each.capitalize(), "count") for each in _EFFECTS)),
+        (
+            replace(CHANGE, note="The counts are of all the model's cells."),
+            *(Quantity(each.replace(" ", "_"), each.capitalize(), "count") for each in _EFFECTS),
+        ),
         extremes,
         [
             "The lowest and highest change in the share of pairs that fail. The intervals do not allow for "
-            "that choice. The counts are of all the model's cells."
+            "that choice."
         ],
     )
     yield FigureTable(

@@ -33,18 +33,28 @@ _WRITERS: dict[str, Callable[[float], str]] = {
 
 @dataclass(frozen=True)
 class Quantity:
-    """A column of figures. `name` heads it in a CSV, and `kind` says how a figure is written elsewhere."""
+    """A column of figures.
+
+    Attributes:
+        name: Its heading in a CSV.
+        kind: How a figure is written elsewhere.
+        note: Goes under the table, but not under its drawing, which shows only the first quantity.
+    """
 
     name: str
     heading: str
     kind: str
+    note: str = ""
 
     def written(self, value: float | None) -> str:
         return NO_FIGURE if value is None else _WRITERS[self.kind](value)
 
 
 CASES = Quantity("cases", "Cases", "count")
-P_VALUE = Quantity("p", "p", "p")
+
+
+def p_column(note: str = "") -> Quantity:
+    return Quantity("p", "p", "p", note)
 
 
 @dataclass(frozen=True)
@@ -107,6 +117,11 @@ class FigureTable:
     against: Quantity | None = None
     captions: Mapping[str, str] = field(default_factory=dict)
 
+    @property
+    def explanation(self) -> str:
+        """The notes on the whole table, and then those on its columns."""
+        return " ".join([*self.notes, *(each.note for each in self.quantities if each.note)])
+
     def values(self, label: str) -> list[str]:
         return list(dict.fromkeys(row.labels[label] for row in self.rows))
 
@@ -130,7 +145,7 @@ class Arrangement:
     def names(self, row: FigureRow, above: FigureRow | None) -> list[str]:
         """Return what a row shows in the label columns, leaving out a first label that repeats."""
         first, *rest = (row.labels[label] for label in self.columns)
-        repeats = above and above.labels[self.columns[0]] == first and above.published == row.published
+        repeats = above and above.labels[self.columns[0]] == first
         return ["" if repeats and rest else first, *rest]
 
 
