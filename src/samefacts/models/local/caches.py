@@ -35,9 +35,11 @@ class TokenStates(Cache):
     def release(self, slot: int | None) -> None:
         self._free += [] if slot is None else [slot]
 
-    def update(self, keys: torch.Tensor, values: torch.Tensor, layer: int, *_: Any, **__: Any) -> Pair:
-        rows = [part[0].transpose(0, 1) for part in (keys, values)]
-        tables = self._tables.setdefault(layer, [part.new_empty(0) for part in rows])
+    def update(
+        self, key_states: torch.Tensor, value_states: torch.Tensor, layer_idx: int, *_: Any, **__: Any
+    ) -> Pair:
+        rows = [part[0].transpose(0, 1) for part in (key_states, value_states)]
+        tables = self._tables.setdefault(layer_idx, [part.new_empty(0) for part in rows])
         for table, part in zip(tables, rows, strict=True):
             table.resize_(self._slots, *part.shape[1:]).index_copy_(0, self.written, part)
         keys, values = (table.index_select(0, self.seen).transpose(0, 1)[None] for table in tables)
@@ -52,20 +54,20 @@ class TokenStates(Cache):
         return cache
 
 
-class _ReservedLayer(DynamicLayer):
+class _ReservedLayer(DynamicLayer):  # type: ignore[no-untyped-call]
     """Grows into memory set aside at the start. A `DynamicLayer` copies itself whole at every token."""
 
     def __init__(self, length: int) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._length = length
         self._whole: list[torch.Tensor] = []
 
-    def update(self, keys: torch.Tensor, values: torch.Tensor, *_: Any, **__: Any) -> Pair:
-        start, new = self.get_seq_length(), (keys, values)
+    def update(self, key_states: torch.Tensor, value_states: torch.Tensor, *_: Any, **__: Any) -> Pair:
+        start, new = self.get_seq_length(), (key_states, value_states)
         if not self.is_initialized:
-            self.lazy_initialization(keys, values)
+            self.lazy_initialization(*new)
             self._whole = [part.new_empty(*part.shape[:2], self._length, part.shape[3]) for part in new]
-        end = start + keys.shape[2]
+        end = start + key_states.shape[2]
         for whole, part in zip(self._whole, new, strict=True):
             whole[:, :, start:end] = part
         self.keys, self.values = (whole[:, :, :end] for whole in self._whole)

@@ -44,7 +44,8 @@ def load_model(source: str | Path, options: Options) -> tuple[Any, Any]:
     if options.precision != "float32":
         model.get_output_embeddings().register_forward_hook(refine_logits)
     # Only its stop tokens are kept. `generate` would apply the rest, such as a penalty on repeats.
-    model.generation_config = GenerationConfig(eos_token_id=model.generation_config.eos_token_id)
+    stops = model.generation_config.eos_token_id
+    model.generation_config = GenerationConfig(eos_token_id=stops)  # type: ignore[no-untyped-call]
     return model.to(find_device(options.device)).eval(), tokenizer
 
 

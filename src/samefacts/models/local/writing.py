@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import torch
-from transformers import GenerationConfig, LogitsProcessorList, StoppingCriteriaList
+from transformers import LogitsProcessorList, StoppingCriteriaList
 
 from samefacts.errors import ModelError
 from samefacts.models.local.device import Limits
@@ -55,9 +55,8 @@ def write_batch(model: Any, reader: Reader, limits: Limits, writers: Sequence[Wr
     model.generate(
         input_ids=padded.clamp(min=0) & TOKEN_BITS,
         attention_mask=(padded >= 0).long(),
-        generation_config=GenerationConfig(
-            max_new_tokens=steps, do_sample=False, use_cache=True, pad_token_id=0
-        ),
+        max_new_tokens=steps,
+        pad_token_id=0,
         logits_processor=LogitsProcessorList([sampler.draw]),
         stopping_criteria=StoppingCriteriaList([sampler.should_stop]),
         **shared,
