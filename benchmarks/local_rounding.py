@@ -66,7 +66,7 @@ def main():
         "bfloat16, shuffled and 10 at a time": chances(given.model, "bfloat16", by_tens),
         "float32": chances(given.model, "float32", [requests]),
     }
-    print("| bfloat16 against | Mean size of move | Largest | Mean move | Likelier label changed |")
+    print("| bfloat16 against | Mean size of move | Largest | Mean move | Likelier decision changed |")
     print("|---" * 5 + "|")
     for name, other in others.items():
         first, second = (np.array([found[each.key] for each in requests]) for found in (together, other))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-import psutil
+import psutil  # type: ignore[import-untyped]
 import torch
 
 _LEADING_TOKENS = 32
