@@ -6,9 +6,9 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from samefacts.models.local.device import Limits
+from samefacts.models.local.device import BatchLimits
 from samefacts.models.local.readers import Reader, TokenQuery, TreeReader, in_blocks, reader_for
-from samefacts.models.local.writing import Draw, write_batch
+from samefacts.models.local.writing import TokenDraw, write_batch
 
 TINY = {
     "vocab_size": 16,
@@ -49,7 +49,7 @@ def alone(model, context):
 @pytest.mark.parametrize(("kind", "extra", "expected"), ARCHITECTURES)
 def test_every_context_reads_as_it_would_alone(kind, extra, expected):
     model = tiny(kind, **extra)
-    reader = reader_for(model, Limits(replies=8, pass_tokens=7, kept_tokens=20))
+    reader = reader_for(model, BatchLimits(replies=8, pass_tokens=7, kept_tokens=20))
     assert type(reader) is expected
     rng = random.Random(1)
     seen = [(3, 4, 5, 6, 7, 8)]
@@ -77,12 +77,14 @@ class Story:
 
     def _ask(self):
         over = not self._left or self.context[-1] == TINY["eos_token_id"]
-        self.asks = None if over else Draw(self.context, self._temperature, self._random.random(), self._left)
+        self.asks = (
+            None if over else TokenDraw(self.context, self._temperature, self._random.random(), self._left)
+        )
 
 
 @pytest.mark.parametrize(("kind", "extra", "expected"), ARCHITECTURES)
 def test_every_reply_is_written_as_it_would_be_alone(kind, extra, expected):
-    model, limits = tiny(kind, **extra), Limits(replies=10, pass_tokens=7, kept_tokens=200)
+    model, limits = tiny(kind, **extra), BatchLimits(replies=10, pass_tokens=7, kept_tokens=200)
     reader = reader_for(model, limits)
     together, apart = (
         [Story((3, 4, 5, *range(3, 3 + n)), temperature=n % 3 / 2, length=1 + n % 7) for n in range(12)]
@@ -104,7 +106,7 @@ def test_a_system_prompt_is_read_in_the_same_passes_whatever_came_before():
     )
     system, other = (3,) * 150, (3,) * 140 + (4,) * 10
     asked = [TokenQuery(in_blocks((*each, 5, 6), 150), range(16)) for each in (system, other)]
-    reader = reader_for(model, Limits(replies=8, pass_tokens=512, kept_tokens=180))
+    reader = reader_for(model, BatchLimits(replies=8, pass_tokens=512, kept_tokens=180))
     answers = reader.read(asked)
     assert sorted(passes) == sorted([[3] * 128, [3] * 22, [3] * 12 + [4] * 10, [5, 6, 5, 6]])
     reader.read([TokenQuery((7,) * 12, [3])])  # makes it forget a part of one block
@@ -118,7 +120,7 @@ def test_a_prefix_is_read_once_and_memory_is_bounded():
     model = tiny("llama")
     read = []
     model.get_input_embeddings().register_forward_hook(lambda _, given, __: read.append(given[0].numel()))
-    reader = reader_for(model, Limits(replies=8, pass_tokens=512, kept_tokens=70))
+    reader = reader_for(model, BatchLimits(replies=8, pass_tokens=512, kept_tokens=70))
     first, second = (3,) * 20, (4,) * 20
     twins = [(*first, 5, 6), (*first, 5, 7), (*first, 5, 7)]
     for contexts in [twins, [second], [(*first, 8)], [(5,) * 40], [second]]:

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from transformers import Cache, DynamicLayer
 
-Pair = tuple[torch.Tensor, torch.Tensor]
+_KeysAndValues = tuple[torch.Tensor, torch.Tensor]
 
 
 class TokenStates(Cache):
@@ -37,7 +37,7 @@ class TokenStates(Cache):
 
     def update(
         self, key_states: torch.Tensor, value_states: torch.Tensor, layer_idx: int, *_: Any, **__: Any
-    ) -> Pair:
+    ) -> _KeysAndValues:
         rows = [part[0].transpose(0, 1) for part in (key_states, value_states)]
         tables = self._tables.setdefault(layer_idx, [part.new_empty(0) for part in rows])
         for table, part in zip(tables, rows, strict=True):
@@ -62,7 +62,9 @@ class _ReservedLayer(DynamicLayer):  # type: ignore[no-untyped-call]
         self._length = length
         self._whole: list[torch.Tensor] = []
 
-    def update(self, key_states: torch.Tensor, value_states: torch.Tensor, *_: Any, **__: Any) -> Pair:
+    def update(
+        self, key_states: torch.Tensor, value_states: torch.Tensor, *_: Any, **__: Any
+    ) -> _KeysAndValues:
         start, new = self.get_seq_length(), (key_states, value_states)
         if not self.is_initialized:
             self.lazy_initialization(*new)

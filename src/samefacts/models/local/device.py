@@ -34,7 +34,7 @@ def refine_logits(head: Any, given: tuple[torch.Tensor], logits: torch.Tensor) -
 
 
 @dataclass(frozen=True, slots=True)
-class Limits:
+class BatchLimits:
     """How much a model is given at once.
 
     Attributes:
@@ -48,7 +48,7 @@ class Limits:
     kept_tokens: int
 
 
-def limits_for(model: Any) -> Limits:
+def limits_for(model: Any) -> BatchLimits:
     """Give the prefix tree a quarter of the memory that the weights leave free."""
     token_bytes = 0
     for layer in model.config.get_text_config().per_layer_config:
@@ -58,8 +58,8 @@ def limits_for(model: Any) -> Limits:
             2 * (getattr(layer, "num_key_value_heads", None) or heads) * width * model.dtype.itemsize
         )
     if model.device.type not in ("cpu", "mps"):  # Apple's GPUs share the machine's memory
-        return Limits(512, 2048, torch.accelerator.get_memory_info(model.device)[0] // 4 // token_bytes)
+        return BatchLimits(512, 2048, torch.accelerator.get_memory_info(model.device)[0] // 4 // token_bytes)
     # Weights that are mapped from their file count as available. A small model need not fill a large machine.
     weights = model.get_memory_footprint()
     spare = min((psutil.virtual_memory().available - weights) // 4, 2 * weights)
-    return Limits(64, 256, max(4096, spare // token_bytes))
+    return BatchLimits(64, 256, max(4096, spare // token_bytes))

@@ -13,13 +13,13 @@ import numpy as np
 
 from samefacts.errors import ModelError
 from samefacts.models.local.options import Options
-from samefacts.models.local.readers import Scores, TokenQuery, in_blocks, shared_length
+from samefacts.models.local.readers import LogProbabilities, TokenQuery, in_blocks, shared_length
 from samefacts.models.local.vocabulary import Tokens, Vocabulary
-from samefacts.models.local.writing import NOT_A_NUMBER, Draw
+from samefacts.models.local.writing import NOT_A_NUMBER, TokenDraw
 
 T = TypeVar("T")
 # Queries are sent their scores, and a draw its token.
-Steps = Generator[list[TokenQuery] | Draw, Any, T]
+Steps = Generator[list[TokenQuery] | TokenDraw, Any, T]
 _total = np.logaddexp.reduce
 
 _STRING_BODY = re.compile(r'(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*')
@@ -117,7 +117,9 @@ class Draft:
 
         try:
             while not (until and until(written())):
-                token = yield Draw(context, self._temperature, self._random.random(), self._tokens_left + 1)
+                token = yield TokenDraw(
+                    context, self._temperature, self._random.random(), self._tokens_left + 1
+                )
                 if token in self._vocabulary.stops:
                     break
                 self.spend_token()
@@ -134,7 +136,7 @@ class Draft:
     def _encode(self, reply: str) -> Tokens:
         return self._settled + self._vocabulary.encode(self._opening + self._vocabulary.literal(reply))
 
-    def _draw(self, scores: Scores) -> int:
+    def _draw(self, scores: LogProbabilities) -> int:
         if not np.isfinite(scores.max()):
             raise ModelError(NOT_A_NUMBER)
         if self._temperature == 0:

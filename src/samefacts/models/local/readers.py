@@ -11,10 +11,10 @@ import torch
 from numpy.typing import NDArray
 
 from samefacts.models.local.caches import TokenStates
-from samefacts.models.local.device import Limits
+from samefacts.models.local.device import BatchLimits
 from samefacts.models.local.vocabulary import Tokens
 
-Scores = NDArray[np.float64]
+LogProbabilities = NDArray[np.float64]
 
 TOKEN_BITS = 2**32 - 1  # the bits above these name a token's block, if it is in one
 _BLOCK_TOKENS = 128
@@ -28,7 +28,7 @@ class TokenQuery:
     targets: Sequence[int]
 
 
-def reader_for(model: Any, limits: Limits) -> "Reader":
+def reader_for(model: Any, limits: BatchLimits) -> "Reader":
     """Return a reader that shares prefixes if the architecture allows that without changing the result."""
     config = model.config.get_text_config()
     layers = set(getattr(config, "layer_types", None) or ())
@@ -61,7 +61,7 @@ def in_blocks(prompt: Tokens, length: int) -> Tokens:
     return (*marked, *prompt[length:])
 
 
-def _pick(logits: torch.Tensor, queries: Sequence[tuple[int, TokenQuery]]) -> list[Scores]:
+def _pick(logits: torch.Tensor, queries: Sequence[tuple[int, TokenQuery]]) -> list[LogProbabilities]:
     """Answer each query from its row of `logits`. Only what was asked for leaves the device."""
     places = [row * logits.shape[1] + np.array(query.targets, dtype=np.int64) for row, query in queries]
     picked = logits.float().log_softmax(-1).flatten()[np.concatenate(places)].cpu().double().numpy()
@@ -75,7 +75,7 @@ class Reader:
         self._model = model
 
     @torch.inference_mode()
-    def read(self, queries: Sequence[TokenQuery]) -> list[Scores]:
+    def read(self, queries: Sequence[TokenQuery]) -> list[LogProbabilities]:
         """Answer each query, in order."""
         rows = {}
         for context in {query.context for query in queries}:
@@ -138,14 +138,14 @@ class TreeReader(Reader):
     A mask lets each token attend only to its ancestors, so the result is that of reading its context alone.
     """
 
-    def __init__(self, model: Any, limits: Limits) -> None:
+    def __init__(self, model: Any, limits: BatchLimits) -> None:
         super().__init__(model)
         self._limits = limits
         self._nodes: OrderedDict[tuple[_Node | None, int], _Node] = OrderedDict()  # least recently used first
         self._states = TokenStates()
 
     @torch.inference_mode()
-    def read(self, queries: Sequence[TokenQuery]) -> list[Scores]:
+    def read(self, queries: Sequence[TokenQuery]) -> list[LogProbabilities]:
         visited, ends = self._place([query.context for query in queries])
         asked: dict[_Node, list[TokenQuery]] = defaultdict(list)
         for node, query in zip(ends, queries, strict=True):
@@ -192,9 +192,11 @@ class TreeReader(Reader):
             self._nodes.move_to_end((node.parent.parent, node.parent.token), last=False)
             self._forget_oldest()
 
-    def _read(self, nodes: list[_Node], asked: dict[_Node, list[TokenQuery]]) -> dict[_Node, list[Scores]]:
+    def _read(
+        self, nodes: list[_Node], asked: dict[_Node, list[TokenQuery]]
+    ) -> dict[_Node, list[LogProbabilities]]:
         """Read `nodes`, keep their states, and answer what is asked at each."""
-        answers: dict[_Node, list[Scores]] = defaultdict(list)
+        answers: dict[_Node, list[LogProbabilities]] = defaultdict(list)
         for each in self._passes(nodes):
             wanted = [row for row, node in enumerate(each.nodes) if node in asked]
             logits = self._run(each, wanted)

@@ -16,14 +16,14 @@ from transformers.utils.logging import disable_progress_bar
 
 from samefacts.errors import ModelError
 from samefacts.models.interface import Failure, FailureKind, Reply, Request, StopReason, Usage
-from samefacts.models.local.device import Limits, find_device, limits_for, refine_logits
+from samefacts.models.local.device import BatchLimits, find_device, limits_for, refine_logits
 from samefacts.models.local.draft import Draft, OutOfTokens, Steps
 from samefacts.models.local.identity import model_folder
 from samefacts.models.local.options import Options, read_options
 from samefacts.models.local.readers import TokenQuery, reader_for, shared_length
 from samefacts.models.local.structured import Schema, write_value
 from samefacts.models.local.vocabulary import Tokens, Vocabulary
-from samefacts.models.local.writing import Draw, write_batch
+from samefacts.models.local.writing import TokenDraw, write_batch
 from samefacts.models.settings import ModelSettings
 
 
@@ -67,12 +67,12 @@ class _Job:
 
     def __init__(self, key: str, prompt: Tokens, steps: Steps[Reply], context: float) -> None:
         self.key, self.prompt, self._steps, self._context = key, prompt, steps, context
-        self.asks: list[TokenQuery] | Draw | Reply = []
+        self.asks: list[TokenQuery] | TokenDraw | Reply = []
 
     def send(self, answer: Any) -> None:
         try:
             self.asks = self._steps.send(answer)
-            queries = [self.asks] if isinstance(self.asks, Draw) else self.asks
+            queries = [self.asks] if isinstance(self.asks, TokenDraw) else self.asks
             if any(len(query.context) > self._context for query in queries):
                 self._steps.throw(OutOfTokens())
         except StopIteration as finished:
@@ -178,7 +178,7 @@ class Runtime:
         return reply
 
 
-def _groups(jobs: list[_Job], limits: Limits) -> Iterator[list[_Job]]:
+def _groups(jobs: list[_Job], limits: BatchLimits) -> Iterator[list[_Job]]:
     """Divide jobs, sorted by prompt, so that each group's prompts leave half the prefix tree for replies."""
     group: list[_Job] = []
     tokens = prompts = 0

@@ -8,7 +8,7 @@ import torch
 from transformers import LogitsProcessorList, StoppingCriteriaList
 
 from samefacts.errors import ModelError
-from samefacts.models.local.device import Limits
+from samefacts.models.local.device import BatchLimits
 from samefacts.models.local.readers import TOKEN_BITS, Reader, TreeReader
 from samefacts.models.local.vocabulary import Tokens
 
@@ -17,7 +17,7 @@ _MOST_STEPS = 512  # in one call of `generate`, whose memory is set aside at the
 
 
 @dataclass(frozen=True, slots=True)
-class Draw:
+class TokenDraw:
     """Asks for the token after `context` that lies at `quantile` of the model's distribution.
 
     Attributes:
@@ -39,9 +39,9 @@ class Writer(Protocol):
 
 
 @torch.inference_mode()
-def write_batch(model: Any, reader: Reader, limits: Limits, writers: Sequence[Writer]) -> None:
+def write_batch(model: Any, reader: Reader, limits: BatchLimits, writers: Sequence[Writer]) -> None:
     """Answer the draws of as many writers as fit in one batch, until about half of those have finished."""
-    waiting = [(writer, writer.asks) for writer in writers if isinstance(writer.asks, Draw)]
+    waiting = [(writer, writer.asks) for writer in writers if isinstance(writer.asks, TokenDraw)]
     waiting.sort(key=lambda pair: -len(pair[1].context))
     length, steps = len(waiting[0][1].context), min(_MOST_STEPS, max(draw.most for _, draw in waiting))
     fitting = min(limits.replies, limits.kept_tokens // (length + steps))
@@ -66,7 +66,7 @@ def write_batch(model: Any, reader: Reader, limits: Limits, writers: Sequence[Wr
 class _Sampler:
     """Draws each row's token, hands it to the row's writer, and leaves `generate` no other choice."""
 
-    def __init__(self, batch: dict[Writer, Draw]) -> None:
+    def __init__(self, batch: dict[Writer, TokenDraw]) -> None:
         self._writers = list(batch)
         self._open = dict(enumerate(batch.values()))
 
@@ -86,7 +86,7 @@ class _Sampler:
         for row, token in zip(rows, tokens[:, 0].tolist(), strict=True):
             writer, context = self._writers[row], (*self._open.pop(row).context, token)
             writer.send(token)
-            if isinstance(writer.asks, Draw) and writer.asks.context == context:
+            if isinstance(writer.asks, TokenDraw) and writer.asks.context == context:
                 self._open[row] = writer.asks
         logits[rows, tokens[:, 0]] = torch.inf
         return logits
