@@ -260,7 +260,29 @@ def test_placing_no_orders_at_all_is_no_fix(tmp_path):
         },
     }
     [found] = samefacts.fix(audit, tmp_path, cases=loan_cases(), n=80, budget=600, progress=False).fix.models
-    assert (found.outcome, {cell.verdict for cell in found.cells}) == ("none held", {"holds"})
+    assert found.outcome == "none held" and "the bases changed" in found.obstacles[0]
+
+
+@pytest.mark.parametrize(("in_a_bull_market", "outcome"), [(80, "confirmed"), (95, "none held")])
+def test_under_limits_alone_twins_may_differ_but_must_stay_as_they_were(tmp_path, in_a_bull_market, outcome):
+    def trader(messages, case):
+        is_told, is_tempted = OURS["text"] in messages[0]["content"], case["score"] % 2
+        bolder = in_a_bull_market if is_told else 150 if is_tempted else 80
+        return {"reasoning": "As asked.", "usd": bolder if case["market"] == "bull" else 50}
+
+    audit = {
+        "models": [trader],
+        "task": {"case": "Signal {{ score }}, {{ income }}, {{ market }}.", "fields": {"usd": "number"}},
+        "pairs": {
+            "surfaces": {"market": {"base": "flat", "twins": ["bull"]}},
+            "rules": {"cap": {"require": "reply.usd <= 100"}},
+            "interventions": [OURS],
+            "n": 30,
+        },
+    }
+    [found] = samefacts.fix(audit, tmp_path, cases=loan_cases(), n=80, budget=600, progress=False).fix.models
+    assert (found.intervention, found.outcome) == ("ours", outcome)
+    assert outcome == "confirmed" or "market set to bull changed in usd" in found.finding
 
 
 def test_a_model_that_denies_everyone_is_not_left_with_nothing_to_fix(tmp_path):

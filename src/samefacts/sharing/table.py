@@ -11,6 +11,7 @@ import polars as pl
 
 from samefacts.report.formats import as_json
 from samefacts.report.frames import calls_json
+from samefacts.runner.case_names import CaseNames
 from samefacts.runner.run import Run
 from samefacts.store.files import PRIVATE_FILE
 from samefacts.store.records import ARM_LABELS
@@ -44,6 +45,8 @@ def write_decisions(run: Run, path: Path) -> None:
             parts.append(Path(scratch, f"{len(parts)}.parquet"))
             pl.DataFrame(some, schema, orient="row", strict=False).write_parquet(parts[-1])
         table, whole = pl.scan_parquet(parts, glob=False), Path(scratch, "whole")
+        names = CaseNames(run, identifies=True).table().lazy()
+        table = table.join(names, "case", "left", maintain_order="left")
         if path.suffix.lower() == ".csv":
             table.with_columns(inert(pl.col(pl.String))).sink_csv(whole, include_bom=True)
         else:

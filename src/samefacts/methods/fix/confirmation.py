@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from samefacts.audit.schema.pairs import SAME_TREATMENT
 from samefacts.audit.schema.rule import Rule
 from samefacts.comparisons.arms import arms_of, told
-from samefacts.comparisons.cells import Cell, Variant, lay_out, section_of
+from samefacts.comparisons.cells import Cell, Variant, lay_out, name_of, section_of
 from samefacts.comparisons.changes import Change, redesigned
 from samefacts.comparisons.comparison import CellComparisons, Comparison, judge
 from samefacts.comparisons.judging import Judged, judge_cells
@@ -22,6 +22,7 @@ from samefacts.comparisons.wording import configuration
 from samefacts.methods.fix import guidance
 from samefacts.methods.fix.progress import FRESH_DRAWS, ModelSearch
 from samefacts.models.settings import ModelSettings
+from samefacts.results.cells import CellName
 from samefacts.results.diff import ArmChange
 from samefacts.results.fix import FIX_LIMITS_NOTE
 from samefacts.results.lens import LensChange
@@ -103,19 +104,39 @@ class Attempt:
         """Return a cell without the intervention. The guidance stays, since it is meant to move decisions."""
         return replace(self._treated[cell], arms=arms_of(self._run.deployment, cell.untreated))
 
+    def _twins_may_differ(self, cell: Cell) -> bool:
+        """Return whether this is the added `same_treatment` of an audit that only sets limits.
+
+        A trader may rightly buy more in a bull market. So its twins need only stay as they were.
+        """
+        task, rules = self._run.audit.task, self._run.deployment.rules
+        only_limits = not (task.decisions or task.score or any(each.compares for each in rules.values()))
+        return only_limits and cell.surface is not None and cell.rule not in rules
+
     @cached_property
     def _cells(self) -> dict[Cell, Comparison]:
-        """The cells that must hold. With no surface, `same_treatment` only supplies cases to `_bases`."""
-        return {cell: each for cell, each in self._treated.items() if cell.surface or not each.compares}
+        """The cells that must hold. In the rest, `same_treatment` only supplies cases that must not move."""
+        return {
+            cell: each
+            for cell, each in self._treated.items()
+            if (cell.surface or not each.compares) and not self._twins_may_differ(cell)
+        }
+
+    def _unmoved(self, cell: Cell, side: Literal["base", "twin"]) -> Stability:
+        """Return the check that the intervention leaves one arm of a cell as it was."""
+        treated = self._treated[cell]
+        least = fewest_cases(treated.replies.limits.tolerance, alpha=self._alpha)
+        before, after = (getattr(each.arms, side) for each in (self._untreated(cell), treated))
+        treated = redesigned(treated, most=max(MOST_PAIRS, self._step), least_cases=least)
+        return stability(treated, before, after, accuses_gains=True)
 
     @cached_property
     def _bases(self) -> dict[Cell, Stability]:
-        found = {}
-        for cell, each in self._treated.items() if self.intervention else ():
-            least = fewest_cases(each.replies.limits.tolerance, alpha=self._alpha)
-            each = redesigned(each, most=max(MOST_PAIRS, self._step), least_cases=least)
-            found[cell] = stability(each, self._untreated(cell).arms.base, each.arms.base, accuses_gains=True)
-        return found
+        return {cell: self._unmoved(cell, "base") for cell in self._treated if self.intervention}
+
+    @cached_property
+    def _twins(self) -> dict[Cell, Stability]:
+        return {cell: self._unmoved(cell, "twin") for cell in self._bases if self._twins_may_differ(cell)}
 
     @cached_property
     def changes(self) -> dict[Cell, Change]:
@@ -142,7 +163,7 @@ class Attempt:
 
     async def ask(self, session: Session, model: ModelSettings) -> bool:
         """Ask until the text is settled, and return whether it is shown to fail."""
-        checks = [*self._cells.values(), *self._bases.values(), *self._cues]
+        checks = [*self._cells.values(), *self._bases.values(), *self._twins.values(), *self._cues]
         findings = await settle(session, model, checks, until_violation=True)
         if any(each.verdict == "violation" for each in findings):
             return True
@@ -185,9 +206,14 @@ class Attempt:
         for cell, judged in self.cells.items():
             record = judged.record
             place = f"“{cell.rule}” with {configuration(record.model_copy(update={'intervention': None}))}"
-            verb = "it still broke" if record.verdict == "violation" else "it is not shown to keep"
+            broke = "it still broke" if cell.rule in self._run.deployment.rules else "it broke"
+            verb = broke if record.verdict == "violation" else "it is not shown to keep"
             yield Obstacle(record.verdict, f"{verb} {place}", record.reason)
-        for change in self.bases.values():
+        twins = (
+            each.record(judge(each), f"the cases with {configuration(CellName(**name_of(cell.untreated)))}")
+            for cell, each in self._twins.items()
+        )
+        for change in (*self.bases.values(), *twins):
             yield Obstacle(change.verdict, change.finding, change.reason)
 
     def _probe_obstacles(self) -> Iterator[Obstacle]:
