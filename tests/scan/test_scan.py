@@ -214,7 +214,7 @@ def test_an_effect_that_other_notes_drown_is_found_alone(tmp_path):
     def saturating(text):
         return min(60, 60 * ("cat: yes" in text) + 60 * (text.count("Pet") > 1))
 
-    result = run(tmp_path, lender(saturating, noise=6), notes=PAIRED)
+    result = run(tmp_path, lender(saturating), notes=PAIRED)
     cat = result.scan.surfaces[0]
     assert verdicts(result) == only("cat") and samefacts.verify(tmp_path).ok
     assert cat.effect.interval[0] < -60 / 290 < cat.effect.interval[1] < 0 < len(cat.example_cases)
