@@ -63,6 +63,7 @@ def serving(*, latency=0):
     ours, theirs = context.Pipe()
     process = context.Process(target=_serve, args=(latency, theirs), daemon=True)
     process.start()
+    theirs.close()  # or a server that died would be awaited for ever
     try:
         yield Server(process.pid, ours)
     finally:
