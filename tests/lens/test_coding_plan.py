@@ -58,7 +58,7 @@ def test_faults_are_named_before_any_call(settings, message):
 
 def test_a_long_document_is_refused_unless_it_may_be_split():
     cases = claim_cases().with_columns(LONG)
-    with pytest.raises(InputError, match="over 200 characters in case 7; the longest has 499"):
+    with pytest.raises(InputError, match=r"200 characters in 1 case \(row 7\); the longest has 499"):
         planned(cases, max_characters=200)
     plan = planned(cases, max_characters=200, too_long="split", repeat=0)
     assert {call.purpose: call.most for call in plan.calls} == {"lens, coding": 402, "lens, baseline": 400}

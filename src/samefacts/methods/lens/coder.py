@@ -18,7 +18,7 @@ from samefacts.runner.forecast import Forecast, Workload
 from samefacts.runner.requests import Consultation
 from samefacts.runner.session import Session
 from samefacts.store.records import Part
-from samefacts.words import counted, listing
+from samefacts.words import counted
 
 _BREAKS = ("\n", ". ", " ")
 _TASK = (
@@ -107,6 +107,7 @@ def _meanings(cue: CodedCue) -> str:
     )
 
 
+_MOST_NAMED = 6
 _KEY = ("lens", "coding")
 _SAMPLES = 50  # documents vary far more in length than rows do
 
@@ -139,20 +140,21 @@ def coding_forecast(deployment: Deployment) -> Forecast:
     notes = ["The coded cues are checked for leaks and rarity once the coder has read the documents."]
     if split := sum(len(parts) > 1 for parts in found.values()):
         notes.append(f"{counted(split, 'document')} will be coded in parts.")
-    warnings = tuple(_warnings(coding, found))
+    warnings = tuple(_warnings(deployment, coding, found))
     return Forecast(tuple(workloads), tuple(notes), warnings, (prompt,))
 
 
-def _warnings(coding: Coding, found: Documents) -> Iterator[str]:
+def _warnings(deployment: Deployment, coding: Coding, found: Documents) -> Iterator[str]:
     if empty := sorted(case for case, parts in found.items() if not parts):
         yield (
-            f"{coding.text!r} is empty in {_cases(empty)}. A document that cannot be coded counts against a "
-            "verdict as an unanswered case does."
+            f"{coding.text!r} is empty in {_cases(deployment, empty)}. A document that cannot be coded "
+            "counts against a verdict as an unanswered case does."
         )
 
 
-def _cases(cases: list[int]) -> str:
-    return f"case{'s' if cases[1:] else ''} {listing([str(case + 1) for case in cases])}"
+def _cases(deployment: Deployment, cases: list[int]) -> str:
+    named = deployment.names.of(cases[:_MOST_NAMED]) + ", among others" * (len(cases) > _MOST_NAMED)
+    return f"{counted(len(cases), 'case')} ({named})"
 
 
 def _document_problems(deployment: Deployment, coding: Coding) -> Iterator[Problem]:
@@ -166,8 +168,9 @@ def _document_problems(deployment: Deployment, coding: Coding) -> Iterator[Probl
     elif coding.too_long == "refuse" and (long := sorted(case for case in found if found[case][1:])):
         longest = max(sum(map(len, parts)) for parts in found.values())
         message = (
-            f"The document is over {coding.max_characters:,} characters in {_cases(long)}; the longest has "
-            f"{longest:,}. Raise `max_characters` if the coder can read that much, or set `too_long: split`."
+            f"The document is over {coding.max_characters:,} characters in {_cases(deployment, long)}; the "
+            f"longest has {longest:,}. Raise `max_characters` if the coder can read that much, or set "
+            "`too_long: split`."
         )
         yield Problem(message, (*_KEY, "max_characters"))
 
