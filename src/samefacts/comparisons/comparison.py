@@ -1,10 +1,10 @@
 """Two arms on the same cases, as one table of marks."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Sized
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from itertools import takewhile
-from typing import Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from samefacts.comparisons.arms import arms_of
 from samefacts.comparisons.cells import Cell, limits_of, most_cases, section_of, stops_early
 from samefacts.comparisons.columns import alike_under_rule
 from samefacts.comparisons.groups import CaseGroups
-from samefacts.comparisons.outcomes import Outcomes, RuleOutcomes
+from samefacts.comparisons.outcomes import Outcomes, RuleMarks, RuleOutcomes
 from samefacts.comparisons.rewriting import rewritten_text
 from samefacts.comparisons.slates import SlateOutcomes, by_level
 from samefacts.results.cells import Arms
@@ -32,6 +32,8 @@ _UNPLACED = Decision(Status.UNREADABLE)
 _COMPARE_STEP, _REQUIRE_STEP = 20, 10
 # A shift in a score or a rank can be shown in fewer cases than this, but not its effect on who is selected.
 _SCORE_STEP = 100
+
+Found = TypeVar("Found", bound=Sized)
 
 
 class Comparable(Protocol):
@@ -134,25 +136,35 @@ class Comparison:
         return first_askings(standing), which
 
     @cached_property
-    def _known_marks(self) -> dict[bytes, Marks]:
-        """Every change and contrast that a cell is part of wants the same marks again."""
+    def _known(self) -> dict[tuple[str, bytes, bytes], Any]:
         return {}
 
+    def _once(self, name: str, askings: Askings, work: Callable[[], Found]) -> Found:
+        """Remember what was made of some askings: a cell's record, changes and contrasts all want it."""
+        key = name, askings.cases.tobytes(), askings.numbers.tobytes()
+        # While some are undecided, the result is short and may yet grow.
+        if key not in self._known or len(self._known[key]) < len(askings):
+            self._known[key] = work()
+        found: Found = self._known[key]
+        return found
+
+    def rule_marks(self, askings: Askings, bases: list[Decision], twins: list[Decision]) -> list[RuleMarks]:
+        """Return what the rule makes of each pair, given the `decisions` of these askings."""
+        assert self.rule is not None
+        judge, cases = self.rule.judge, askings.cases[: len(bases)]
+        return self._once("rule", askings, lambda: list(map(judge, self.facts(cases), bases, twins)))
+
     def marks(self, askings: Askings) -> Marks:
-        key = askings.cases.tobytes() + askings.numbers.tobytes()
-        if (marks := self._known_marks.get(key)) is None:
-            standing, which = self.kinds(askings)
-            marks = self._marks(standing).take(which)
-            if len(marks) == len(askings):  # otherwise more may yet be decided
-                self._known_marks[key] = marks
-        return marks
+        standing, which = self.kinds(askings)
+        return self._once("marks", standing, lambda: self._marks(standing)).take(which)
 
     def _marks(self, askings: Askings) -> Marks:
         bases, twins = self.decisions(askings)
         varied = Varied.between(self.run.audit, self.arms)
         if self.rule is None:
             return self.replies.marks(bases, twins, varied)
-        marks = self.rule.marks(self.facts(askings.cases[: len(bases)]), bases, twins, varied)
+        judged = [] if self.rule.rule.is_built_in else self.rule_marks(askings, bases, twins)
+        marks = self.rule.marks(judged, bases, twins, varied)
         if self.design.outcomes[-1].if_fetched:
             return with_fetched(marks, fetched_pairs(bases, twins, varied.surface if varied else None))
         return marks

@@ -31,7 +31,7 @@ class JudgedPairs:
         bases, twins = comparison.decisions(standing)
         self.bases, self.twins = (np.fromiter(arm, object)[which].tolist() for arm in (bases, twins))
         self.base_rank, self.twin_rank = (comparison.replies.ranks(arm)[which] for arm in (bases, twins))
-        judged = list(map(rule.judge, comparison.facts(standing.cases), bases, twins))
+        judged = comparison.rule_marks(standing, bases, twins)
         self.twin, self.base = np.array([(each.twin, each.base) for each in judged]).reshape(-1, 2)[which].T
         self.tested = (self.twin != Mark.UNTESTED) | (self.base != Mark.UNTESTED) | rule.rule.is_built_in
         self.best = max(len(comparison.replies.task.decisions) - 1, 1)

@@ -435,18 +435,18 @@ class RuleOutcomes:
 
     def marks(
         self,
-        facts: Sequence[tuple[Values, Values]],
+        judged: Sequence[RuleMarks],
         bases: Sequence[Decision],
         twins: Sequence[Decision],
         varied: Varied | None = None,
     ) -> Marks:
+        """`judged` is what `judge` makes of each pair, which the built-in rule does not need."""
         marks, ones = self.replies.marks(bases, twins, varied), np.ones(len(bases))
         if not (count := len(self.all) - len(self.replies.all)):
             return marks
         if self.rule.is_built_in:
             columns = [(ones, 1 - np.round(failures(self.replies.all, marks)), ones > 0)]
         else:
-            judged = list(map(self.judge, facts, bases, twins))
             columns = self._columns(judged)[: count - len(self._apart)]
             for arm, decision in self._apart:
                 among = np.array([each.on_fields[arm] == decision for each in judged], dtype=bool)
