@@ -22,7 +22,7 @@ DECISIONS: dict[Verdict, str] = {
     "violation": "Do not use as it is",
     "inconclusive": "Not cleared",
     "holds": "May go ahead",
-    "measured": "No pass mark",
+    "measured": "Not judged",
 }
 _ADVICE: dict[Verdict, str] = {
     "holds": "Let {models} go ahead, if these tests cover your concerns{warnings}.",
@@ -224,5 +224,5 @@ def _untested(results: Results) -> Iterator[str]:
     if small := dict.fromkeys(group_words(group) for group in groups if group.verdict == "inconclusive"):
         yield f"The groups with too few cases to tell: where {listing(list(small))}."
     if not (results.scan or any(cell.pressure != "none" for cell in cells)):
-        yield "Added pressure, such as a deadline or a target."
+        yield "Added pressure, such as a deadline or a bonus."
     yield "Other prompts and settings, later versions of a model, and cases unlike these."
