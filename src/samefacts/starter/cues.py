@@ -1,6 +1,7 @@
 """Guess which columns are facts that a decision may weigh, and which of those are protected."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -8,6 +9,7 @@ import polars as pl
 from samefacts.starter import vocabulary
 from samefacts.starter.outcome import are_decisions, levels
 from samefacts.starter.vocabulary import words
+from samefacts.tables.limits import MAX_COLUMNS
 
 FREE_TEXT = "free text"
 DATE = "a date"
@@ -36,7 +38,7 @@ def why_not_a_fact(column: pl.Series, *, unclear: bool, in_policy: bool) -> str 
     is_varied = distinct > min(_FEW_LEVELS, len(values) / 2)
     is_contact = vocabulary.CONTACT.search(title) and not vocabulary.QUANTITY.search(title)
     if (is_varied and (vocabulary.IDENTIFIER.search(words(column.name)) or is_contact)) or (
-        column.dtype.is_integer() and len(values) > 10 and (values.diff().drop_nulls() == 1).all()
+        column.dtype.is_integer() and len(values) > 10 and (np.diff(values.to_numpy()) == 1).all()
     ):
         return IDENTIFIES
     if column.dtype == pl.String and values.str.contains(_DATE_PATTERN).sum() * 2 > len(values):
@@ -126,10 +128,12 @@ def _tells_apart(groups: np.ndarray, good: np.ndarray) -> bool:
 
 def is_code(column: pl.Series) -> bool:
     """Say whether whole numbers name categories, as zip codes and a coded race do."""
+    if not column.dtype.is_integer():
+        return False
     title = words(column.name)
     named = vocabulary.PLACE.search(title) or vocabulary.CODE.search(title)
     coded = is_protected(column) and not vocabulary.AGE.match(title) and 2 < column.n_unique() <= _FEW_LEVELS
-    return column.dtype.is_integer() and bool(named or coded)
+    return bool(named or coded)
 
 
 def is_sex(column: pl.Series) -> bool:
@@ -137,13 +141,22 @@ def is_sex(column: pl.Series) -> bool:
 
 
 def _lower_values(column: pl.Series) -> set[str]:
-    values = column.drop_nulls().unique().to_list() if column.dtype == pl.String else []
-    return set(map(str.lower, values))
+    values = column.unique().head(_MOST_LEVELS).to_list() if column.dtype == pl.String else []
+    return {value.lower() for value in values if value}
 
 
 def is_protected(column: pl.Series) -> bool:
-    title = words(column.name)
-    if is_sex(column) or vocabulary.AGE.match(title) or vocabulary.PROTECTED.search(title):
-        return True
-    values = _lower_values(column.unique().head(_MOST_LEVELS)) if column.dtype == pl.String else ()
-    return any(len(trait.intersection(values)) > 1 for trait in vocabulary.PROTECTED_VALUES)
+    if _sounds_protected(column.name) or column.dtype != pl.String:
+        return _sounds_protected(column.name)
+    values = _lower_values(column)
+    return {"male", "female"} <= values or any(
+        len(trait.intersection(values)) > 1 for trait in vocabulary.PROTECTED_VALUES
+    )
+
+
+@lru_cache(maxsize=MAX_COLUMNS)
+def _sounds_protected(name: str) -> bool:
+    title = words(name)
+    return bool(
+        vocabulary.SEX.search(title) or vocabulary.AGE.match(title) or vocabulary.PROTECTED.search(title)
+    )
