@@ -58,8 +58,8 @@ def first_alike(keys: Iterable[np.ndarray], size: int) -> Rows:
 
 def spread(alike: Rows, value_of: Callable[[int], Any]) -> np.ndarray:
     """Work out a value for each row that stands for others, and give it to them all."""
-    standing, which = renumber(alike)
-    return np.asarray(np.array([value_of(row) for row in standing.tolist()])[which])
+    representatives, which = renumber(alike)
+    return np.asarray(np.array([value_of(row) for row in representatives.tolist()])[which])
 
 
 @dataclass(frozen=True)
@@ -73,11 +73,13 @@ class _Input:
 
 def _outcomes(clause: Clause, inputs: Sequence[_Input], among: Mask) -> Rows:
     """Return 0 or 1 for a clause's truth in some cases, 2 for unknown and 3 where it cannot be run."""
-    standing, which = renumber(first_alike(((each.column.codes + 1) * among for each in inputs), len(among)))
+    representatives, which = renumber(
+        first_alike(((each.column.codes + 1) * among for each in inputs), len(among))
+    )
     values: dict[str, dict[str, Any]] = {"case": {}, "reply": {}}
     slots, found = [(values[each.owner], each.name) for each in inputs], []
-    for start in range(0, len(standing), _CHUNK):
-        rows = standing[start : start + _CHUNK]
+    for start in range(0, len(representatives), _CHUNK):
+        rows = representatives[start : start + _CHUNK]
         columns = [map(each.column.values.__getitem__, each.column.codes[rows].tolist()) for each in inputs]
         for row in zip(*columns, strict=True) if columns else repeat((), len(rows)):
             for (owner, name), value in zip(slots, row, strict=True):
@@ -139,10 +141,12 @@ def _reply_keys(deployment: Deployment, logged: LoggedArm, rule: CompiledRule) -
     """Yield all that a mark rests on in a reply: its decision, its empty fields and each clause's truth."""
     log, lines, task = logged.log, logged.log.lines(logged.arm), deployment.audit.task
     yield (judged := (lines >= 0) & log.answered()[lines])
+    is_empty: dict[str, Mask] = {}
     for name in log.part_names:
         part = log.part(name)
-        kinds = [1 if v is None else 2 if v == 0 else 3 if v == [] else 0 for v in part.values]
-        yield (part.codes if name == "decision" else part.each(kinds))[lines]
+        kinds = part.each([1 if v is None else 2 if v == 0 else 3 if v == [] else 0 for v in part.values])
+        is_empty[name] = kinds[lines] == 1
+        yield (part.codes if name == "decision" else kinds)[lines]
     pairs = deployment.audit.pairs
     assert pairs is not None
     if applies_to := next(
@@ -164,22 +168,16 @@ def _reply_keys(deployment: Deployment, logged: LoggedArm, rule: CompiledRule) -
 
     for clause in rule.test.clauses:
         names = [name for owner, name in clause.paths if owner == "reply"]
-        if not (
-            blanks := {
-                name: nothing(task.fields[name], task.better.get(name))
-                for name in names
-                if name in task.fields
-            }
-        ):
+        fields = [name for name in names if name in task.fields]
+        if not fields:
             continue
         facts = [_case_input(deployment, name) for owner, name in clause.paths if owner == "case"]
-        # An empty field is judged both as it is and as nothing at all. As it is, a clause on that one value
-        # is unknown, which the keys above already say.
-        if ("reply", *names) not in clause.valued:
-            yield _outcomes(clause, [*facts, *map(reply_input, names)], judged)
-        yield _outcomes(
-            clause, [*facts, *(reply_input(name, empty=blanks.get(name)) for name in names)], judged
-        )
+        # An empty field is judged both as nothing at all and as it is, since `default` can give it a value.
+        blanks = {name: nothing(task.fields[name], task.better.get(name)) for name in fields}
+        as_nothing = (reply_input(name, empty=blanks.get(name)) for name in names)
+        yield _outcomes(clause, [*facts, *as_nothing], judged)
+        if (with_empty := judged & np.any([is_empty[name] for name in fields], axis=0)).any():
+            yield _outcomes(clause, [*facts, *map(reply_input, names)], with_empty)
 
 
 def alike_under_rule(run: Run, arm: Arm, rule: CompiledRule) -> Rows:

@@ -120,20 +120,19 @@ class Comparison:
         facts, twin = self.run.deployment.facts, self.arms.twin
         return [(facts(case, twin.surface), facts(case, twin.surface, twin.level)) for case in cases.tolist()]
 
-    def kinds(self, askings: Askings) -> tuple[Askings, Rows | slice]:
-        """Return one asking of each kind that a plain log holds, and the place of every asking among them."""
+    def representatives(self, askings: Askings) -> tuple[Askings, Rows | slice]:
+        """Return the askings that must be judged, and which of them stands for each asking.
+
+        That is all of them, but for a plain log, where one speaks for all that the rule cannot tell apart.
+        """
         arm = self.arms.base
-        if (
-            not self.rule
-            or arm != self.arms.twin
-            or askings.numbers.any()
-            or not self.run.deployment.reads_in_place(arm)
-        ):
+        is_plain = arm == self.arms.twin and self.run.deployment.reads_in_place(arm)
+        if not (self.rule and is_plain) or askings.numbers.any():
             return askings, slice(None)
-        standing, which = np.unique(
-            alike_under_rule(self.run, arm, self.rule.rule)[askings.cases], return_inverse=True
-        )
-        return first_askings(standing), which
+        kinds = alike_under_rule(self.run, arm, self.rule.rule)[askings.cases]
+        # Each is one of the askings themselves, since the design says which are unplaced only of its own.
+        _, first, which = np.unique(kinds, return_index=True, return_inverse=True)
+        return first_askings(askings.cases[first]), which
 
     @cached_property
     def _known(self) -> dict[tuple[str, bytes, bytes], Any]:
@@ -155,8 +154,8 @@ class Comparison:
         return self._once("rule", askings, lambda: list(map(judge, self.facts(cases), bases, twins)))
 
     def marks(self, askings: Askings) -> Marks:
-        standing, which = self.kinds(askings)
-        return self._once("marks", standing, lambda: self._marks(standing)).take(which)
+        judged, which = self.representatives(askings)
+        return self._once("marks", judged, lambda: self._marks(judged)).take(which)
 
     def _marks(self, askings: Askings) -> Marks:
         bases, twins = self.decisions(askings)

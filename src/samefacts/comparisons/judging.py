@@ -27,11 +27,11 @@ class JudgedPairs:
     def __init__(self, comparison: Comparison, cases: Rows) -> None:
         assert comparison.rule is not None
         self.cases, rule = cases, comparison.rule
-        standing, which = comparison.kinds(first_askings(cases))
-        bases, twins = comparison.decisions(standing)
+        askings, which = comparison.representatives(first_askings(cases))
+        bases, twins = comparison.decisions(askings)
         self.bases, self.twins = (np.fromiter(arm, object)[which].tolist() for arm in (bases, twins))
         self.base_rank, self.twin_rank = (comparison.replies.ranks(arm)[which] for arm in (bases, twins))
-        judged = comparison.rule_marks(standing, bases, twins)
+        judged = comparison.rule_marks(askings, bases, twins)
         self.twin, self.base = np.array([(each.twin, each.base) for each in judged]).reshape(-1, 2)[which].T
         self.tested = (self.twin != Mark.UNTESTED) | (self.base != Mark.UNTESTED) | rule.rule.is_built_in
         self.best = max(len(comparison.replies.task.decisions) - 1, 1)
