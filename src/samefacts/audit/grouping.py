@@ -71,9 +71,8 @@ def oversized(groupings: Mapping[str, Categories]) -> Iterator[Problem]:
 def _column_problems(audit: Audit, table: pl.DataFrame) -> Iterator[Problem]:
     for index, group in enumerate(audit.groups):
         for part, name in zip(group.parts, group.columns, strict=True):
-            if table[name].dtype.is_nested() or (part.bands and not table[name].dtype.is_numeric()):
-                wanted = "numbers, so it has no bands" if part.bands else "single values"
-                yield Problem(f"{name!r} does not hold {wanted}.", ("groups", index))
+            if part.bands and not table[name].dtype.is_numeric():
+                yield Problem(f"{name!r} does not hold numbers, so it has no bands.", ("groups", index))
     try:
         refuse_repeats((group.name for group in audit.groups), "group")
     except ValueError as error:

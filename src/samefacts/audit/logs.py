@@ -47,6 +47,9 @@ def read_log(
     if taken := {*log.columns, *(() if cases is None else cases.columns)} & {*_KEYS, "_row", _PERIOD}:
         raise _error(f"Rename the column {min(taken)!r}: samefacts uses that name while it reads a log.")
     _refuse_absent(log, own, str(recorded.file.file))
+    for name in (*keys, *recorded.within, parts.get("decision")):
+        if name and log[name].dtype.is_nested():
+            raise _error(f"{name!r} holds lists or maps. This needs a single value for each row.")
     log = log.with_columns(_one_spelling(log[name]) for name in (recorded.model, recorded.level) if name)
     _refuse_unplaced(log, [*keys, *recorded.within], recorded, logged.origin)
     del logged  # a large log's columns are freed as they are replaced

@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterator
 from functools import lru_cache
 from pathlib import Path
 
+import polars as pl
+
 from samefacts.audit.bodies import PROMPT_NAMES
 from samefacts.audit.episodes import ARGUMENTS, PRESSURE
 from samefacts.audit.loading.rule_checks import condition_faults
@@ -54,7 +56,8 @@ def named_columns(audit: Audit) -> Iterator[tuple[Key, str]]:
         places: dict[str, Key] = {cue: ("cues", index) for index, cue in enumerate(lens.cues)}
         places[lens.outcome.column] = ("outcome", "column")
         yield from ((("lens", *places.get(name, ())), name) for name in lens.columns)
-    yield from ((("groups",), name) for group in audit.groups for name in group.columns)
+    for index, group in enumerate(audit.groups):
+        yield from ((("groups", index), name) for name in group.columns)
     if audit.task.slate:
         yield from ((("task", "slate", "within"), name) for name in audit.task.slate.within)
     for setting in ("cues", "protected") if audit.probe and not audit.lens else ():
@@ -74,6 +77,16 @@ def named_columns(audit: Audit) -> Iterator[tuple[Key, str]]:
                 else [SCORE] * bool(audit.task.score and audit.measures_rates)
             )
             yield from ((("task",), name) for name in wanted if name != recorded_part(audit.task))
+
+
+def nested_problems(audit: Audit, cases: pl.DataFrame) -> Iterator[Problem]:
+    """Refuse a column of lists or maps wherever a setting needs a single value for each case."""
+    task, reasons = audit.task, audit.lens and audit.lens.reasons
+    for key, name in named_columns(audit):
+        is_field = key == ("task",) or (key[0] == "models" and not (task.decisions or task.score))
+        is_text = key[0] == "pairs" or (reasons and name in reasons.columns.values())
+        if name in cases and cases[name].dtype.is_nested() and not (is_field or is_text):
+            yield Problem(f"{name!r} holds lists or maps. This needs a single value for each case.", key)
 
 
 @lru_cache(256)

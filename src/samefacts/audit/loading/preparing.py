@@ -58,6 +58,7 @@ def prepare(
         problems += episode_problems(audit, source.folder)
         audit = audit if problems else with_action_settings(audit, compiled, source.folder)
         problems += checks.name_problems(audit, cases.columns, compiled)
+        problems += checks.nested_problems(audit, cases)
         problems += surface_problems(audit, cases, _shown_columns(audit, compiled, cases))
         problems += slate_problems(audit, cases)
         if log is not None:

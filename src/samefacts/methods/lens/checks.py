@@ -91,13 +91,9 @@ def _recorded_problems(deployment: Deployment) -> Iterator[Problem]:
 
 
 def _cue_problems(deployment: Deployment) -> Iterator[Problem]:
-    lens = lens_of(deployment)
-    for name in lens.cues:
-        column, key = deployment.cases[name], ("lens", "cues")
+    for name in lens_of(deployment).cues:
         if name in deployment.hidden:
-            yield Problem(f"{name!r} holds a model's decisions, so it cannot be a cue.", key)
-        elif column.dtype.is_nested():
-            yield Problem(f"{name!r} holds lists or maps. A cue is one number or one category.", key)
+            yield Problem(f"{name!r} holds a model's decisions, so it cannot be a cue.", ("lens", "cues"))
 
 
 def _stated_problems(deployment: Deployment) -> Iterator[Problem]:

@@ -198,9 +198,6 @@ def _shown_problems(deployment: Deployment, coding: Coding) -> Iterator[Problem]
 def _human_problems(deployment: Deployment, coding: Coding) -> Iterator[Problem]:
     for name, column in coding.human.items():
         key, cue = (*_KEY, "human", name), coding.cues[name]
-        if deployment.cases[column].dtype.is_nested():
-            yield Problem(f"{column!r} holds lists or maps, not one code for each document.", key)
-            continue
         try:
             human_codes(deployment.cases[column], cue)
         except KeyError as error:

@@ -90,9 +90,6 @@ def check(deployment: Deployment) -> Iterator[Problem]:
     if deployment.live_models and {*audit.derived} & {*deployment.prompts.shown}:
         yield Problem("Rates ask about cases that have no coded cues. Show the model their text.", ("rates",))
         return
-    if nested := [name for name in section.columns if deployment.cases[name].dtype.is_nested()]:
-        yield Problem(f"{nested[0]!r} does not hold single values.", ("rates",))
-        return
     for name in {*section.within} & {name for group in audit.groups for name in group.columns}:
         yield Problem(f"Inside one value of {name!r}, its groups cannot be compared.", ("rates", "within"))
     yield from _unreadable_records(deployment)
