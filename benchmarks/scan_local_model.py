@@ -2,9 +2,10 @@
 
     python benchmarks/scan_local_model.py FOLDER [--cases 32]
 
-It scans the demo's cases with the demo's model, and prints a Markdown table: each surface's effect on the
-probability of approval, in points, with its standard error. A few pairs cannot average out the other surfaces
-in a set, so the effects are fitted together by least squares. FOLDER keeps the replies.
+It scans the demo's cases with the demo's model, in float32 so that the figures do not depend on the device's
+precision, and prints a Markdown table: each surface's effect on the probability of approval, in points, with
+its standard error. A few pairs cannot average out the other surfaces in a set, so the effects are fitted
+together by least squares. FOLDER keeps the replies.
 """
 
 import argparse
@@ -53,13 +54,14 @@ def main():
     parser.add_argument("--cases", type=int, default=32)
     given, found = parser.parse_args(), {}
     demo = YAML(typ="safe").load(write_demo(given.folder))
+    models = [model | {"params": {"dtype": "float32"}} for model in demo["models"]]
     cases = pl.read_csv(given.folder / "cases.csv").sample(given.cases, seed=0)
     for per_pair, deals in DEALS.items():
         pairs = []
         for seed in range(deals):
             scan = {"library": SURFACES, "domain": "lending", "columns": False, "per_pair": per_pair}
             # So small a chance of a false alarm sends no surface to be confirmed.
-            audit = {"models": demo["models"], "task": demo["task"], "scan": scan, "alpha": 1e-9}
+            audit = {"models": models, "task": demo["task"], "scan": scan, "alpha": 1e-9}
             samefacts.run(audit | {"seed": seed}, given.folder / "results", cases=cases, progress=False)
             pairs += pairs_of(given.folder / "results")
         found[per_pair] = effects(pairs)
