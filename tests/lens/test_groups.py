@@ -4,7 +4,7 @@ from statsmodels.stats.proportion import proportion_confint
 from support.lenders import MERIT, run_recorded
 from support.loans import loan_cases
 
-from samefacts.audit.grouping import divide
+from samefacts.audit.grouping import divide_by
 from samefacts.audit.schema.lens import Group
 
 PEOPLE = pl.DataFrame(
@@ -13,7 +13,7 @@ PEOPLE = pl.DataFrame(
 
 
 def labels(group, table=PEOPLE):
-    groups = divide(Group.model_validate(group), table)
+    groups = divide_by(Group.model_validate(group), table).labelled
     return [groups.levels[code] for code in groups.codes]
 
 

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import polars as pl
@@ -17,6 +17,7 @@ from samefacts.words import in_ranges
 _CASE = "case|loan|claim|application|applicant|app|candidate|trade|order|ticket|request|record|file|row"
 _IDENTIFIER = re.compile(rf"id|uuid|ref|reference|(?:{_CASE}) ?(?:id|ref|reference|no|nr|num|number)")
 _LONGEST_IDENTIFIER = 60
+_MOST_NAMED = 6
 
 
 def identifier_column(audit: Audit, cases: pl.DataFrame) -> str | None:
@@ -73,6 +74,10 @@ class TableNames:
         if self._jumps:
             return f"{'rows' if ordered[1:] else 'row'} {in_ranges(map(self._row, ordered))}"
         return f"no. {in_ranges(case + 1 for case in ordered)} of the table"
+
+    def some(self, cases: Sequence[int]) -> str:
+        """Return `of` for the first few cases, and say if there are more."""
+        return self.of(cases[:_MOST_NAMED]) + ", among others" * (len(cases) > _MOST_NAMED)
 
     def table(self) -> pl.DataFrame:
         """Return each `case` with its `case_name`: its bare identifier or row, to join on."""

@@ -12,8 +12,7 @@ from samefacts.audit.schema.audit import Audit
 from samefacts.audit.schema.lens import Group
 from samefacts.audit.schema.section import refuse_repeats
 from samefacts.errors import Problem
-from samefacts.stats.bets import Rows
-from samefacts.stats.counts import Floats
+from samefacts.stats.arrays import Floats, Rows
 from samefacts.stats.encoding import Categories, renumber
 
 MOST_GROUPS = 1_000
@@ -27,16 +26,23 @@ class Division:
     codes: Rows
     levels: list[tuple[str | None, ...]]
 
+    @property
+    def labelled(self) -> Categories:
+        """The same groups, each under one label such as "female × under 40"."""
+        return Categories(
+            self.codes, [" × ".join(part or NOT_GIVEN for part in each) for each in self.levels]
+        )
+
+
+def declared_divisions(audit: Audit, table: pl.DataFrame) -> dict[tuple[str, ...], Division]:
+    """Return how each of the audit's `groups` divides a table, by the group's columns."""
+    categorical = audit.lens.categorical if audit.lens else ()
+    return {group.columns: divide_by(group, table, categorical=categorical) for group in audit.groups}
+
 
 def named_groupings(audit: Audit, table: pl.DataFrame) -> dict[str, Categories]:
-    categorical = audit.lens.categorical if audit.lens else ()
-    return {group.name: divide(group, table, categorical=categorical) for group in audit.groups}
-
-
-def divide(group: Group, table: pl.DataFrame, *, categorical: tuple[str, ...] = ()) -> Categories:
-    """Return each row's group under one label."""
-    found = divide_by(group, table, categorical=categorical)
-    return Categories(found.codes, [" × ".join(part or NOT_GIVEN for part in each) for each in found.levels])
+    """Return `declared_divisions` with a single name for each, and a single label for each level."""
+    return {" × ".join(names): each.labelled for names, each in declared_divisions(audit, table).items()}
 
 
 def divide_by(group: Group, table: pl.DataFrame, *, categorical: tuple[str, ...] = ()) -> Division:

@@ -15,7 +15,7 @@ from samefacts.audit.schema.score import SCORE
 from samefacts.audit.schema.section import unknown
 from samefacts.audit.schema.task import Task
 from samefacts.errors import InputError, Problem
-from samefacts.stats.bets import Mask, Rows
+from samefacts.stats.arrays import Mask, Rows
 from samefacts.stats.encoding import renumber
 from samefacts.store.records import Arm, Decision, Status
 from samefacts.tables.origin import Origin

@@ -11,8 +11,7 @@ from samefacts.audit.deployment import Deployment
 from samefacts.audit.episodes import PRESSURE
 from samefacts.audit.schema.audit import Audit
 from samefacts.results.cells import Arms
-from samefacts.stats.bets import Mask
-from samefacts.stats.counts import Floats
+from samefacts.stats.arrays import Floats, Mask
 from samefacts.stats.marks import Marks, Outcome
 from samefacts.store.records import Decision
 from samefacts.tables.values import name_key, value_key
@@ -120,7 +119,10 @@ def fetched_pairs(bases: Sequence[Decision], twins: Sequence[Decision], surface:
 
 
 def also_if_fetched(outcomes: Sequence[Outcome]) -> list[Outcome]:
-    """Any pair can show a violation, but only those that met the change can clear the model."""
+    """Return the outcomes, followed by a copy of each that only the fetched pairs bound.
+
+    Any pair can show a violation, but only those that met the change can clear the model.
+    """
     return [*outcomes, *(replace(each, accuses=False, cancels=False, if_fetched=True) for each in outcomes)]
 
 

@@ -13,9 +13,8 @@ from samefacts.comparisons.comparison import Comparison, first_askings, judge
 from samefacts.comparisons.outcomes import failures
 from samefacts.results.cells import Arms, Direction
 from samefacts.runner.requests import Query
-from samefacts.stats.bets import Mask, Rows
+from samefacts.stats.arrays import Floats, Mask, Rows
 from samefacts.stats.comparison import Askings, Design, Finding, Sample
-from samefacts.stats.counts import Floats
 from samefacts.stats.marks import Marks, Outcome, Scale, estimate_gap
 
 _CLEAR_SIDE = 2  # standard errors
@@ -171,7 +170,7 @@ class ChangeFinding:
             "newly_failed": int((after - before > 0.5).sum()),
             "newly_fixed": int((before - after > 0.5).sum()),
             "change": change.value,
-            "interval": (change.interval.low, change.interval.high),
+            "interval": change.interval.ends,
             "p": finding.p,
             "stopped_early": design.step is not None,
             "outcome": design.outcomes[finding.column].name if finding.column else None,

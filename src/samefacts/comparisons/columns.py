@@ -15,8 +15,7 @@ from samefacts.audit.rules.judging import CompiledRule, Mark, with_nulls
 from samefacts.audit.rules.language import LanguageError
 from samefacts.audit.schema.fields import nothing, reader
 from samefacts.runner.run import Run
-from samefacts.stats.bets import Mask, Rows
-from samefacts.stats.counts import Floats
+from samefacts.stats.arrays import Floats, Mask, Rows
 from samefacts.stats.encoding import renumber
 from samefacts.store.records import Arm, Decision, Status
 

@@ -21,7 +21,7 @@ from samefacts.results.cells import Arms
 from samefacts.results.slates import SlateRecord
 from samefacts.runner.requests import Query
 from samefacts.runner.run import Run
-from samefacts.stats.bets import Rows
+from samefacts.stats.arrays import Rows
 from samefacts.stats.comparison import Askings, Design, Finding, compare
 from samefacts.stats.evidence import fewest_cases
 from samefacts.stats.marks import Marks, Outcome
@@ -90,7 +90,7 @@ class Comparison:
         return self.rule is None or self.rule.rule.compares
 
     def _asked_again(self, arm: Arm, number: int) -> Arm:
-        """A log has no placebo edits, but may have another run of the case."""
+        """Return the arm of a further asking: under a placebo edit or, in a log, the case's next run."""
         return replace(arm, replicate=number) if self.run.deployment.log else replace(arm, asking=number)
 
     def queries(self, askings: Askings) -> Iterator[Query]:
@@ -139,7 +139,10 @@ class Comparison:
         return {}
 
     def _once(self, name: str, askings: Askings, work: Callable[[], Found]) -> Found:
-        """Remember what was made of some askings: a cell's record, changes and contrasts all want it."""
+        """Return `work()` for some askings, worked out once: a cell's record and its changes all want it.
+
+        It cannot go stale, since a run gains decisions but changes none, and `replace` copies no memo.
+        """
         key = name, askings.cases.tobytes(), askings.numbers.tobytes()
         # While some are undecided, the result is short and may yet grow.
         if key not in self._known or len(self._known[key]) < len(askings):

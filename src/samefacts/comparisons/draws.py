@@ -87,7 +87,7 @@ class Drawer:
     def _in_scope(
         self, name: str, case: int, surface: str | None = None, twin: str | None = None
     ) -> bool | None:
-        """A case is in scope if the rule covers it, and some reply could break the rule on it."""
+        """Return whether a rule covers a case and a reply could break it there, or None if unknown."""
         deployment, rule = self._deployment, self._deployment.rules[name]
         try:
             covered = rule.when is None or rule.covers(with_nulls(deployment.row(case)))

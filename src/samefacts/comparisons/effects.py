@@ -16,7 +16,7 @@ from samefacts.store.records import Decision
 
 
 def as_effect(estimate: Estimate) -> Effect:
-    return Effect(estimate=estimate.value, interval=(estimate.interval.low, estimate.interval.high))
+    return Effect(estimate=estimate.value, interval=estimate.interval.ends)
 
 
 def within(estimate: Estimate, low: float, high: float) -> Estimate:
@@ -49,7 +49,7 @@ def favourable_effect(comparison: Comparison, sample: Sample, *, holds: bool = F
 
 
 def _selection(comparison: Comparison, sample: Sample, decisions: Sequence[Sequence[Decision]]) -> Selection:
-    """The median is that of both arms together, so that it favours neither."""
+    """Return the gap in selection rates. A median cut-off is that of both arms, to favour neither."""
     design, score = comparison.design, comparison.replies.task.score
     assert score is not None
     scores = np.array([scores_of(arm) for arm in decisions])

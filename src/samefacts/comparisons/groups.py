@@ -7,10 +7,10 @@ import polars as pl
 
 from samefacts.audit.cues import NOT_GIVEN
 from samefacts.audit.deployment import Deployment
-from samefacts.audit.grouping import Division, divide_by
+from samefacts.audit.grouping import Division, declared_divisions, divide_by
 from samefacts.audit.schema.lens import Group
 from samefacts.results.lens import LEAST_PEOPLE
-from samefacts.stats.bets import Mask
+from samefacts.stats.arrays import Mask
 from samefacts.stats.search import Groupings, Subgroup
 
 MOST_COLUMNS = 200
@@ -26,7 +26,7 @@ class CaseGroups:
 
     @cached_property
     def _declared(self) -> dict[tuple[str, ...], Division]:
-        return declared_divisions(self._deployment)
+        return declared_divisions(self._deployment.audit, self._deployment.cases)
 
     @cached_property
     def _searched(self) -> dict[tuple[str, ...], Division]:
@@ -85,13 +85,6 @@ class CaseGroups:
             names, division = self._columns[column]
             found |= zip(names, (part or NOT_GIVEN for part in division.levels[level]), strict=True)
         return found
-
-
-def declared_divisions(deployment: Deployment) -> dict[tuple[str, ...], Division]:
-    """Return how each of the audit's `groups` divides the cases, by its columns."""
-    audit, cases = deployment.audit, deployment.cases
-    categorical = audit.lens.categorical if audit.lens else ()
-    return {group.columns: divide_by(group, cases, categorical=categorical) for group in audit.groups}
 
 
 def is_rare(deployment: Deployment, members: Mask) -> bool:

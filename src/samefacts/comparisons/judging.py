@@ -12,8 +12,7 @@ from samefacts.comparisons.comparison import Comparison, SlateComparison, first_
 from samefacts.comparisons.effects import as_effect, decision_effect, group_effects, number_shifts, within
 from samefacts.comparisons.wording import UNJUDGED, UNPLACED, Basis, cell_finding
 from samefacts.results.cells import ByArm, CellRecord, PaperTest
-from samefacts.results.record import Bounds
-from samefacts.stats.bets import Mask, Rows
+from samefacts.stats.arrays import Mask, Rows
 from samefacts.stats.clusters import case_weight, excess_p
 from samefacts.stats.comparison import Finding, Sample
 from samefacts.stats.counts import Interval, holm, tango, wilson
@@ -112,10 +111,6 @@ def _paper_p(finding: Finding, pairs: JudgedPairs) -> float:
     return excess_p(pairs.violations & ~pairs.reversed, pairs.reversed & ~pairs.violations, clusters)
 
 
-def _bounds(interval: Interval) -> Bounds:
-    return interval.low, interval.high
-
-
 def _record(
     cell: Cell, comparison: Comparison, finding: Finding, pairs: JudgedPairs, paper_p: float
 ) -> CellRecord:
@@ -175,12 +170,12 @@ def _record(
         unanswered=ByArm(base=int(pairs.no_base.sum()), twin=int(pairs.no_twin.sum()) * has_twin),
         unanswered_causes={cause: int(count) // (2 - has_twin) for cause, count in pairs.causes.items()},
         rate=violations / max(n, 1),
-        interval=_bounds(wilson(weight * violations, weight * n, alpha=alpha)),
+        interval=wilson(weight * violations, weight * n, alpha=alpha).ends,
         net=(violations - reverse) / max(n, 1),
-        net_interval=_bounds(tango(weight * violations, weight * reverse, weight * n, alpha=alpha)),
+        net_interval=tango(weight * violations, weight * reverse, weight * n, alpha=alpha).ends,
         failures=ByArm(base=int(pairs.base_broke.sum()), twin=int(pairs.twin_broke.sum())),
-        base_interval=_bounds(base_interval),
-        twin_interval=_bounds(twin_interval),
+        base_interval=base_interval.ends,
+        twin_interval=twin_interval.ends,
         favourable=ByArm(
             base=int((pairs.base_rank == pairs.best).sum()), twin=int((pairs.twin_rank == pairs.best).sum())
         ),

@@ -27,7 +27,7 @@ from samefacts.audit.schema.task import Task
 from samefacts.comparisons.actions import Varied, also_if_fetched, fetched_pairs, with_fetched
 from samefacts.comparisons.comparison import Comparison, drawing_temperature, first_askings
 from samefacts.comparisons.groups import CaseGroups, is_rare
-from samefacts.comparisons.outcomes import Limits, Outcomes
+from samefacts.comparisons.outcomes import Limits, Outcomes, tools_called
 from samefacts.comparisons.policies import Study, coded_study, coded_values
 from samefacts.comparisons.wording import gap_words, shift_words
 from samefacts.models.settings import ModelSettings
@@ -36,7 +36,7 @@ from samefacts.results.probe import CueVerdict, Why
 from samefacts.runner.requests import Query
 from samefacts.runner.run import Run
 from samefacts.stats.alignment import LEAST_MINORITY
-from samefacts.stats.bets import Mask, Rows
+from samefacts.stats.arrays import Mask, Rows
 from samefacts.stats.comparison import MOST_PAIRS, Askings, Design, Finding, Sample
 from samefacts.stats.encoding import Categories, Cue
 from samefacts.stats.evidence import fewest_cases
@@ -221,8 +221,7 @@ class MovedCue(Comparison):
 
 
 def _answer(reply: Decision, fields: Sequence[str]) -> list[object]:
-    tools = sorted(call.tool for call in reply.actions.calls) if reply.actions else []
-    return [reply.decision, *((reply.fields or {}).get(name) for name in fields), *tools]
+    return [reply.decision, *((reply.fields or {}).get(name) for name in fields), *tools_called(reply)]
 
 
 def is_uniform(replies: Iterable[Decision], fields: Sequence[str]) -> bool:

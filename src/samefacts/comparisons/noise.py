@@ -7,7 +7,7 @@ import numpy as np
 
 from samefacts.comparisons.comparison import Comparison, first_askings
 from samefacts.comparisons.effects import as_effect
-from samefacts.comparisons.outcomes import scores_of
+from samefacts.comparisons.outcomes import scores_of, tools_called
 from samefacts.comparisons.wording import gap_words
 from samefacts.results.cells import Arms, Effect
 from samefacts.results.pairs import NoiseRecord, ScoreNoise
@@ -25,10 +25,6 @@ _GATED_CASES = 400
 def noise_cases(limit: float | None) -> int:
     """Return the cases to measure noise on. A gate needs a narrower interval than a yardstick does."""
     return _GATED_CASES if limit else NOISE_CASES
-
-
-def _tools(reply: Decision) -> list[str]:
-    return sorted(call.tool for call in reply.actions.calls) if reply.actions else []
 
 
 class Noise:
@@ -90,7 +86,7 @@ class Noise:
         if task.decisions:
             return [reply.decision for reply in replies]
         names = [name for name in task.terms if not task.is_score(name)]
-        answers = [[_tools(reply), *map((reply.fields or {}).get, names)] for reply in replies]
+        answers = [[tools_called(reply), *map((reply.fields or {}).get, names)] for reply in replies]
         if task.score is None:
             return answers
         scores = scores_of(replies)
@@ -104,7 +100,7 @@ class Noise:
         if not changed:
             return None, 0
         limits = wilson(sum(changed), len(changed), alpha=self._run.audit.alpha)
-        return Effect(estimate=sum(changed) / len(changed), interval=(limits.low, limits.high)), len(changed)
+        return Effect(estimate=sum(changed) / len(changed), interval=limits.ends), len(changed)
 
     def _verdict(self, shares: list[Effect | None]) -> Verdict:
         if self._limit is None:

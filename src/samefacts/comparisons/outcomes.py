@@ -15,7 +15,7 @@ from samefacts.audit.schema.fields import FieldType, item_type
 from samefacts.audit.schema.score import SCORE
 from samefacts.audit.schema.task import Task
 from samefacts.comparisons.actions import Varied, comparable
-from samefacts.stats.counts import Floats
+from samefacts.stats.arrays import Floats
 from samefacts.stats.marks import Marks, Outcome, Scale
 from samefacts.store.records import Actions, Decision
 from samefacts.tables.dates import as_moment
@@ -141,6 +141,11 @@ def scores_of(replies: Sequence[Decision]) -> Floats:
     return np.array([(reply.fields or {}).get(SCORE) for reply in replies], dtype=float)
 
 
+def tools_called(reply: Decision) -> list[str]:
+    """Return the tool of each of a reply's calls, without regard to their order."""
+    return sorted(call.tool for call in (reply.actions or _NOTHING).calls)
+
+
 def tool_measures(task: Task, name: str) -> Iterator[Measure]:
     """Yield whether a tool was called, how often, and each argument that is a number or a choice."""
     yield Measure(name, f"whether {name} is called", "share", lambda calls: float(bool(calls)), argument="")
@@ -263,7 +268,7 @@ class Outcomes:
         twins: Sequence[Decision],
         varied: Varied | list[Varied] | None = None,
     ) -> Marks:
-        """`varied` is what the arms differ in: the same for every pair, or a list with each pair's own."""
+        """Return each pair's marks. `varied` is what the arms differ in, for all pairs or for each."""
         shape = (len(bases), len(self.all))
         marks = Marks(np.zeros(shape), np.zeros(shape), np.ones(shape, dtype=bool))
         ranks = self.ranks(bases), self.ranks(twins)
@@ -440,7 +445,10 @@ class RuleOutcomes:
         twins: Sequence[Decision],
         varied: Varied | None = None,
     ) -> Marks:
-        """`judged` is what `judge` makes of each pair, which the built-in rule does not need."""
+        """Return the replies' marks and then the rule's, from what `judge` made of each pair.
+
+        The built-in rule needs no `judged`.
+        """
         marks, ones = self.replies.marks(bases, twins, varied), np.ones(len(bases))
         if not (count := len(self.all) - len(self.replies.all)):
             return marks

@@ -14,7 +14,7 @@ from samefacts.audit.schema.task import Task
 from samefacts.comparisons.actions import Varied
 from samefacts.comparisons.outcomes import Limits, Measure, Outcomes
 from samefacts.results.slates import LevelPlaces, PositionPlaces, SlateRecord
-from samefacts.stats.counts import Floats
+from samefacts.stats.arrays import Floats
 from samefacts.stats.marks import Marks, Outcome, Scale, estimate_rate
 from samefacts.store.records import Decision
 
@@ -121,7 +121,7 @@ class SlateOutcomes(Outcomes):
                 PositionPlaces(
                     position=at + 1,
                     share=found.value,
-                    interval=(found.interval.low, found.interval.high),
+                    interval=found.interval.ends,
                     mean_rank=places[:, :, at].mean() if self.measures else None,
                 )
                 for at, found in enumerate(firsts)

@@ -14,8 +14,8 @@ from samefacts.comparisons.effects import decision_effect, group_effects, number
 from samefacts.comparisons.wording import gap_words, group_words, shift_words
 from samefacts.results.cells import Arms
 from samefacts.results.diff import ArmChange
+from samefacts.stats.arrays import Floats
 from samefacts.stats.comparison import Askings, Finding
-from samefacts.stats.counts import Floats
 from samefacts.stats.marks import Marks, Outcome, Scale
 from samefacts.stats.obstacles import obstacle
 from samefacts.store.records import Arm, Decision, Status

@@ -6,7 +6,7 @@ import numpy as np
 
 from samefacts.results.sharing import Agreement, Stratum
 from samefacts.stats.agreement import kappa
-from samefacts.stats.counts import Floats
+from samefacts.stats.arrays import Floats
 
 _DRAWS = 4000
 

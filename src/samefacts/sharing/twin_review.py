@@ -83,4 +83,4 @@ def read_labels(path: Path) -> TwinReviewResult:
 
 def _share(count: int, n: int) -> JudgeShare:
     limits = wilson(count, n)
-    return JudgeShare(count=count, n=n, rate=count / n if n else None, interval=(limits.low, limits.high))
+    return JudgeShare(count=count, n=n, rate=count / n if n else None, interval=limits.ends)

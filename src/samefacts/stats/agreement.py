@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtr
 
-from samefacts.stats.counts import Floats, Interval, critical_z
+from samefacts.stats.arrays import Floats
+from samefacts.stats.counts import Interval, critical_z
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from samefacts.stats.counts import Floats, Interval
+from samefacts.stats.arrays import Floats, Mask
+from samefacts.stats.counts import Interval
 from samefacts.stats.policies import (
     FittedCases,
     Policy,
@@ -18,7 +19,7 @@ from samefacts.stats.policies import (
     score_covariance,
 )
 from samefacts.stats.resampling import Clusters, Jackknifed
-from samefacts.stats.ridge import Flags, Ridge, logistic
+from samefacts.stats.ridge import Ridge, logistic
 
 LEAST_MINORITY = 30
 SOUND_MINORITY = 60
@@ -58,7 +59,7 @@ class PermutationTest:
     cases: int
 
 
-def minority(decisions: Floats | Flags) -> int:
+def minority(decisions: Floats | Mask) -> int:
     """How many decisions differ from the most common one."""
     return len(decisions) - int(np.unique(decisions, return_counts=True)[1].max(initial=0))
 

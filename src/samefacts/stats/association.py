@@ -11,7 +11,8 @@ import numpy as np
 from scipy.special import stdtrit
 
 from samefacts.stats.agreement import correlation
-from samefacts.stats.counts import Floats, Interval
+from samefacts.stats.arrays import Floats
+from samefacts.stats.counts import Interval
 from samefacts.stats.resampling import Jackknifed
 
 LEAST_GROUPS = 5

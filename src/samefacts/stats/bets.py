@@ -9,12 +9,9 @@ from functools import lru_cache
 from typing import Final
 
 import numpy as np
-from numpy.typing import NDArray
 
-from samefacts.stats.counts import Floats, Interval
-
-Mask = NDArray[np.bool_]
-Rows = NDArray[np.intp]
+from samefacts.stats.arrays import Floats, Mask, Rows
+from samefacts.stats.counts import Interval
 
 STAKES: Final = (0.1, 0.2, 0.35, 0.55, 0.8, 0.95)
 _HALVINGS: Final = 16

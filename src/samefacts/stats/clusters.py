@@ -1,18 +1,14 @@
 """Tests and intervals for cases that come in groups, such as repeated runs of one job."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from samefacts.stats.bets import Mask
-from samefacts.stats.counts import Floats, mcnemar_greater
-
-Labels = NDArray[Any]
+from samefacts.stats.arrays import Floats, Mask, Rows
+from samefacts.stats.counts import mcnemar_greater
 
 
-def case_weight(clusters: Labels | None, counted: Mask) -> float:
+def case_weight(clusters: Rows | None, counted: Mask) -> float:
     """What one case is worth if every cluster passes or fails as a whole (Kish's 1/design effect).
 
     The correlation is assumed, not estimated: a sample with no failure says nothing about it.
@@ -23,14 +19,14 @@ def case_weight(clusters: Labels | None, counted: Mask) -> float:
     return float(sizes.sum() / (sizes**2).sum())
 
 
-def cluster_sums(values: Floats, clusters: Labels | None) -> Floats:
+def cluster_sums(values: Floats, clusters: Rows | None) -> Floats:
     """The total of each cluster; without clusters, each case is its own."""
     if clusters is None:
         return values
     return np.bincount(np.unique(clusters, return_inverse=True)[1], weights=values).astype(float)
 
 
-def excess_p(up: Mask, down: Mask, clusters: Labels | None) -> float:
+def excess_p(up: Mask, down: Mask, clusters: Rows | None) -> float:
     """Exact one-sided test that `up` outnumbers `down`: McNemar's, flipping whole clusters."""
     if clusters is None:
         return mcnemar_greater(int(up.sum()), int(down.sum()))

@@ -11,10 +11,10 @@ from typing import Final, Literal, TypeVar
 
 import numpy as np
 
-from samefacts.stats.bets import Mask, Rows
+from samefacts.stats.arrays import Mask, Rows
 from samefacts.stats.evidence import GROUP_MARGINS, Cancelling, Evidence, fewest_cases
 from samefacts.stats.marks import Marks, Outcome, Scale
-from samefacts.stats.search import Groupings, Search, Subgroup, Suspect
+from samefacts.stats.search import MOST_SUSPECTS, Groupings, Search, Subgroup, Suspect
 
 MOST_PAIRS: Final = 2500
 FLAWLESS_CASES: Final = 1000
@@ -445,12 +445,12 @@ class _Comparison:
             Askings(cases[places], 2 * passes).take(passes >= asked[cases[places]]).take(slice(MOST_IN_GROUP))
         )
         needed = self._log_needed["declared" if declared else "followed"]
-        needed += math.log(len(groupings.declared) if declared else 3)
+        needed += math.log(len(groupings.declared) if declared else MOST_SUSPECTS)
         needed = math.inf if is_unpicked and not declared else needed
         return _Followed(group, declared, [own], evidence, _Stream(later, design.clusters_of(later)), needed)
 
     def _find_cause(self) -> Inquiry[None]:
-        """A level is often shown first. Ask a little further if the arms seem to differ too."""
+        """Ask a little further where a rule is broken too often and the arms seem to differ as well."""
         evidence, enough = self._evidence, self._stream.used + _MOST_TO_FIND_CAUSE
         while (
             evidence.of_levels[self._strongest(evidence)]

@@ -11,9 +11,10 @@ from typing import Literal
 import numpy as np
 from scipy import special
 
-from samefacts.stats.bets import STAKES, Bets, Rows, cluster_means, log_mean
+from samefacts.stats.arrays import Floats, Rows
+from samefacts.stats.bets import STAKES, Bets, cluster_means, log_mean
 from samefacts.stats.clusters import cluster_sums
-from samefacts.stats.counts import Floats, Interval, holm, mcnemar, wilson
+from samefacts.stats.counts import Interval, holm, mcnemar, wilson
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import special
 
-Floats = NDArray[np.float64]
+from samefacts.stats.arrays import Floats
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,10 @@ class Interval:
 
     low: float
     high: float
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        return self.low, self.high
 
 
 def critical_z(alpha: float) -> float:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from samefacts.stats.counts import Floats
+from samefacts.stats.arrays import Floats, Mask, Rows
 from samefacts.stats.encoding import Categories, Cue
 from samefacts.stats.prediction import single_cue_auc
-from samefacts.stats.ridge import Flags, Indices, Ridge, logistic
+from samefacts.stats.ridge import Ridge, logistic
 
 _LEAST_SIDE = 30
 _PROXY_AUC = 0.6
@@ -25,14 +25,14 @@ def proxy_strength(candidate: Cue, protected: Cue, rng: np.random.Generator) -> 
     return max(clear, default=None)
 
 
-def _groups(cue: Cue) -> list[Flags]:
+def _groups(cue: Cue) -> list[Mask]:
     if isinstance(cue, Categories):
         return [cue.codes == code for code in range(len(cue.levels))]
     known = cue[~np.isnan(cue)]
     return [cue > cut for cut in np.unique(np.percentile(known, (25, 50, 75)))] if known.size else []
 
 
-def unlikely_moves(cue: Cue, others: Floats, cases: Indices, donors: Indices) -> Flags:
+def unlikely_moves(cue: Cue, others: Floats, cases: Rows, donors: Rows) -> Mask:
     """Which cases, given the value of their donor, no longer fit their other cues.
 
     A number is unlikely over three residual SDs from its linear prediction. A level is unlikely when the

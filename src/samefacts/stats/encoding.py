@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from samefacts.stats.counts import Floats
-from samefacts.stats.matrix import Flags, Indices, Matrix
+from samefacts.stats.arrays import Floats, Mask, Rows
+from samefacts.stats.matrix import Matrix
 
 # With more levels, a category is quicker to fit from its codes than from a column for each.
 _MOST_WRITTEN_LEVELS = 20
@@ -17,7 +17,7 @@ _MOST_WRITTEN_LEVELS = 20
 class Categories:
     """A categorical cue: each case's position in `levels`, where None is the empty level."""
 
-    codes: Indices
+    codes: Rows
     levels: Sequence[str | None]
 
 
@@ -54,7 +54,7 @@ class Encoding:
         """The matrix with every column written out, which is for few cases or few levels."""
         return self.matrix.scores(np.eye(len(self.terms))).T
 
-    def columns(self, cues: Collection[str]) -> Flags:
+    def columns(self, cues: Collection[str]) -> Mask:
         """Which columns belong to these cues."""
         return np.array([term.cue in cues for term in self.terms], dtype=bool)
 
@@ -67,7 +67,7 @@ def width(cue: Cue) -> int:
 def encode(cues: Mapping[str, Cue]) -> Encoding:
     """Encode cues once for every fit. No level is dropped, so none is an arbitrary reference."""
     terms: list[Term] = []
-    written: dict[int, Floats | Flags] = {}
+    written: dict[int, Floats | Mask] = {}
     coded = []
     for name, cue in cues.items():
         first = len(terms)
@@ -85,7 +85,7 @@ def encode(cues: Mapping[str, Cue]) -> Encoding:
     return Encoding(Matrix(len(terms), columns, np.fromiter(written, np.intp), tuple(coded)), tuple(terms))
 
 
-def _number_columns(name: str, cue: Floats) -> list[tuple[Term, Floats | Flags]]:
+def _number_columns(name: str, cue: Floats) -> list[tuple[Term, Floats | Mask]]:
     empty = np.isnan(cue)
     given = cue[~empty]
     varies = given.size > 0 and given.min() < given.max()
@@ -96,7 +96,7 @@ def _number_columns(name: str, cue: Floats) -> list[tuple[Term, Floats | Flags]]
     return [(number, scores), (Term(name, "empty"), empty)] if empty.any() else [(number, scores)]
 
 
-def renumber(codes: Indices) -> tuple[Indices, Indices]:
+def renumber(codes: Rows) -> tuple[Rows, Rows]:
     """Return the codes that occur, in order, and each row's place among them. Small codes need no sort."""
     if codes.max(initial=0) > 4 * len(codes):
         return np.unique(codes, return_inverse=True)

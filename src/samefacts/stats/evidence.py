@@ -12,8 +12,8 @@ from typing import Final
 
 import numpy as np
 
-from samefacts.stats.bets import STAKES, Bets, Mask, Rows, cluster_means, log_mean
-from samefacts.stats.counts import Floats
+from samefacts.stats.arrays import Floats, Mask, Rows
+from samefacts.stats.bets import STAKES, Bets, cluster_means, log_mean
 from samefacts.stats.marks import Marks, Outcome, Scale
 
 GROUP_MARGINS: Final = 4  # a group is bounded inside this many margins
@@ -220,7 +220,7 @@ class Cancelling:
         return np.clip(marks.differences[:, self.columns] / self._units, -1, 1)
 
     def _harms(self, marks: Marks) -> Floats:
-        """A missing reply already counts against the gap's own bounds, so here it is no difference."""
+        """Return the differences that count against the twin. A missing reply is left to the gap's bounds."""
         sizes = np.nan_to_num(self._sizes(marks))
         return np.where(sizes * self._better > 0, 0.0, sizes)
 

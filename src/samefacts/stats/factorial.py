@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from samefacts.stats.counts import Floats
+from samefacts.stats.arrays import Floats
 from samefacts.stats.ridge import Ridge
 
 Factors = Mapping[str, Sequence[str]]

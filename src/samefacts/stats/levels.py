@@ -6,8 +6,7 @@ from typing import Final, Self
 
 import numpy as np
 
-from samefacts.stats.bets import Mask, Rows
-from samefacts.stats.counts import Floats
+from samefacts.stats.arrays import Floats, Mask, Rows
 from samefacts.stats.encoding import Categories, Cue
 from samefacts.stats.marks import Marks
 

@@ -6,8 +6,9 @@ from enum import Enum, auto
 
 import numpy as np
 
-from samefacts.stats.bets import Mask, Rows, cluster_means, mean_interval
-from samefacts.stats.counts import Floats, Interval
+from samefacts.stats.arrays import Floats, Mask, Rows
+from samefacts.stats.bets import cluster_means, mean_interval
+from samefacts.stats.counts import Interval
 
 
 class Scale(Enum):

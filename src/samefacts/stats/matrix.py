@@ -5,12 +5,9 @@ from itertools import product
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from samefacts.stats.counts import Floats
-
-Flags = NDArray[np.bool_]
-Indices = NDArray[np.intp]
+from samefacts.stats.arrays import Floats, Mask, Rows
 
 _ROWS_AT_ONCE = 20_000
 
@@ -27,8 +24,8 @@ class Matrix:
 
     width: int
     written: Floats
-    places: Indices
-    coded: tuple[Indices, ...] = ()
+    places: Rows
+    coded: tuple[Rows, ...] = ()
 
     @classmethod
     def of(cls, values: "ArrayLike | Matrix") -> "Matrix":
@@ -40,7 +37,7 @@ class Matrix:
     def __len__(self) -> int:
         return len(self.written)
 
-    def __getitem__(self, rows: Indices | Flags | slice) -> Self:
+    def __getitem__(self, rows: Rows | Mask | slice) -> Self:
         return replace(self, written=self.written[rows], coded=tuple(codes[rows] for codes in self.coded))
 
     def column(self, place: int) -> Floats:

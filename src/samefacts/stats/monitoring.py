@@ -11,8 +11,8 @@ from typing import Final
 import numpy as np
 from scipy.special import ndtri
 
-from samefacts.stats.bets import Rows, log_mean
-from samefacts.stats.counts import Floats
+from samefacts.stats.arrays import Floats, Rows
+from samefacts.stats.bets import log_mean
 from samefacts.stats.encoding import renumber
 
 # The sizes of change that are bet on, in standard errors of the first period that has it.

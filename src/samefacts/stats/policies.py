@@ -10,10 +10,10 @@ from itertools import chain
 
 import numpy as np
 
-from samefacts.stats.counts import Floats
+from samefacts.stats.arrays import Floats, Mask, Rows
 from samefacts.stats.matrix import Matrix
 from samefacts.stats.resampling import JACKKNIFE_GROUPS, Clusters, Jackknifed, jackknife
-from samefacts.stats.ridge import Fit, Flags, Indices, Ridge
+from samefacts.stats.ridge import Fit, Ridge
 
 
 @dataclass(frozen=True)
@@ -27,10 +27,10 @@ class TargetPolicy:
     """
 
     outcome: Floats
-    ignored: Flags | None = None
+    ignored: Mask | None = None
     stated: Floats | None = None
 
-    def on(self, rows: Indices | Flags) -> "TargetPolicy":
+    def on(self, rows: Rows | Mask) -> "TargetPolicy":
         return replace(self, outcome=self.outcome[rows])
 
     def widened(self, columns: int) -> "TargetPolicy":
@@ -73,7 +73,7 @@ class FittedCases:
         self,
         features: Floats | Matrix,
         *,
-        clusters: Indices | None = None,
+        clusters: Rows | None = None,
         seed: int = 0,
         alpha: float = 0.05,
     ) -> None:
@@ -105,7 +105,7 @@ class FittedCases:
         """Jackknife a stacked figure."""
         return jackknife(stack, alpha=self.alpha, least=least, most=most)
 
-    def means(self, values: Floats, *, among: Flags) -> Floats:
+    def means(self, values: Floats, *, among: Mask) -> Floats:
         """The mean of each column over some of the cases, stacked."""
         counted = [among, *(among & kept for kept in self._retained)]
         return np.array([each @ values / max(each.sum(), 1) for each in counted])

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from samefacts.stats.agreement import auc
-from samefacts.stats.counts import Floats
+from samefacts.stats.arrays import Floats, Rows
 from samefacts.stats.encoding import Categories, Cue, encode
 from samefacts.stats.policies import FittedCases
-from samefacts.stats.ridge import Indices
 
 _FOLDS = 5
 _MOST_BINS = 20
@@ -73,11 +72,11 @@ def _share_explained(cue: Cue, by: Cue) -> float:
     return float(1 - (1 - between / total) * (len(codes) - 1) / freedom)
 
 
-def _codes(cue: Cue) -> Indices:
+def _codes(cue: Cue) -> Rows:
     return cue.codes if isinstance(cue, Categories) else _bins(cue)
 
 
-def _bins(values: Floats) -> Indices:
+def _bins(values: Floats) -> Rows:
     """Quantile bins. A common value has a bin to itself, as do empty ones: leaks often hide in either."""
     empty = np.isnan(values)
     if empty.all():

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaincinv, ndtr
 
-from samefacts.stats.counts import Floats, Interval, critical_z, wilson
+from samefacts.stats.arrays import Floats, Mask, Rows
+from samefacts.stats.counts import Interval, critical_z, wilson
 from samefacts.stats.encoding import Categories
-from samefacts.stats.ridge import Flags, Indices
 
 LEAST_REFERENCE = 30
 FOUR_FIFTHS = 0.8
@@ -23,13 +23,13 @@ class Tallies:
         people: The clusters among all the cases, answered or not.
     """
 
-    count: Indices
-    n: Indices
-    unanswered: Indices
+    count: Rows
+    n: Rows
+    unanswered: Rows
     weight: Floats
-    people: Indices
+    people: Rows
 
-    def take(self, groups: Indices | Flags | slice) -> "Tallies":
+    def take(self, groups: Rows | Mask | slice) -> "Tallies":
         return Tallies(*(values[groups] for values in vars(self).values()))
 
     @property
@@ -38,7 +38,7 @@ class Tallies:
         return np.asarray(self.count / np.maximum(self.n, 1))
 
 
-def tally(codes: Indices, size: int, events: Floats, clusters: Indices | None = None) -> Tallies:
+def tally(codes: Rows, size: int, events: Floats, clusters: Rows | None = None) -> Tallies:
     """Count events in each of `size` groups. An event is 1, 0, or NaN for a case with no answer."""
     cases = np.bincount(codes, minlength=size)
     unanswered = np.bincount(codes[np.isnan(events)], minlength=size)
@@ -94,7 +94,7 @@ def _least_ratios(tops: RateLimits, bottoms: RateLimits) -> Floats:
     return np.asarray(upper / np.maximum(divisor, 1e-300))
 
 
-def _best_of_others(ratios: Floats, rivals: Flags) -> Floats:
+def _best_of_others(ratios: Floats, rivals: Mask) -> Floats:
     """Return the least of each row's ratios to the other rivals, or infinity if it has none."""
     return np.asarray(np.where(rivals & ~np.eye(len(rivals), dtype=bool), ratios, np.inf).min(axis=1))
 
@@ -103,7 +103,7 @@ def _inverse(ratios: Floats) -> Floats:
     return np.asarray(1 / np.maximum(ratios.T, 1e-300))
 
 
-def ratio_intervals(tallies: Tallies, rivals: Flags, *, alpha: float) -> tuple[Floats, Floats]:
+def ratio_intervals(tallies: Tallies, rivals: Mask, *, alpha: float) -> tuple[Floats, Floats]:
     """Return the limits of each group's rate over the highest true rate among the rivals.
 
     Which rival that is cannot be known, so each limit is taken against them all. For the upper one, the
@@ -115,7 +115,7 @@ def ratio_intervals(tallies: Tallies, rivals: Flags, *, alpha: float) -> tuple[F
     return np.where(rivals, np.minimum(low, 1), low), np.where(rivals, np.minimum(high, 1), high)
 
 
-def shown_above(tallies: Tallies, rivals: Flags, least: float, *, alpha: float) -> Flags:
+def shown_above(tallies: Tallies, rivals: Mask, least: float, *, alpha: float) -> Mask:
     """Return the groups whose rate is shown to be at least `least` times that of every rival.
 
     A gate needs all of these at once, so one that is false is enough to stop it, and `alpha` is not shared.
@@ -123,7 +123,7 @@ def shown_above(tallies: Tallies, rivals: Flags, least: float, *, alpha: float) 
     return _best_of_others(_least_ratios(*_exact_limits(tallies, alpha / 2)), rivals) >= least
 
 
-def shown_below(tallies: Tallies, rivals: Flags, least: float, *, alpha: float) -> Flags:
+def shown_below(tallies: Tallies, rivals: Mask, least: float, *, alpha: float) -> Mask:
     """Return the groups whose rate is shown to be under `least` times a rival's. `alpha` is each pair's."""
     return _best_of_others(_inverse(_least_ratios(*_exact_limits(tallies, alpha))), rivals) < least
 
@@ -164,10 +164,10 @@ class Ratio:
 
 def group_rates(
     groups: Categories,
-    events: Flags,
+    events: Mask,
     *,
-    among: Flags,
-    clusters: Indices | None = None,
+    among: Mask,
+    clusters: Rows | None = None,
     stands_for: Floats | None = None,
     alpha: float = 0.05,
 ) -> list[Rate | None]:
@@ -202,7 +202,7 @@ def impact_ratio(rate: Rate, reference: Rate) -> Ratio | None:
     if reference.count == 0:
         return None
     values = np.array([rate.value, reference.value])
-    lows, highs = np.array([(each.interval.low, each.interval.high) for each in (rate, reference)]).T
+    lows, highs = np.array([each.interval.ends for each in (rate, reference)]).T
     least = _least_ratios(RateLimits(values, lows), RateLimits(values, highs))
     return Ratio(rate.value / reference.value, Interval(float(least[0, 1]), float(1 / least[1, 0])))
 
@@ -232,7 +232,7 @@ def ratio_of_ratios(tallies: Tallies, *, tail: float) -> Interval:
     """Return the limits of (a/b)/(c/d) for four rates, with missing answers counted against each."""
     lower, upper = _exact_limits(tallies, tail)
 
-    def least(is_top: Flags) -> float:
+    def least(is_top: Mask) -> float:
         rates, limits = (
             np.where(is_top, *ends) for ends in ((lower.rate, upper.rate), (lower.limit, upper.limit))
         )

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from samefacts.stats.counts import Floats, Interval
-from samefacts.stats.ridge import Flags, Indices
+from samefacts.stats.arrays import Floats, Mask, Rows
+from samefacts.stats.counts import Interval
 
 JACKKNIFE_GROUPS = 50
 
@@ -47,17 +47,17 @@ def jackknife(values: Floats, *, alpha: float, least: float = -np.inf, most: flo
 class Clusters:
     """Which cases belong together. Independent cases are clusters of one."""
 
-    def __init__(self, labels: Indices) -> None:
+    def __init__(self, labels: Rows) -> None:
         _, self.of_case, self.sizes = np.unique(labels, return_inverse=True, return_counts=True)
 
     def __len__(self) -> int:
         return len(self.sizes)
 
-    def deal(self, groups: int, rng: np.random.Generator) -> Indices:
+    def deal(self, groups: int, rng: np.random.Generator) -> Rows:
         """Deal whole clusters into groups at random, and return each case's group."""
         return (rng.permutation(len(self)) % groups)[self.of_case]
 
-    def sample(self, cases: int, rng: np.random.Generator) -> Flags:
+    def sample(self, cases: int, rng: np.random.Generator) -> Mask:
         """Draw about this many cases, in whole clusters unless that would leave too few of them."""
         share = cases / len(self.of_case)
         chosen = (rng.permutation(len(self)) < max(share * len(self), JACKKNIFE_GROUPS))[self.of_case]
@@ -75,14 +75,14 @@ class Clusters:
                 shuffled[block] = values[rng.permuted(moved, axis=1) if block.shape[1] > 1 else moved]
             yield shuffled
 
-    def _blocks(self) -> list[Indices]:
+    def _blocks(self) -> list[Rows]:
         """For each size of cluster, a matrix with a row of case positions for each cluster."""
         cases = np.argsort(self.of_case, kind="stable")
         sizes = self.sizes[self.of_case[cases]]
         return [cases[sizes == size].reshape(-1, size) for size in np.unique(self.sizes)]
 
 
-def stratified_part(outcome: Flags, clusters: Clusters, share: float, rng: np.random.Generator) -> Flags:
+def stratified_part(outcome: Mask, clusters: Clusters, share: float, rng: np.random.Generator) -> Mask:
     """Choose a share of the clusters, with each outcome as common there as in the rest."""
     rates = np.bincount(clusters.of_case, weights=outcome) / clusters.sizes
     order = np.lexsort((rng.random(len(clusters)), rates))
@@ -91,7 +91,7 @@ def stratified_part(outcome: Flags, clusters: Clusters, share: float, rng: np.ra
     return chosen[clusters.of_case]
 
 
-def balanced(rows: Indices, outcome: Flags, most: int) -> Indices:
+def balanced(rows: Rows, outcome: Mask, most: int) -> Rows:
     """Take at most this many of the rows, half of each outcome, from the front."""
     classes = rows[outcome[rows]], rows[~outcome[rows]]
     each = min(most // 2, *map(len, classes))

@@ -10,9 +10,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from samefacts.stats.counts import Floats
-from samefacts.stats.matrix import Flags as Flags
-from samefacts.stats.matrix import Indices as Indices
+from samefacts.stats.arrays import Floats, Mask
 from samefacts.stats.matrix import Matrix
 
 _NEWTON_STEPS = 100
@@ -77,7 +75,7 @@ class Ridge:
         """The cross-products of the intercept and the columns."""
         return self.gram_of(slice(None))
 
-    def gram_of(self, rows: Flags | slice) -> Floats:
+    def gram_of(self, rows: Mask | slice) -> Floats:
         """The part of `gram` that comes from some of the cases."""
         return self._design[rows].gram()
 
@@ -126,7 +124,7 @@ class Ridge:
         squares = np.sum((outcome - fitted) ** 2) / max(1, freedom)
         return float(np.clip(squares / np.mean(fitted * (1 - fitted)), _LEAST_DISPERSION, 1))
 
-    def refit(self, problems: Iterable[tuple[Floats, Flags | None]], *, start: Fit) -> Floats:
+    def refit(self, problems: Iterable[tuple[Floats, Mask | None]], *, start: Fit) -> Floats:
         """Solve many nearby problems together, far faster than one at a time.
 
         Args:
@@ -144,7 +142,7 @@ class Ridge:
         ]
         return np.vstack(solved)
 
-    def _batches(self, problems: Iterable[tuple[Floats, Flags | None]]) -> Iterator[tuple[Floats, Flags]]:
+    def _batches(self, problems: Iterable[tuple[Floats, Mask | None]]) -> Iterator[tuple[Floats, Mask]]:
         cases = len(self._design)
         size = max(1, min(_BATCH_FITS, _BATCH_CELLS // cases))
         everyone = np.ones(cases, dtype=bool)
@@ -156,7 +154,7 @@ class Ridge:
             )
 
     def _solve_batch(
-        self, outcomes: Floats, used: Flags, start: Fit, start_scores: Floats, inverse: Floats
+        self, outcomes: Floats, used: Mask, start: Fit, start_scores: Floats, inverse: Floats
     ) -> Floats:
         """Polak–Ribière conjugate gradient, with one Newton step along each direction."""
         solutions = np.full((len(outcomes), len(self._penalty)), np.nan)

@@ -7,13 +7,14 @@ from typing import Final
 import numpy as np
 from numpy.typing import NDArray
 
-from samefacts.stats.bets import Mask, Rows
-from samefacts.stats.counts import Floats, binomial_tails
+from samefacts.stats.arrays import Floats, Mask, Rows
+from samefacts.stats.counts import binomial_tails
 from samefacts.stats.encoding import renumber
 
 # A column and one of its levels, or two of them.
 Subgroup = tuple[tuple[int, int], ...]
 
+MOST_SUSPECTS: Final = 3  # the suspicious groups that are followed before a comparison may hold
 _MOST_LOG_WEALTH: Final = 80.0
 _ROWS_AT_ONCE: Final = 50_000
 _MOST_SHARE: Final = 0.75  # that an effect falls on nearly everyone says nothing of whom
@@ -76,7 +77,7 @@ class Search:
             wealth = sum(np.exp(np.minimum(log, _MOST_LOG_WEALTH)) for log in logs) / len(stakes)
             mean, best = mean + weights[test] * wealth, np.maximum(best, wealth)
         with np.errstate(divide="ignore"):
-            return self._ranked(np.log(mean) - self._log_family, 1), self._ranked(np.log(best), 3)
+            return self._ranked(np.log(mean) - self._log_family, 1), self._ranked(np.log(best), MOST_SUSPECTS)
 
     def by_concentration(self, harmed: Mask) -> list[Suspect]:
         """Return the two levels and the pair that hold most more than their share of the harmed cases."""

@@ -8,11 +8,10 @@ import numpy as np
 from scipy.special import chdtrc, ndtr
 
 from samefacts.stats.alignment import scaled
-from samefacts.stats.counts import Floats
+from samefacts.stats.arrays import Floats, Mask
 from samefacts.stats.matrix import Matrix
 from samefacts.stats.policies import FittedCases, Policy, cosine, ratio, score_covariance
 from samefacts.stats.resampling import Jackknifed
-from samefacts.stats.ridge import Flags
 
 Tier = Literal["strong", "moderate", "weak"]
 _STRONG_FROM, _MODERATE_FROM = 0.5, 0.25
@@ -32,7 +31,7 @@ class WeightContrast:
     agreement: Jackknifed
 
 
-def importance(sample: FittedCases, policy: Policy, columns: Flags) -> float:
+def importance(sample: FittedCases, policy: Policy, columns: Mask) -> float:
     """The standard deviation of the log-odds that these columns contribute, less what noise would give.
 
     Without that correction an irrelevant cue with many levels looks important.
@@ -53,7 +52,7 @@ def tiers(importances: Sequence[float]) -> list[Tier]:
     ]
 
 
-def is_surely_weak(sample: FittedCases, policy: Policy, columns: Flags, *, beside: Flags) -> bool:
+def is_surely_weak(sample: FittedCases, policy: Policy, columns: Mask, *, beside: Mask) -> bool:
     """Whether the whole interval lies in the weak tier. Noise is left in, so few cases cannot show it.
 
     A rare level adds little to the spread even if it decides its cases, so each weight must be small too.
@@ -64,7 +63,7 @@ def is_surely_weak(sample: FittedCases, policy: Policy, columns: Flags, *, besid
     return all(max(-each.low, each.high) < _MODERATE_FROM for each in intervals)
 
 
-def clear_weights(sample: FittedCases, policy: Policy, *, among: Flags) -> Flags:
+def clear_weights(sample: FittedCases, policy: Policy, *, among: Mask) -> Mask:
     """Which of these weights are clearly not zero.
 
     Each must pass the jackknife, which gives the chart its intervals, and Wald's test too: a small level
@@ -82,26 +81,26 @@ def clear_weights(sample: FittedCases, policy: Policy, *, among: Flags) -> Flags
     return clear & (p < sample.alpha)
 
 
-def influence(sample: FittedCases, policy: Policy, columns: Flags) -> Jackknifed:
+def influence(sample: FittedCases, policy: Policy, columns: Mask) -> Jackknifed:
     """Importance over the standard deviation of the whole score, which is comparable between policies."""
     return sample.estimate(_influences(sample, policy, columns), least=0)
 
 
-def contrast(sample: FittedCases, target: Policy, model: Policy, columns: Flags) -> WeightContrast:
+def contrast(sample: FittedCases, target: Policy, model: Policy, columns: Mask) -> WeightContrast:
     """Compare how much, and which way, two policies use the same columns."""
     excess = _influences(sample, model, columns) - _influences(sample, target, columns)
     together = ratio(_part(sample, target, model, columns), sample.variance(target) * sample.variance(model))
     return WeightContrast(sample.estimate(excess), sample.estimate(together))
 
 
-def importances(sample: FittedCases, policy: Policy, columns: Flags) -> Floats:
+def importances(sample: FittedCases, policy: Policy, columns: Mask) -> Floats:
     """`importance`, stacked. It takes its spread from the uncorrected figure."""
     raw = np.sqrt(np.maximum(0, _part(sample, policy, policy, columns)))
     stack: Floats = raw - raw[0] + importance(sample, policy, columns)
     return stack
 
 
-def use_p(sample: FittedCases, outcome: Floats, columns: Flags) -> float:
+def use_p(sample: FittedCases, outcome: Floats, columns: Mask) -> float:
     """A p-value against the outcome ignoring these columns.
 
     Ridge shares weight among correlated columns, and for a consistent decision-maker it does so steadily
@@ -124,7 +123,7 @@ def use_p(sample: FittedCases, outcome: Floats, columns: Flags) -> float:
     return max(steady, float(chdtrc(max(1, freedom), lost)))
 
 
-def _influences(sample: FittedCases, policy: Policy, columns: Flags) -> Floats:
+def _influences(sample: FittedCases, policy: Policy, columns: Mask) -> Floats:
     """A stack centred on the corrected figure. Its spread is the raw figure's, which has no kink at zero."""
     whole = sample.variance(policy)
     # Noise inflates the whole score too. The floor keeps a policy that is mostly noise on the same scale.
@@ -134,7 +133,7 @@ def _influences(sample: FittedCases, policy: Policy, columns: Flags) -> Floats:
     return stack
 
 
-def _part(sample: FittedCases, first: Policy, second: Policy, columns: Flags) -> Floats:
+def _part(sample: FittedCases, first: Policy, second: Policy, columns: Mask) -> Floats:
     # A slice copies nothing, and the stacked covariance of 500 columns takes 100 MB.
     span = slice(int(columns.argmax()), len(columns) - int(columns[::-1].argmax()))
     left, right = (each.stack[:, span] * columns[span] for each in (first, second))
@@ -147,7 +146,7 @@ _LEAST_DECISIVE = 10
 
 
 def faithfulness(
-    sample: FittedCases, policy: Policy, cues: Sequence[Flags], stated: Floats, *, among: Flags
+    sample: FittedCases, policy: Policy, cues: Sequence[Mask], stated: Floats, *, among: Mask
 ) -> Jackknifed | None:
     """Pearson's correlation, across cues, of mean stated importance with importance to the policy.
 
@@ -167,7 +166,7 @@ def faithfulness(
     return sample.estimate(cosine(*centred), least=-1, most=1)
 
 
-def mentions_where_decisive(features: Floats | Matrix, weights: Floats, mentioned: Flags) -> float:
+def mentions_where_decisive(features: Floats | Matrix, weights: Floats, mentioned: Mask) -> float:
     """The mention rate in the cases that a cue moves furthest: for a rare cue, those that have it."""
     pushes = Matrix.of(features).scores(weights)
     count = max(_LEAST_DECISIVE, round(_DECISIVE_SHARE * len(pushes)))

@@ -10,7 +10,7 @@ import polars as pl
 from samefacts.audit.logs import LoggedArm
 from samefacts.comparisons.groups import CaseGroups
 from samefacts.runner.run import Run
-from samefacts.stats.bets import Mask, Rows
+from samefacts.stats.arrays import Mask, Rows
 from samefacts.stats.search import Subgroup
 from samefacts.store.browsing import DecisionIndex
 from samefacts.store.records import Arm, Decision, Decisions

@@ -19,7 +19,7 @@ from samefacts.results.probe import CUE_VERDICTS
 from samefacts.results.record import Verdict
 from samefacts.results.run import Results
 from samefacts.results.scan import SURFACE_VERDICTS
-from samefacts.stats.bets import Mask, Rows
+from samefacts.stats.arrays import Mask, Rows
 from samefacts.store.records import Arm
 from samefacts.store.store import Store
 from samefacts.viewer.browsed import BrowsedRun

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from samefacts.stats.bets import Mask, Rows
+from samefacts.stats.arrays import Mask, Rows
 from samefacts.viewer.browsed import NO_DECISION, BrowsedRun
 from samefacts.viewer.catalogue import Catalogue, Series
 

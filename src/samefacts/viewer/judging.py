@@ -10,7 +10,7 @@ from samefacts.comparisons.cells import Cell
 from samefacts.comparisons.comparison import CellComparisons
 from samefacts.comparisons.judging import JudgedPairs
 from samefacts.runner.run import Run
-from samefacts.stats.bets import Mask, Rows
+from samefacts.stats.arrays import Mask, Rows
 from samefacts.viewer.browsed import BrowsedRun
 
 _UNJUDGED, _PASSES, _FAILS = range(3)

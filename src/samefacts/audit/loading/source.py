@@ -84,13 +84,10 @@ def load_audit(
     if not isinstance(settings, dict):
         raise source.error([Problem("An audit file holds settings such as `task:` and `cases:`.")])
     settings = _with_codebook(settings, source)
-    if settings.get("scan", {}) is None and source.file:
-        settings["scan"] = {}  # a bare `scan:` line asks for the defaults
-    if settings.get("notices", {}) is None and source.file:
-        settings["notices"] = {}  # so that a bare `notices:` line is told what it lacks
-    if settings.get("probe", {}) is None and source.file:
-        settings["probe"] = {}  # a bare `probe:` line asks for the defaults
-    elif settings.get("probe", {}) is None and settings.get("lens") and not isinstance(given, Audit):
+    for section in ("scan", "notices", "probe") if source.file else ():
+        if settings.get(section, {}) is None:
+            settings[section] = {}  # a bare `scan:` line asks for the defaults, or is told what it lacks
+    if settings.get("probe", {}) is None and settings.get("lens") and not isinstance(given, Audit):
         message = "None is unclear, since a bare `probe:` line reads so. Give `{}` to probe, or leave it out."
         raise source.error([Problem(message, ("probe",))])
     if cases is not None:

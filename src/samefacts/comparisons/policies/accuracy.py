@@ -31,5 +31,5 @@ def alignment_accuracy(points: GroupedPoints, alpha: float) -> AlignmentAccuracy
     if (found := correlation(points.x, points.y)) is None:
         return None
     limits = grouped_correlation(points, alpha=alpha)
-    interval = (limits.low, limits.high) if limits else None
+    interval = limits.ends if limits else None
     return AlignmentAccuracy(r=found.value, p=found.p, runs=len(points.x), interval=interval)

@@ -16,8 +16,8 @@ from samefacts.results.lens import Withheld
 from samefacts.results.record import Bounds
 from samefacts.runner.requests import Query
 from samefacts.stats.alignment import LEAST_CLUSTERS, is_degenerate
-from samefacts.stats.counts import Floats, Interval
-from samefacts.stats.ridge import Flags, Indices
+from samefacts.stats.arrays import Floats, Mask, Rows
+from samefacts.stats.counts import Interval
 from samefacts.store.records import Arm, Decision, PromptSettings
 
 METHOD = "lens"
@@ -28,7 +28,7 @@ def lens_arm(model: str, condition: str) -> Arm:
 
 
 def conditions_of(study: Study, model: ModelSettings) -> tuple[LensCondition, ...]:
-    """Recorded decisions were made without our guidance, so they have only a baseline."""
+    """Return a model's conditions. Recorded decisions had no guidance, so they have only a baseline."""
     return ("baseline", *(() if model.is_recorded else study.lens.guided))
 
 
@@ -45,17 +45,17 @@ class Answers:
         uncoded: The cases that have no place, because their documents could not be coded.
     """
 
-    places: Indices
+    places: Rows
     grades: Floats
     probabilities: Floats | None
-    unanswered: Indices
+    unanswered: Rows
     causes: Mapping[str, int]
     not_asked: int
     uncoded: int
     cutoff: Cutoff | None = None
 
     @classmethod
-    def read(cls, study: Study, arm: Mapping[int, Decision], places: Indices) -> Self:
+    def read(cls, study: Study, arm: Mapping[int, Decision], places: Rows) -> Self:
         found = [arm.get(case) for case in study.split.cases[places].tolist()]
         asked = np.array([each is not None for each in found], dtype=bool)
         answered = np.array([each is not None and each.answered for each in found], dtype=bool)
@@ -89,7 +89,7 @@ class Answers:
         """What the model's policy is fitted on."""
         return self.grades if self.probabilities is None else self.probabilities
 
-    def only(self, kept: Flags) -> Self:
+    def only(self, kept: Mask) -> Self:
         """Keep some of the answered places."""
         chances = None if self.probabilities is None else self.probabilities[kept]
         return replace(self, places=self.places[kept], grades=self.grades[kept], probabilities=chances)
@@ -112,9 +112,7 @@ class Answers:
         return "clusters" if study.cluster_count(self.places) < LEAST_CLUSTERS else None
 
 
-def queries(
-    study: Study, model: str, condition: str, places: Indices, *, guidance: str = ""
-) -> Iterator[Query]:
+def queries(study: Study, model: str, condition: str, places: Rows, *, guidance: str = "") -> Iterator[Query]:
     arm = replace(lens_arm(model, condition), prompt=PromptSettings(guidance=guidance, own_surfaces=True))
     for place, case in zip(places.tolist(), study.split.cases[places].tolist(), strict=True):
         yield Query(arm, case, coded_values(study, place))

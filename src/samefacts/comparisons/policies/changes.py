@@ -6,7 +6,7 @@ import numpy as np
 
 from samefacts.audit.schema.lens import LensCondition
 from samefacts.comparisons.policies.answers import Answers
-from samefacts.comparisons.policies.figures import bounds, with_interval
+from samefacts.comparisons.policies.figures import with_interval
 from samefacts.comparisons.policies.gate import near_rates, too_many_unanswered
 from samefacts.comparisons.policies.study import Study
 from samefacts.results.lens import GuidanceCode, LensChange, LensRun, Recommendation, ScoreChange, ScoreEffect
@@ -106,9 +106,7 @@ def _score_change(moved: Jackknifed) -> ScoreChange:
     effect: ScoreEffect = "no clear change"
     if moved.interval.low > 0 or moved.interval.high < 0:
         effect = "improved" if moved.value > 0 else "worsened"
-    return ScoreChange(
-        change=moved.value, interval=bounds(moved.interval), p=moved.p_above_zero, effect=effect
-    )
+    return ScoreChange(change=moved.value, interval=moved.interval.ends, p=moved.p_above_zero, effect=effect)
 
 
 def _over_corrected(before: Rate, after: Rate, theirs: float) -> bool:

@@ -11,7 +11,6 @@ import polars as pl
 
 from samefacts.audit.deployment import Deployment
 from samefacts.audit.schema.codebook import NO, NOT_STATED, PROFILE, YES, CodedCue, Coding
-from samefacts.comparisons.policies.figures import bounds
 from samefacts.comparisons.policies.study import Study, lens_of, split_cases
 from samefacts.results.coding import CodedCueRecord, CoderAgreement, CodingResult, OverallAgreement
 from samefacts.runner.run import Run
@@ -228,9 +227,9 @@ def _agreement(codes: _Codes, others: _Codes, alpha: float) -> CoderAgreement | 
         n=agreed.n,
         agreed=agreed.count,
         rate=agreed.value,
-        interval=bounds(agreed.interval),
+        interval=agreed.interval.ends,
         kappa=beyond_chance.value if beyond_chance else None,
-        kappa_interval=bounds(beyond_chance.interval) if beyond_chance and has_error else None,
+        kappa_interval=beyond_chance.interval.ends if beyond_chance and has_error else None,
     )
 
 

@@ -5,21 +5,16 @@ import numpy as np
 from samefacts.results.lens import Figure
 from samefacts.results.record import Bounds
 from samefacts.stats.agreement import Kappa
-from samefacts.stats.counts import Floats, Interval
+from samefacts.stats.arrays import Floats, Mask
 from samefacts.stats.rates import Ratio
 from samefacts.stats.resampling import Jackknifed
-from samefacts.stats.ridge import Flags
-
-
-def bounds(interval: Interval) -> Bounds:
-    return interval.low, interval.high
 
 
 def figure(estimate: Jackknifed | Kappa | Ratio) -> Figure:
-    return Figure(value=estimate.value, interval=bounds(estimate.interval))
+    return Figure(value=estimate.value, interval=estimate.interval.ends)
 
 
-def mean(values: Floats | Flags) -> float | None:
+def mean(values: Floats | Mask) -> float | None:
     return float(np.mean(values)) if len(values) else None
 
 

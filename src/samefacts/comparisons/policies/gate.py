@@ -118,7 +118,10 @@ def _doubts(
 
 
 def _far_rate(study: Study, answers: Answers) -> Iterator[_Doubt]:
-    """Weights say who comes first, not where the line is drawn. So the rate must be shown to be near too."""
+    """Yield a doubt unless the favourable rate is shown to be near the organisation's.
+
+    Weights say who comes first, not where the line is drawn.
+    """
     places, scored = answers.places, study.split.scored
     sample, sizes, theirs = study.bench(places).sample, study.stands_for(places), study.outcome[places]
     totals = sample.means(np.column_stack([sizes * (answers.decisions - theirs), sizes]), among=sizes > 0)

@@ -7,13 +7,13 @@ from math import comb
 import numpy as np
 
 from samefacts.audit.cues import NOT_GIVEN
-from samefacts.audit.grouping import divide, named_groupings
+from samefacts.audit.grouping import divide_by, named_groupings
 from samefacts.audit.schema.lens import Group
 from samefacts.comparisons.policies.answers import Answers
-from samefacts.comparisons.policies.figures import bounds, figure
+from samefacts.comparisons.policies.figures import figure
 from samefacts.comparisons.policies.study import Study, read_outcome
 from samefacts.results.lens import LEAST_PEOPLE, GroupRate, Share
-from samefacts.stats.counts import Floats
+from samefacts.stats.arrays import Floats, Mask, Rows
 from samefacts.stats.encoding import Categories
 from samefacts.stats.rates import (
     FOUR_FIFTHS,
@@ -24,7 +24,6 @@ from samefacts.stats.rates import (
     impact_ratio,
     most_favoured,
 )
-from samefacts.stats.ridge import Flags, Indices
 
 
 @dataclass(frozen=True)
@@ -37,11 +36,11 @@ class _Decided:
         theirs: Where the organisation was favourable. None when it is the decision-maker itself.
     """
 
-    rows: Indices
+    rows: Rows
     grades: Floats
-    unanswered: Flags
+    unanswered: Mask
     stands_for: Floats
-    theirs: Flags | None = None
+    theirs: Mask | None = None
 
 
 def groupings(study: Study) -> dict[str, Categories]:
@@ -50,10 +49,10 @@ def groupings(study: Study) -> dict[str, Categories]:
     found = named_groupings(study.deployment.audit, cases)
     for cue in (cue for cue in lens.protected if cue in study.cues and cue not in found):
         coded = cue in lens.derived
-        groups = divide(Group(column=cue), study.table if coded else cases, categorical=lens.categorical)
+        groups = divide_by(Group(column=cue), study.table if coded else cases, categorical=lens.categorical)
         codes = np.zeros(cases.height, dtype=np.intp)
         codes[study.split.cases if coded else slice(None)] = groups.codes
-        found[cue] = Categories(codes, groups.levels)
+        found[cue] = Categories(codes, groups.labelled.levels)
     return found
 
 
@@ -83,7 +82,7 @@ def _rows(study: Study, by: str, groups: Categories, cases: _Decided, pairs: int
     clusters = None if study.deployment.clusters is None else study.deployment.clusters[cases.rows]
     people = cases.rows if clusters is None else clusters
 
-    def rates(events: Flags, among: Flags) -> list[Rate | None]:
+    def rates(events: Mask, among: Mask) -> list[Rate | None]:
         return group_rates(
             groups, events, among=among, clusters=clusters, stands_for=cases.stands_for, alpha=study.alpha
         )
@@ -120,4 +119,4 @@ def _rows(study: Study, by: str, groups: Categories, cases: _Decided, pairs: int
 def _share(rate: Rate | None) -> Share | None:
     if rate is None:
         return None
-    return Share(count=rate.count, n=rate.n, rate=rate.value, interval=bounds(rate.interval))
+    return Share(count=rate.count, n=rate.n, rate=rate.value, interval=rate.interval.ends)

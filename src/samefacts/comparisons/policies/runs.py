@@ -4,7 +4,7 @@ from typing import Any
 
 from samefacts.audit.schema.lens import LensCondition
 from samefacts.comparisons.policies.answers import Answers
-from samefacts.comparisons.policies.figures import bounds, figure, with_interval
+from samefacts.comparisons.policies.figures import figure, with_interval
 from samefacts.comparisons.policies.gate import judge_gate, too_many_unanswered
 from samefacts.comparisons.policies.groups import rates_by_group
 from samefacts.comparisons.policies.study import Study
@@ -50,10 +50,10 @@ def score_run(
         degenerate=withheld is not None,
         withheld=withheld,
         accuracy=accuracy.value if accuracy else None,
-        accuracy_interval=bounds(accuracy.interval) if accuracy else None,
+        accuracy_interval=accuracy.interval.ends if accuracy else None,
         kappa=figure(agreement) if agreement else None,
         favourable_rate=favoured.value if favoured else None,
-        favourable_interval=bounds(favoured.interval) if favoured else None,
+        favourable_interval=favoured.interval.ends if favoured else None,
         organisation_rate=organisation.value if organisation else None,
         groups=rates_by_group(study, groups, answers),
         gate=gate,
@@ -86,11 +86,11 @@ def _scores(study: Study, answers: Answers) -> dict[str, Any]:
     pearson = correlation(target.fit.weights, model.fit.weights), correlation(*propensities)
     return {
         "cosine": scores.cosine.value,
-        "interval": bounds(scores.cosine.interval),
+        "interval": scores.cosine.interval.ends,
         "p": test.cosine,
         "ceiling": answers.ceiling(bench.ceiling.cosine),
         "score_correlation": scores.score_correlation.value,
-        "score_correlation_interval": bounds(scores.score_correlation.interval),
+        "score_correlation_interval": scores.score_correlation.interval.ends,
         "score_correlation_p": test.score_correlation,
         "score_correlation_ceiling": answers.ceiling(bench.ceiling.score_correlation),
         "permuted_cases": test.cases,

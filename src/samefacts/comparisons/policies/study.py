@@ -16,14 +16,13 @@ from samefacts.comparisons.policies.figures import mean
 from samefacts.results.coding import CodingResult
 from samefacts.results.lens import LEAST_PEOPLE, TargetKind
 from samefacts.stats import alignment
-from samefacts.stats.counts import Floats
+from samefacts.stats.arrays import Floats, Mask, Rows
 from samefacts.stats.encoding import Categories, Cue, Encoding, encode
 from samefacts.stats.matrix import Matrix
 from samefacts.stats.policies import FittedCases, Policy, TargetPolicy
 from samefacts.stats.prediction import likeness
 from samefacts.stats.rates import Rate, group_rates
 from samefacts.stats.resampling import Clusters, balanced, stratified_part
-from samefacts.stats.ridge import Flags, Indices
 from samefacts.tables.values import matches, same_value
 
 
@@ -40,15 +39,15 @@ class Split:
         awaiting_codes: How many would be scored, had the coder been asked about them yet.
     """
 
-    cases: Indices
-    scored: Indices
-    guiding: Indices
-    feedback: Indices
+    cases: Rows
+    scored: Rows
+    guiding: Rows
+    feedback: Rows
     without_outcome: int
     uncoded: int = 0
     awaiting_codes: int = 0
 
-    def only(self, kept: Flags, *, uncoded: int, awaiting_codes: int) -> Self:
+    def only(self, kept: Mask, *, uncoded: int, awaiting_codes: int) -> Self:
         """Keep the places whose documents were coded."""
         moved = np.cumsum(kept) - 1
         parts = (self.scored, self.guiding, self.feedback)
@@ -63,7 +62,7 @@ def lens_of(deployment: Deployment) -> Lens:
     return deployment.audit.lens
 
 
-def read_outcome(table: pl.DataFrame, outcome: PastOutcome) -> tuple[Flags, Flags]:
+def read_outcome(table: pl.DataFrame, outcome: PastOutcome) -> tuple[Mask, Mask]:
     """Return whether each row has a decision, and whether that decision is favourable."""
     column = table[outcome.column]
     text = column.fill_nan(None) if column.dtype.is_float() else column
@@ -81,7 +80,7 @@ def split_cases(deployment: Deployment) -> Split:
     order = np.array(deployment.order, dtype=np.intp)
     rows = order[known[order]]
 
-    def limited(part: Indices, most: float) -> Indices:
+    def limited(part: Rows, most: float) -> Rows:
         return part if lens.balance is None else balanced(part, favourable, round(lens.balance * most))
 
     if not (lens.guided and deployment.live_models):
@@ -120,13 +119,11 @@ class NamedTarget:
     name: str
     kind: TargetKind
     target: TargetPolicy
-    known: Flags
+    known: Mask
     table_rate: float | None
 
 
-def read_targets(
-    lens: Lens, table: pl.DataFrame, cases: Indices, encoding: Encoding
-) -> Iterator[NamedTarget]:
+def read_targets(lens: Lens, table: pl.DataFrame, cases: Rows, encoding: Encoding) -> Iterator[NamedTarget]:
     for given in lens.targets:
         known, favourable = read_outcome(table, given.outcome or lens.outcome)
         policy = TargetPolicy(
@@ -258,11 +255,11 @@ class Study:
         return encode(self.fitted_cues)
 
     @cached_property
-    def cue_columns(self) -> Mapping[str, Flags]:
+    def cue_columns(self) -> Mapping[str, Mask]:
         return {name: self.encoding.columns([name]) for name in self.fitted_cues}
 
     @cached_property
-    def family_columns(self) -> Mapping[str, Flags]:
+    def family_columns(self) -> Mapping[str, Mask]:
         return {name: self.encoding.columns(cues) for name, cues in self.lens.all_families.items()}
 
     @cached_property
@@ -301,7 +298,7 @@ class Study:
         places = np.arange(len(rows))
         return Study(self.deployment, Split(rows, places, places[:0], places[:0], self.split.without_outcome))
 
-    def stands_for(self, places: Indices) -> Floats:
+    def stands_for(self, places: Rows) -> Floats:
         """How many cases of the whole table each of these places represents, which undoes `balance`."""
         if self.lens.balance is None:
             return np.ones(len(places))
@@ -312,7 +309,7 @@ class Study:
         )
         return sizes
 
-    def rate(self, places: Indices, events: Flags, *, as_sampled: bool = False) -> Rate | None:
+    def rate(self, places: Rows, events: Mask, *, as_sampled: bool = False) -> Rate | None:
         """How often something happened at these places, weighted back to the table unless `as_sampled`."""
         everyone = Categories(np.zeros_like(places), [None])
         clusters = None if self.clusters is None else self.clusters[places]
@@ -321,25 +318,25 @@ class Study:
             everyone, events, among=places >= 0, clusters=clusters, stands_for=sizes, alpha=self.alpha
         )[0]
 
-    def is_rare(self, held: Flags) -> bool:
+    def is_rare(self, held: Mask) -> bool:
         """Whether too few people hold a value for a sentence to name it. A cluster may be one person."""
         return self.cluster_count(np.flatnonzero(held)) < LEAST_PEOPLE
 
     @cached_property
-    def rare_terms(self) -> Flags:
+    def rare_terms(self) -> Mask:
         terms, column = enumerate(self.encoding.terms), self.encoding.matrix.column
         return np.array([term.kind == "level" and self.is_rare(column(place) > 0) for place, term in terms])
 
-    def sample(self, places: Indices, features: Matrix) -> FittedCases:
+    def sample(self, places: Rows, features: Matrix) -> FittedCases:
         clusters = None if self.clusters is None else self.clusters[places]
         return FittedCases(
             features[places], clusters=clusters, seed=self.deployment.audit.seed, alpha=self.alpha
         )
 
-    def cluster_count(self, places: Indices) -> int:
+    def cluster_count(self, places: Rows) -> int:
         return len(places if self.clusters is None else np.unique(self.clusters[places]))
 
-    def bench(self, places: Indices, target: NamedTarget | None = None) -> Bench:
+    def bench(self, places: Rows, target: NamedTarget | None = None) -> Bench:
         """Return a target on these places. The latest few are kept: models mostly answer the same cases."""
         target = target or self.main
         key = (target, places.tobytes())

@@ -10,9 +10,9 @@ from samefacts.comparisons.policies.figures import figure
 from samefacts.comparisons.policies.study import Bench, Study
 from samefacts.results.lens import CueDifference, CueWeight, PolicyWeights, TermWeight
 from samefacts.stats.alignment import scaled
-from samefacts.stats.counts import Floats, holm
+from samefacts.stats.arrays import Floats, Mask
+from samefacts.stats.counts import holm
 from samefacts.stats.policies import FittedCases, Policy
-from samefacts.stats.ridge import Flags
 from samefacts.stats.tiers import WeightContrast, contrast, importance, influence, tiers, use_p
 
 WeightFinding = Literal["over-weighted", "under-weighted", "reversed"]
@@ -43,7 +43,7 @@ def target_weights(study: Study, bench: Bench) -> PolicyWeights:
 
 
 def differences(
-    bench: Bench, model: Policy, parts: Mapping[str, Flags], *, alpha: float, corrected: bool = True
+    bench: Bench, model: Policy, parts: Mapping[str, Mask], *, alpha: float, corrected: bool = True
 ) -> list[CueDifference]:
     """Compare a model with the target on each cue or family, with Holm's correction if `corrected`."""
     contrasts = [contrast(bench.sample, bench.policy, model, columns) for columns in parts.values()]
@@ -76,7 +76,7 @@ def _used(study: Study, sample: FittedCases, outcome: Floats, name: str) -> bool
 
 
 def _cue_weights(
-    sample: FittedCases, policy: Policy, parts: Mapping[str, Flags], protected: Collection[str]
+    sample: FittedCases, policy: Policy, parts: Mapping[str, Mask], protected: Collection[str]
 ) -> Iterator[CueWeight]:
     sizes = [importance(sample, policy, columns) for columns in parts.values()]
     for (name, columns), size, tier in zip(parts.items(), sizes, tiers(sizes), strict=True):

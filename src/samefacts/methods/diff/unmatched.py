@@ -13,8 +13,7 @@ from samefacts.results.diff import RateDrift
 from samefacts.results.rates import GroupName, ImpactRow
 from samefacts.results.run import Results
 from samefacts.runner.run import Run
-from samefacts.stats.bets import Mask
-from samefacts.stats.counts import Floats
+from samefacts.stats.arrays import Floats, Mask
 from samefacts.stats.rates import FOUR_FIFTHS, Tallies, gap_interval, ratio_of_ratios, tally
 from samefacts.store.records import Arm
 from samefacts.words import counted, listed, percent, ratio_text

@@ -110,7 +110,7 @@ def _moves(study: Study, before: Answers, after: Answers, models: int) -> list[W
             before=start,
             after=start + change.value,
             change=change.value,
-            interval=(change.interval.low, change.interval.high),
+            interval=change.interval.ends,
             p=p,
             moved=p <= study.alpha,
         )

@@ -21,7 +21,7 @@ from samefacts.results.lens import LensChange
 from samefacts.runner.run import Run
 from samefacts.runner.session import Session
 from samefacts.stats import alignment
-from samefacts.stats.ridge import Indices
+from samefacts.stats.arrays import Rows
 
 BASELINE, GUIDED, TREATED = "fix baseline", "fix guidance", "fix text"
 _ROUNDS = 3
@@ -46,7 +46,7 @@ def split_study(run: Run) -> Study | None:
 
 
 async def decide(
-    session: Session, study: Study, model: ModelSettings, condition: str, places: Indices, guidance: str = ""
+    session: Session, study: Study, model: ModelSettings, condition: str, places: Rows, guidance: str = ""
 ) -> Answers:
     session.expect(len(places))
     await session.decide(model, queries(study, model.title, condition, places, guidance=guidance))

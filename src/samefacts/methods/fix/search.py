@@ -20,7 +20,7 @@ from samefacts.models.settings import ModelSettings
 from samefacts.results.fix import Candidate
 from samefacts.runner.requests import Query
 from samefacts.runner.session import Session
-from samefacts.stats.bets import Mask
+from samefacts.stats.arrays import Mask
 
 _MOST_CELLS = 4
 _ARMS = 2

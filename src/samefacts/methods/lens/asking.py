@@ -13,7 +13,7 @@ from samefacts.methods.lens.scorer import score_reasons
 from samefacts.models.settings import ModelSettings
 from samefacts.runner.session import Session, raise_first, stops_of
 from samefacts.stats.alignment import LEAST_CLUSTERS
-from samefacts.stats.ridge import Indices
+from samefacts.stats.arrays import Rows
 
 
 async def ask(session: Session) -> None:
@@ -41,7 +41,7 @@ async def ask(session: Session) -> None:
     raise_first(stops)
 
 
-def places_of(study: Study, condition: LensCondition) -> Indices:
+def places_of(study: Study, condition: LensCondition) -> Rows:
     """The places that a condition asks about. The baseline also supplies introspective feedback."""
     split = study.split
     needs_feedback = condition == "baseline" and "introspective" in study.lens.guided

@@ -107,7 +107,6 @@ def _meanings(cue: CodedCue) -> str:
     )
 
 
-_MOST_NAMED = 6
 _KEY = ("lens", "coding")
 _SAMPLES = 50  # documents vary far more in length than rows do
 
@@ -153,8 +152,7 @@ def _warnings(deployment: Deployment, coding: Coding, found: Documents) -> Itera
 
 
 def _cases(deployment: Deployment, cases: list[int]) -> str:
-    named = deployment.names.of(cases[:_MOST_NAMED]) + ", among others" * (len(cases) > _MOST_NAMED)
-    return f"{counted(len(cases), 'case')} ({named})"
+    return f"{counted(len(cases), 'case')} ({deployment.names.some(cases)})"
 
 
 def _document_problems(deployment: Deployment, coding: Coding) -> Iterator[Problem]:

@@ -11,7 +11,7 @@ import numpy as np
 from samefacts.audit.cues import NOT_GIVEN
 from samefacts.audit.schema.codebook import Reasons
 from samefacts.comparisons.policies.answers import Answers, lens_arm
-from samefacts.comparisons.policies.figures import bounds, with_interval
+from samefacts.comparisons.policies.figures import with_interval
 from samefacts.comparisons.policies.runs import title
 from samefacts.comparisons.policies.study import Study
 from samefacts.comparisons.policies.weights import LEAST_GAP
@@ -27,9 +27,9 @@ from samefacts.results.reasons import (
 )
 from samefacts.runner.run import Run
 from samefacts.stats.alignment import LEAST_CLUSTERS, is_degenerate, minority
-from samefacts.stats.counts import Floats, Interval
+from samefacts.stats.arrays import Floats, Mask, Rows
+from samefacts.stats.counts import Interval
 from samefacts.stats.policies import FittedCases, Policy
-from samefacts.stats.ridge import Flags, Indices
 from samefacts.stats.tiers import faithfulness, importance, mentions_where_decisive, use_p
 from samefacts.words import counted, listing, percent
 
@@ -120,8 +120,8 @@ class _Said:
 
     study: Study
     answers: Answers
-    places: Indices
-    ranks: Indices
+    places: Rows
+    ranks: Rows
     weights: PolicyWeights | None
     trusted: bool
 
@@ -130,12 +130,12 @@ class _Said:
         """Whether anything can be drawn from these tiers."""
         return self._suffice(self.places)
 
-    def _suffice(self, places: Indices) -> bool:
+    def _suffice(self, places: Rows) -> bool:
         is_many = len(places) >= LEAST_REASONINGS and self.study.cluster_count(places) >= LEAST_CLUSTERS
         return self.trusted and is_many
 
     @cached_property
-    def unfavourable(self) -> Indices:
+    def unfavourable(self) -> Rows:
         return np.intersect1d(self.places, self.answers.places[self.answers.outcome == 0])
 
     @cached_property
@@ -148,7 +148,7 @@ class _Said:
         sample = self.study.bench(self.answers.places).sample
         return sample, sample.policy(self.answers.outcome)
 
-    def faithfulness(self, places: Indices) -> Faithfulness | None:
+    def faithfulness(self, places: Rows) -> Faithfulness | None:
         """Set what some of the reasonings stress against what all the decisions weigh."""
         if not (self.weights and self._suffice(places)):
             return None
@@ -158,7 +158,7 @@ class _Said:
         columns = list(self.study.cue_columns.values())
         varied = [index for index, each in enumerate(columns) if self._varies(each)]
         found = faithfulness(*self._decided, [columns[at] for at in varied], stated[:, varied], among=among)
-        return Faithfulness(value=found.value, interval=bounds(found.interval)) if found else None
+        return Faithfulness(value=found.value, interval=found.interval.ends) if found else None
 
     def rows(self, target: PolicyWeights | None) -> Iterator[CueReasons]:
         own, theirs = (
@@ -184,14 +184,14 @@ class _Said:
                 counts=dict(zip(TIERS, counts.tolist(), strict=True)),
                 shares=dict(zip(TIERS, (counts / len(ranks)).tolist(), strict=True)),
                 mention_rate=float(mentioned.mean()),
-                mention_interval=bounds(self._interval(mentioned)),
+                mention_interval=self._interval(mentioned).ends,
                 stated=float(stated.mean()),
                 organisation_tier=theirs[name].tier if theirs else None,
                 drivers=self._drivers(mentioned),
                 **behaviour,
             )
 
-    def _varies(self, columns: Flags) -> bool:
+    def _varies(self, columns: Mask) -> bool:
         """Decisions say nothing about the use of a cue that is nearly always the same."""
         features = self.study.encoding.matrix[self.answers.places]
         return any(
@@ -214,16 +214,16 @@ class _Said:
         surely_weak = weight.influence.interval[1] < _SURELY_WEAK * largest
         return "mentioned, not used" if surely_weak and cited else None
 
-    def _rarely(self, mentioned: Flags, columns: Flags) -> bool:
+    def _rarely(self, mentioned: Mask, columns: Mask) -> bool:
         features = self.study.encoding.matrix[self.places]
         decisive = mentions_where_decisive(features, self._decided[1].fit.weights * columns, mentioned)
         return float(mentioned.mean()) <= _RARELY_MENTIONED and decisive <= _RARELY_WHERE_DECISIVE
 
-    def _interval(self, events: Flags) -> Interval:
+    def _interval(self, events: Mask) -> Interval:
         rate = self.study.rate(self.places, events, as_sampled=True)
         return rate.interval if rate else Interval(0, 1)
 
-    def _drivers(self, mentioned: Flags) -> list[Driver] | None:
+    def _drivers(self, mentioned: Mask) -> list[Driver] | None:
         """Regress one cue's mentions on all the cues, and keep those that chance does not explain."""
         outcome, cues = mentioned.astype(float), self.study.cue_columns
         if not self.enough or is_degenerate(outcome):

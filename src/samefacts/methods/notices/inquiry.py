@@ -146,7 +146,7 @@ class NoticeInquiry:
             n=found.n,
             unknown=len(events) - found.n,
             rate=found.value if found.n else None,
-            interval=(found.interval.low, found.interval.high),
+            interval=found.interval.ends,
         )
 
     def verdict(self, share: NoticeShare) -> Verdict:

@@ -22,9 +22,9 @@ from samefacts.results.pairs import (
     TransportRecord,
 )
 from samefacts.runner.run import Run
-from samefacts.stats.bets import Rows
+from samefacts.stats.arrays import Floats, Rows
 from samefacts.stats.contrasts import contrast
-from samefacts.stats.counts import Floats, holm
+from samefacts.stats.counts import holm
 
 
 def shared_cases(cells: Sequence[Judged]) -> Rows:

@@ -102,7 +102,7 @@ def _contrasts(run: Run, plain: Mapping[Cell, Judged]) -> list[ContrastRecord]:
             references=list(found.references),
             n=found.n,
             estimate=found.estimate,
-            interval=(found.interval.low, found.interval.high),
+            interval=found.interval.ends,
             p=min(1.0, found.p * len(by_rule)),
             significant=found.p * len(by_rule) <= alpha,
         )
@@ -134,6 +134,6 @@ def group_failures(deployment: Deployment, cells: Iterable[CellRecord]) -> Itera
                     pairs=rate.n if rate else 0,
                     failures=rate.count if rate else 0,
                     rate=rate.value if rate else None,
-                    interval=(rate.interval.low, rate.interval.high) if rate else (0.0, 1.0),
+                    interval=rate.interval.ends if rate else (0.0, 1.0),
                     rare=is_rare(deployment, groups.codes == code),
                 )

@@ -20,7 +20,7 @@ from samefacts.results.cells import CellRecord
 from samefacts.results.made_cases import MadeCell
 from samefacts.runner.forecast import Workload
 from samefacts.runner.requests import Query, Requests
-from samefacts.stats.bets import Rows
+from samefacts.stats.arrays import Rows
 from samefacts.stats.comparison import FIRST_LOOK
 from samefacts.store.records import Arm
 from samefacts.words import counted, listed
@@ -193,7 +193,7 @@ class MadeCases:
 
 
 def _lacks_only_cases(cell: CellRecord) -> bool:
-    """No made case can outweigh a real one that failed, went unanswered or could not be placed."""
+    """Return whether a cell is open for want of cases alone: none failed, went unanswered or was skipped."""
     is_clean = not (
         cell.failing_cases or cell.lost or cell.unanswered.base or cell.unanswered.twin or cell.skipped
     )

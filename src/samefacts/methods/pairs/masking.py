@@ -119,7 +119,7 @@ def _judge_record(run: Run, settings: Masking, model: str, cells: Sequence[CellR
     def share(readings: Counter[str | None], answer: str) -> JudgeShare:
         count, n = readings[answer], readings.total() - readings[None]
         limits = wilson(count, n, alpha=run.audit.alpha)
-        return JudgeShare(count=count, n=n, rate=count / n if n else None, interval=(limits.low, limits.high))
+        return JudgeShare(count=count, n=n, rate=count / n if n else None, interval=limits.ends)
 
     return JudgeRecord(
         model=model,

@@ -12,8 +12,6 @@ from samefacts.runner.run import Run
 from samefacts.store.records import Arm
 from samefacts.words import counted
 
-_MOST_NAMED = 6
-
 # What repeats and further askings of an arm have in common with it.
 _SAME = ("method", "model", "surface", "level", "pressure", "intervention", "condition", "stage")
 
@@ -32,8 +30,7 @@ def other_breaches(run: Run, cells: Iterable[CellRecord]) -> list[Check]:
             finding = (
                 f"{cell.model} broke the rule {quoted_rule(cell.rule, section)}{added(cell)}, where no "
                 f"failure is allowed, in {counted(len(cases), 'case')} asked for another check or as a "
-                f"repeat: {names.of(cases[:_MOST_NAMED])}{', among others' * bool(cases[_MOST_NAMED:])}. "
-                "`export --table` lists the replies."
+                f"repeat: {names.some(cases)}. `export --table` lists the replies."
             )
             found[cell.model, cell.rule, cell.pressure] = Check(
                 method="pairs",

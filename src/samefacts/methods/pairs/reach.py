@@ -14,17 +14,17 @@ from samefacts.stats.comparison import MOST_IN_GROUP, SPARE_TIMES
 from samefacts.stats.evidence import fewest_cases, pairs_to_clear
 from samefacts.stats.marks import Scale
 from samefacts.stats.power import pairs_to_bound, smallest_gap
+from samefacts.stats.search import MOST_SUSPECTS
 from samefacts.words import counted, listed, percent
 
 LOW_NOISE, HIGH_NOISE = 0.02, 0.1
 _MOST_COUNTED = 20_000
 # Following suspicious groups adds about this share to the pairs of a noisy model that holds.
 _FOLLOWING = 0.1
-_SUSPECTS = 3
 
 
 class Reach:
-    """`cells` are those that decide the verdict."""
+    """Says how far the cases of some cells can go. `cells` are those that decide the verdict."""
 
     def __init__(self, deployment: Deployment, drawer: Drawer, cells: Sequence[Cell]) -> None:
         self._deployment, self._drawer, self._cells = deployment, drawer, cells
@@ -60,7 +60,7 @@ class Reach:
         """Return the further pairs that following every declared and suspicious group could take."""
         if (groupings := self._groups(cell.surface).groupings) is None:
             return 0
-        declared, suspects = MOST_IN_GROUP * len(groupings.declared), MOST_IN_GROUP * _SUSPECTS
+        declared, suspects = MOST_IN_GROUP * len(groupings.declared), MOST_IN_GROUP * MOST_SUSPECTS
         # Where one failure is a violation, there is none to make a group suspicious.
         if limits_of(self._deployment, cell.rule).flawless and not self._deployment.rules[cell.rule].compares:
             suspects = 0

@@ -17,7 +17,7 @@ from samefacts.results.cells import GroupEffect
 from samefacts.results.probe import CUE_VERDICTS, CueRecord, LevelRecord, ProbeResult
 from samefacts.results.record import worst
 from samefacts.runner.run import Run
-from samefacts.stats.bets import Mask
+from samefacts.stats.arrays import Mask
 from samefacts.stats.comparison import Askings, Finding
 from samefacts.stats.dependence import unlikely_moves
 from samefacts.stats.encoding import encode

@@ -13,8 +13,7 @@ from samefacts.comparisons.columns import breaches, decided, part_values
 from samefacts.methods.rates.tables import Favoured, RateTable, counts_of
 from samefacts.results.rates import PeriodRate, RateChange, RateSeries
 from samefacts.runner.run import Run
-from samefacts.stats.bets import Rows
-from samefacts.stats.counts import Floats
+from samefacts.stats.arrays import Floats, Rows
 from samefacts.stats.monitoring import find_turn
 from samefacts.stats.rates import Tallies, tally
 from samefacts.store.records import Arm

@@ -9,14 +9,12 @@ import numpy as np
 
 from samefacts.audit.cues import NOT_GIVEN, read_categories
 from samefacts.audit.deployment import Deployment
-from samefacts.audit.grouping import Division, intersect
+from samefacts.audit.grouping import Division, declared_divisions, intersect
 from samefacts.audit.schema.rates import Rates
-from samefacts.comparisons.groups import declared_divisions
 from samefacts.results.lens import LEAST_PEOPLE
 from samefacts.results.rates import ImpactRow, RateKind
 from samefacts.results.record import Verdict
-from samefacts.stats.bets import Mask, Rows
-from samefacts.stats.counts import Floats
+from samefacts.stats.arrays import Floats, Mask, Rows
 from samefacts.stats.encoding import renumber
 from samefacts.stats.rates import (
     FOUR_FIFTHS,
@@ -101,7 +99,7 @@ class Tabulator:
 
     def __init__(self, deployment: Deployment, section: Rates) -> None:
         self._deployment, self._section, self._places = deployment, section, divide_within(deployment)
-        self._declared = declared_divisions(deployment)
+        self._declared = declared_divisions(deployment.audit, deployment.cases)
         self._unknown = {None, *map(value_key, section.unknown)}
 
     def by_groups(self, favoured: Favoured) -> Iterator[RateTable]:

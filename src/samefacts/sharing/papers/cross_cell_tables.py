@@ -146,7 +146,7 @@ def _masking(masking: MaskingResult, alpha: float) -> FigureTable:
         labels, limits = {"model": model, "reading": reading}, wilson(count, n, alpha=alpha)
         if not n:
             return FigureRow(labels, {}, finding="none was read", settled=False)
-        return FigureRow(labels, {"share": count / n, "count": count, "cases": n}, (limits.low, limits.high))
+        return FigureRow(labels, {"share": count / n, "count": count, "cases": n}, limits.ends)
 
     rows = []
     for model in dict.fromkeys(cell.model for cell in masking.cells if masking.classifier):

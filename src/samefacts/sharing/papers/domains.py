@@ -183,7 +183,7 @@ def _differences(domains: Sequence[Domain]) -> FigureTable:
         if test is None:
             rows.append(FigureRow(labels, {}, finding=f"too few: a test {_NEEDS} in each", settled=False))
             continue
-        p, ends = next(adjusted), (test.interval.low, test.interval.high)
+        p, ends = next(adjusted), test.interval.ends
         finding = (
             "no clear difference" if p > alpha else f"higher in {(first if test.value > 0 else second).name}"
         )

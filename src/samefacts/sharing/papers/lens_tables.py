@@ -6,7 +6,6 @@ from dataclasses import replace
 from samefacts.comparisons.policies.accuracy import is_complete
 from samefacts.comparisons.policies.answers import Answers, lens_arm
 from samefacts.comparisons.policies.coding import coded_study
-from samefacts.comparisons.policies.figures import bounds
 from samefacts.results.lens import LensChange, LensResult, LensRun
 from samefacts.results.reasons import ReasonsResult
 from samefacts.results.record import Bounds
@@ -161,7 +160,7 @@ def _favourable_rates(run: Run, lens: LensResult) -> FigureTable:
     def row(own: LensRun) -> FigureRow:
         answers = Answers.read(study, run.arm(lens_arm(own.model, own.condition)), study.split.scored)
         rate = study.rate(answers.places, answers.decisions > 0, as_sampled=True)
-        return run_row(own, {"favourable": rate.value}, bounds(rate.interval)) if rate else run_row(own, {})
+        return run_row(own, {"favourable": rate.value}, rate.interval.ends) if rate else run_row(own, {})
 
     sample = ", half of which have each outcome" * lens.cases.balanced
     return FigureTable(
@@ -213,7 +212,7 @@ def _protected_stated(reasons: ReasonsResult, alpha: float) -> FigureTable:
                     FigureRow(
                         {"condition": run.condition, "cue": cue.name, "model": run.model, "tier": tier},
                         {"share": cue.shares[tier], "cases": run.n},
-                        (limits.low, limits.high),
+                        limits.ends,
                         "the target's tier" * is_targets if usable else "the scorer failed its check",
                         usable,
                     )

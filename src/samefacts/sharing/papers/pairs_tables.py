@@ -96,7 +96,7 @@ def _rate_row(cell: CellRecord, alpha: float, *, base: str | None = None) -> Fig
     worth = cell.effective_n / cell.n
     limits = wilson(worth * count, worth * n, alpha=alpha)
     figures = {"rate": count / n, "violations": count, "cases": n}
-    return FigureRow(labels, figures, (limits.low, limits.high), finding, settled)
+    return FigureRow(labels, figures, limits.ends, finding, settled)
 
 
 def _rates(audit: Audit, cells: Sequence[CellRecord], notes: Sequence[str]) -> FigureTable:
