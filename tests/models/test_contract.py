@@ -1,5 +1,6 @@
 """What every hosted adapter must do, checked against a loopback server."""
 
+import asyncio
 import gzip
 import json
 import logging
@@ -8,6 +9,7 @@ import threading
 from contextlib import contextmanager
 from dataclasses import replace
 from email.utils import formatdate
+from pathlib import Path
 
 import pytest
 from support.asking import QUESTION, SCHEMA, ask, ask_all, keyed
@@ -16,6 +18,8 @@ from support.servers import CallTool, CutOff, Drop, HttpError, Raw, Refuse, Say,
 from samefacts.errors import ModelError
 from samefacts.models.interface import Failure, FailureKind, StopReason, Usage
 from samefacts.models.providers import HOSTED
+from samefacts.models.registry import open_adapter
+from samefacts.models.settings import ModelSettings
 
 KEY = "sk-own/0123456789+abcdefghij"
 TRANSIENT, THROTTLED, CALL, FATAL = map(FailureKind, ("transient", "throttled", "call", "fatal"))
@@ -177,7 +181,7 @@ def test_a_filter_on_one_prompt_is_an_outcome_and_a_rejected_setting_is_not(serv
     assert [(answer.kind, answer.unexplained) for answer in answers[4:]] == [(FATAL, False)] * 2
 
 
-@pytest.mark.parametrize("proxy", ["ftp://me:hush@127.0.0.1:1", "http://127.0.0.1:port"])
+@pytest.mark.parametrize("proxy", ["socks5://me:hush@127.0.0.1:1", "http://127.0.0.1:port"])
 def test_a_client_that_cannot_be_built_is_a_clear_error(server, name, proxy, monkeypatch):
     for variable in ("http_proxy", "HTTP_PROXY"):
         monkeypatch.setenv(variable, proxy)
@@ -335,3 +339,32 @@ def test_a_packed_reply_is_unpacked(server, name):
     head = f"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: {len(body)}\r\n\r\n"
     with answering_once(head.encode() + body) as (address, _):
         assert "approve" in ask({"model": name, "base_url": f"http://{address}"}).text
+
+
+def test_a_gateways_long_or_oddly_encoded_headers_lose_no_reply(server, name):
+    body = ask(server.model(name)).raw.encode()
+    odd = b"X-Desk: Z\xfcrich\r\nX-Trace: " + b"a" * 20_000 + b"\r\n" + b"Via: hop\r\n" * 150
+    response = b"HTTP/1.1 200 OK\r\n%bContent-Length: %d\r\n\r\n%b" % (odd, len(body), body)
+    with answering_once(response) as (address, _):
+        assert "approve" in ask({"model": name, "base_url": f"http://{address}"}).text
+
+
+def test_an_answer_that_is_not_http_shows_no_key_from_the_address(name):
+    with answering_once(b"Good morning\r\n\r\n") as (address, _):
+        url = f"http://me:Zq7x9Lm@{address}/a%2FZq7x9Lm?sig=Zq7x9Lm%2B%2F%3D&desk=Zq7x9Lm+%C3%A9%20b"
+        failure = ask({"model": name, "base_url": url})
+    assert failure.kind is TRANSIENT and "Zq7x9Lm" not in repr(failure)
+
+
+def test_no_cookie_ties_one_case_to_the_next(server, name):
+    server.policy = Raw("", 500, {"set-cookie": "conversation=1"})
+    # The server stands as the proxy, since a cookie from a bare IP address is never kept.
+    entry = {"model": name, "base_url": "http://gateway.invalid", "proxy": server.origin}
+    adapter = open_adapter(ModelSettings(**entry), Path())
+
+    async def ask_twice():
+        [_, _] = [answer async for answer in adapter.answer([QUESTION, QUESTION])]
+        await adapter.close()
+
+    asyncio.run(ask_twice())
+    assert ["cookie" in request.headers for request in server.requests] == [False, False]

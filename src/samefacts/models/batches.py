@@ -95,9 +95,10 @@ class HostedBatches(ABC):
         """Return the one JSON object that a request brings."""
         return self._decode(await self._content(request))
 
-    async def fetch_lines(self, request: Awaitable[Response]) -> list[dict[str, Any]]:
-        """Return the JSON objects that a request brings, one on each line."""
-        return [self._decode(line) for line in (await self._content(request)).splitlines() if line.strip()]
+    async def download(self, path: str) -> list[dict[str, Any]]:
+        """Return the JSON objects in a file, one on each line."""
+        content = await self._content(self.get(path, accept="application/binary"))
+        return [self._decode(line) for line in content.splitlines() if line.strip()]
 
     async def _content(self, request: Awaitable[Response]) -> bytes:
         sent = await self.live.attempt("", request, _TRANSFER_SECONDS)

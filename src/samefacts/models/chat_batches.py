@@ -80,7 +80,7 @@ class ChatBatches(HostedBatches):
         return float(job["created_at"])
 
     async def _lines(self, file: str) -> list[dict[str, Any]]:
-        return await self.fetch_lines(self.get(f"/files/{quote(file, safe='')}/content"))
+        return await self.download(f"/files/{quote(file, safe='')}/content")
 
 
 def _digest(keys: Collection[str]) -> str:

@@ -95,7 +95,7 @@ def address(settings: ModelSettings) -> str | None:
     parts = urlsplit(url)
     path = parts.path.rstrip("/") or provider.path
     if provider.api == "messages":
-        path = path.removesuffix("/v1")  # the SDK adds it
+        path = path.removesuffix("/v1")  # the adapter's path has it
     return parts._replace(path=path).geturl()
 
 

@@ -50,7 +50,7 @@ class MessagesBatches(HostedBatches):
         if state["processing_status"] != "ended":
             return None
         # Not the job's `results_url`: behind a gateway that would take the key to another host.
-        lines = await self.fetch_lines(self.get(f"{_PATH}/{quote(job, safe='')}/results"))
+        lines = await self.download(f"{_PATH}/{quote(job, safe='')}/results")
         return [self._result(line) for line in lines]
 
     def _result(self, line: dict[str, Any]) -> Reply | Failure:
