@@ -1,12 +1,16 @@
 import os
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
+from support.agents import FAIR, agent_audit
+from support.dialects import Chat
 from support.loans import command, fair, loan_audit, results_in, write_audit
-from support.servers import serve
+from support.servers import Raw, Say, serve
 
 import samefacts
+from samefacts.store.recovery import recover
 
 PAGE = 4096
 
@@ -51,3 +55,19 @@ def test_the_command_recovers_a_released_store(released):
     ran = command("run", released / "pipeline.yaml", "--out", store.parent)
     assert ran.code == 1 and "was damaged" in ran.err
     assert results_in(store.parent)["calls"]["reused"] >= 120
+
+
+def test_a_step_whose_earlier_reply_is_lost_is_stored_afresh(tmp_path):
+    def same_every_time(request):  # as a local model is, so that each step gets its old key again
+        answer = FAIR(request)
+        reply = Chat.reply(replace(request, number=0), Say(answer) if isinstance(answer, dict) else answer)
+        return Raw(reply | {"id": None})
+
+    with serve(same_every_time, signs=False) as server:
+        audit = agent_audit(server.model(version="1"), cases=3)
+        samefacts.run(audit, tmp_path, progress=False)
+        with closing(sqlite3.connect(tmp_path / "evidence.sqlite")) as database, database:
+            database.executescript("DELETE FROM answers WHERE id > 1; UPDATE answers SET id = 1000")
+        recover(tmp_path / "evidence.sqlite")
+        samefacts.run(audit, tmp_path, progress=False)
+    assert samefacts.verify(tmp_path).mismatches == []

@@ -123,5 +123,9 @@ def _drop_unsound_replies(database: Database) -> int:
         if not sound:
             database.write("DELETE FROM requests WHERE key = ?", (key,))
     database.write("DELETE FROM answers WHERE key NOT IN (SELECT key FROM requests)")
+    # A step that is asked again would keep its link to the lost row, whose id may go to another reply.
+    database.write(
+        "DELETE FROM requests WHERE follows IS NOT NULL AND follows NOT IN (SELECT id FROM answers)"
+    )
     database.commit()
     return int(database.row("SELECT count(outcome) FROM answers WHERE retired IS NULL")[0])
