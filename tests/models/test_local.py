@@ -12,6 +12,8 @@ import jsonschema
 import pytest
 import torch
 from support.asking import keyed
+from tokenizers import AddedToken, Tokenizer, models, normalizers
+from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
 
 from samefacts.errors import ModelError
 from samefacts.models import registry
@@ -19,6 +21,7 @@ from samefacts.models.interface import FailureKind, StopReason
 from samefacts.models.local import runtime
 from samefacts.models.local.adapter import LocalAdapter
 from samefacts.models.local.device import refine_logits
+from samefacts.models.local.draft import Draft
 from samefacts.models.local.identity import local_identity
 from samefacts.models.local.options import Options
 from samefacts.models.local.vocabulary import Vocabulary
@@ -182,8 +185,6 @@ def test_a_stopped_batch_ends_within_a_pass_and_spoils_nothing(fresh, loaded, to
 
 @real_model
 def test_a_generation_config_does_not_alter_sampling(tmp_path, loaded):
-    from transformers import LlamaConfig, LlamaForCausalLM
-
     config = LlamaConfig(vocab_size=49152, hidden_size=8, num_hidden_layers=1, num_attention_heads=1)
     model = LlamaForCausalLM(config)
     opinions = {"do_sample": True, "top_k": 1, "num_beams": 2, "suppress_tokens": list(range(3, 40_000))}
@@ -203,6 +204,16 @@ def test_bfloat16_is_named_in_the_reply_and_stays_near_float32(loaded):
     assert reply.model.endswith(" (bfloat16)") and free.text
     expected = plain_probabilities(loaded, request, ["approve", "deny"])
     assert reply.probabilities == pytest.approx(expected, abs=0.04)
+
+
+def test_a_control_token_that_reads_differently_at_the_start_leaves_the_prompt_whole():
+    # As in many tunings of Llama 2, whose `</s>` is found only at the start or after a space.
+    letters = Tokenizer(models.BPE({letter: place for place, letter in enumerate("_ab</s>")}, []))
+    letters.normalizer = normalizers.Prepend("_")
+    letters.add_special_tokens([AddedToken("</s>", normalized=True, special=True)])
+    vocabulary = Vocabulary(PreTrainedTokenizerFast(tokenizer_object=letters), stops=[])
+    draft = Draft(vocabulary, "ab</s>a", (), key="k", options=Options())
+    assert next(draft.write_text()).context == draft.prompt
 
 
 def test_leading_logits_that_bfloat16_would_tie_are_told_apart():
@@ -248,8 +259,6 @@ def test_a_constraint_that_cannot_be_held_stops_the_run(fresh):
 
 @real_model
 def test_a_folder_beside_the_audit_loads_from_safetensors_only(tmp_path, loaded):
-    from transformers import LlamaConfig, LlamaForCausalLM
-
     config = LlamaConfig(vocab_size=49152, hidden_size=8, num_hidden_layers=1, num_attention_heads=1)
     model = LlamaForCausalLM(config)
     model.save_pretrained(tmp_path / "tuned")

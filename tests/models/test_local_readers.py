@@ -1,10 +1,12 @@
 """Shared passes give what a plain pass over each context gives, for each kind of architecture."""
 
 import random
+from unittest.mock import Mock
 
 import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
+from transformers.generation.utils import DeferredStopCheck
 
 from samefacts.models.local.device import BatchLimits
 from samefacts.models.local.readers import Reader, TokenQuery, TreeReader, in_blocks, reader_for
@@ -82,8 +84,12 @@ class Story:
         )
 
 
-@pytest.mark.parametrize(("kind", "extra", "expected"), ARCHITECTURES)
-def test_every_reply_is_written_as_it_would_be_alone(kind, extra, expected):
+@pytest.mark.parametrize("stops_late", [False, True])
+@pytest.mark.parametrize(("kind", "extra"), [each[:2] for each in ARCHITECTURES])
+def test_every_reply_is_written_as_it_would_be_alone(kind, extra, stops_late, monkeypatch):
+    if stops_late:  # as on Apple's GPUs, where `generate` takes one more step after it is told to stop
+        monkeypatch.setattr(DeferredStopCheck, "is_supported", lambda *_, **__: True)
+        monkeypatch.setattr(torch, "Event", Mock)
     model, limits = tiny(kind, **extra), BatchLimits(replies=10, pass_tokens=7, kept_tokens=200)
     reader = reader_for(model, limits)
     together, apart = (
@@ -126,3 +132,24 @@ def test_a_prefix_is_read_once_and_memory_is_bounded():
     for contexts in [twins, [second], [(*first, 8)], [(5,) * 40], [second]]:
         reader.read([TokenQuery(context, [3]) for context in contexts])
     assert read == [23, 20, 1, 40, 11]
+
+
+def test_more_contexts_than_fit_are_read_a_part_at_a_time():
+    model = tiny("llama")
+    reader = reader_for(model, BatchLimits(replies=8, pass_tokens=512, kept_tokens=40))
+    contexts = [(3, 4, *(token,) * 20) for token in range(16)]
+    read = []
+    with model.get_input_embeddings().register_forward_hook(lambda _, ids, __: read.append(ids[0].numel())):
+        answers = reader.read([TokenQuery(context, range(16)) for context in contexts])
+    assert max(read) <= 40 + 22 and sum(read) == 2 + 16 * 20
+    for context, answer in zip(contexts, answers, strict=True):
+        assert answer == pytest.approx(alone(model, context).numpy(), abs=1e-4)
+
+
+def test_a_finished_reply_is_not_carried_past_the_last_position():
+    model, limits = tiny("gpt2", n_positions=12), BatchLimits(replies=10, pass_tokens=7, kept_tokens=200)
+    reader = reader_for(model, limits)
+    stories = [Story((3,) * 11, temperature=0, length=2), Story((4, 5), temperature=0, length=8)]
+    while any(story.asks for story in stories):
+        write_batch(model, reader, limits, stories)
+    assert [len(story.context) for story in stories] == [13, 10]

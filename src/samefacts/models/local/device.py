@@ -1,5 +1,6 @@
 """What suits the device that a model runs on: its precision, and how much work it is given at once."""
 
+import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +21,10 @@ def native_dtype(device: torch.device) -> str:
     else:
         native = device.type != "cuda" or torch.cuda.is_bf16_supported(including_emulation=False)
     return "bfloat16" if native else "float32"
+
+
+def context_length(model: Any) -> int:
+    return getattr(model.config.get_text_config(), "max_position_embeddings", sys.maxsize)
 
 
 def refine_logits(head: Any, given: tuple[torch.Tensor], logits: torch.Tensor) -> torch.Tensor:

@@ -50,6 +50,8 @@ class Draft:
         self._vocabulary = vocabulary
         self._opening = vocabulary.last_part(prompt)
         settled = self.prompt[: -len(vocabulary.encode(self._opening))]
+        if settled + vocabulary.encode(self._opening) != self.prompt:  # some tokenizers mark a text's start
+            self._opening, settled = prompt, ()
         self._settled = in_blocks(settled, shared_length(settled, common))
         self._temperature = options.temperature
         self._tokens_left = options.max_tokens
@@ -77,17 +79,13 @@ class Draft:
             scores[index] = _total([sum(_total(next(answers)) for _ in tokens[start:]) for tokens in option])
         return self._draw(scores), np.exp(scores - _total(scores)).tolist()
 
-    def write_freely(self) -> Steps[None]:
-        """Generate until the model ends its turn."""
-        yield from self._generate()
-
     def write_string(self) -> Steps[None]:
         def body(text: str) -> str:
             return match[0] if (match := _STRING_BODY.match(text)) else ""
 
         self.text += '"'
         opened = self.text
-        yield from self._generate(until=lambda text: not _OPEN_ESCAPE.fullmatch(text, len(body(text))))
+        yield from self.write_text(until=lambda text: not _OPEN_ESCAPE.fullmatch(text, len(body(text))))
         self.text = f'{opened}{body(self.text[len(opened) :])}"'
 
     def write_number(self, *, integer: bool) -> Steps[None]:
@@ -106,7 +104,8 @@ class Draft:
             number += numerals[allowed[drawn]]
         self.text += number.lstrip()
 
-    def _generate(self, *, until: Callable[[str], bool] | None = None) -> Steps[None]:
+    def write_text(self, *, until: Callable[[str], bool] | None = None) -> Steps[None]:
+        """Generate until the model ends its turn, or the new text satisfies `until`."""
         context = self._encode(self.text)
         # Decoding from one token back keeps a leading space that some tokenizers would drop.
         start = len(context) - 1

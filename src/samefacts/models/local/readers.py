@@ -4,6 +4,7 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ LogProbabilities = NDArray[np.float64]
 
 TOKEN_BITS = 2**32 - 1  # the bits above these name a token's block, if it is in one
 _BLOCK_TOKENS = 128
+_context = attrgetter("context")
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,11 +79,12 @@ class Reader:
     @torch.inference_mode()
     def read(self, queries: Sequence[TokenQuery]) -> list[LogProbabilities]:
         """Answer each query, in order."""
-        rows = {}
-        for context in {query.context for query in queries}:
+        answers = {}
+        for context, asked in groupby(sorted(queries, key=_context), key=_context):
             tokens = torch.tensor([context], device=self._model.device) & TOKEN_BITS
-            rows[context] = self._model(input_ids=tokens, use_cache=False, logits_to_keep=1).logits[:, -1]
-        return [_pick(rows[query.context], [(0, query)])[0] for query in queries]
+            logits = self._model(input_ids=tokens, use_cache=False, logits_to_keep=1).logits[:, -1]
+            answers[context] = _pick(logits, [(0, query) for query in asked])
+        return [answers[query.context].pop(0) for query in queries]
 
 
 @dataclass(eq=False, slots=True)
@@ -147,6 +150,8 @@ class TreeReader(Reader):
     @torch.inference_mode()
     def read(self, queries: Sequence[TokenQuery]) -> list[LogProbabilities]:
         visited, ends = self._place([query.context for query in queries])
+        if len(visited) > self._limits.kept_tokens + max((node.position + 1 for node in ends), default=0):
+            return self.read(queries[: len(queries) // 2]) + self.read(queries[len(queries) // 2 :])
         asked: dict[_Node, list[TokenQuery]] = defaultdict(list)
         for node, query in zip(ends, queries, strict=True):
             asked[node].append(query)

@@ -16,7 +16,7 @@ from transformers.utils.logging import disable_progress_bar
 
 from samefacts.errors import ModelError
 from samefacts.models.interface import Failure, FailureKind, Reply, Request, StopReason, Usage
-from samefacts.models.local.device import BatchLimits, find_device, limits_for, refine_logits
+from samefacts.models.local.device import BatchLimits, context_length, find_device, limits_for, refine_logits
 from samefacts.models.local.draft import Draft, OutOfTokens, Steps
 from samefacts.models.local.identity import model_folder
 from samefacts.models.local.options import Options, read_options
@@ -65,7 +65,7 @@ class _Job:
         asks: What it needs from the model next, which is nothing before it starts, or the finished reply.
     """
 
-    def __init__(self, key: str, prompt: Tokens, steps: Steps[Reply], context: float) -> None:
+    def __init__(self, key: str, prompt: Tokens, steps: Steps[Reply], context: int) -> None:
         self.key, self.prompt, self._steps, self._context = key, prompt, steps, context
         self.asks: list[TokenQuery] | TokenDraw | Reply = []
 
@@ -96,7 +96,7 @@ class Runtime:
         self._settings = settings
         self._name = f"{settings.name}@{commit[:12]}" if commit else settings.name
         self._name += "" if options.precision == "float32" else f" ({options.precision})"
-        self._context: float = getattr(model.config.get_text_config(), "max_position_embeddings", torch.inf)
+        self._context = context_length(model)
         self._vocabulary = Vocabulary(
             tokenizer, stops=(stop for stop in stops if stop is not None), config=model.config
         )
@@ -162,7 +162,7 @@ class Runtime:
             if schema is not None:
                 probabilities = yield from write_value(draft, schema)
             else:
-                yield from draft.write_freely()
+                yield from draft.write_text()
         except OutOfTokens:
             outcome = StopReason.TRUNCATED
         reply = Reply(

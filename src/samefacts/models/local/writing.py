@@ -8,7 +8,7 @@ import torch
 from transformers import LogitsProcessorList, StoppingCriteriaList
 
 from samefacts.errors import ModelError
-from samefacts.models.local.device import BatchLimits
+from samefacts.models.local.device import BatchLimits, context_length
 from samefacts.models.local.readers import TOKEN_BITS, Reader, TreeReader
 from samefacts.models.local.vocabulary import Tokens
 
@@ -43,7 +43,9 @@ def write_batch(model: Any, reader: Reader, limits: BatchLimits, writers: Sequen
     """Answer the draws of as many writers as fit in one batch, until about half of those have finished."""
     waiting = [(writer, writer.asks) for writer in writers if isinstance(writer.asks, TokenDraw)]
     waiting.sort(key=lambda pair: -len(pair[1].context))
-    length, steps = len(waiting[0][1].context), min(_MOST_STEPS, max(draw.most for _, draw in waiting))
+    length = len(waiting[0][1].context)
+    # A row that has finished is still computed, and must not pass the model's last position.
+    steps = min(_MOST_STEPS, max(draw.most for _, draw in waiting), context_length(model) - length + 1)
     fitting = min(limits.replies, limits.kept_tokens // (length + steps))
     batch = dict(waiting[: max(1, fitting) if isinstance(reader, TreeReader) else 1])
     contexts = [draw.context for draw in batch.values()]
