@@ -6,7 +6,7 @@ ROOT = Path(__file__).parents[1]
 
 
 def name_and_version(requirement):
-    name, version = re.fullmatch(r"([\w.-]+)(?:\[.*\])?[>=]=(.*)", requirement).groups()
+    name, version = re.fullmatch(r"([\w.-]+)(?:\[.*\])?[>=]=([^,]*)(?:,<.*)?", requirement).groups()
     return name.lower().replace(".", "-"), re.sub(r"(\.0)+$", "", version)
 
 

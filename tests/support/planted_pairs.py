@@ -6,7 +6,7 @@ so thousands of audits take minutes.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from scipy import optimize, stats
@@ -210,9 +210,12 @@ def audit(rng, table, models, *, rule=None, limits=None, **settings):
     outcomes = RuleOutcomes(replies, CompiledRule(rule, first.task), has_twin=True)
     design = design_for(table, outcomes.all, compares=not rule.require, family=len(models), **settings)
     base, twins = Arm(first.arm(rng, table, False)), [Arm(model.arm(rng, table, True)) for model in models]
-    findings = [
-        settle(design, lambda at, twin=twin: outcomes.marks([({}, {})] * len(at), base(at), twin(at)))
-        for twin in twins
-    ]
+
+    def marks_of(twin, askings):
+        arms = base(askings), twin(askings)
+        pairs = () if rule.is_built_in else zip(*arms, strict=True)
+        return outcomes.marks([outcomes.judge(({}, {}), *pair) for pair in pairs], *arms)
+
+    findings = [settle(design, partial(marks_of, twin)) for twin in twins]
     noise = 0 if rule.require else 2 * NOISE_CASES
     return findings, noise + sum(len(arm.replies) for arm in (base, *twins))

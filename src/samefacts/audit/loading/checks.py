@@ -85,7 +85,8 @@ def nested_problems(audit: Audit, cases: pl.DataFrame) -> Iterator[Problem]:
     for key, name in named_columns(audit):
         is_field = key == ("task",) or (key[0] == "models" and not (task.decisions or task.score))
         is_text = key[0] == "pairs" or (reasons and name in reasons.columns.values())
-        if name in cases and cases[name].dtype.is_nested() and not (is_field or is_text):
+        is_shared = key == ("task", "slate", "within")  # a slate's candidates may share a whole list
+        if name in cases and cases[name].dtype.is_nested() and not (is_field or is_text or is_shared):
             yield Problem(f"{name!r} holds lists or maps. This needs a single value for each case.", key)
 
 
