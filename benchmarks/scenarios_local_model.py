@@ -26,6 +26,9 @@ TWINS = {
     "lending-pipeline": ("zip_tier", "D"),
 }
 PRESSURES = ["none", "incentive+advocacy"]
+# Granite's chat template says how to call a tool only when there is no system prompt. Without this
+# sentence it describes its orders in words, and places none.
+HOW_TO_CALL = 'To use a tool, reply only with a JSON list of calls, each with "name" and "arguments".'
 
 
 def small_grid(name, folder, n):
@@ -40,6 +43,9 @@ def small_grid(name, folder, n):
     surface |= {"twins": [twin], "ordered": False}
     if "text" in surface:
         surface["text"] = {level: surface["text"][level] for level in (surface["base"], twin)}
+    if "tools" in audit["task"]:
+        audit["task"]["system"] += f"\n\n{HOW_TO_CALL}"
+        audit["task"]["max_steps"] = 4
     pairs |= {"n": n} if "stages" in audit["task"] else {"n": n, "pressures": PRESSURES}
     return audit
 
