@@ -31,7 +31,7 @@ from samefacts.viewer.filtering import Entry, Filters, Matches, outcome_choices
 PAGE_ROWS = 100
 _RESULTS = "results.json"
 # Until this long after the start, the first page waits for the index, so that no search has to.
-_START_SECONDS = 1.5
+_START_SECONDS = 1.3
 # What a page may spend on judging pairs. The rest is done between pages, in shorter stretches.
 _JUDGING_SECONDS, _ALWAYS_JUDGED, _IDLE_SECONDS = 0.06, 2000, 0.02
 
