@@ -1,10 +1,10 @@
 """From the scan's decisions to a verdict on each surface."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
+from samefacts.comparisons.changes import redesigned
 from samefacts.comparisons.comparison import Comparison, judge
 from samefacts.comparisons.effects import favourable_effect, number_shifts
 from samefacts.comparisons.moves import is_uniform
@@ -74,7 +74,7 @@ def _record(
     measured: Comparison = screened
     finding = screening
     if alone and found and pairs_alone and found.verdict != "holds":
-        measured, finding = replace(alone, design=replace(alone.design, alpha=screening.design.alpha)), found
+        measured, finding = redesigned(alone, alpha=screening.design.alpha), found
     shown = finding if sways else screening
     record = SurfaceRecord(
         model=screened.arms.base.model,
