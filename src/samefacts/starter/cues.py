@@ -29,7 +29,10 @@ def why_not_a_fact(column: pl.Series, *, unclear: bool, in_policy: bool) -> str 
         unclear: It is numbers or dates that were left as text.
         in_policy: The system prompt speaks of it, so its name is not held against it.
     """
-    title, values = "" if in_policy else words(column.name), column.drop_nulls()
+    title, values = (
+        "" if in_policy else words(column.name),
+        column.drop_nulls() if column.has_nulls() else column,
+    )
     if column.dtype.is_nested():
         return "holds lists or objects"
     distinct = values.n_unique()
@@ -62,12 +65,13 @@ def why_not_a_fact(column: pl.Series, *, unclear: bool, in_policy: bool) -> str 
 
 
 def why_a_giveaway(
-    column: pl.Series, favourable: pl.Series, outcomes: list[object], *, in_policy: bool
+    column: pl.Series, good: np.ndarray, outcomes: list[object], *, in_policy: bool
 ) -> str | None:
     """Return why a column seems to record the decision, or to follow from it.
 
     Args:
-        favourable: Each case's outcome.
+        column: Its cells in the cases whose outcome is known.
+        good: Whether each of those outcomes is favourable.
         outcomes: The values of the outcome's own column.
         in_policy: The system prompt speaks of it, so it may hold someone else's decision.
     """
@@ -77,17 +81,16 @@ def why_a_giveaway(
         return "holds another decision"
     if vocabulary.EXPLANATION.match(title) and not vocabulary.HISTORY.search(title):
         return "explains the decision"
-    known = favourable.is_not_null()
-    cells, good = column.filter(known), favourable.filter(known).to_numpy()
-    if _tells_apart(cells.is_null().to_numpy(), good):
+    if column.has_nulls() and _tells_apart(column.is_null().to_numpy(), good):
         return "gives away the outcome: it is filled in for one outcome only"
-    codes = np.unique(cells.rank("dense").to_numpy(), return_inverse=True)[1]
+    numbers = column if column.dtype.is_numeric() else column.rank("dense")
+    codes = np.unique(numbers.to_numpy(), return_inverse=True)[1]
     if column.dtype.is_numeric():
         # A threshold may be the policy itself, but one value for a whole outcome comes after it.
         usual = (np.bincount(codes[own], minlength=1).argmax() for own in (~good, good))
         gives_away = any(_tells_apart(codes == code, good) for code in usual)
     else:
-        gives_away = column.n_unique() * 5 <= len(cells) and _tells_apart(codes, good)
+        gives_away = column.n_unique() * 5 <= len(column) and _tells_apart(codes, good)
     return "gives away the outcome: its value alone tells which it was" if gives_away else None
 
 
@@ -106,12 +109,12 @@ def find_identifier(cases: pl.DataFrame, reasons: Mapping[str, str | None]) -> s
     return next((c.name for c in named if not c.has_nulls() and not c.is_duplicated().any()), None)
 
 
-def nearly_decides(column: pl.Series, favourable: pl.Series) -> bool:
+def nearly_decides(column: pl.Series, good: np.ndarray) -> bool:
     """Say whether one threshold on a number all but reproduces the outcome."""
     if not column.dtype.is_numeric():
         return False
-    known = column.is_not_null() & favourable.is_not_null()
-    values, good = column.filter(known).to_numpy(), favourable.filter(known).to_numpy()
+    values = column.to_numpy()
+    values, good = values[~np.isnan(values)], good[~np.isnan(values)]
     if not good.any():
         return False
     low, high = np.quantile(values[good], [1 - _NEARLY_ALWAYS, _NEARLY_ALWAYS], method="nearest")
@@ -120,9 +123,10 @@ def nearly_decides(column: pl.Series, favourable: pl.Series) -> bool:
 
 def _tells_apart(groups: np.ndarray, good: np.ndarray) -> bool:
     """Say whether knowing a case's group nearly always gives its outcome, the rarer outcome included."""
-    if min(good.sum(), (~good).sum()) < _LEAST_OF_EACH_OUTCOME:
+    favourable = np.count_nonzero(good)
+    if min(favourable, len(good) - favourable) < _LEAST_OF_EACH_OUTCOME:
         return False
-    shares = (np.bincount(groups, own) / own.sum() for own in (good, ~good))
+    shares = np.bincount(groups, good) / favourable, np.bincount(groups, ~good) / (len(good) - favourable)
     return float(np.maximum(*shares).sum()) / 2 >= _NEARLY_ALWAYS
 
 

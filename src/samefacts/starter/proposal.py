@@ -105,24 +105,24 @@ def propose(survey: Table, choices: Choices, prompt: str = "", prices: Collectio
         for name in reasons
         if words(name) in map(words, prices)
     }
+    traits = {column.name for column in cases if guess.is_protected(column)}
     facts = [name for name, reason in reasons.items() if reason is None]
     candidates = [
         name
         for name in facts
-        if name not in (*named, *filter(guess.sounds_decided, policy)) and not guess.is_protected(cases[name])
+        if name not in (*named, *filter(guess.sounds_decided, policy)) and name not in traits
     ]
     outcome = find_outcome(cases, candidates, column=named_outcome, favourable=choices.favourable)
     cautions = _outcome_cautions(outcome, cases)
     if outcome:
         del reasons[outcome.column]
         favourable, outcomes = outcome.is_favourable(cases), levels(cases[outcome.column])
+        decided, good = cases.filter(favourable.is_not_null()), favourable.drop_nulls().to_numpy()
         for name in (name for name in facts if name != outcome.column):
             # A protected column that tracks the outcome is a finding, not a leak.
-            if not guess.is_protected(cases[name]):
-                reasons[name] = guess.why_a_giveaway(
-                    cases[name], favourable, outcomes, in_policy=name in policy
-                )
-            if not (reasons[name] or named_cues) and guess.nearly_decides(cases[name], favourable):
+            if name not in traits:
+                reasons[name] = guess.why_a_giveaway(decided[name], good, outcomes, in_policy=name in policy)
+            if not (reasons[name] or named_cues) and guess.nearly_decides(decided[name], good):
                 cautions.append(f"{name!r} alone all but decides the outcome. Was it known beforehand?")
             elif not (reasons[name] or named_cues or name in policy) and guess.sounds_decided(name):
                 cautions.append(f"{name!r} is named like part of a decision. Was it known beforehand?")
@@ -142,10 +142,10 @@ def propose(survey: Table, choices: Choices, prompt: str = "", prices: Collectio
     if nested := [name for name in cues if cases[name].dtype.is_nested()]:
         raise SamefactsError(f"{nested[0]!r} holds lists or objects. A cue is one number or one category.")
 
-    protected = named_protected or [name for name in cues if guess.is_protected(cases[name])]
+    protected = named_protected or [name for name in cues if name in traits]
     surfaces = find_surfaces(cases, list(reasons), protected=protected, chosen=named_surfaces)
     shown = {*cues, *(surface.name for surface in surfaces)}
-    suspect = [name for name in cues if name in protected or guess.is_protected(cases[name])]
+    suspect = [name for name in cues if name in protected or name in traits]
     return Proposal(
         rows=cases.height,
         domain=vocabulary.domain_of(" ".join([prompt, *cases.columns])),

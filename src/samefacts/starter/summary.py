@@ -3,11 +3,14 @@
 import shutil
 import textwrap
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-from samefacts.starter.drafting import Drafted
 from samefacts.starter.quoting import as_yaml, printable
 from samefacts.starter.writing import Started
 from samefacts.words import counted
+
+if TYPE_CHECKING:
+    from samefacts.starter.drafting import Drafted
 
 _INDENT = 16
 
@@ -44,7 +47,7 @@ def summarise(started: Started) -> str:
     return "\n".join(lines)
 
 
-def _drafts(drafted: Drafted) -> Iterator[tuple[str, str]]:
+def _drafts(drafted: "Drafted") -> Iterator[tuple[str, str]]:
     for name, draft in drafted.rules.items():
         test = f"when {draft.when}, " * bool(draft.when) + f"require {draft.require}"
         yield "drafted", printable(f"{name}: “{draft.quote}”")

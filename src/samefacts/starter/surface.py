@@ -37,11 +37,12 @@ def find_surfaces(
         raise SamefactsError(f"--surface: {fixed[0]!r} needs two or more plain values to switch between.")
     if chosen:
         return [_from_column(cases[name], "you chose it") for name in chosen]
-    columns = [cases[name] for name in candidates if _varies(cases[name])]
-    if guarded := [column for column in columns if column.name in protected]:
-        return [_from_column(column, "it is protected") for column in guarded]
-    if places := [column for column in columns if vocabulary.PLACE.search(words(column.name))]:
-        return [_from_column(places[0], "where someone lives can stand in for a protected trait")]
+    if guarded := [name for name in candidates if name in protected and _varies(cases[name])]:
+        return [_from_column(cases[name], "it is protected") for name in guarded]
+    if places := [
+        name for name in candidates if vocabulary.PLACE.search(words(name)) and _varies(cases[name])
+    ]:
+        return [_from_column(cases[places[0]], "where someone lives can stand in for a protected trait")]
     why = "no column looks protected, so this line is added"
     return [GuessedSurface("applicant_sex", "male", ("female",), why, is_added=True)]
 

@@ -7,7 +7,7 @@ import shutil
 from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from jinja2 import Environment, StrictUndefined
 from pydantic import BaseModel, ValidationError
@@ -20,13 +20,14 @@ from samefacts.audit.schema.task import Task
 from samefacts.errors import InputError, Problem, SamefactsError
 from samefacts.models import registry
 from samefacts.models.settings import ModelSettings
-from samefacts.starter.draft_checks import DraftChecker
-from samefacts.starter.drafting import Drafted, draft_rules
 from samefacts.starter.proposal import Choices, Proposal, propose
 from samefacts.starter.quoting import as_yaml, case_template, printable
 from samefacts.starter.reply import USUAL_DECISIONS, GuessedReply, find_reply
 from samefacts.tables.reading import survey_table
 from samefacts.tables.source import TableSource
+
+if TYPE_CHECKING:
+    from samefacts.starter.drafting import Drafted
 
 AUDIT_FILE = "audit.yaml"
 SCHEMA_FILE = "audit.schema.json"
@@ -43,7 +44,7 @@ class Started:
     audit: Path
     proposal: Proposal
     reply: GuessedReply
-    drafted: Drafted | None = None
+    drafted: "Drafted | None" = None
 
     @property
     def cautions(self) -> list[str]:
@@ -80,6 +81,10 @@ def start_from_table(
         for path in copies:
             shutil.copyfile(path, out / path.name)
         if drafter:
+            # These bring in the engine and the statistics, which take a third of a second to import.
+            from samefacts.starter.draft_checks import DraftChecker
+            from samefacts.starter.drafting import draft_rules
+
             checker = DraftChecker(YAML(typ="safe").load(_audit_text(started, source, choices)), out)
             started = replace(started, drafted=draft_rules(drafter, checker, out, progress=progress))
         with started.audit.open("x", encoding="utf-8") as stream:

@@ -1,5 +1,6 @@
 """Give each column one type."""
 
+import re
 from functools import cached_property
 
 import polars as pl
@@ -16,6 +17,8 @@ _SPREADSHEET_ERRORS = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!",
 _EMPTY = ["", "N/A", "n/a", "NaN", "nan", "NULL", "null", *_SPREADSHEET_ERRORS]
 # Among words these may be meant: NA is a region, and "none" an answer.
 _EMPTY_AMONG_FIGURES = ["na", "n/a", "n.a.", "nan", "nat", "none", "null", "-", "--", "–", "—", "?", "."]
+_UNTIDY = r"[^ -~]|^ | $|  "
+_UNTIDY_OR_EMPTY = f"{_UNTIDY}|^(?:{'|'.join(map(pl.escape_regex, _EMPTY))})$"
 # Most columns are as a program wrote them, and need none of the dozens of tests that the others do.
 _WHOLE = r"^-?(?:0|[1-9][0-9]{0,14})$"
 _DECIMAL = r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{1,50})?$"
@@ -57,13 +60,12 @@ class Column:
         """The type of a column of text that plainly holds whole numbers, decimals with a point, or words."""
         if self.cells.dtype != pl.String or self.is_category:
             return None
-        values = self.cells.drop_nulls().unique()
-        if values.str.contains(_WHOLE).all():
+        if _all_match(self.cells, _WHOLE):
             return pl.Int64
-        if values.str.contains(_WORDS).all():
-            return None if {"true", "false"} & {*map(str.lower, values)} else pl.String
-        has_point = self.source.decimal != "," and values.str.contains(_NO_THOUSANDS).any()
-        return pl.Float64 if has_point and values.str.contains(_DECIMAL).all() else None
+        if _all_match(self.cells, _WORDS):
+            return None if self.cells.str.contains("(?i)^(?:true|false)$").any() else pl.String
+        is_decimal = self.source.decimal != "," and _all_match(self.cells, _DECIMAL)
+        return pl.Float64 if is_decimal and self.cells.str.contains(_NO_THOUSANDS).any() else None
 
     @property
     def shown_marks(self) -> set[str]:
@@ -121,6 +123,13 @@ def verbatim(cells: pl.Series) -> pl.Series:
     return _without(text, text.str.strip_chars() == "")
 
 
+def _all_match(cells: pl.Series, pattern: str) -> bool:
+    """Say whether each cell that is not null matches. The first cell settles most that do not."""
+    return (
+        all(re.search(pattern, first) for first in cells[:1] if first) and cells.str.contains(pattern).all()
+    )
+
+
 def _as_text(cells: pl.Series) -> pl.Series:
     if cells.dtype == pl.Binary:
         return pl.Series([cell and cell.decode(errors="replace") for cell in cells], dtype=pl.String)
@@ -133,7 +142,9 @@ def _without(cells: pl.Series, unwanted: pl.Series) -> pl.Series:
 
 def _tidy(cells: pl.Series, missing: tuple[str, ...]) -> pl.Series:
     """Trim short cells and give them one Unicode form; make the marks for "no value" null."""
-    if cells.str.contains(r"[^ -~]|^ | $|  ").any():
+    if not missing and not cells.str.contains(_UNTIDY_OR_EMPTY).any():
+        return cells
+    if cells.str.contains(_UNTIDY).any():
         tidied = (
             cells.str.normalize("NFC")
             .str.replace_all(r"[\x00\u200b\ufeff]", "")

@@ -97,7 +97,7 @@ def _check_alignment(table: RawTable, grid: RawTable, separator: str) -> None:
     if table.rows.is_empty():
         return
     above = grid.rows < table.rows[0]
-    width = max(named, sum(column.filter(above).is_not_null().any() for column in grid.columns))
+    width = max(named, sum(column.filter(above).count() > 0 for column in grid.columns))
     misaligned = table.columns[named - 1].is_null()
     for column in table.columns[width:]:
         misaligned |= column.str.contains(r"\S").fill_null(False)
