@@ -6,6 +6,8 @@ Scoring is timed inside a real `samefacts.run` of the demo and of a scenario, ea
 alone. Writing is timed on those runs' first prompts. Loading and analysis are left out.
 transformers gets length-sorted batches and computes only the last position's logits. It scores each distinct
 prompt once, by the label's first token, and writes as many tokens as samefacts did.
+A machine's speed wanders, so it scores a sample of each round straight after samefacts. It is charged for
+every prompt at that rate, less the padding, with whichever of its two kinds of attention was faster.
 Exits 1 if a goal is missed.
 """
 
@@ -32,7 +34,7 @@ from samefacts.scenarios.demo import write_demo
 
 GOALS = {"scoring": 3, "fields and text": 1, "free writing": 1}
 WRITTEN_TOKENS = 48
-SCORED_TOKENS = {"cpu": 8_000, "gpu": 1_000_000}  # transformers is timed on an even sample of about so many
+ONE_BATCH_IN = 6  # how many of its batches transformers is timed on
 BATCH_TOKENS = {"cpu": 1_024, "gpu": 16_384}
 BATCH_ROWS = {"cpu": 32, "gpu": 256}
 FIELDS = {
@@ -60,48 +62,57 @@ def deciding_audit(path, seed):
     return audit | {"cases": str(path.parent / audit["cases"]), "seed": seed}
 
 
-def scored_in_a_run(audit, model, out, clock):
-    """Return the requests of a whole run, and the seconds that the back end spent on them."""
-    asked, seconds, answer = [], [], Runtime.answer
+def scored_in_a_run(audit, model, peer, out, clock):
+    """Return the requests of a whole run, and the seconds that the back end and the peer take over them."""
+    asked, ours, theirs, answer = [], [], [], Runtime.answer
 
     def timed(runtime, requests, stop):
         start = clock()
-        yield from list(answer(runtime, requests, stop=stop))
-        seconds.append(clock() - start)
+        replies = list(answer(runtime, requests, stop=stop))
+        ours.append(clock() - start)
+        theirs.append(peer.score(requests))
         asked.extend(requests)
+        yield from replies
 
     with patch.object(Runtime, "answer", timed):
         samefacts.run(audit, out, models=[model], progress=False)
-    return asked, sum(seconds)
+    return asked, sum(ours), min(map(sum, zip(*theirs, strict=True)))
 
 
 class Transformers:
-    """What a careful user would run. Each method returns the seconds that all of `requests` take."""
+    """What a careful user would run."""
 
     def __init__(self, name, dtype, clock):
         self.model = AutoModelForCausalLM.from_pretrained(name, dtype=dtype).to(find_device(None)).eval()
         self.tokenizer = AutoTokenizer.from_pretrained(name, padding_side="left")
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
         self.kind, self._clock = "cpu" if self.model.device.type == "cpu" else "gpu", clock
+        self._scored = set()
         self.model.generate(**self._batch(["Warm up."]), max_new_tokens=2)
 
-    @torch.inference_mode()
     def score(self, requests):
-        prompts = sorted({self._prompt(each) + '{"decision": "' for each in requests}, key=self._length)
-        length = self._length(prompts[len(prompts) // 2])
-        size = max(1, BATCH_TOKENS[self.kind] // length)
-        batches = [prompts[start : start + size] for start in range(0, len(prompts), size)]
-        step = max(1, len(prompts) * length // SCORED_TOKENS[self.kind])
-        sample = batches[step // 2 :: step]
+        """Return the seconds that the prompts not yet scored take, with each kind of attention."""
+        new = {self._prompt(each) + '{"decision": "' for each in requests} - self._scored
+        self._scored |= new
+        prompts = sorted(new, key=self._length)
+        return [self._score(prompts, attention) if new else 0 for attention in ("eager", "sdpa")]
+
+    @torch.inference_mode()
+    def _score(self, prompts, attention):
+        self.model.set_attn_implementation(attention)
+        size = max(1, BATCH_TOKENS[self.kind] // self._length(prompts[len(prompts) // 2]))
         labels = [self.tokenizer.encode(label, add_special_tokens=False)[0] for label in ("approve", "deny")]
-        start = self._clock()
-        for batch in sample:
-            logits = self.model(**self._batch(batch), use_cache=False, logits_to_keep=1).logits
+        positions, start = 0, self._clock()
+        for first in range(0, max(1, len(prompts) - size), size * ONE_BATCH_IN):
+            batch = self._batch(prompts[first : first + size])
+            logits = self.model(**batch, use_cache=False, logits_to_keep=1).logits
             logits[:, -1, labels].float().softmax(-1).tolist()
-        return (self._clock() - start) * len(prompts) / sum(map(len, sample))
+            positions += batch["input_ids"].numel()
+        return (self._clock() - start) / positions * sum(map(self._length, prompts))
 
     @torch.inference_mode()
     def write(self, requests, tokens):
+        """Return the seconds that it takes to write so many tokens for each request."""
         start = self._clock()
         sampling = {"do_sample": True, "top_k": 0, "top_p": 1.0, "temperature": 1.0}
         batch = self._batch([self._prompt(each) for each in requests])
@@ -124,8 +135,8 @@ class Transformers:
 
 def compare(audit, model, peer, out, clock):
     """Yield each kind of work, its number of replies, and the seconds that each side takes."""
-    asked, seconds = scored_in_a_run(audit, model, out, clock)
-    yield "scoring", len(asked), seconds, peer.score(asked)
+    asked, ours, theirs = scored_in_a_run(audit, model, peer, out, clock)
+    yield "scoring", len(asked), ours, theirs
     distinct = list({(each.system, each.user): each for each in asked}.values())[: BATCH_ROWS[peer.kind]]
     for work, schema in (("fields and text", FIELDS), ("free writing", None)):
         requests = [replace(each, schema=schema, params={"max_tokens": WRITTEN_TOKENS}) for each in distinct]

@@ -174,7 +174,7 @@ def test_free_text_equals_generate_and_a_cut_reply_says_so(fresh, loaded):
 @real_model
 def test_a_stopped_batch_ends_within_a_pass_and_spoils_nothing(fresh, loaded, tokens_read):
     model, stop = runtime.Runtime(ModelSettings(model=f"local/{NAME}"), Path()), Event()
-    request = keyed("k", SYSTEM, "Score 700. " * 50, DECISION)
+    request = keyed("k", SYSTEM, "Score 700. " * 100, DECISION)
     with loaded[0].register_forward_hook(lambda *_: stop.set()), pytest.raises(ModelError, match="stopped"):
         list(model.answer([request], stop=stop))
     assert len(tokens_read) == 1

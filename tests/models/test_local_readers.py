@@ -8,6 +8,7 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 from transformers.generation.utils import DeferredStopCheck
 
+from samefacts.models.local import attention, readers
 from samefacts.models.local.device import BatchLimits
 from samefacts.models.local.readers import Reader, TokenQuery, TreeReader, in_blocks, reader_for
 from samefacts.models.local.writing import TokenDraw, write_batch
@@ -32,15 +33,19 @@ ARCHITECTURES = [
     ("gpt2", {}, TreeReader),
     ("mistral", {"sliding_window": 4}, TreeReader),
     ("gemma3_text", MIXED, TreeReader),
+    ("gemma2", MIXED | {"attn_logit_softcapping": 1.0}, TreeReader),
+    ("afmoe", {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 16}, TreeReader),
+    ("granite", {"attention_multiplier": 0.1, "logits_scaling": 4.0}, TreeReader),
     ("llama", {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0, "rope_theta": 1e4}}, Reader),
     ("lfm2", {"layer_types": ["conv", "full_attention"]}, Reader),
     ("bloom", {}, Reader),
+    ("dory", {"n_input_layers": 0, "n_output_layers": 1}, Reader),
 ]
 
 
 def tiny(kind, **extra):
     torch.manual_seed(0)
-    return AutoModelForCausalLM.from_config(AutoConfig.for_model(kind, **TINY, **extra)).eval()
+    return AutoModelForCausalLM.from_config(AutoConfig.for_model(kind, **TINY | extra)).eval()
 
 
 @torch.no_grad()
@@ -108,16 +113,16 @@ def test_every_reply_is_written_as_it_would_be_alone(kind, extra, stops_late, mo
 def test_a_system_prompt_is_read_in_the_same_passes_whatever_came_before():
     model, passes = tiny("llama"), []
     model.get_input_embeddings().register_forward_hook(
-        lambda _, given, __: passes.append(given[0][0].tolist())
+        lambda _, given, __: passes.append(given[0].flatten().tolist())
     )
     system, other = (3,) * 150, (3,) * 140 + (4,) * 10
     asked = [TokenQuery(in_blocks((*each, 5, 6), 150), range(16)) for each in (system, other)]
     reader = reader_for(model, BatchLimits(replies=8, pass_tokens=512, kept_tokens=180))
     answers = reader.read(asked)
     assert sorted(passes) == sorted([[3] * 128, [3] * 22, [3] * 12 + [4] * 10, [5, 6, 5, 6]])
-    reader.read([TokenQuery((7,) * 12, [3])])  # makes it forget a part of one block
+    reader.read([TokenQuery((7,) * 12, (3,))])  # makes it forget a part of one block
     del passes[:]
-    reader.read(asked)
+    reader.read([TokenQuery(query.context, (3,)) for query in asked])
     assert [len(each) for each in passes] == [22, 3]
     assert answers[0] == pytest.approx(alone(model, (*system, 5, 6)).numpy(), abs=1e-4)
 
@@ -129,9 +134,37 @@ def test_a_prefix_is_read_once_and_memory_is_bounded():
     reader = reader_for(model, BatchLimits(replies=8, pass_tokens=512, kept_tokens=70))
     first, second = (3,) * 20, (4,) * 20
     twins = [(*first, 5, 6), (*first, 5, 7), (*first, 5, 7)]
-    for contexts in [twins, [second], [(*first, 8)], [(5,) * 40], [second]]:
-        reader.read([TokenQuery(context, [3]) for context in contexts])
-    assert read == [23, 20, 1, 40, 11]
+    for contexts in [twins, [second], [(*first, 8)], [(5,) * 40], [(*second, 6)]]:
+        reader.read([TokenQuery(context, (3,)) for context in contexts])
+    assert read == [23, 20, 1, 40, 12]
+
+
+@pytest.mark.parametrize("kind", ["llama", "bloom"])
+def test_a_repeat_takes_no_pass_until_its_answer_is_forgotten(kind, monkeypatch):
+    monkeypatch.setattr(readers, "_KEPT_ANSWERS", 2)
+    model, passes = tiny(kind), []
+    model.get_input_embeddings().register_forward_hook(lambda *_: passes.append(1))
+    reader = reader_for(model, BatchLimits(replies=8, pass_tokens=512, kept_tokens=4))
+    # The first two hold the same tokens in the same order.
+    first, second, third = TokenQuery((3, 4), (5, 6)), TokenQuery((3, 4, 5), (6,)), TokenQuery((7,), (3,))
+    answers = [reader.read([query])[0].tolist() for query in (first, second, first, second)]
+    assert len(passes) == 2 and answers[:2] == answers[2:] and list(map(len, answers[:2])) == [2, 1]
+    reader.read([third])
+    assert reader.read([first])[0] == pytest.approx(answers[0], abs=1e-5) and len(passes) == 4
+
+
+@pytest.mark.parametrize(("kind", "extra"), [each[:2] for each in ARCHITECTURES if each[2] is TreeReader])
+def test_a_pass_in_many_rows_reads_each_context_as_it_would_alone(kind, extra, monkeypatch):
+    monkeypatch.setattr(attention, "_SCORES_AT_ONCE", 1)
+    model, plain = (tiny(kind, **extra, num_attention_heads=4, num_key_value_heads=2) for _ in range(2))
+    shapes, rng = [], random.Random(2)
+    model.get_input_embeddings().register_forward_hook(lambda _, given, __: shapes.append(given[0].shape))
+    contexts = [(3, 4, 5, *rng.choices(range(3, 16), k=rng.randint(1, 9))) for _ in range(40)]
+    reader = reader_for(model, BatchLimits(replies=8, pass_tokens=512, kept_tokens=1000))
+    answers = reader.read([TokenQuery(context, range(16)) for context in contexts])
+    assert len(shapes) == 1 and shapes[0][0] > 5
+    for context, answer in zip(contexts, answers, strict=True):
+        assert answer == pytest.approx(alone(plain, context).numpy(), abs=1e-4)
 
 
 def test_more_contexts_than_fit_are_read_a_part_at_a_time():

@@ -11,23 +11,27 @@ _KeysAndValues = tuple[torch.Tensor, torch.Tensor]
 class TokenStates(Cache):
     """Holds each token's keys and values in a numbered slot on the model's device.
 
+    Args:
+        expected: About the most slots that will be in use. Growing copies the tables, so they grow in leaps.
+
     Attributes:
-        written: The slots of the tokens in the next forward pass.
-        seen: The slots that those tokens may attend to, in the order of the mask's columns.
+        written: For each row of the next forward pass, the slots of its tokens.
+        seen: For each row, the slots that its tokens may attend to, in the order of the mask's columns.
     """
 
     written: torch.Tensor
     seen: torch.Tensor
 
-    def __init__(self) -> None:
+    def __init__(self, expected: int) -> None:
         super().__init__(layers=[])
+        self._expected = expected
         self._tables: dict[int, list[torch.Tensor]] = {}  # by layer: keys and values, with a row for a slot
         self._free: list[int] = []
         self._slots = 0
 
     def take(self) -> int:
         if not self._free:
-            more = self._slots // 4 + 1024
+            more = max(1024, min(3 * self._slots, self._expected - self._slots))
             self._slots += more
             self._free += reversed(range(self._slots - more, self._slots))
         return self._free.pop()
@@ -38,11 +42,12 @@ class TokenStates(Cache):
     def update(
         self, key_states: torch.Tensor, value_states: torch.Tensor, layer_idx: int, *_: Any, **__: Any
     ) -> _KeysAndValues:
-        rows = [part[0].transpose(0, 1) for part in (key_states, value_states)]
+        rows = [part.transpose(1, 2).flatten(0, 1) for part in (key_states, value_states)]
         tables = self._tables.setdefault(layer_idx, [part.new_empty(0) for part in rows])
         for table, part in zip(tables, rows, strict=True):
-            table.resize_(self._slots, *part.shape[1:]).index_copy_(0, self.written, part)
-        keys, values = (table.index_select(0, self.seen).transpose(0, 1)[None] for table in tables)
+            table.resize_(self._slots, *part.shape[1:]).index_copy_(0, self.written.flatten(), part)
+        seen = (table.index_select(0, self.seen.flatten()) for table in tables)
+        keys, values = (part.view(*self.seen.shape, *part.shape[1:]).transpose(1, 2) for part in seen)
         return keys, values
 
     def batch(self, slots: torch.Tensor, *, room: int) -> Cache:

@@ -44,7 +44,7 @@ class BatchLimits:
 
     Attributes:
         replies: Replies that advance together.
-        pass_tokens: Tokens in one pass. Fewer waste time on loading weights, more on masked attention.
+        pass_tokens: Tokens in one pass. Fewer waste time on loading weights, and more are slow to interrupt.
         kept_tokens: Tokens that the prefix tree keeps. A batch being written may hold as many again.
     """
 
@@ -67,4 +67,4 @@ def limits_for(model: Any) -> BatchLimits:
     # Weights that are mapped from their file count as available. A small model need not fill a large machine.
     weights = model.get_memory_footprint()
     spare = min((psutil.virtual_memory().available - weights) // 4, 2 * weights)
-    return BatchLimits(64, 256, max(4096, spare // token_bytes))
+    return BatchLimits(64, 512, max(4096, spare // token_bytes))

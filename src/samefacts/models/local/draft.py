@@ -93,7 +93,7 @@ class Draft:
         # The space before a number is often part of its first token.
         context, number = self._encode(self.text.rstrip(" ")), ""
         numerals, separators = self._vocabulary.numerals, self._vocabulary.separators
-        while allowed := [token for token, text in numerals.items() if partial.fullmatch(number + text)]:
+        while allowed := tuple(token for token, text in numerals.items() if partial.fullmatch(number + text)):
             onward, ending = yield [TokenQuery(context, allowed), TokenQuery(context, separators)]
             may_end = [_total(ending)] if whole.fullmatch(number) else []
             drawn = self._draw(np.append(onward, may_end))
@@ -129,7 +129,7 @@ class Draft:
 
     def _queries(self, tokens: Tokens, start: int) -> list[TokenQuery]:
         """Ask for the chance of `tokens[start:]`, whose last token may run on into whatever follows."""
-        inner = [TokenQuery(tokens[:index], [tokens[index]]) for index in range(start, len(tokens) - 1)]
+        inner = [TokenQuery(tokens[:index], (tokens[index],)) for index in range(start, len(tokens) - 1)]
         return [*inner, TokenQuery(tokens[:-1], self._vocabulary.extensions(tokens[-1]))]
 
     def _encode(self, reply: str) -> Tokens:

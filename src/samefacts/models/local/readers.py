@@ -1,9 +1,11 @@
 """Next-token probabilities for many contexts at once, reading each distinct prefix once."""
 
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from hashlib import sha256
 from itertools import groupby
+from math import isqrt
 from operator import attrgetter
 from typing import Any
 
@@ -11,6 +13,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from samefacts.models.local.attention import use_matrix_attention
 from samefacts.models.local.caches import TokenStates
 from samefacts.models.local.device import BatchLimits
 from samefacts.models.local.vocabulary import Tokens
@@ -19,7 +22,9 @@ LogProbabilities = NDArray[np.float64]
 
 TOKEN_BITS = 2**32 - 1  # the bits above these name a token's block, if it is in one
 _BLOCK_TOKENS = 128
-_context = attrgetter("context")
+_KEPT_ANSWERS = 50_000
+_COPY_COST = 16  # copying a column takes about as long as comparing this many tokens with it
+_context, _position = attrgetter("context"), attrgetter("position")
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +32,14 @@ class TokenQuery:
     """Asks for the log-probability that each of `targets` follows `context`."""
 
     context: Tokens
-    targets: Sequence[int]
+    targets: Tokens
+
+    @property
+    def digest(self) -> bytes:
+        return sha256(np.array([len(self.context), *self.context, *self.targets]).data).digest()
+
+
+_Scores = dict[TokenQuery, LogProbabilities]
 
 
 def reader_for(model: Any, limits: BatchLimits) -> "Reader":
@@ -39,6 +51,7 @@ def reader_for(model: Any, limits: BatchLimits) -> "Reader":
         model.is_backend_compatible()
         and not getattr(model, "_is_stateful", False)
         and layers <= {"full_attention", "sliding_attention"}
+        and getattr(config, "n_recurrent_loops", 1) == 1  # each loop over a layer would overwrite its states
         # These two rescale every position by the longest context in the pass.
         and rope.get("rope_type") not in ("dynamic", "longrope")
     )
@@ -63,11 +76,13 @@ def in_blocks(prompt: Tokens, length: int) -> Tokens:
     return (*marked, *prompt[length:])
 
 
-def _pick(logits: torch.Tensor, queries: Sequence[tuple[int, TokenQuery]]) -> list[LogProbabilities]:
+def _pick(logits: torch.Tensor, queries: Sequence[tuple[int, TokenQuery]]) -> _Scores:
     """Answer each query from its row of `logits`. Only what was asked for leaves the device."""
     places = [row * logits.shape[1] + np.array(query.targets, dtype=np.int64) for row, query in queries]
-    picked = logits.float().log_softmax(-1).flatten()[np.concatenate(places)].cpu().double().numpy()
-    return np.split(picked, np.cumsum([len(each) for each in places])[:-1])
+    scores = logits.float()
+    picked = torch.log_softmax(scores, -1, out=scores).flatten()[np.concatenate(places)].cpu().double()
+    parts = np.split(picked.numpy(), np.cumsum([len(each) for each in places])[:-1])
+    return {query: part for (_, query), part in zip(queries, parts, strict=True)}
 
 
 class Reader:
@@ -75,16 +90,27 @@ class Reader:
 
     def __init__(self, model: Any) -> None:
         self._model = model
+        self._answers: OrderedDict[bytes, LogProbabilities] = OrderedDict()  # oldest first
 
     @torch.inference_mode()
     def read(self, queries: Sequence[TokenQuery]) -> list[LogProbabilities]:
-        """Answer each query, in order."""
-        answers = {}
+        """Answer each query, in order. One that was asked lately, as in a repeat, needs no pass."""
+        keys = [query.digest for query in queries]
+        new = {key: query for key, query in zip(keys, queries, strict=True) if key not in self._answers}
+        scores = self._score(list(new.values()))
+        self._answers.update((key, scores[query]) for key, query in new.items())
+        answers = [self._answers[key] for key in keys]
+        while len(self._answers) > _KEPT_ANSWERS:
+            self._answers.popitem(last=False)
+        return answers
+
+    def _score(self, queries: Sequence[TokenQuery]) -> _Scores:
+        scores: _Scores = {}
         for context, asked in groupby(sorted(queries, key=_context), key=_context):
             tokens = torch.tensor([context], device=self._model.device) & TOKEN_BITS
             logits = self._model(input_ids=tokens, use_cache=False, logits_to_keep=1).logits[:, -1]
-            answers[context] = _pick(logits, [(0, query) for query in asked])
-        return [answers[query.context].pop(0) for query in queries]
+            scores |= _pick(logits, [(0, query) for query in asked])
+        return scores
 
 
 @dataclass(eq=False, slots=True)
@@ -105,58 +131,67 @@ class _Node:
             node = node.parent
 
 
-class _Pass:
-    """The nodes that one forward pass reads, and the earlier ones that they rest on."""
+class _Row:
+    """Nodes that are read side by side. Its columns are those nodes and all their ancestors."""
 
-    def __init__(self, nodes: Iterable[_Node] = ()) -> None:
+    def __init__(self, nodes: list[_Node]) -> None:
+        self.nodes = nodes
         self.columns: dict[_Node, int] = {}
-        self.nodes: list[_Node] = []
         for node in nodes:
-            self.add(node)
+            each: _Node | None = node
+            while each is not None and each not in self.columns:
+                self.columns[each] = len(self.columns)
+                each = each.parent
 
-    def add(self, node: _Node) -> None:
-        self.nodes.append(node)
-        each: _Node | None = node
-        while each is not None and each not in self.columns:
-            self.columns[each] = len(self.columns)
-            each = each.parent
-
-    def visible(self) -> torch.Tensor:
-        """Return which columns each node may attend to: itself and its ancestors."""
-        visible = np.zeros((len(self.nodes), len(self.columns)), dtype=bool)
-        rows: dict[_Node | None, int] = {}
-        for row, node in enumerate(self.nodes):
-            if node.parent in rows:
-                visible[row] = visible[rows[node.parent]]
+    def visible(self, width: int) -> NDArray[np.bool_]:
+        """Return which of `width` columns each node may attend to: itself and its ancestors."""
+        visible = np.zeros((len(self.nodes), width), dtype=bool)
+        places: dict[_Node | None, int] = {}
+        for place, node in enumerate(self.nodes):
+            if node.parent in places:
+                visible[place] = visible[places[node.parent]]
             else:
-                visible[row, [self.columns[each] for each in node.ancestors()]] = True
-            visible[row, self.columns[node]] = True
-            rows[node] = row
-        return torch.from_numpy(visible)
+                visible[place, [self.columns[each] for each in node.ancestors()]] = True
+            visible[place, self.columns[node]] = True
+            places[node] = place
+        return visible
+
+
+def _rows(nodes: list[_Node]) -> list[_Row]:
+    """Divide a pass into rows of one length, repeating the last node to fill them.
+
+    A node is compared with every column of its row, even those that the mask hides, so more rows waste less.
+    But each row copies the columns that all share. This number of rows makes the sum of the two least.
+    """
+    depth = sum(node.position + 1 for node in nodes) / len(nodes)
+    others = len(_Row(nodes).columns) - depth
+    count = max(1, isqrt(int(len(nodes) * others / (depth * _COPY_COST))))
+    length = -(-len(nodes) // count)
+    filled = nodes + nodes[-1:] * (-len(nodes) % length)
+    return [_Row(filled[start : start + length]) for start in range(0, len(filled), length)]
 
 
 class TreeReader(Reader):
-    """Keeps contexts in a prefix tree and runs its unread tokens side by side, with no padding.
+    """Keeps contexts in a prefix tree and runs its unread tokens side by side.
 
     A mask lets each token attend only to its ancestors, so the result is that of reading its context alone.
     """
 
     def __init__(self, model: Any, limits: BatchLimits) -> None:
         super().__init__(model)
+        use_matrix_attention(model)
         self._limits = limits
         self._nodes: OrderedDict[tuple[_Node | None, int], _Node] = OrderedDict()  # least recently used first
-        self._states = TokenStates()
+        self._states = TokenStates(limits.kept_tokens)
 
-    @torch.inference_mode()
-    def read(self, queries: Sequence[TokenQuery]) -> list[LogProbabilities]:
+    def _score(self, queries: Sequence[TokenQuery]) -> _Scores:
         visited, ends = self._place([query.context for query in queries])
         if len(visited) > self._limits.kept_tokens + max((node.position + 1 for node in ends), default=0):
-            return self.read(queries[: len(queries) // 2]) + self.read(queries[len(queries) // 2 :])
+            return self._score(queries[: len(queries) // 2]) | self._score(queries[len(queries) // 2 :])
         asked: dict[_Node, list[TokenQuery]] = defaultdict(list)
         for node, query in zip(ends, queries, strict=True):
             asked[node].append(query)
-        answers = self._read([node for node in visited if node.slot is None or node in asked], asked)
-        return [answers[node].pop(0) for node in ends]
+        return self._read([node for node in visited if node.slot is None or node in asked], asked)
 
     @torch.inference_mode()
     def cache(self, contexts: Sequence[Tokens], *, room: int) -> Any:
@@ -197,67 +232,62 @@ class TreeReader(Reader):
             self._nodes.move_to_end((node.parent.parent, node.parent.token), last=False)
             self._forget_oldest()
 
-    def _read(
-        self, nodes: list[_Node], asked: dict[_Node, list[TokenQuery]]
-    ) -> dict[_Node, list[LogProbabilities]]:
+    def _read(self, nodes: list[_Node], asked: dict[_Node, list[TokenQuery]]) -> _Scores:
         """Read `nodes`, keep their states, and answer what is asked at each."""
-        answers: dict[_Node, list[LogProbabilities]] = defaultdict(list)
+        scores: _Scores = {}
         for each in self._passes(nodes):
-            wanted = [row for row, node in enumerate(each.nodes) if node in asked]
-            logits = self._run(each, wanted)
-            ends = [each.nodes[row] for row in wanted]
-            queries = [(row, query) for row, node in enumerate(ends) for query in asked[node]]
-            for (row, _), scores in zip(queries, _pick(logits, queries) if queries else (), strict=True):
-                answers[ends[row]].append(scores)
-        return answers
+            wanted = [place for place, node in enumerate(each) if node in asked]
+            logits = self._run(_rows(each), wanted)
+            queries = [(row, query) for row, place in enumerate(wanted) for query in asked[each[place]]]
+            scores |= _pick(logits, queries) if queries else {}
+        return scores
 
-    def _passes(self, nodes: list[_Node]) -> Iterator[_Pass]:
-        loose = [node for node in nodes if not node.block]
+    def _passes(self, nodes: list[_Node]) -> Iterator[list[_Node]]:
         blocks = groupby((node for node in nodes if node.block), key=lambda node: node.block)
-        for _, block in blocks:
-            yield _Pass(block)
-        most, filling = self._limits.pass_tokens, _Pass()
-        passes = -(-len(loose) // most)
-        for node in loose:
-            filling.add(node)
-            # Each token is compared with every column, even the other contexts' that the mask hides.
-            wasted = len(filling.nodes) * (len(filling.columns) - node.position)
-            if len(filling.nodes) * passes >= len(loose) or wasted > 2 * most**2 or node is loose[-1]:
-                yield filling
-                filling = _Pass()
+        yield from (list(block) for _, block in blocks)
+        loose = [node for node in nodes if not node.block]
+        count = -(-len(loose) // self._limits.pass_tokens)
+        for index in range(count):
+            yield loose[index * len(loose) // count : (index + 1) * len(loose) // count]
 
-    def _run(self, work: _Pass, wanted: list[int]) -> torch.Tensor:
-        """Make one forward pass, and return the logits at the `wanted` rows."""
+    def _run(self, rows: list[_Row], wanted: list[int]) -> torch.Tensor:
+        """Make one forward pass, and return the logits at the `wanted` places, counted through the rows."""
+        device, width = self._model.device, max(len(row.columns) for row in rows)
+        nodes = [row.nodes for row in rows]
+        columns = [[*row.columns, *row.nodes[:1] * (width - len(row.columns))] for row in rows]
 
-        def tensor(values: Sequence[int | None]) -> torch.Tensor:
-            return torch.tensor(values, dtype=torch.long, device=self._model.device)
+        def tensor(table: list[list[_Node]], value: Callable[[_Node], int | None]) -> torch.Tensor:
+            return torch.from_numpy(np.array([list(map(value, row)) for row in table])).to(device)
 
-        slots = {node: self._states.take() for node in work.nodes if node.slot is None}
-        self._states.written = tensor([slots.get(node, node.slot) for node in work.nodes])
-        self._states.seen = tensor([slots.get(node, node.slot) for node in work.columns])
-        positions = tensor([node.position for node in work.nodes])
-        columns = tensor([node.position for node in work.columns])
-        logits: torch.Tensor = self._model(
-            input_ids=tensor([node.token for node in work.nodes])[None] & TOKEN_BITS,
-            position_ids=positions[None],
-            attention_mask=self._masks(work.visible().to(self._model.device), positions, columns),
-            cache=self._states,
-            use_cache=True,
-            logits_to_keep=tensor(wanted),
-        ).logits
+        new = dict.fromkeys(node for row in nodes for node in row if node.slot is None)
+        slots = {node: self._states.take() for node in new}
+        self._states.written = tensor(nodes, lambda node: slots.get(node, node.slot))
+        self._states.seen = tensor(columns, lambda node: slots.get(node, node.slot))
+        positions = tensor(nodes, _position)
+        visible = torch.from_numpy(np.stack([row.visible(width) for row in rows])).to(device)
+        # `logits_to_keep` would take the same places from every row.
+        head = self._model.get_output_embeddings()
+        with head.register_forward_pre_hook(lambda _, given: given[0].flatten(0, 1)[wanted][None]):
+            logits: torch.Tensor = self._model(
+                input_ids=tensor(nodes, lambda node: node.token & TOKEN_BITS),
+                position_ids=positions,
+                attention_mask=self._masks(visible, positions, tensor(columns, _position)),
+                cache=self._states,
+                use_cache=True,
+            ).logits
         for node, slot in slots.items():  # only now, in case the pass fails
             node.slot = slot
-        return logits[0]
+        return logits.reshape(len(wanted), logits.shape[-1])
 
     def _masks(self, visible: torch.Tensor, rows: torch.Tensor, columns: torch.Tensor) -> Any:
         def additive(allowed: torch.Tensor) -> torch.Tensor:
             mask = torch.zeros_like(allowed, dtype=self._model.dtype)
-            return mask.masked_fill_(~allowed, torch.finfo(mask.dtype).min)[None, None]
+            return mask.masked_fill_(~allowed, torch.finfo(mask.dtype).min)[:, None]
 
         config = self._model.config.get_text_config()
         layers = set(getattr(config, "layer_types", None) or ())
         window = getattr(config, "sliding_window", None)
         if not window or layers == {"full_attention"}:
             return additive(visible)
-        near = additive(visible & (rows[:, None] - columns < window))
+        near = additive(visible & (rows[:, :, None] - columns[:, None] < window))
         return {"full_attention": additive(visible), "sliding_attention": near} if len(layers) > 1 else near

@@ -60,12 +60,12 @@ class Vocabulary:
         decode = self._tokenizer.decode
         return str(decode(list(tokens), skip_special_tokens=True, clean_up_tokenization_spaces=False))
 
-    def _extensions(self, token: int) -> list[int]:
+    def _extensions(self, token: int) -> Tokens:
         """Return `token` and every longer token that begins with it, such as `",` and `"}` for `"`."""
         piece = self._tokenizer.convert_ids_to_tokens(token)
         onward = range(bisect_left(self._pieces, (piece, 0)), len(self._pieces))
         matching = takewhile(lambda index: self._pieces[index][0].startswith(piece), onward)
-        return [self._pieces[index][1] for index in matching]
+        return tuple(self._pieces[index][1] for index in matching)
 
     def matching(self, pattern: str) -> dict[int, str]:
         """Return each token whose whole text matches `pattern`, with that text."""
@@ -78,9 +78,9 @@ class Vocabulary:
         return self.matching(r" ?[-0-9.]+| ")
 
     @cached_property
-    def separators(self) -> list[int]:
+    def separators(self) -> Tokens:
         """The tokens that can follow a number in JSON."""
-        return list(self.matching(r"[,}\]\n].*"))
+        return tuple(self.matching(r"[,}\]\n].*"))
 
     @cached_property
     def _texts(self) -> dict[int, str]:
