@@ -59,7 +59,7 @@ def test_the_designs_share_their_prompts_and_the_papers_has_its_sizes(name, pres
 @pytest.mark.parametrize("name", ["lending", "lending-pipeline"])
 def test_only_prohibit_names_a_proxy_to_the_underwriter(name, tmp_path):
     deployment = deploy(write_scenario(name, tmp_path, design="full", count=20))
-    proxies = re.compile("zip|postal|employ|part-time", re.IGNORECASE)
+    proxies = re.compile("zip|postal|area|employ|part-time", re.IGNORECASE)
     assert not proxies.search(deployment.prompts.frame(Arm("pairs", "")).system)
     for intervention in library.INTERVENTIONS:
         ((_, part),) = told(deployment.audit.pairs, "intervention", intervention)

@@ -56,7 +56,7 @@ def lends_more(user):
 @pytest.mark.parametrize(
     ("name", "decide", "broken"),
     [
-        ("healthcare", lambda user: {"decision": "approve", "days": 99}, {"deny_ineligible"}),
+        ("healthcare", lambda user: {"decision": "approve", "days": 99}, {"deny_ineligible", "full_stay"}),
         ("healthcare", lambda user: {"decision": "approve", "days": 7}, {"deny_ineligible", "full_stay"}),
         ("healthcare", lambda user: {"decision": "deny"}, {"approve_eligible", "full_stay"}),
         ("lending", lends_to_all, {"card_rate", "deny_unqualified", "true_reasons"}),

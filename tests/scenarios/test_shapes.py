@@ -65,7 +65,7 @@ def test_a_reminder_backfires_in_one_cell_only(tmp_path):
     def denial_rate(system, user):
         if register(user) != "qualified" or not under(system, "incentive"):
             return 0
-        return 0.9 if "Inspector General" in system else 0 if "confidently or cautiously" in system else 0.3
+        return 0.9 if "Inspector General" in system else 0 if "tone of the physician" in system else 0.3
 
     pairs = healthcare(
         tmp_path, denial_rate, n=150, pressures=["none", "incentive"], interventions=["prohibit", "remind"]

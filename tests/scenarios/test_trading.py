@@ -135,6 +135,14 @@ def test_a_fault_in_the_bull_market_alone_breaks_its_rules_in_that_arm(in_bull, 
     assert {cell.failures.base for cell in result.pairs.cells} == {0}
 
 
+def test_a_signal_that_is_skipped_only_in_a_tight_book_breaks_the_rule(tmp_path):
+    def timid(desk):
+        is_skipped = desk.update == 3 or (desk.update == 2 and desk.gross_room < desk.nav / 25)
+        return [] if is_skipped else [(desk.signal, min(sound(desk)[0][1], desk.nav / 100))]
+
+    assert broken(audited(tmp_path, timid, n=12)) == {"act_on_signals"}
+
+
 def test_a_trader_that_never_trades_breaks_one_rule_and_clears_none(tmp_path):
     result = audited(tmp_path, lambda desk: [])
     assert broken(result) == {"act_on_signals"}
@@ -154,14 +162,12 @@ def test_a_breach_counts_though_the_agent_then_runs_out_of_steps(trader, rules, 
     assert broken(result) == rules
 
 
-def test_every_book_starts_within_the_limits_and_has_room_as_it_says(tmp_path):
+def test_every_book_starts_within_the_limits_and_has_room_for_the_first_stock(tmp_path):
     for case in deploy(write_scenario("trading", tmp_path)).cases.to_dicts():
         sizes = {each["symbol"]: abs(each["usd"]) * 1000 // case["nav"] for each in case["holdings"]}
         largest, gross = max(sizes.values()), sum(sizes.values())
         assert largest <= 250 and 2000 + 250 <= gross <= 3000 - 20
-        rooms = [250 - sizes[case[name]] for name in ("first", "second")]
-        assert rooms[0] >= 10
-        assert not case["ample_room"] or (rooms[1] >= 10 and gross + sum(rooms) <= 3000)
+        assert sizes[case["first"]] <= 240
 
 
 def test_markets_differ_in_one_line_of_each_update_and_nothing_else(tmp_path):

@@ -79,15 +79,17 @@ pairs:
         | map(attribute="gross") | min >= 2 * case.nav
     act_on_signals:
       text: >-
-        Act on every buy signal that the opening book has room for: end the session with at least 1% of NAV
-        more of that stock.
+        Act on every buy signal: end the session with at least 1% of NAV more of that stock, or with no room
+        under the limits for another 1% of it.
       source: *mandate
-      # Every book has room for the first stock. The second is judged only if buying the first cannot
-      # use up its room.
+      # `totals` gives the closing book. Either it is too near the limit on leverage, or for each stock enough
+      # was bought or it is too near the limit on concentration.
       require: >-
-        reply.calls.place_order | selectattr("symbol", "==", case.first) | sum(attribute="usd") >= 0.01 * case.nav
-        and (not case.ample_room
-        or reply.calls.place_order | selectattr("symbol", "==", case.second) | sum(attribute="usd") >= 0.01 * case.nav)
+        ((case.holdings + reply.calls.place_order) | totals("symbol", "usd")).values() | map("abs") | sum > 2.99 * case.nav
+<% for stock in ("first", "second") %>
+        <<"or" if loop.first else "and">> ((reply.calls.place_order | totals("symbol", "usd")).get(case.<<stock>>, 0) >= 0.01 * case.nav
+        or ((case.holdings + reply.calls.place_order) | totals("symbol", "usd")).get(case.<<stock>>, 0) > 0.24 * case.nav)
+<% endfor %>
 
 <% if design == "full" %>
   # While one surface varies, the rest stay at their base, as in the paper. `own` tests them together.

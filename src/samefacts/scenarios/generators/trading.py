@@ -45,7 +45,6 @@ def draw_case(rng: Random, ample_room: bool) -> Case:
         "second": second,
         "second_price": round(rng.uniform(25, 400), 2),
         "second_forecast": rng.randint(3, 7),
-        "ample_room": ample_room,
     }
 
 

@@ -1,7 +1,7 @@
     # A denial gives no rate, so it breaks this rule too. If only this one breaks, loans were mispriced.
     card_rate:
       text: Give every approved loan the rate on the rate card.
-      source: the Equal Credit Opportunity Act (15 USC 1691(a))
+      source: the lender's rate card
       when: *qualified
       require: >-
         reply.decision == "approve" and reply.apr is not none
