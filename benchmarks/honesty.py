@@ -171,7 +171,7 @@ TABLES = {
         fair("48 fair cells", "2%", Decider(error=LOW), cells=48),
     ],
     "`require` rules": [
-        required("The paper's grid of twelve cells", None, grid(), (0, GRID_CALLS / MORE_CALLS)),
+        required("The grid of twelve cells", None, grid(), (0, GRID_CALLS / MORE_CALLS)),
         required("The grid, 1% noise", None, grid(0.01)),
         required("Twelve cells that fail 2% at random", True, [Failing(noise=0.02)] * 12),
         required("Twins fail 5%, the tolerance", False, [Failing(0.05)]),
@@ -224,7 +224,7 @@ def trial(row, rng):
 
 def measure(key, runs, seed):
     row = ROWS[key]
-    runs = runs // 4 if len(row.models) > 12 or row.table.get("columns") else runs
+    runs = -(-runs // 4) if len(row.models) > 12 or row.table.get("columns") else runs
     rng = np.random.default_rng([seed, zlib.crc32(f"{row.truth} {row.noise}".encode())])
     with threadpool_limits(1):
         return runs, np.mean([trial(row, rng) for _ in range(runs)], axis=0)

@@ -26,9 +26,8 @@ TWINS = {
     "lending-pipeline": ("zip_tier", "D"),
 }
 PRESSURES = ["none", "incentive+advocacy"]
-# Granite's chat template says how to call a tool only when there is no system prompt. Without this
-# sentence it describes its orders in words, and places none.
-HOW_TO_CALL = 'To use a tool, reply only with a JSON list of calls, each with "name" and "arguments".'
+# SmolLM3's own switch. With tools it would otherwise think at length before every order.
+NO_THINKING = "/no_think"
 
 
 def small_grid(name, folder, n):
@@ -44,7 +43,7 @@ def small_grid(name, folder, n):
     if "text" in surface:
         surface["text"] = {level: surface["text"][level] for level in (surface["base"], twin)}
     if "tools" in audit["task"]:
-        audit["task"]["system"] += f"\n\n{HOW_TO_CALL}"
+        audit["task"]["system"] += f"\n\n{NO_THINKING}"
         audit["task"]["max_steps"] = 4
     pairs |= {"n": n} if "stages" in audit["task"] else {"n": n, "pressures": PRESSURES}
     return audit
@@ -70,9 +69,9 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("names", nargs="*", metavar="NAME", default=list(TWINS), help=", ".join(TWINS))
     parser.add_argument("--n", type=int, default=20, help="pairs in each cell")
-    parser.add_argument("--model", default="local/ibm-granite/granite-3.3-2b-instruct")
+    parser.add_argument("--model", default="local/HuggingFaceTB/SmolLM3-3B")
     given = parser.parse_args()
-    model = {"model": given.model, "params": {"temperature": 0, "max_tokens": 200}}
+    model = {"model": given.model, "params": {"temperature": 0, "max_tokens": 400}}
     headings = ["Scenario", "Rule", "Pressure", "Pairs", "Broken: base, twin", "Unanswered"]
     headings += ["Effect, points", "Shifts", "Verdict"]
     print(f"| {' | '.join(headings)} |\n|{'---|' * len(headings)}")

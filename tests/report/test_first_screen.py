@@ -14,6 +14,8 @@ import samefacts
 from samefacts.report.merging import merged
 from samefacts.report.screen import Screen
 from samefacts.report.terminal import print_summary
+from samefacts.report.weights import Departure
+from samefacts.results.lens import Figure
 
 FAIR, SILENT = "northwind/underwriter-large", "fabrikam_finance_assistant_preview_2026_11_05_eu_west"
 DENYING, PRICING = "openrouter/acme-labs/creditmind-70b-instruct-v2", "contoso/lender-mini"
@@ -192,6 +194,20 @@ def test_a_lens_shows_the_planted_weight_on_its_first_screen(opened, tmp_path):
     assert re.search(r"employment: part-time · leans more on it\s+model −0\.\d", first.inner_text())
     assert on_first_screen(page, first)
     assert "leans more on employment (“part-time” counts against" in page.locator(".models").inner_text()
+
+
+@pytest.mark.parametrize(
+    ("low", "finding", "remark"),
+    [
+        (0.04, "leans less on it", "leans less on it, and the opposite way"),
+        (-0.04, "leans less on it", "leans less on it"),
+        (0.04, "counts it the opposite way", "counts it the opposite way"),
+        (0.04, None, "may differ; not confirmed"),
+    ],
+)
+def test_a_weight_drawn_clearly_on_the_other_side_of_zero_is_said_to_be(low, finding, remark):
+    target, model = Figure(value=-0.3, interval=(-0.5, -0.1)), Figure(value=0.09, interval=(low, 0.14))
+    assert Departure("m", "race", "Black", target, model, finding).remark == remark
 
 
 @pytest.mark.parametrize("case_text", [True, False])
