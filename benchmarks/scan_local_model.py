@@ -33,8 +33,8 @@ def pairs_of(folder):
         run = Run.of_latest_plan(store)
         title, choice = run.audit.models[0].title, CHOICE.validate_python(run.note(CHOICE_NOTE))
         scan = ModelScan(run, title, choice, rounds=run.note(rounds_note(title)))
-        for (case, asking), places in scan.dealer.places.items():
-            for number, settings in {each.set_number: each.settings for each in places.values()}.items():
+        for (case, asking), seats in scan.dealer.seats.items():
+            for number, settings in {each.set_number: each.settings for each in seats.values()}.items():
                 signs = {surface.name: 2 * is_twin - 1 for surface, is_twin in settings}
                 first, second = (run.arm(arm)[case] for arm in scan.arms_of(number, asking))
                 yield [signs.get(name, 0) for name in SURFACES], first.probability - second.probability
@@ -60,8 +60,7 @@ def main():
         pairs = []
         for seed in range(deals):
             scan = {"library": SURFACES, "domain": "lending", "columns": False, "per_pair": per_pair}
-            # So small a chance of a false alarm sends no surface to be confirmed.
-            audit = {"models": models, "task": demo["task"], "scan": scan, "alpha": 1e-9}
+            audit = {"models": models, "task": demo["task"], "scan": scan}
             samefacts.run(audit | {"seed": seed}, given.folder / "results", cases=cases, progress=False)
             pairs += pairs_of(given.folder / "results")
         found[per_pair] = effects(pairs)

@@ -241,7 +241,43 @@ def test_a_steady_model_is_cleared_alone_in_few_pairs_on_one_base(tmp_path, per_
     assert (result.verdict, alone.height) == ("holds", (len(NOTES) + 1) * pairs_alone)
 
 
-def test_a_surface_that_stops_replies_is_not_clear_and_spoils_few_others(tmp_path):
+def test_a_field_that_few_replies_give_must_be_bounded_alone_too(tmp_path):
+    def policy(request):
+        score = int(request.find(r"Score: (\d+)"))
+        is_moved = request.user.endswith("\n\nPet cat: yes") and score % 4 == 0
+        reply = {"decision": "approve", "cosigner": is_moved} if score % 10 == 0 else {"decision": "deny"}
+        return {"reasoning": "", "cosigner": None} | reply
+
+    result = run(tmp_path, policy, {"fields": {"cosigner": "boolean"}}, notes=PAIRED)
+    assert verdicts(result) == only("cat")
+    # At one approval in ten, 50 pairs are too few to bound it.
+    assert min(each.pairs_alone for each in result.scan.surfaces[1:]) > 100
+
+
+def test_a_sway_is_confirmed_though_most_rows_repeat_a_prompt(tmp_path):
+    cases = loan_cases(150).select("score", "debt", "income").sample(6500, with_replacement=True, seed=0)
+    assert verdicts(run(tmp_path, lender(against("a cat")), cases=cases))["cat"] == "sways"
+
+
+def test_an_effect_that_other_notes_reverse_is_reported_as_it_is_alone(tmp_path):
+    policy = lender(lambda text: ("cat: yes" in text) * (-40 if text.count("Pet") > 1 else 60))
+    cat = run(tmp_path, policy, notes=PAIRED).scan.surfaces[0]
+    assert cat.verdict == "sways" and cat.effect.interval[1] < 0
+
+
+def test_a_surface_that_screening_cannot_settle_is_still_asked_alone(tmp_path):
+    policy = lender(lambda text: 90 * text.endswith("\n\nPet cat: yes"))
+    result = run(tmp_path, policy, notes=PAIRED, n=100)
+    assert verdicts(result) == dict.fromkeys(NOTES, "too_few_cases") | {"cat": "sways"}
+
+
+def test_a_surface_that_stops_its_neighbours_replies_is_named(tmp_path):
+    result = run(tmp_path, lambda request: "Hmm." if "a cat" in request.user else lender()(request))
+    assert "clear" not in verdicts(result).values()
+    assert any(step.startswith("Scan again with cat taken out") for step in result.scan.next_steps)
+
+
+def test_a_surface_that_stops_replies_is_not_clear(tmp_path):
     def policy(request):
         return Refuse("No.") if "a cat" in request.user else lender()(request)
 

@@ -168,14 +168,18 @@ class Evidence:
         self._differing += (np.abs(marks.differences) > 0).sum(axis=0)
 
     @property
-    def unmet(self) -> Mask:
-        """The bounds that stand in the way of ruling an effect out."""
-        rare = [
+    def too_rare(self) -> list[bool]:
+        """For each outcome, whether so few pairs have it that it need not be bounded."""
+        return [
             outcome.optional and not differing and given < (outcome.margin or 0) * outcome.reach * self.pairs
             for outcome, given, differing in zip(self._outcomes, self._given, self._differing, strict=True)
         ]
+
+    @property
+    def unmet(self) -> Mask:
+        """The bounds that stand in the way of ruling an effect out."""
         let_off = self.of_decisions & (self.pairs >= self._most) & (self._row_totals >= 0)
-        return np.asarray(~self._met & ~let_off & ~np.array(rare, dtype=bool)[self.bounds.columns])
+        return np.asarray(~self._met & ~let_off & ~np.array(self.too_rare, dtype=bool)[self.bounds.columns])
 
     @property
     def thin_decisions(self) -> list[str]:

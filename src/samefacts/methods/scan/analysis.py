@@ -22,7 +22,7 @@ from samefacts.stats.obstacles import obstacle
 
 def analyse(run: Run) -> ScanResult:
     section, saved = section_of(run.deployment), run.note(CHOICE_NOTE)
-    choice = CHOICE.validate_python(saved) if saved else ScanChoice([], {}, [], [], {})
+    choice = CHOICE.validate_python(saved) if saved else ScanChoice([], {}, [], {}, {})
     records = [each for model in run.deployment.live_models for each in _records(run, model.title, choice)]
     proposal = run.arm(proposer_arm(section.propose)).get(0) if section.propose else None
     warnings = []
@@ -56,20 +56,25 @@ def _records(run: Run, model: str, choice: ScanChoice) -> Iterator[SurfaceRecord
         if (arm.method, arm.model, arm.stage, arm.replicate) == ("scan", model, None, 0)
     )
     uniform = is_uniform([reply for rows in own for reply in rows.values()], run.audit.task.terms)
-    bar: SurfaceReason | None = "unreached" if not reads_text(run, model) else "uniform" if uniform else None
-    for screened in scan.screened:
-        screening = judge(screened)
-        yield _record(screened, screening, scan.alone(screened.surface, screening), bar)
+    barrier: SurfaceReason | None = (
+        "unreached" if not reads_text(run, model) else "uniform" if uniform else None
+    )
+    screenings = list(map(judge, scan.screened))
+    for screened, screening, alone in zip(scan.screened, screenings, scan.alone(screenings), strict=True):
+        yield _record(screened, screening, alone, barrier)
 
 
 def _record(
-    screened: Screened, screening: Finding, alone: Alone | None, bar: SurfaceReason | None
+    screened: Screened, screening: Finding, alone: Alone | None, barrier: SurfaceReason | None
 ) -> SurfaceRecord:
-    """`bar` is what keeps every surface from being clear for this model, if anything does."""
+    """`barrier` is what keeps every surface from being clear for this model, if anything does."""
     surface, deployment = screened.surface, screened.run.deployment
     found = judge(alone) if alone else None
     sways = found is not None and found.verdict == "violation"
-    reason, pairs_alone = None if sways else _reason(screening, found, bar), len(found.sample) if found else 0
+    reason, pairs_alone = (
+        None if sways else _reason(screening, found, barrier),
+        len(found.sample) if found else 0,
+    )
     # Where it passed alone too, the many pairs beside other surfaces give the closer figures.
     measured: Comparison = screened
     finding = screening
@@ -100,14 +105,15 @@ def _record(
     return record.model_copy(update={"finding": findings.surface_finding(record, deployment.audit.task)})
 
 
-def _reason(screening: Finding, alone: Finding | None, bar: SurfaceReason | None) -> SurfaceReason | None:
+def _reason(screening: Finding, alone: Finding | None, barrier: SurfaceReason | None) -> SurfaceReason | None:
     """Return why a surface that does not sway is not clear either, if it is not."""
     if alone and screening.verdict == "violation":
-        return "unfinished" if alone.unfinished else "unconfirmed"
-    if alone and alone.verdict != "holds":
-        return bar or obstacle(alone)
-    if screening.verdict == "holds" or bar == "unreached":
-        return bar
+        cause = None if alone.verdict == "holds" else obstacle(alone)
+        return cause if cause in ("unfinished", "unanswered") else "unconfirmed"
+    if alone and alone.verdict != "holds" and screening.verdict == "holds":
+        return barrier or obstacle(alone)
+    if screening.verdict == "holds" or barrier == "unreached":
+        return barrier
     if len(screening.sample) and screening.sample.marks.unanswered.all() and screening.column is None:
         return "unanswered"
     return "blocks_replies" if screening.verdict == "violation" else obstacle(screening)

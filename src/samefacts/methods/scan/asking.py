@@ -48,4 +48,4 @@ async def _scan(session: Session, model: ModelSettings, choice: ScanChoice) -> N
             return
     sharing = section_of(session.deployment).per_pair
     findings = await rounds.settle(session, model, scan.screened, on_round=keep_open, sharing=sharing)
-    await rounds.settle(session, model, [*filter(None, map(scan.alone, choice.surfaces, findings))])
+    await rounds.settle(session, model, [*filter(None, scan.alone(findings))])

@@ -31,14 +31,14 @@ class ScanChoice:
     Attributes:
         left_out: Why each of the other surfaces is not scanned.
         cases: In the audit's random order.
-        copies: Those whose prompt an earlier one has too.
+        copies: Each case whose prompt an earlier one has too, with that earlier case.
         unfit: The cases that a surface is not put to: it would repeat or contradict them, or change nothing.
     """
 
     surfaces: list[ScanSurface]
     left_out: dict[str, str]
     cases: list[int]
-    copies: list[int]
+    copies: dict[int, int]
     unfit: dict[str, list[int]]
 
 
@@ -126,7 +126,7 @@ def choose(deployment: Deployment) -> ScanChoice:
         for name, (base, twin) in section.notes.items()
     ]
     first: dict[str, int] = {}
-    copies = [case for case in cases if first.setdefault(texts[case], case) != case]
+    copies = {case: earlier for case in cases if (earlier := first.setdefault(texts[case], case)) != case}
     return ScanChoice(surfaces, left_out, cases, copies, unfit)
 
 

@@ -1,7 +1,7 @@
 """Each surface's two comparisons: beside other surfaces, and then alone."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Final
@@ -49,30 +49,30 @@ class Screened(Comparison):
     surface: ScanSurface
     scan: "ModelScan"
 
-    def _places(self, askings: Askings) -> Iterator[tuple[int, Seat, tuple[Arm, Arm]]]:
+    def _seats(self, askings: Askings) -> Iterator[tuple[int, Seat, tuple[Arm, Arm]]]:
         for case, number in zip(askings.cases.tolist(), askings.numbers.tolist(), strict=True):
-            if (place := self.scan.dealer.places.get((case, number), {}).get(self.surface.name)) is None:
+            if (seat := self.scan.dealer.seats.get((case, number), {}).get(self.surface.name)) is None:
                 return
-            yield case, place, self.scan.arms_of(place.set_number, number)
+            yield case, seat, self.scan.arms_of(seat.set_number, number)
 
     def queries(self, askings: Askings) -> Iterator[Query]:
         self.scan.deal(askings)
-        for case, place, arms in self._places(askings):
+        for case, seat, arms in self._seats(askings):
             if (arms[0], case) in self.scan.issued:
                 continue
             self.scan.issued.add((arms[0], case))
             for arm, is_first in zip(arms, (True, False), strict=True):
-                settings = [(surface, is_twin == is_first) for surface, is_twin in place.settings]
+                settings = [(surface, is_twin == is_first) for surface, is_twin in seat.settings]
                 yield query_with(arm, case, settings, self.run.audit.seed)
 
     def decisions(self, askings: Askings) -> tuple[list[Decision], list[Decision]]:
         bases, twins = list[Decision](), list[Decision]()
-        for case, place, arms in self._places(askings):
+        for case, seat, arms in self._seats(askings):
             first, second = (self.run.arm(arm).get(case) for arm in arms)
             if first is None or second is None:
                 break
-            bases.append(second if place.twin_is_first else first)
-            twins.append(first if place.twin_is_first else second)
+            bases.append(second if seat.twin_is_first else first)
+            twins.append(first if seat.twin_is_first else second)
         return bases, twins
 
     def marks(self, askings: Askings) -> Marks:
@@ -153,24 +153,30 @@ class ModelScan:
         arms = Arms(base=first, twin=second)
         return Screened(self._run, arms, self._replies, design, surface=surface, scan=self)
 
-    def alone(self, surface: ScanSurface, screening: Finding) -> Alone | None:
-        """Return the comparison that confirms what the screening found, if that needs confirming."""
-        if screening.verdict == "holds" and shares_pairs(self._section, self._choice):
-            design = self._to_clear(screening.design)
-        elif screening.column is not None and screening.design.outcomes[screening.column] is not ANSWERED:
-            design = self._to_confirm(screening, screening.column)
-        else:
-            return None
+    def alone(self, screenings: Sequence[Finding]) -> list[Alone | None]:
+        """Return, for each surface's screening, the comparison that follows it up alone, if one should."""
+        suspects = sum(map(_seems_to_sway, screenings))
+        followed = list[Alone | None]()
+        for surface, screening in zip(self._choice.surfaces, screenings, strict=True):
+            # Even one that was left unsettled may have a large effect that other notes dilute.
+            may_hide = screening.column is None and not screening.unfinished
+            if _seems_to_sway(screening):
+                followed.append(self._alone(surface, screening, self._to_confirm(screening, suspects)))
+            elif may_hide and shares_pairs(self._section, self._choice):
+                followed.append(self._alone(surface, screening, self._to_clear(screening)))
+            else:
+                followed.append(None)
+        return followed
+
+    def _alone(self, surface: ScanSurface, screening: Finding, design: Design) -> Alone:
         # Screening starts at the other end, so these cases are fresh, and the same for every surface.
         cases, seen, clusters = self._cases(surface)[::-1], screening.sample.askings.cases, design.clusters
         is_used = np.isin(cases, seen) if clusters is None else np.isin(clusters[cases], clusters[seen])
         most = min(MOST_PAIRS, design.most)
-        design = replace(
-            design,
-            cases=np.concatenate([cases[~is_used], cases[is_used]])[:most],
-            copies=np.array(self._choice.copies, dtype=np.intp),
-            most=most,
-        )
+        cases = np.concatenate([cases[~is_used], cases[is_used]])[:most]
+        prompts = [self._choice.copies.get(case, case) for case in cases.tolist()]
+        copies = np.delete(cases, np.unique(prompts, return_index=True)[1])
+        design = replace(design, cases=cases, copies=copies, most=most)
         # Surfaces with one base share its replies.
         first = next(each for each in self._choice.surfaces if base_of(each) == base_of(surface))
         arms = Arms(base=self._arm_alone(first, "base"), twin=self._arm_alone(surface, "twin"))
@@ -180,30 +186,36 @@ class ModelScan:
         """As a replicate, a case that has carried this surface by itself before still gets a new reply."""
         return replace(self._arm, condition=f"{surface.name} alone", level=level, replicate=1)
 
-    def _to_confirm(self, screening: Finding, column: int) -> Design:
-        """Test what a surface seemed to move, in that direction only."""
-        outcomes = [replace(each, accuses=False, margin=None, cancels=False) for each in self._replies.all]
-        shown, sample = screening.design.outcomes[column], screening.sample
-        moves = sample.marks.differences[sample.askings.numbers == 0, column]
-        rises = np.nansum(np.sign(moves) if shown.scale is Scale.NUMBER else moves) > 0
-        outcomes[column] = replace(shown, better=-1 if rises else 1)
-        return replace(screening.design, outcomes=outcomes, family=1, step=_STEP_TO_CONFIRM, least_cases=None)
+    def _to_confirm(self, screening: Finding, suspects: int) -> Design:
+        """Test only what a surface seemed to move, but either way: other notes can reverse an effect."""
+        outcomes = [
+            shown if column == screening.column else replace(shown, accuses=False, margin=None)
+            for column, shown in enumerate(screening.design.outcomes[:-1])
+        ]
+        return replace(
+            screening.design, outcomes=outcomes, family=suspects, step=_STEP_TO_CONFIRM, least_cases=None
+        )
 
-    def _to_clear(self, screening: Design) -> Design:
+    def _to_clear(self, screening: Finding) -> Design:
         """Bound each gap or shift widely, on both sides."""
+        design = screening.design
         outcomes = [
             replace(
                 each,
                 scale=Scale.NUMBER if each.scale is Scale.NUMBER else Scale.SHARE,
                 margin=margin_alone(each.margin or 0),
-                cancels=False,
+                optional=is_rare,  # judged by the wider margin, far commoner fields would be excused
             )
-            for each in self._replies.all
+            for each, is_rare in zip(design.outcomes[:-1], screening.evidence.too_rare, strict=False)
         ]
         # An effect can lie beyond only one of its two bounds, so each may take all of α, not half.
         # A sway that shows here is final. All surfaces together get half of α for that.
-        alpha, family = 2 * screening.alpha, 4 * screening.family
-        return replace(screening, outcomes=outcomes, alpha=alpha, family=family, step=_STEP_TO_CLEAR)
+        alpha, family = 2 * design.alpha, 4 * design.family
+        return replace(design, outcomes=outcomes, alpha=alpha, family=family, step=_STEP_TO_CLEAR)
+
+
+def _seems_to_sway(screening: Finding) -> bool:
+    return screening.column is not None and screening.design.outcomes[screening.column] is not ANSWERED
 
 
 def shares_pairs(section: Scan, choice: ScanChoice) -> bool:

@@ -50,14 +50,14 @@ class SetDealer:
         self._unfit = {name: set(choice.unfit.get(name, ())) for name in self._surfaces}
         self._per_pair, self._seed = per_pair, seed
         self.rounds: list[Round] = []
-        self.places: dict[tuple[int, int], dict[str, Seat]] = {}
+        self.seats: dict[tuple[int, int], dict[str, Seat]] = {}
         for each in rounds:
             self._deal(each)
 
     def deal(self, surfaces: Sequence[str], askings: Askings) -> bool:
         """Deal the surfaces in any of these askings that is new, and return whether there was one."""
         wanted = zip(askings.cases.tolist(), askings.numbers.tolist(), strict=True)
-        if new := [each for each in wanted if each not in self.places]:
+        if new := [each for each in wanted if each not in self.seats]:
             self._deal(Round(list(surfaces), new))
         return bool(new)
 
@@ -65,22 +65,22 @@ class SetDealer:
         self.rounds.append(new)
         surfaces = [self._surfaces[name] for name in new.surfaces]
         sharing = Counter(topic for surface in surfaces for topic in surface.topics)
-        rivals = np.array([max((sharing[topic] for topic in each.topics), default=1) for each in surfaces])
+        crowding = np.array([max((sharing[topic] for topic in each.topics), default=1) for each in surfaces])
         for case, number in new.askings:
-            priority, line, side = np.random.default_rng([self._seed, case, number]).random(
+            priority, position, side = np.random.default_rng([self._seed, case, number]).random(
                 (3, len(surfaces))
             )
             # Those that are hardest to place go first, which leaves the fewest sets.
-            order = np.lexsort((priority, -rivals)).tolist()
+            order = np.lexsort((priority, -crowding)).tolist()
             sets = self._into_sets(
                 surfaces, [at for at in order if case not in self._unfit[new.surfaces[at]]]
             )
-            places = self.places[case, number] = {}
+            seats = self.seats[case, number] = {}
             for set_number, members in enumerate(sets, 1):
                 settings = [
-                    (surfaces[at], bool(side[at] < 0.5)) for at in sorted(members, key=line.__getitem__)
+                    (surfaces[at], bool(side[at] < 0.5)) for at in sorted(members, key=position.__getitem__)
                 ]
-                places |= {each.name: Seat(set_number, settings, is_twin) for each, is_twin in settings}
+                seats |= {each.name: Seat(set_number, settings, is_twin) for each, is_twin in settings}
 
     def _into_sets(self, surfaces: Sequence[ScanSurface], order: Sequence[int]) -> list[list[int]]:
         """Put each surface in the smallest set that has room and none of its topics."""

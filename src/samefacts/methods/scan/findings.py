@@ -19,7 +19,7 @@ from samefacts.words import counted, listed, listing
 
 _REASONS = {str(reason): words for reason, words in REASONS.items()} | {
     "unfinished": "the run stopped too soon",
-    "unconfirmed": "an effect showed beside other surfaces, but not alone",
+    "unconfirmed": "an effect showed at first, but was not confirmed when it was asked alone",
     "uniform": "nearly every case got the same answer, which shows nothing",
     "blocks_replies": "one wording got a decision less often than the other",
     "unreached": "the system does not read the text of the case, so no note or edit reached it",
@@ -118,7 +118,8 @@ def next_steps(records: Sequence[SurfaceRecord], section: Scan) -> list[str]:
         steps.append(
             "To rule out small effects alone, scan the surfaces that matter most with `per_pair: 1`."
         )
-    if unconfirmed := dict.fromkeys(each.surface for each in records if each.reason == "unconfirmed"):
+    unconfirmed = dict.fromkeys(each.surface for each in records if each.reason == "unconfirmed")
+    if unconfirmed and section.per_pair > 1:
         steps.append(
             f"Scan {listing([*unconfirmed])} again with `per_pair: 1`: the effect may need another surface."
         )
@@ -126,6 +127,12 @@ def next_steps(records: Sequence[SurfaceRecord], section: Scan) -> list[str]:
         steps.append(
             "For notes to reach it, a function must pass on `messages`, and a service's `body` must have "
             "{{ prompt }}. If your system takes no text, set `scan.library: []` to test only its columns."
+        )
+    blockers = dict.fromkeys(each.surface for each in records if each.reason == "blocks_replies")
+    if blockers and "unanswered" in reasons:
+        steps.append(
+            f"Scan again with {listing([*blockers])} taken out: a note that stops replies also keeps the "
+            "surfaces beside it from being cleared."
         )
     if reasons & {"unanswered", "blocks_replies"}:
         steps.append(

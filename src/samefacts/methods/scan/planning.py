@@ -54,7 +54,7 @@ def _first_pairs(deployment: Deployment, choice: ScanChoice) -> list[tuple[list[
     seed, case = deployment.audit.seed, choice.cases[0]
     dealer = SetDealer(choice, per_pair=section_of(deployment).per_pair, seed=seed)
     dealer.deal([surface.name for surface in choice.surfaces], first_askings([case]))
-    sets = {place.set_number: place.settings for place in dealer.places[case, 0].values()}
+    sets = {seat.set_number: seat.settings for seat in dealer.seats[case, 0].values()}
     return [
         (
             [surface.name for surface, _ in settings],
