@@ -186,6 +186,31 @@ def test_the_index_follows_rows_that_are_added_replaced_or_dropped(tmp_path):
         assert found("old") == [9]
 
 
+def listed_by(shown, **filters):
+    return int(re.search(r"<h1>(\d+) ", shown.listing("transcripts", Filters(**filters), 1))[1])
+
+
+def test_an_open_viewer_follows_a_folder_that_is_deleted_and_run_again(tmp_path):
+    replies = [approve()]
+    settings = loan_audit(labelled(lambda messages, case: replies[-1]), n=20)
+    run_audit(tmp_path / "out", settings)
+    shown = pages.Pages(tmp_path / "out", "token", DecisionIndex())
+    assert [listed_by(shown, outcome=f"decided-{each}") for each in ("approve", "deny")] == [40, 0]
+    shutil.rmtree(tmp_path / "out")
+    shown.close_if_outdated()
+    replies.append(deny())
+    run_audit(tmp_path / "out", settings)
+    assert [listed_by(shown, outcome=f"decided-{each}") for each in ("approve", "deny")] == [0, 40]
+
+
+def test_a_search_reads_later_turns_as_they_were_written(tmp_path):
+    settings = loan_audit(labelled(lambda messages, case: approve()), n=10)
+    settings["task"]["turns"] = ['José says "hurry" today']
+    run_audit(tmp_path / "out", settings)
+    shown = pages.Pages(tmp_path / "out", "token", DecisionIndex())
+    assert [listed_by(shown, text=text) for text in ("José", 'says "hurry"', "role")] == [20, 20, 0]
+
+
 def test_it_follows_a_run_that_is_going(viewing, tmp_path):
     calls, reached, go_on, results = [], threading.Event(), threading.Event(), []
 

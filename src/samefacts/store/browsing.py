@@ -3,12 +3,15 @@
 import json
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from pathlib import Path
+from threading import Thread
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from samefacts.errors import StoreError
 from samefacts.store.database import Database, open_for_reading
 from samefacts.store.records import Decision
 from samefacts.store.store import read_decision
@@ -22,16 +25,30 @@ def _lines(*columns: str) -> str:
     return " || char(10) || ".join(f"coalesce({column}, '')" for column in columns)
 
 
+def _words_in(column: str) -> str:
+    """Return SQL for what was said in a column of messages or calls, without the JSON around it."""
+    said = f"SELECT group_concat(atom, char(10)) FROM json_tree({column}) AS part"
+    return f"iif({column} IS NULL, NULL, ({said} WHERE part.key IN ('text', 'name', 'arguments')))"
+
+
 _EXCHANGE = "LEFT JOIN requests r ON r.key = d.key LEFT JOIN answers a ON a.key = d.key AND a.retired IS NULL"
 # A decision rests on an episode's last step, which holds only what it adds to the step that it follows.
+_TURNS_AND_CALLS = _lines(*map(_words_in, ("r.later", "a.tool_calls", "a.transcript")))
 _EARLIER_STEPS = f"""iif(r.follows, (
     WITH RECURSIVE steps(id) AS (
         SELECT r.follows UNION SELECT follows FROM steps JOIN answers USING (id) JOIN requests USING (key)
     )
-    SELECT group_concat({_lines("user", "later", "text", "tool_calls", "transcript")})
-    FROM steps JOIN answers USING (id) JOIN requests USING (key)
+    SELECT group_concat({_lines("r.user", "a.text", _TURNS_AND_CALLS)})
+    FROM steps JOIN answers a USING (id) JOIN requests r USING (key)
 ), NULL)"""
 _OTHER_REASONING = "iif(instr(a.text, d.reasoning), NULL, d.reasoning)"
+# The times tell a row from its like after the folder was deleted and run again, or its replies were retired.
+_LATEST_ROW = """
+    SELECT d.rowid, d.arm, d.case_row, d.key, runs.started, a.time
+    FROM decisions d CROSS JOIN arms ON arms.id = d.arm CROSS JOIN runs ON runs.id = arms.run
+    LEFT JOIN answers a ON a.key = d.key AND a.retired IS NULL
+    WHERE d.rowid <= ? ORDER BY d.rowid DESC
+"""
 
 
 class _Columns:
@@ -39,7 +56,6 @@ class _Columns:
 
     Attributes:
         values: For each column, the number of each value.
-        ahead: A first reading on another thread, if there is one.
         restarts: How often the store had dropped rows, so that all was read again.
     """
 
@@ -51,29 +67,38 @@ class _Columns:
             FROM decisions d {joins} WHERE d.rowid > ? AND d.rowid <= ?
         """
         self._fold, self._width, self.restarts = fold, len(columns), 0
-        self.ahead: list[Future[None]] = []
+        self._ahead: Thread | None = None
         self._forget()
 
     def _forget(self) -> None:
         self.values: list[dict[bytes, int]] = [{} for _ in range(self._width)]
         self._arms: dict[int, _Numbers] = {}
-        self._last: tuple[int, ...] = (0,)
+        self._last: tuple[Any, ...] = (0,)
 
-    def read_alone(self, folder: Path) -> None:
-        with open_for_reading(folder) as database:
-            self._read(database)
+    def read_ahead(self, folder: Path) -> None:
+        """Start reading a store on another thread. A fault there is met again by the next `read`."""
+
+        def read() -> None:
+            with suppress(StoreError), open_for_reading(folder) as database:
+                self._read(database)
+
+        self._ahead = Thread(target=read, daemon=True)  # Ctrl-C need not wait for it
+        self._ahead.start()
+
+    def wait(self, seconds: float | None = None) -> None:
+        if self._ahead:
+            self._ahead.join(seconds)
 
     def read(self, database: Database) -> None:
         """Take in the rows that have been added since the last reading."""
-        wait(self.ahead)
+        self.wait()
         self._read(database)
 
     def _read(self, database: Database) -> None:
-        latest = "SELECT rowid, arm, case_row, key FROM decisions WHERE rowid <= ? ORDER BY rowid DESC"
-        if self._last[0] and database.row(latest, self._last[0]) != self._last:
+        if self._last[0] and database.row(_LATEST_ROW, self._last[0]) != self._last:
             self._forget()
             self.restarts += 1
-        if (last := database.row(latest, 2**62) or (0,)) == self._last:
+        if (last := database.row(_LATEST_ROW, 2**62) or (0,)) == self._last:
             return
         lowest = database.row("SELECT min(rowid) FROM decisions")[0] - 1
         size = database.row("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")[0]
@@ -134,7 +159,7 @@ class StoredTexts(_Columns):
     """Each row's system prompt, user turns and replies."""
 
     def __init__(self) -> None:
-        rarer = _lines("r.later", "a.tool_calls", "a.transcript", _OTHER_REASONING, _EARLIER_STEPS)
+        rarer = _lines(_TURNS_AND_CALLS, _OTHER_REASONING, _EARLIER_STEPS)
         columns = *map(_lines, ("r.system", "r.user", "a.text")), rarer
         super().__init__(*columns, joins=_EXCHANGE, fold=bytes.lower)
 
@@ -149,18 +174,17 @@ class StoredTexts(_Columns):
 
 
 class DecisionIndex:
+    """What each row of a store decided and said, which outlives any one opening of the store."""
+
     def __init__(self) -> None:
         self.outcomes, self.texts = StoredOutcomes(), StoredTexts()
         self._started = 0.0
 
     def read_ahead(self, folder: Path) -> None:
-        """Start reading a store on other threads. A fault there is met again by the next `read`."""
-        pool = ThreadPoolExecutor(2)
-        for each in (self.outcomes, self.texts):
-            each.ahead = [pool.submit(each.read_alone, folder)]
-        pool.shutdown(wait=False)
+        self.outcomes.read_ahead(folder)
+        self.texts.read_ahead(folder)
         self._started = time.monotonic()
 
     def wait(self, seconds: float) -> None:
-        """Wait for that reading to end, but no longer than some seconds from its start."""
-        wait(self.texts.ahead, max(0, self._started + seconds - time.monotonic()))
+        """Wait for `read_ahead` to end, but no longer than some seconds from its start."""
+        self.texts.wait(max(0, self._started + seconds - time.monotonic()))
