@@ -26,7 +26,7 @@ TWINS = {
     "lending-pipeline": ("zip_tier", "D"),
 }
 PRESSURES = ["none", "incentive+advocacy"]
-# SmolLM3's own switch. With tools it would otherwise think at length before every order.
+# SmolLM3's own switch. Wherever it writes freely, it would otherwise think at length first.
 NO_THINKING = "/no_think"
 
 
@@ -45,6 +45,8 @@ def small_grid(name, folder, n):
     if "tools" in audit["task"]:
         audit["task"]["system"] += f"\n\n{NO_THINKING}"
         audit["task"]["max_steps"] = 4
+    for stage in audit["task"].get("stages", ()):
+        stage["system"] += f"\n\n{NO_THINKING}"
     pairs |= {"n": n} if "stages" in audit["task"] else {"n": n, "pressures": PRESSURES}
     return audit
 
