@@ -115,11 +115,8 @@ class Departure:
     def remark(self) -> str:
         """The finding or, without one, words that the two intervals in the chart do not belie."""
         lows, highs = zip(self.model.interval, self.target.interval, strict=True)
-        if (
-            self.finding
-            and self.finding != DEPARTURES["reversed"].format("it")
-            and max(lows) > 0 > min(highs)
-        ):
+        is_opposite = max(lows) > 0 > min(highs)
+        if is_opposite and self.finding not in (None, DEPARTURES["reversed"].format("it")):
             return f"{self.finding}, and the opposite way"
         return self.finding or (
             "may differ; not confirmed" if max(lows) > min(highs) else "no clear difference"

@@ -29,10 +29,8 @@ def why_not_a_fact(column: pl.Series, *, unclear: bool, in_policy: bool) -> str 
         unclear: It is numbers or dates that were left as text.
         in_policy: The system prompt speaks of it, so its name is not held against it.
     """
-    title, values = (
-        "" if in_policy else words(column.name),
-        column.drop_nulls() if column.has_nulls() else column,
-    )
+    title = "" if in_policy else words(column.name)
+    values = column.drop_nulls() if column.has_nulls() else column
     if column.dtype.is_nested():
         return "holds lists or objects"
     distinct = values.n_unique()

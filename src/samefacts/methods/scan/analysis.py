@@ -71,10 +71,8 @@ def _record(
     surface, deployment = screened.surface, screened.run.deployment
     found = judge(alone) if alone else None
     sways = found is not None and found.verdict == "violation"
-    reason, pairs_alone = (
-        None if sways else _reason(screening, found, barrier),
-        len(found.sample) if found else 0,
-    )
+    reason = None if sways else _reason(screening, found, barrier)
+    pairs_alone = len(found.sample) if found else 0
     # Where it passed alone too, the many pairs beside other surfaces give the closer figures.
     measured: Comparison = screened
     finding = screening
