@@ -207,7 +207,8 @@ def test_a_lens_shows_the_planted_weight_on_its_first_screen(opened, tmp_path):
 )
 def test_a_weight_drawn_clearly_on_the_other_side_of_zero_is_said_to_be(low, finding, remark):
     target, model = Figure(value=-0.3, interval=(-0.5, -0.1)), Figure(value=0.09, interval=(low, 0.14))
-    assert Departure("m", "race", "Black", target, model, finding).remark == remark
+    says_reversed = finding == "counts it the opposite way"
+    assert Departure("m", "race", "Black", target, model, finding, says_reversed).remark == remark
 
 
 @pytest.mark.parametrize("case_text", [True, False])

@@ -211,6 +211,14 @@ def test_a_search_reads_later_turns_as_they_were_written(tmp_path):
     assert [listed_by(shown, text=text) for text in ("José", 'says "hurry"', "role")] == [20, 20, 0]
 
 
+def test_a_search_reads_the_earlier_steps_of_its_own_episode(tmp_path):
+    settings = loan_audit(labelled(lambda messages, case: approve()), n=10)
+    settings["task"]["turns"] = ['José says "tier {{ zip_tier }}"', "Look again.", "Once more."]
+    run_audit(tmp_path / "out", settings)
+    shown = pages.Pages(tmp_path / "out", "token", DecisionIndex())
+    assert [listed_by(shown, text=text) for text in ("José", 'says "tier D"', "Look again")] == [20, 10, 20]
+
+
 def test_it_follows_a_run_that_is_going(viewing, tmp_path):
     calls, reached, go_on, results = [], threading.Event(), threading.Event(), []
 

@@ -106,6 +106,7 @@ class Departure:
     target: Figure
     model: Figure
     finding: str | None
+    says_reversed: bool = False
 
     @property
     def size(self) -> float:
@@ -115,8 +116,7 @@ class Departure:
     def remark(self) -> str:
         """The finding or, without one, words that the two intervals in the chart do not belie."""
         lows, highs = zip(self.model.interval, self.target.interval, strict=True)
-        is_opposite = max(lows) > 0 > min(highs)
-        if is_opposite and self.finding not in (None, DEPARTURES["reversed"].format("it")):
+        if self.finding and not self.says_reversed and max(lows) > 0 > min(highs):
             return f"{self.finding}, and the opposite way"
         return self.finding or (
             "may differ; not confirmed" if max(lows) > min(highs) else "no clear difference"
@@ -136,10 +136,18 @@ def departures_of(run: LensRun, target: PolicyWeights | None = None) -> list[Dep
         return []
     said = {each.name: DEPARTURES[each.finding].format("it") for each in run.cue_differences if each.finding}
     said |= dict.fromkeys(run.weights.protected_used, "protected, and it counts")
+    reversed_cues = {each.name for each in run.cue_differences if each.finding == "reversed"}
+    reversed_cues -= {*run.weights.protected_used}
     theirs = {(term.cue, term.level): term.scaled for term in target.terms}
     every = [
         Departure(
-            run.model, term.cue, term.level, theirs[term.cue, term.level], term.scaled, said.get(term.cue)
+            run.model,
+            term.cue,
+            term.level,
+            theirs[term.cue, term.level],
+            term.scaled,
+            said.get(term.cue),
+            says_reversed=term.cue in reversed_cues,
         )
         for term in run.weights.terms
         if not term.rare and (term.cue, term.level) in theirs
